@@ -1,0 +1,72 @@
+# One makefile for the whole tree. Each folder's Makefile.inc adds to the lists below.
+
+AM_CPPFLAGS = -include config.h -I$(srcdir)/core/include
+AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes $(WERROR)
+ARFLAGS = cr
+
+# The core, as a library for the command and the tests.
+CORE_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/core $(DW_CFLAGS) $(INIH_CFLAGS)
+CORE_LIBS = libcore.a $(DW_LIBS) $(INIH_LIBS)
+noinst_LIBRARIES = libcore.a
+libcore_a_CPPFLAGS = $(CORE_CPPFLAGS)
+libcore_a_SOURCES =
+
+# Plugins are linked as programs with -shared: that needs no libtool, and no wrapper in the build
+# tree. They see the SDK and plugins/common, and nothing of the core.
+plugindir = $(pkglibdir)
+PLUGIN_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/plugins
+PLUGIN_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
+PLUGIN_LINK = -shared -Wl,--as-needed -Wl,--exclude-libs,ALL
+plugin_PROGRAMS =
+
+UNIT_CPPFLAGS = $(CORE_CPPFLAGS) -I$(srcdir)/plugins -I$(srcdir)/tests $(CMOCKA_CFLAGS)
+UNIT_LIBS = $(CORE_LIBS) $(CMOCKA_LIBS)
+unit_tests =
+
+bin_PROGRAMS =
+check_PROGRAMS =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = LICENSE
+
+pkginclude_HEADERS = \
+	core/include/tapline/arch.h \
+	core/include/tapline/backend.h \
+	core/include/tapline/cursor.h \
+	core/include/tapline/error.h \
+	core/include/tapline/event.h \
+	core/include/tapline/output.h \
+	core/include/tapline/plugin.h \
+	core/include/tapline/record.h \
+	core/include/tapline/site.h
+
+include core/base/Makefile.inc
+include core/host/Makefile.inc
+include core/spec/Makefile.inc
+include core/object/Makefile.inc
+include core/debug/Makefile.inc
+include core/plan/Makefile.inc
+include core/stream/Makefile.inc
+include core/run/Makefile.inc
+include core/cli/Makefile.inc
+
+include plugins/common/Makefile.inc
+include plugins/arch-arm/Makefile.inc
+include plugins/arch-x86/Makefile.inc
+include plugins/backend-kmod/Makefile.inc
+include plugins/backend-replay/Makefile.inc
+include plugins/backend-tracefs/Makefile.inc
+include plugins/output-csv/Makefile.inc
+include plugins/output-flamegraph/Makefile.inc
+include plugins/output-folded/Makefile.inc
+include plugins/output-json/Makefile.inc
+include plugins/output-perfdata/Makefile.inc
+include plugins/output-text/Makefile.inc
+include plugins/output-tree/Makefile.inc
+
+include tests/Makefile.inc
+
+if HAVE_CMOCKA
+check_PROGRAMS += $(unit_tests)
+TESTS += $(unit_tests)
+endif

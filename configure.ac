@@ -1,0 +1,43 @@
+AC_PREREQ([2.69])
+AC_INIT([tapline], [1.0.0])
+AC_CONFIG_SRCDIR([core/include/tapline/plugin.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AM_PROG_AR
+AC_PROG_RANLIB
+PKG_PROG_PKG_CONFIG
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
+AS_IF([test "x$enable_werror" = xyes], [WERROR=-Werror])
+AC_SUBST([WERROR])
+
+dnl TAPLINE_REQUIRE(PREFIX, MODULES, DEBIAN-PACKAGE)
+AC_DEFUN([TAPLINE_REQUIRE],
+  [PKG_CHECK_MODULES([$1], [$2], [], [AC_MSG_ERROR([$2 is missing: install $3])])])
+
+dnl TAPLINE_OPTIONAL(PREFIX, MODULES, DEBIAN-PACKAGE, WHAT-IT-ADDS)
+dnl Defines HAVE_PREFIX, for C and for make.
+AC_DEFUN([TAPLINE_OPTIONAL],
+  [PKG_CHECK_MODULES([$1], [$2],
+     [have_$1=yes; AC_DEFINE([HAVE_$1], [1], [Whether $2 is there.])],
+     [AC_MSG_WARN([building without $4: install $3])])
+   AM_CONDITIONAL([HAVE_$1], [test "x$have_$1" = xyes])])
+
+TAPLINE_REQUIRE([DW], [libdw libelf], [libdw-dev])
+TAPLINE_REQUIRE([INIH], [inih], [libinih-dev])
+AC_SEARCH_LIBS([dlopen], [dl])
+AC_SEARCH_LIBS([pthread_create], [pthread])
+
+TAPLINE_OPTIONAL([TRACEEVENT], [libtraceevent], [libtraceevent-dev], [static tracepoints])
+TAPLINE_OPTIONAL([ZSTD], [libzstd], [libzstd-dev], [compressed recordings])
+TAPLINE_OPTIONAL([BPF], [libbpf], [libbpf-dev], [BTF])
+TAPLINE_OPTIONAL([CMOCKA], [cmocka], [libcmocka-dev], [unit tests])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

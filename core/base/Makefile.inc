@@ -1,0 +1,9 @@
+libcore_a_SOURCES += core/base/map.c core/base/map.h
+libcore_a_SOURCES += core/base/memory.c core/base/memory.h
+libcore_a_SOURCES += core/base/reporter.c core/base/reporter.h
+libcore_a_SOURCES += core/base/text.c core/base/text.h
+
+unit_tests += tests/unit/test-base
+tests_unit_test_base_SOURCES = tests/unit/test-base.c tests/unit/unit.h
+tests_unit_test_base_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_test_base_LDADD = $(UNIT_LIBS)

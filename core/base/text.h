@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* Small jobs on strings. */
+#ifndef BASE_TEXT_H
+#define BASE_TEXT_H
+
+#include "base/memory.h"
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+/* Either may be NULL, which equals nothing. */
+bool text_equal(const char *a, const char *b);
+bool text_is_glob(const char *text);
+/* Whether the text matches one of the globs in a list joined by '|'. The list may be NULL. */
+bool text_matches_any(const char *globs, const char *text);
+const char *path_last_component(const char *path);
+const char *text_join(struct arena *arena, const string_list *parts, const char *separator);
+bool string_list_has(const string_list *list, const char *text);
+
+/* Collects the names nearest to a mistyped one. Set `wanted` and zero the rest. */
+struct suggestions {
+	const char *wanted;
+	size_t count;
+	struct {
+		char name[128];
+		size_t distance;
+	} best[3];
+};
+
+void suggestions_offer(struct suggestions *suggestions, const char *name);
+/* If any name was near, sets the hint to "did you mean A, B or C?" and returns true. */
+bool suggestions_hint(const struct suggestions *suggestions, struct tapline_error *error);
+
+#endif

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * One kernel, module or program, with its debuginfo. All addresses here are those of its DWARF; a
+ * module's sections are laid out one after another. What is returned lives as long as the object.
+ */
+#ifndef OBJECT_OBJECT_H
+#define OBJECT_OBJECT_H
+
+#include <elfutils/libdw.h>
+#include <tapline/site.h>
+
+#include "base/memory.h"
+
+struct object;
+struct target;
+
+enum symbol_kind {
+	SYMBOL_FUNCTION, /* labels in code too */
+	SYMBOL_INDIRECT, /* an IFUNC: the address is its resolver's */
+	SYMBOL_DATA,
+};
+
+struct symbol {
+	const char *name;
+	enum symbol_kind kind;
+	bool global;
+	uint64_t address;
+	uint64_t value; /* the address with any mode bits */
+	uint64_t size;  /* 0 if unknown */
+};
+
+typedef LIST_OF(struct symbol) symbol_list;
+
+/* A statically defined marker (SDT). */
+struct marker {
+	const char *provider, *name;
+	const char *arguments; /* in the assembler's syntax, such as "-4@%edi 8@16(%rsp)" */
+	uint64_t address;
+	uint64_t semaphore_offset; /* in the file; 0 if there is none */
+};
+
+typedef LIST_OF(struct marker) marker_list;
+
+const struct tapline_object *object_describe(const struct object *object);
+struct target *object_target(const struct object *object);
+
+/*
+ * Finds the debuginfo on first use, checks its build-id, and sets up any dwz file. With none, the
+ * error's code is ENOENT and its hint names the package to install.
+ */
+Dwarf *object_dwarf(struct object *object, struct tapline_error *error);
+/* Another handle on the same debuginfo, for another thread; NULL where that is not cheap. */
+Dwarf *object_open_dwarf_again(struct object *object);
+void object_close_dwarf(struct object *object, Dwarf *dwarf);
+/* The file that holds the DWARF; NULL if there is none. */
+const char *object_debug_path(struct object *object);
+/* The rules of .eh_frame or .debug_frame at an address, or NULL. Release them with free(). */
+Dwarf_Frame *object_frame_at(struct object *object, uint64_t address);
+
+/* The file's bytes from this address to the end of its section; NULL if it has none there. */
+const unsigned char *object_bytes_at(struct object *object, uint64_t address, size_t *length);
+/* A section's bytes, with a module's relocations applied; NULL if there is none. */
+const unsigned char *object_section(struct object *object, const char *name, uint64_t *address,
+                                    size_t *length);
+/* The name of the section around an address; may be NULL. */
+const char *object_section_at(struct object *object, uint64_t address);
+bool object_is_code(struct object *object, uint64_t address);
+/* Whether the kernel frees this code once the object has started. */
+bool object_is_init_code(struct object *object, uint64_t address);
+
+/* Visits every symbol, from the debuginfo and the object both, or from kallsyms. False stops. */
+void object_each_symbol(struct object *object,
+                        bool (*visit)(void *context, const struct symbol *symbol), void *context);
+/*
+ * Adds the symbols of a name or glob, each address once. NAME finds NAME@VERSION too, and a C++
+ * name as written in the source finds its mangled forms.
+ */
+void object_find_symbols(struct object *object, const char *name, bool is_glob, struct arena *arena,
+                         symbol_list *found);
+/* The symbol that covers an address. */
+bool object_symbol_at(struct object *object, uint64_t address, struct symbol *symbol);
+/* The implementation that an IFUNC's resolver picks on this machine. */
+int object_resolve_indirect(struct object *object, const struct symbol *symbol, uint64_t *address,
+                            struct tapline_error *error);
+void object_markers(struct object *object, struct arena *arena, marker_list *markers);
+
+/* Tells an address of code or data as backends need it. */
+int object_place(struct object *object, uint64_t address, struct tapline_place *place,
+                 struct tapline_error *error);
+bool object_address_of_file_offset(struct object *object, uint64_t offset, uint64_t *address);
+/* For the running kernel and its loaded modules. */
+bool object_address_of_run_time(struct object *object, uint64_t run_time_address,
+                                uint64_t *address);
+
+/* A C++ name as written in the source, without its parameters unless asked; any other unchanged. */
+const char *symbol_demangle(struct arena *arena, const char *name, bool with_parameters);
+
+#endif

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* The system being traced, running or as files. It opens objects once, and owns them. */
+#ifndef OBJECT_TARGET_H
+#define OBJECT_TARGET_H
+
+#include "base/reporter.h"
+#include "object/object.h"
+
+struct registry;
+
+/* All that it points to must outlive the target. */
+struct target_options {
+	struct registry *registry; /* finds architectures */
+	const struct reporter *reporter;
+	const char *kernel_path; /* NULL: find the running kernel's debuginfo */
+	/* Nothing will be armed, so files need not match the running kernel. */
+	bool offline;
+	int namespace_pid; /* not 0: paths are as this process sees them */
+	string_list debug_paths;
+	string_list source_paths;
+	const char *cache_path; /* where indexes live; NULL: keep none */
+};
+
+struct target *target_create(const struct target_options *options);
+void target_destroy(struct target *target);
+const struct target_options *target_options(const struct target *target);
+
+/* Works without debuginfo too, from kallsyms. */
+struct object *target_kernel(struct target *target, struct tapline_error *error);
+/* By name or path; loaded or not, compressed or not. */
+struct object *target_module(struct target *target, const char *name, struct tapline_error *error);
+/* By path, by a command's name, or by a library's name such as "libc" or "libc.so.6". */
+struct object *target_program(struct target *target, const char *name, struct tapline_error *error);
+
+#endif

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* Turns hits of sites into events: finishes their values, and pairs them with their calls. */
+#ifndef STREAM_ASSEMBLER_H
+#define STREAM_ASSEMBLER_H
+
+#include "plan/plan.h"
+#include "stream/stacks.h"
+
+struct assembler;
+
+/* The event is borrowed. Its stack is NULL unless it comes from another hit than this sample. */
+typedef void (*event_handler)(void *context, struct tapline_event *event,
+                              const struct tapline_sample *sample);
+
+struct assembler *assembler_create(const struct plan *plan, struct stacks *stacks,
+                                   event_handler handler, void *context);
+void assembler_destroy(struct assembler *assembler);
+
+/* Takes every record, in order of time. A hit gives none, one or several events, without comm. */
+void assembler_feed(struct assembler *assembler, const struct tapline_record *record);
+
+/* Returns that could not be paired with their call for sure, and so lack its values. */
+uint64_t assembler_unpaired(const struct assembler *assembler);
+
+#endif

@@ -1,0 +1,5 @@
+# Linked statically: each plugin takes only the files that it uses.
+noinst_LIBRARIES += libcommon.a
+libcommon_a_CPPFLAGS = $(PLUGIN_CPPFLAGS) $(TRACEEVENT_CFLAGS) $(ZSTD_CFLAGS)
+libcommon_a_CFLAGS = $(PLUGIN_CFLAGS)
+libcommon_a_SOURCES =
