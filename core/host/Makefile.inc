@@ -1,0 +1,1 @@
+libcore_a_SOURCES += core/host/format.c core/host/format.h

@@ -3,3 +3,4 @@ noinst_LIBRARIES += libcommon.a
 libcommon_a_CPPFLAGS = $(PLUGIN_CPPFLAGS) $(TRACEEVENT_CFLAGS) $(ZSTD_CFLAGS)
 libcommon_a_CFLAGS = $(PLUGIN_CFLAGS)
 libcommon_a_SOURCES =
+libcommon_a_SOURCES += plugins/common/writer.c plugins/common/writer.h
