@@ -4,3 +4,6 @@ libcommon_a_CPPFLAGS = $(PLUGIN_CPPFLAGS) $(TRACEEVENT_CFLAGS) $(ZSTD_CFLAGS)
 libcommon_a_CFLAGS = $(PLUGIN_CFLAGS)
 libcommon_a_SOURCES =
 libcommon_a_SOURCES += plugins/common/writer.c plugins/common/writer.h
+libcommon_a_SOURCES += plugins/common/perf-record.c plugins/common/perf-record.h
+libcommon_a_SOURCES += plugins/common/perf-ring.c plugins/common/perf-ring.h
+libcommon_a_SOURCES += plugins/common/tracepoint-format.h

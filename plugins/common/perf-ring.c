@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: MIT */
+#include "common/perf-ring.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define LARGEST_RECORD 65536
+
+static size_t page_size(void)
+{
+	return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+int perf_open(struct perf_event_attr *attr, int pid, int cpu)
+{
+	attr->size = sizeof(*attr);
+	return (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+int perf_ring_map(struct perf_ring *ring, int descriptor, size_t size, struct tapline_error *error)
+{
+	unsigned char *joined = malloc(LARGEST_RECORD);
+	void *memory = MAP_FAILED;
+
+	if (joined)
+		memory = mmap(NULL, page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED,
+		              descriptor, 0);
+	if (memory == MAP_FAILED) {
+		int code = errno;
+
+		free(joined);
+		return tapline_fail(error, code, "cannot map a ring of %zu KiB: %s", size / 1024,
+		                    strerror(code));
+	}
+	*ring = (struct perf_ring){ .page = memory,
+		                    .data = (unsigned char *)memory + page_size(),
+		                    .size = size,
+		                    .joined = joined };
+	return 0;
+}
+
+void perf_ring_unmap(struct perf_ring *ring)
+{
+	if (ring->page)
+		munmap(ring->page, page_size() + ring->size);
+	free(ring->joined);
+	*ring = (struct perf_ring){ 0 };
+}
+
+void perf_ring_sync(struct perf_ring *ring)
+{
+	if (!ring->page)
+		return;
+	__atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
+	/* A 32-bit kernel stores the head as two words, and keeps only the low one. */
+	uint32_t head = (uint32_t)__atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+
+	ring->head = ring->tail + (uint32_t)(head - (uint32_t)ring->tail);
+}
+
+const struct perf_event_header *perf_ring_peek(struct perf_ring *ring)
+{
+	if (ring->tail == ring->head)
+		return NULL;
+
+	size_t start = (size_t)ring->tail & (ring->size - 1);
+	size_t before_end = ring->size - start;
+	/* Records are aligned to 8 bytes, so a header never wraps. */
+	const struct perf_event_header *record = (const void *)(ring->data + start);
+
+	if (record->size < sizeof(*record) || record->size > ring->head - ring->tail) {
+		ring->tail = ring->head;
+		return NULL;
+	}
+	if (record->size <= before_end)
+		return record;
+	memcpy(ring->joined, record, before_end);
+	memcpy(ring->joined + before_end, ring->data, record->size - before_end);
+	return (const void *)ring->joined;
+}

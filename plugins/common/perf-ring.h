@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* Reads the ring of a live perf event. A zeroed ring is unmapped. */
+#ifndef COMMON_PERF_RING_H
+#define COMMON_PERF_RING_H
+
+#include <linux/perf_event.h>
+#include <tapline/plugin.h>
+
+struct perf_ring {
+	struct perf_event_mmap_page *page;
+	const unsigned char *data;
+	size_t size;
+	uint64_t head, tail;
+	unsigned char *joined; /* holds a record that wraps around the end */
+};
+
+/* perf_event_open(2), closed on exec. Returns the descriptor, or -1 with errno set. */
+int perf_open(struct perf_event_attr *attr, int pid, int cpu);
+
+/* `size` is a power of two, and at least a page. The descriptor stays the caller's. */
+int perf_ring_map(struct perf_ring *ring, int descriptor, size_t size, struct tapline_error *error);
+void perf_ring_unmap(struct perf_ring *ring);
+
+/* Hands the room of consumed records back to the kernel, and takes note of new records. */
+void perf_ring_sync(struct perf_ring *ring);
+/* The oldest record as of the last sync, or NULL. It lives until the next peek or sync. */
+const struct perf_event_header *perf_ring_peek(struct perf_ring *ring);
+
+static inline void perf_ring_consume(struct perf_ring *ring, const struct perf_event_header *record)
+{
+	ring->tail += record->size;
+}
+
+#endif
