@@ -1,0 +1,93 @@
+"""The libraries of each architecture, and this tree built against them."""
+
+import hashlib
+import os
+import shutil
+from pathlib import Path
+
+from .catalog import AMD64, Architecture
+from .debian import Archive, package_group, unpack
+from .host import CACHE, TREE, GuestError, cached, link, locked, run, say
+from .kernel import Kernel
+
+MODULE_SOURCE = TREE / "plugins/backend-kmod/module"
+
+
+def sysroot(architecture: Architecture) -> Path:
+    """The root whose /usr the guest gets: the host's own for x86."""
+    if architecture.native:
+        return Path("/")
+    packages = package_group("sysroot")
+
+    def fill(folder: Path) -> None:
+        downloads = folder / "packages"
+        for needed in (downloads, folder / "usr/lib", folder / "usr/local", folder / "usr/src"):
+            needed.mkdir(parents=True)
+        link(folder / "lib", "usr/lib")
+        Archive(architecture).download_with_dependencies(packages, downloads)
+        for package in downloads.iterdir():
+            unpack(package, folder)
+        shutil.rmtree(downloads)
+        _confine_links(folder)
+
+    digest = hashlib.sha256(" ".join(packages).encode()).hexdigest()[:8]
+    return cached(CACHE / f"sysroot-{architecture.name}-{digest}", f"fetching the {architecture.name} libraries", fill)
+
+
+def _confine_links(root: Path) -> None:
+    """Makes absolute links relative, or the linker would follow them out to the host's libraries."""
+    for path in list((root / "usr").rglob("*")):
+        if path.is_symlink() and (target := path.readlink()).is_absolute():
+            inside = root / "usr" / target.relative_to("/usr" if target.is_relative_to("/usr") else "/")
+            link(path, os.path.relpath(inside, path.parent))
+
+
+def build_tapline(architecture: Architecture) -> Path:
+    """Brings the architecture's build folder up to date, and returns it."""
+    name, arguments = "native", []
+    if not architecture.native:
+        root, triplet = sysroot(architecture), architecture.triplet
+        name = architecture.name
+        arguments = [
+            f"--host={triplet}",
+            f"CC={triplet}-gcc --sysroot={root}",
+            f"PKG_CONFIG=env PKG_CONFIG_SYSROOT_DIR={root} pkg-config",
+            f"PKG_CONFIG_LIBDIR={root}/usr/lib/{triplet}/pkgconfig:{root}/usr/share/pkgconfig",
+        ]
+    run(TREE / "scripts/build", name, *arguments)
+    return TREE / "build" / name
+
+
+def build_module(kernel: Kernel) -> Path | None:
+    """Returns tapline.ko for this kernel, or None if the tree has no module."""
+    sources = sorted(path for path in MODULE_SOURCE.rglob("*") if path.is_file())
+    if not sources:
+        return None
+    folder = TREE / "build/modules" / kernel.guest.name
+    digest = hashlib.sha256(kernel.release.encode() + b"".join(path.read_bytes() for path in sources)).hexdigest()
+    stamp = folder / f"{digest}.built"
+    with locked(folder):
+        if not stamp.exists():
+            say(f"building the module for {kernel.guest.name}")
+            shutil.rmtree(folder, ignore_errors=True)
+            # Kbuild writes beside the source.
+            shutil.copytree(MODULE_SOURCE, folder)
+            run(
+                "make", "-s", f"-j{os.cpu_count()}", "-C", kernel.headers, f"M={folder}", "modules", "KCFLAGS=-Werror",
+                f"CROSS_COMPILE={kernel.guest.architecture.tool_prefix}",
+                "CONFIG_DEBUG_INFO_BTF_MODULES=",  # which would need pahole and a vmlinux among the headers
+            )
+            stamp.touch()
+    return folder / "tapline.ko"
+
+
+def build_index(kernel: Kernel) -> Path:
+    """Returns an XDG_CACHE_HOME with the kernel's index, which takes an emulated guest twenty times as long to make."""
+    folder = TREE / "build/index" / kernel.guest.name
+    folder.mkdir(parents=True, exist_ok=True)
+    tapline = build_tapline(AMD64) / "tapline"
+    try:
+        run(tapline, "probe", "-k", kernel.vmlinux, "-V", "vfs_read", env={"XDG_CACHE_HOME": str(folder)})
+    except GuestError as error:
+        say(f"the guest will have to index its kernel itself, because {str(error).strip()}")
+    return folder
