@@ -65,6 +65,7 @@ include plugins/output-text/Makefile.inc
 include plugins/output-tree/Makefile.inc
 
 include tests/Makefile.inc
+include tests/cli/Makefile.inc
 
 if HAVE_CMOCKA
 check_PROGRAMS += $(unit_tests)

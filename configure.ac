@@ -39,5 +39,11 @@ TAPLINE_OPTIONAL([ZSTD], [libzstd], [libzstd-dev], [compressed recordings])
 TAPLINE_OPTIONAL([BPF], [libbpf], [libbpf-dev], [BTF])
 TAPLINE_OPTIONAL([CMOCKA], [cmocka], [libcmocka-dev], [unit tests])
 
+AC_ARG_VAR([PYTEST], [pytest, for the command-line tests])
+AC_PATH_PROGS([PYTEST], [pytest-3 pytest])
+AS_IF([test -n "$PYTEST" && "$PYTEST" --version --version 2>&1 | grep -q xdist], [PYTEST_PARALLEL='-n auto'])
+AC_SUBST([PYTEST_PARALLEL])
+AM_CONDITIONAL([RUN_PYTEST], [test -n "$PYTEST" && test "x$cross_compiling" != xyes])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

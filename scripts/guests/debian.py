@@ -68,7 +68,7 @@ def unpack(package: Path, folder: Path, *members: str) -> None:
         ["dpkg-deb", "--fsys-tarfile", package], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     ) as reader:
         tar = subprocess.run(
-            ["tar", "-x", "--no-same-owner", "--keep-directory-symlink", "-C", folder]
+            ["tar", "-x", "--no-same-owner", "--keep-directory-symlink", "-C", str(folder)]
             + (["--occurrence", *members] if members else []),
             stdin=reader.stdout, stderr=subprocess.PIPE, text=True,
         )

@@ -25,7 +25,7 @@ KERNEL_OPTIONS = (
     "no_timer_check nosoftlockup rcupdate.rcu_cpu_stall_suppress=1 sysctl.kernel.hung_task_timeout_secs=0"
 )
 KERNEL_TROUBLE = re.compile(
-    r"\b(Oops|BUG:|kernel BUG at|WARNING: |Kernel panic|Internal error:|Unable to handle kernel|general protection fault)"
+    r"\b(Oops|BUG:|kernel BUG at|WARNING: |Kernel panic|Internal error:|Unable to handle kernel|general protection)"
 )
 
 
@@ -132,8 +132,8 @@ def _qemu_command(image: Image, control: int) -> list[str]:
     architecture = image.kernel.guest.architecture
     command = [
         *architecture.qemu, "-accel", "tcg", "-smp", "2", "-nodefaults", "-display", "none", "-no-reboot",
-        "-nic", "none", "-serial", "file:console.log",
-        "-m", MEMORY, "-object", f"memory-backend-memfd,id=memory,size={MEMORY},share=on", "-M", "memory-backend=memory",
+        "-nic", "none", "-serial", "file:console.log", "-m", MEMORY,
+        "-object", f"memory-backend-memfd,id=memory,size={MEMORY},share=on", "-M", "memory-backend=memory",
         "-kernel", str(image.kernel.vmlinuz), "-initrd", "initramfs",
         "-append", f"console={architecture.console} {KERNEL_OPTIONS}",
         "-chardev", f"socket,id=control,fd={control}",
