@@ -1,0 +1,12 @@
+plugin_PROGRAMS += arch-arm.so
+arch_arm_so_SOURCES =
+arch_arm_so_SOURCES += plugins/arch-arm/arguments.c
+arch_arm_so_SOURCES += plugins/arch-arm/arm.h
+arch_arm_so_SOURCES += plugins/arch-arm/decode-arm.c
+arch_arm_so_SOURCES += plugins/arch-arm/decode-arm64.c
+arch_arm_so_SOURCES += plugins/arch-arm/exidx.c
+arch_arm_so_SOURCES += plugins/arch-arm/plugin.c
+arch_arm_so_SOURCES += plugins/arch-arm/walk.c
+arch_arm_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
+arch_arm_so_CFLAGS = $(PLUGIN_CFLAGS)
+arch_arm_so_LDFLAGS = $(PLUGIN_LINK)

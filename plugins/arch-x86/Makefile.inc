@@ -1,0 +1,12 @@
+plugin_PROGRAMS += arch-x86.so
+arch_x86_so_SOURCES =
+arch_x86_so_SOURCES += plugins/arch-x86/arguments.c
+arch_x86_so_SOURCES += plugins/arch-x86/decode.c
+arch_x86_so_SOURCES += plugins/arch-x86/encoding.c
+arch_x86_so_SOURCES += plugins/arch-x86/encoding.h
+arch_x86_so_SOURCES += plugins/arch-x86/plugin.c
+arch_x86_so_SOURCES += plugins/arch-x86/walk.c
+arch_x86_so_SOURCES += plugins/arch-x86/x86.h
+arch_x86_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
+arch_x86_so_CFLAGS = $(PLUGIN_CFLAGS)
+arch_x86_so_LDFLAGS = $(PLUGIN_LINK)

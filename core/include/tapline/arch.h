@@ -39,6 +39,15 @@ enum tapline_arch_flag {
 	 * asking for a call chain, user registers or the user stack can crash the kernel.
 	 */
 	TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS = 1 << 0,
+	/*
+	 * The kernel's chain follows frame records, so it lacks the direct caller while that is
+	 * still in the link register. Backends give that register with a kernel site's chain.
+	 */
+	TAPLINE_ARCH_CHAIN_NEEDS_LINK = 1 << 1,
+	/* The kernel's chain is junk beyond its first address while a prologue is half done. */
+	TAPLINE_ARCH_NO_CHAIN_IN_PROLOGUE = 1 << 2,
+	/* The kernel cannot follow programs' frame pointers: that takes a copy of the stack. */
+	TAPLINE_ARCH_NO_USER_CHAIN = 1 << 3,
 };
 
 enum tapline_parameter_class {
@@ -106,12 +115,19 @@ struct tapline_registers {
 /* One step up a stack. */
 struct tapline_walk {
 	uint32_t size;
-	bool innermost;                      /* the registers are those of the hit itself */
+	bool innermost;                      /* stopped by the hit or a signal, not in a call */
 	struct tapline_registers *registers; /* the step turns them into the caller's */
 	/* Reads the copy of the stack, or a mapped file. False if the memory is not at hand. */
 	bool (*read)(const struct tapline_walk *walk, uint64_t address, uint32_t width,
 	             uint64_t *value);
 	bool (*is_code)(const struct tapline_walk *walk, uint64_t address);
+	/* Whether a call can return there: it is code and, where that can be seen, after a call. */
+	bool (*is_return)(const struct tapline_walk *walk, uint64_t address);
+	/* A section of the object that this frame runs in, and its address at run time; or NULL. */
+	const unsigned char *(*section)(const struct tapline_walk *walk, const char *name,
+	                                uint64_t *address, size_t *length);
+	uint64_t function; /* where this frame's function starts, with any mode bits; or 0 */
+	bool in_vdso;
 };
 
 struct tapline_arch {
@@ -143,7 +159,29 @@ struct tapline_arch {
 	int (*check_site)(const struct tapline_code *code, struct tapline_error *error);
 	/* Steps by frame pointer. False at the end of the stack, or if the frame is not valid. */
 	bool (*step)(const struct tapline_walk *walk);
+	/* Steps by unwind tables other than DWARF's. False if they do not describe this frame. */
+	bool (*step_by_table)(const struct tapline_walk *walk);
+	/* If the frame is a signal's trampoline, steps to what the signal interrupted. */
+	bool (*step_over_signal)(const struct tapline_walk *walk);
+	/* Whether the code ends with a call. `symbol_value` is the return address, as saved. */
+	bool (*ends_with_call)(const struct tapline_code *code);
+
+	/* What `uname -m` calls the 32-bit programs that this kernel also runs; may be NULL. */
+	const char *compat_machine_name;
 };
+
+static inline bool tapline_register_is_known(const struct tapline_registers *registers,
+                                             uint32_t index)
+{
+	return index < TAPLINE_MAX_REGISTERS && (registers->known >> index & 1);
+}
+
+static inline void tapline_register_set(struct tapline_registers *registers, uint32_t index,
+                                        uint64_t value)
+{
+	registers->values[index] = value;
+	registers->known |= UINT64_C(1) << index;
+}
 
 static inline const struct tapline_register *tapline_register_at(const struct tapline_arch *arch,
                                                                  uint32_t index)

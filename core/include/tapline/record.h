@@ -72,6 +72,8 @@ struct tapline_sample {
 	uint32_t user_stack_length;
 	/* Or the finished stack, from a recording. */
 	const struct tapline_stack *stack;
+	/* At a kernel site, with TAPLINE_ARCH_CHAIN_NEEDS_LINK: the link register; else 0. */
+	uint64_t link_register;
 };
 
 struct tapline_event {

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of the ARM plugin share. */
+#ifndef ARCH_ARM_H
+#define ARCH_ARM_H
+
+#include <tapline/arch.h>
+#include <tapline/cursor.h>
+
+/* A general register's position in its table is its number. */
+enum { ARM_THUMB_FP = 7, ARM_FP = 11, ARM_SP = 13, ARM_LR = 14, ARM_PC = 15 };
+enum { ARM64_FP = 29, ARM64_LR = 30, ARM64_SP = 31, ARM64_PC = 32 };
+
+#define ARM_THUMB_BIT UINT64_C(1)
+
+static inline uint32_t bit_field(uint32_t word, unsigned lowest, unsigned count)
+{
+	return word >> lowest & ((1U << count) - 1);
+}
+
+/* Starts off a decoded instruction as one that just goes on to the next. */
+static inline void start_instruction(struct tapline_instruction *instruction, uint32_t length)
+{
+	instruction->length = length;
+	instruction->flow = TAPLINE_FLOW_NEXT;
+	instruction->conditional = instruction->has_target = false;
+	instruction->target = 0;
+}
+
+/* The target is `offset`, a signed number of so many bits, from `base`. */
+static inline void set_branch(struct tapline_instruction *instruction, enum tapline_flow flow,
+                              uint64_t base, uint32_t offset, unsigned bits)
+{
+	instruction->flow = flow;
+	instruction->has_target = true;
+	instruction->target = base + (uint64_t)tapline_sign_extend(offset, bits);
+}
+
+bool arm_locate_argument(const struct tapline_signature *signature, uint32_t index,
+                         struct tapline_argument_place *place);
+bool arm_decode(const struct tapline_code *code, struct tapline_instruction *instruction);
+int arm_check_site(const struct tapline_code *code, struct tapline_error *error);
+bool arm_ends_with_call(const struct tapline_code *code);
+bool arm_step(const struct tapline_walk *walk);
+bool arm_step_by_table(const struct tapline_walk *walk);
+bool arm_step_over_signal(const struct tapline_walk *walk);
+
+bool arm64_locate_argument(const struct tapline_signature *signature, uint32_t index,
+                           struct tapline_argument_place *place);
+bool arm64_decode(const struct tapline_code *code, struct tapline_instruction *instruction);
+int arm64_check_site(const struct tapline_code *code, struct tapline_error *error);
+bool arm64_ends_with_call(const struct tapline_code *code);
+bool arm64_step(const struct tapline_walk *walk);
+bool arm64_step_over_signal(const struct tapline_walk *walk);
+
+#endif

@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: MIT */
+/* What an ARM or Thumb instruction does to the flow of control, and whether it may be probed. */
+#include <errno.h>
+
+#include "arch-arm/arm.h"
+
+enum { ALWAYS = 14, UNCONDITIONAL = 15 };
+
+/* Loading pc from the stack, or from an APCS frame, is a return. */
+static enum tapline_flow flow_of_load(uint32_t base)
+{
+	return base == ARM_SP || base == ARM_FP ? TAPLINE_FLOW_RETURN : TAPLINE_FLOW_JUMP;
+}
+
+static enum tapline_flow flow_of_move(uint32_t source)
+{
+	return source == ARM_LR ? TAPLINE_FLOW_RETURN : TAPLINE_FLOW_JUMP;
+}
+
+static bool computes_pc(uint32_t word)
+{
+	bool is_compare_or_special = (word & 0x01800000) == 0x01000000;
+	bool is_multiply_or_load = (word & 0x02000090) == 0x00000090;
+
+	return (word & 0x0c00f000) == 0x0000f000 && !is_compare_or_special && !is_multiply_or_load;
+}
+
+static enum tapline_flow arm_flow(uint32_t word)
+{
+	if ((word & 0x0ffffff0) == 0x012fff30) /* blx register */
+		return TAPLINE_FLOW_CALL;
+	if ((word & 0x0ffffff0) == 0x012fff10 || (word & 0x0feffff0) == 0x01a0f000) /* bx, mov */
+		return flow_of_move(word & 15);
+	if ((word & 0x0ff000f0) == 0x07f000f0 || (word & 0x0ff000f0) == 0x01200070) /* udf, bkpt */
+		return TAPLINE_FLOW_TRAP;
+	if ((word & 0x0e108000) == 0x08108000) /* ldm with pc */
+		return flow_of_load(bit_field(word, 16, 4));
+	if ((word & 0x0c50f000) == 0x0410f000 && (word & 0x02000010) != 0x02000010) /* ldr pc */
+		return flow_of_load(bit_field(word, 16, 4));
+	if (computes_pc(word))
+		return TAPLINE_FLOW_JUMP;
+	return word == 0xe320f000 || word == 0xe1a00000 ? TAPLINE_FLOW_NOP : TAPLINE_FLOW_NEXT;
+}
+
+static void classify_arm(uint32_t word, uint64_t address, struct tapline_instruction *instruction)
+{
+	uint32_t condition = word >> 28;
+	uint32_t offset = bit_field(word, 0, 24) << 2;
+	uint32_t link = bit_field(word, 24, 1);
+
+	start_instruction(instruction, 4);
+	if (bit_field(word, 25, 3) == 5 && condition == UNCONDITIONAL) /* blx, to Thumb */
+		set_branch(instruction, TAPLINE_FLOW_CALL, address + 8, offset | link << 1, 26);
+	else if (bit_field(word, 25, 3) == 5)
+		set_branch(instruction, link ? TAPLINE_FLOW_CALL : TAPLINE_FLOW_JUMP, address + 8,
+		           offset, 26);
+	else if (condition != UNCONDITIONAL)
+		instruction->flow = arm_flow(word);
+	instruction->conditional = condition < ALWAYS && instruction->flow != TAPLINE_FLOW_NEXT;
+}
+
+static void classify_narrow(uint32_t half, uint64_t pc, struct tapline_instruction *instruction)
+{
+	start_instruction(instruction, 2);
+	if (half >> 8 == 0xde || half >> 8 == 0xbe) { /* udf, bkpt */
+		instruction->flow = TAPLINE_FLOW_TRAP;
+	} else if (half >> 12 == 0xd && half >> 8 != 0xdf) {
+		set_branch(instruction, TAPLINE_FLOW_JUMP, pc, bit_field(half, 0, 8) << 1, 9);
+		instruction->conditional = true;
+	} else if (half >> 11 == 0x1c) {
+		set_branch(instruction, TAPLINE_FLOW_JUMP, pc, bit_field(half, 0, 11) << 1, 12);
+	} else if ((half & 0xf500) == 0xb100) { /* cbz, cbnz */
+		set_branch(instruction, TAPLINE_FLOW_JUMP, pc,
+		           bit_field(half, 9, 1) << 6 | bit_field(half, 3, 5) << 1, 8);
+		instruction->conditional = true;
+	} else if ((half & 0xff87) == 0x4780) { /* blx register */
+		instruction->flow = TAPLINE_FLOW_CALL;
+	} else if ((half & 0xff87) == 0x4700 || (half & 0xff87) == 0x4687) { /* bx, mov pc */
+		instruction->flow = flow_of_move(bit_field(half, 3, 4));
+	} else if ((half & 0xff87) == 0x4487) { /* add pc */
+		instruction->flow = TAPLINE_FLOW_JUMP;
+	} else if (half >> 8 == 0xbd) { /* pop with pc */
+		instruction->flow = TAPLINE_FLOW_RETURN;
+	} else if (half == 0xbf00 || half == 0x46c0) {
+		instruction->flow = TAPLINE_FLOW_NOP;
+	}
+}
+
+static void classify_wide_branch(uint32_t word, uint64_t pc,
+                                 struct tapline_instruction *instruction)
+{
+	uint32_t sign = bit_field(word, 26, 1);
+	uint32_t j1 = bit_field(word, 13, 1);
+	uint32_t j2 = bit_field(word, 11, 1);
+	uint32_t low = bit_field(word, 0, 11) << 1;
+	uint32_t far = sign << 24 | (j1 ^ sign ^ 1) << 23 | (j2 ^ sign ^ 1) << 22 |
+	               bit_field(word, 16, 10) << 12 | low;
+
+	if (word & 0x4000) { /* bl; or blx, to aligned ARM code */
+		set_branch(instruction, TAPLINE_FLOW_CALL, word & 0x1000 ? pc : pc & ~UINT64_C(3),
+		           far, 25);
+	} else if (word & 0x1000) {
+		set_branch(instruction, TAPLINE_FLOW_JUMP, pc, far, 25);
+	} else if (bit_field(word, 22, 4) < ALWAYS) {
+		set_branch(instruction, TAPLINE_FLOW_JUMP, pc,
+		           sign << 20 | j2 << 19 | j1 << 18 | bit_field(word, 16, 6) << 12 | low,
+		           21);
+		instruction->conditional = true;
+	} else if ((word & 0xfff0f000) == 0xf7f0a000) { /* udf.w */
+		instruction->flow = TAPLINE_FLOW_TRAP;
+	} else if (word == 0xf3af8000) {
+		instruction->flow = TAPLINE_FLOW_NOP;
+	}
+}
+
+static void classify_wide(uint32_t word, uint64_t pc, struct tapline_instruction *instruction)
+{
+	start_instruction(instruction, 4);
+	if ((word & 0xf8008000) == 0xf0008000)
+		classify_wide_branch(word, pc, instruction);
+	else if ((word & 0xfff0ffe0) == 0xe8d0f000) /* tbb, tbh */
+		instruction->flow = TAPLINE_FLOW_JUMP;
+	else if ((word & 0xfe508000) == 0xe8108000 || (word & 0xff70f000) == 0xf850f000)
+		instruction->flow = flow_of_load(bit_field(word, 16, 4)); /* ldm or ldr, of pc */
+}
+
+bool arm_decode(const struct tapline_code *code, struct tapline_instruction *instruction)
+{
+	struct tapline_cursor cursor = tapline_cursor_over(code->bytes, code->length, false);
+	bool thumb = code->symbol_value & ARM_THUMB_BIT;
+	uint32_t first = (uint32_t)tapline_take_unsigned(&cursor, thumb ? 2 : 4);
+
+	if (!thumb)
+		classify_arm(first, code->address, instruction);
+	else if (first < 0xe800)
+		classify_narrow(first, code->address + 4, instruction);
+	else
+		classify_wide(first << 16 | (uint32_t)tapline_take_unsigned(&cursor, 2),
+		              code->address + 4, instruction);
+	instruction->target = tapline_low_bits(instruction->target, 32);
+	return !cursor.overrun && code->address % (thumb ? 2 : 4) == 0;
+}
+
+bool arm_ends_with_call(const struct tapline_code *code)
+{
+	for (size_t length = 2; length <= 4 && length <= code->length; length += 2) {
+		struct tapline_code last = { .address = code->address + code->length - length,
+			                     .symbol_value = code->symbol_value,
+			                     .bytes = code->bytes + code->length - length,
+			                     .length = length };
+		struct tapline_instruction instruction;
+
+		if (arm_decode(&last, &instruction) && instruction.length == length &&
+		    instruction.flow == TAPLINE_FLOW_CALL)
+			return true;
+	}
+	return false;
+}
+
+int arm_check_site(const struct tapline_code *code, struct tapline_error *error)
+{
+	bool thumb = code->symbol_value & ARM_THUMB_BIT;
+
+	/* The kernel would accept the site, and write an ARM breakpoint over the Thumb code. */
+	if (thumb && !code->in_kernel) {
+		tapline_error_set(error, ENOTSUP,
+		                  "this is Thumb code, and the kernel's uprobes support only ARM "
+		                  "code: a probe would never fire, and could corrupt the program");
+		return tapline_fail_hint(error, "build the program with -marm");
+	}
+	if (code->address % (thumb ? 2 : 4))
+		return tapline_fail(error, EINVAL,
+		                    "not an instruction boundary: %s instructions take %s bytes",
+		                    thumb ? "Thumb" : "ARM", thumb ? "2 or 4" : "4");
+	return 0;
+}

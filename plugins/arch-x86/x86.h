@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of the x86 plugin share. */
+#ifndef ARCH_X86_H
+#define ARCH_X86_H
+
+#include <tapline/arch.h>
+
+/* Positions in the register tables. The two modes agree up to X86_R8. */
+enum {
+	X86_AX,
+	X86_DX,
+	X86_CX,
+	X86_BX,
+	X86_SI,
+	X86_DI,
+	X86_BP,
+	X86_SP,
+	X86_IP,
+	X86_R8,
+	X86_R9,
+};
+
+bool x86_64_locate_argument(const struct tapline_signature *signature, uint32_t index,
+                            struct tapline_argument_place *place);
+bool i386_locate_argument(const struct tapline_signature *signature, uint32_t index,
+                          struct tapline_argument_place *place);
+
+bool x86_64_decode(const struct tapline_code *code, struct tapline_instruction *instruction);
+bool i386_decode(const struct tapline_code *code, struct tapline_instruction *instruction);
+int x86_64_check_site(const struct tapline_code *code, struct tapline_error *error);
+int i386_check_site(const struct tapline_code *code, struct tapline_error *error);
+bool x86_64_ends_with_call(const struct tapline_code *code);
+bool i386_ends_with_call(const struct tapline_code *code);
+
+bool x86_64_step(const struct tapline_walk *walk);
+bool i386_step(const struct tapline_walk *walk);
+
+#endif
