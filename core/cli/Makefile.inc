@@ -1,0 +1,17 @@
+bin_PROGRAMS += tapline
+# The plugins used unless the configuration names others. The code knows none by name.
+default_plugins = -DDEFAULT_BACKEND='"tracefs"' -DDEFAULT_FORMAT='"text"' \
+	-DDEFAULT_READER='"replay"'
+install_places = -DINSTALL_PREFIX='"$(prefix)"' -DINSTALL_BINDIR='"$(bindir)"' \
+	-DINSTALL_PLUGINDIR='"$(plugindir)"' -DINSTALL_SYSCONFDIR='"$(sysconfdir)"'
+tapline_CPPFLAGS = $(CORE_CPPFLAGS) $(default_plugins) $(install_places)
+tapline_LDADD = $(CORE_LIBS)
+tapline_DEPENDENCIES = libcore.a
+
+tapline_SOURCES = core/cli/main.c
+tapline_SOURCES += core/cli/cli.c core/cli/cli.h
+tapline_SOURCES += core/cli/keys.c core/cli/keys.h
+tapline_SOURCES += core/cli/places.c core/cli/places.h
+tapline_SOURCES += core/cli/plugins.c
+tapline_SOURCES += core/cli/signals.c core/cli/signals.h
+tapline_SOURCES += core/cli/terminal.c core/cli/terminal.h

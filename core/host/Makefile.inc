@@ -1,1 +1,7 @@
+libcore_a_SOURCES += core/host/config-file.c core/host/config-file.h
+libcore_a_SOURCES += core/host/config.c core/host/config.h
 libcore_a_SOURCES += core/host/format.c core/host/format.h
+libcore_a_SOURCES += core/host/instance.c core/host/instance.h
+libcore_a_SOURCES += core/host/loader.c core/host/loader.h
+libcore_a_SOURCES += core/host/registry.c core/host/registry.h
+libcore_a_SOURCES += core/host/trust.c core/host/trust.h

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli/signals.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "host/registry.h"
+
+static const int crashes[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT };
+
+static volatile sig_atomic_t caught;
+static const struct registry *volatile watched;
+static struct sigaction earlier_actions[COUNT_OF(crashes)];
+
+static void note_signal(int number)
+{
+	caught = number;
+}
+
+/* Unlike SIG_IGN, a handler is not handed down to the traced command. */
+static void overlook_signal(int number)
+{
+	(void)number;
+}
+
+static void handle(int number, void (*handler)(int))
+{
+	struct sigaction action = { .sa_handler = handler, .sa_flags = SA_RESTART };
+
+	sigaction(number, &action, NULL);
+}
+
+static void handle_unless_ignored(int number, void (*handler)(int))
+{
+	struct sigaction earlier;
+
+	if (sigaction(number, NULL, &earlier) == 0 && earlier.sa_handler != SIG_IGN)
+		handle(number, handler);
+}
+
+void signals_catch(void)
+{
+	/* A script's background jobs start with SIGINT ignored, yet `kill -INT` should work. */
+	handle(SIGINT, note_signal);
+	handle(SIGTERM, note_signal);
+	handle_unless_ignored(SIGHUP, note_signal);
+	handle_unless_ignored(SIGQUIT, note_signal);
+	handle_unless_ignored(SIGALRM, note_signal);
+	handle_unless_ignored(SIGXCPU, note_signal);
+	handle_unless_ignored(SIGPIPE, overlook_signal);
+	handle_unless_ignored(SIGXFSZ, overlook_signal);
+}
+
+int signals_caught(void)
+{
+	return caught;
+}
+
+static void restore_crash_actions(void)
+{
+	for (size_t i = 0; i < COUNT_OF(crashes); i++)
+		sigaction(crashes[i], &earlier_actions[i], NULL);
+}
+
+static void note_crash(int number)
+{
+	const char *parts[] = { "tapline: cannot load the plugin ", registry_loading(watched),
+		                ": it crashed\n  reinstall or remove it\n" };
+
+	if (!parts[1]) {
+		restore_crash_actions();
+		raise(number);
+		return;
+	}
+	for (size_t i = 0; i < COUNT_OF(parts); i++)
+		if (write(STDERR_FILENO, parts[i], strlen(parts[i])) < 0)
+			break;
+	_exit(EXIT_FAILURE);
+}
+
+void signals_watch_loading(const struct registry *registry)
+{
+	struct sigaction action = { .sa_handler = note_crash };
+
+	if (watched)
+		restore_crash_actions();
+	watched = registry;
+	for (size_t i = 0; registry && i < COUNT_OF(crashes); i++)
+		sigaction(crashes[i], &action, &earlier_actions[i]);
+}
