@@ -1,20 +1,21 @@
 # The command-line tests, which drive the built binary.
 
-EXTRA_DIST += scripts tests/cli tests/conftest.py tests/guest tests/harness tests/pytest.ini
+EXTRA_DIST += .ci .clang-format .clang-tidy .flake8 examples/jobs.c scripts
+EXTRA_DIST += tests/cli tests/conftest.py tests/guest tests/harness tests/pytest.ini
 
 # For example: make check-cli PYTEST_FLAGS='-k stack'
 PYTEST_FLAGS = -q $(PYTEST_PARALLEL)
 
 check-local: check-cli
-.PHONY: check-cli
+check-programs: $(check_PROGRAMS)
+.PHONY: check-cli check-programs
 check-cli: all
 if RUN_PYTEST
 	TAPLINE='$(abs_builddir)/tapline' PYTHONDONTWRITEBYTECODE=1 \
-		$(PYTEST) --junitxml=cli-tests.xml $(PYTEST_FLAGS) '$(abs_srcdir)/tests/cli'
+		$(PYTEST) $(PYTEST_FLAGS) '$(abs_srcdir)/tests/cli'
 else
 	@echo 'SKIP: tests/cli needs python3-pytest and a native build'; test "$$CI" != true
 endif
-CLEANFILES += cli-tests.xml
 
 dist-hook:
 	find '$(distdir)' -name __pycache__ -prune -exec rm -rf {} +
