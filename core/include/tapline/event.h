@@ -95,7 +95,9 @@ struct tapline_frame {
 	uint32_t size;
 	uint16_t context; /* enum tapline_context */
 	bool inlined;     /* into the next frame, which has the same address */
-	uint64_t address; /* at run time */
+	/* In a program's file, as the file has it, so that all processes share the frame. Else, as
+	 * it is at run time. */
+	uint64_t address;
 	const char *function;
 	uint64_t offset;    /* from the start of the function, unless inlined */
 	const char *object; /* a path, [kernel] or [MODULE] */
@@ -108,6 +110,8 @@ struct tapline_stack {
 	uint32_t frame_count;
 	const struct tapline_frame *const *frames; /* the innermost first */
 	bool cut;                                  /* it goes on beyond the last frame */
+	const uint64_t
+		*addresses; /* each frame's at run time; NULL if no more is known than its own */
 };
 
 #endif
