@@ -61,6 +61,19 @@ static inline uint64_t tapline_take_unsigned(struct tapline_cursor *cursor, size
 	return value;
 }
 
+/* An unsigned number in groups of 7 bits, the lowest first. */
+static inline uint64_t tapline_take_uleb128(struct tapline_cursor *cursor)
+{
+	uint64_t value = 0;
+	uint64_t byte = 0x80;
+
+	for (unsigned shift = 0; byte & 0x80; shift += 7) {
+		byte = tapline_take_unsigned(cursor, 1);
+		value |= shift < 64 ? (byte & 0x7f) << shift : 0;
+	}
+	return value;
+}
+
 static inline uint64_t tapline_low_bits(uint64_t value, unsigned bits)
 {
 	return bits >= 64 ? value : value & ((UINT64_C(1) << bits) - 1);

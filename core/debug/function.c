@@ -1,0 +1,417 @@
+/* SPDX-License-Identifier: MIT */
+#include "debug/function.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "debug/scan.h"
+
+static uint64_t entry_of(Dwarf_Die *die, const range_list *ranges)
+{
+	Dwarf_Addr entry;
+
+	if (dwarf_entrypc(die, &entry) == 0)
+		return entry;
+	/* Of a function split into a hot and a cold part, the hot one is listed first. */
+	return ranges->count ? ranges->items[0].start : 0;
+}
+
+struct function *unit_function(struct unit *unit, Dwarf_Die *die)
+{
+	struct debug *debug = unit->debug;
+	struct function *function = map_get(&debug->functions, (uintptr_t)die->addr, 0);
+
+	if (function)
+		return function;
+	range_list ranges = die_ranges(&debug->arena, die);
+	uint64_t entry = entry_of(die, &ranges);
+
+	if (!ranges_contain(&ranges, entry) || !object_is_code(debug->object, entry))
+		return NULL;
+	function = ARENA_NEW(&debug->arena, struct function);
+	*function = (struct function){ .unit = unit, .die = *die, .entry = entry };
+	LIST_EACH (range, &ranges)
+		if (range->start < range->end)
+			LIST_ADD(&debug->arena, &function->ranges, *range);
+	map_put(&debug->functions, (uintptr_t)die->addr, 0, function);
+	return function;
+}
+
+static void add_function(void *context, const struct scanned *found)
+{
+	struct unit *unit = context;
+	struct function *function =
+		found->die == found->function ? unit_function(unit, found->die) : NULL;
+
+	if (function)
+		LIST_ADD(&unit->debug->arena, &unit->functions, function);
+}
+
+void unit_list_functions(struct unit *unit)
+{
+	if (!unit->has_functions)
+		scan_unit(&unit->die, SCAN_CODE, NULL, add_function, unit);
+	unit->has_functions = true;
+}
+
+struct function *debug_function_at(struct debug *debug, uint64_t address)
+{
+	struct unit *unit = debug_unit_at(debug, address);
+
+	if (!unit)
+		return NULL;
+	unit_list_functions(unit);
+	LIST_EACH (function, &unit->functions) {
+		if (ranges_contain(&(*function)->ranges, address)) {
+			function_load(*function);
+			return *function;
+		}
+	}
+	return NULL;
+}
+
+static struct instance *add_instance(struct function *function, struct instance *caller,
+                                     Dwarf_Die *die)
+{
+	struct debug *debug = function->unit->debug;
+	struct instance *instance = ARENA_NEW(&debug->arena, struct instance);
+	const char *name = die_string(die, DW_AT_name);
+
+	*instance = (struct instance){
+		.function = function,
+		.caller = caller,
+		.die = *die,
+		.name = name ? name : "",
+		.declared = { debug_file_of(debug, die, DW_AT_decl_file),
+		              (uint32_t)die_number(die, DW_AT_decl_line, 0),
+		              (uint32_t)die_number(die, DW_AT_decl_column, 0) },
+		.called = { debug_file_of(debug, die, DW_AT_call_file),
+		            (uint32_t)die_number(die, DW_AT_call_line, 0),
+		            (uint32_t)die_number(die, DW_AT_call_column, 0) },
+		.ranges = die_ranges(&debug->arena, die),
+		.entry_view =
+			(uint32_t)die_number(die, DW_AT_GNU_entry_view, caller ? LAST_VIEW : 0),
+		.marks_entry = caller && dwarf_hasattr(die, DW_AT_entry_pc),
+	};
+	instance->entry = entry_of(die, &instance->ranges);
+	LIST_ADD(&debug->arena, &function->instances, instance);
+	return instance;
+}
+
+static bool has_location_list(Dwarf_Die *die)
+{
+	Dwarf_Attribute location;
+	Dwarf_Block block;
+
+	return dwarf_attr(die, DW_AT_location, &location) &&
+	       dwarf_formblock(&location, &block) != 0;
+}
+
+static void load_scope(struct instance *instance, Dwarf_Die *scope, int depth)
+{
+	if (depth > DIE_MAX_DEPTH)
+		return;
+	DIE_EACH_CHILD (child, scope) {
+		int tag = dwarf_tag(child);
+
+		if (tag == DW_TAG_inlined_subroutine && die_has_code(child))
+			load_scope(add_instance(instance->function, instance, child), child,
+			           depth + 1);
+		else if (tag == DW_TAG_lexical_block)
+			load_scope(instance, child, depth + 1);
+		else if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
+			instance->function->is_optimized |= has_location_list(child);
+	}
+}
+
+static bool compiler_says_optimized(struct function *function)
+{
+	const char *level = NULL;
+
+	/* Of the two, only clang describes calls just when it optimises. */
+	if (!unit_is_by_gcc(function->unit))
+		return dwarf_hasattr(&function->die, DW_AT_call_all_calls) ||
+		       dwarf_hasattr(&function->die, DW_AT_GNU_all_call_sites);
+	for (const char *at = function->unit->producer; (at = strstr(at, " -O")); at += 3)
+		level = at + 3;
+	return level && *level != '0';
+}
+
+static uint64_t address_of_row(Dwarf_Lines *lines, size_t index)
+{
+	Dwarf_Addr address = UINT64_MAX;
+
+	dwarf_lineaddr(dwarf_onesrcline(lines, index), &address);
+	return address;
+}
+
+static size_t first_row_from(Dwarf_Lines *lines, size_t count, uint64_t address)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (address_of_row(lines, middle) < address)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+static bool read_row(struct unit *unit, Dwarf_Line *line, struct row *row)
+{
+	bool ends_sequence = true;
+	int number = 0;
+	int column = 0;
+
+	dwarf_lineendsequence(line, &ends_sequence);
+	dwarf_lineaddr(line, &row->address);
+	dwarf_lineno(line, &number);
+	dwarf_linecol(line, &column);
+	dwarf_linebeginstatement(line, &row->is_statement);
+	dwarf_lineprologueend(line, &row->ends_prologue);
+	row->at = (struct source_point){ unit_path(unit, dwarf_linesrc(line, NULL, NULL)),
+		                         (uint32_t)number, (uint32_t)column };
+	return !ends_sequence;
+}
+
+/* The function before may end with rows that have no code, and so share our first address. */
+static size_t skip_foreign_rows(struct function *function, Dwarf_Lines *lines, size_t count,
+                                size_t first)
+{
+	const struct source_point *declared = &function->instances.items[0]->declared;
+	uint32_t nearest = UINT32_MAX;
+	size_t own = first;
+
+	for (size_t i = first; i < count && address_of_row(lines, i) == function->entry; i++) {
+		struct row row = { 0 };
+
+		if (read_row(function->unit, dwarf_onesrcline(lines, i), &row) &&
+		    row.at.file == declared->file && row.at.line >= declared->line &&
+		    row.at.line < nearest) {
+			nearest = row.at.line;
+			own = i;
+		}
+	}
+	return own;
+}
+
+static void load_rows(struct function *function, const struct range *range, Dwarf_Lines *lines,
+                      size_t count)
+{
+	size_t first = function->rows.count;
+	size_t index = first_row_from(lines, count, range->start);
+
+	if (range->start == function->entry)
+		index = skip_foreign_rows(function, lines, count, index);
+	for (; index < count && address_of_row(lines, index) < range->end; index++) {
+		struct row row = { .end = range->end };
+
+		if (!read_row(function->unit, dwarf_onesrcline(lines, index), &row))
+			continue;
+		if (function->rows.count > first) {
+			struct row *previous = &function->rows.items[function->rows.count - 1];
+
+			previous->end = row.address;
+			row.view = previous->address == row.address ? previous->view + 1 : 0;
+		}
+		function->marks_statements |= !row.is_statement;
+		LIST_ADD(&function->unit->debug->arena, &function->rows, row);
+	}
+}
+
+static int compare_ranges(const void *a, const void *b)
+{
+	return COMPARE(((const struct range *)a)->start, ((const struct range *)b)->start);
+}
+
+struct instance *function_load(struct function *function)
+{
+	Dwarf_Lines *lines;
+	size_t count;
+
+	if (function->is_loaded)
+		return function->instances.items[0];
+	function->is_loaded = true;
+	function->is_optimized = compiler_says_optimized(function);
+	load_scope(add_instance(function, NULL, &function->die), &function->die, 0);
+	LIST_SORT(&function->ranges, compare_ranges);
+	if (dwarf_getsrclines(&function->unit->skeleton, &lines, &count) == 0)
+		LIST_EACH (range, &function->ranges)
+			load_rows(function, range, lines, count);
+	function->marks_statements &= function->is_optimized && unit_is_by_gcc(function->unit);
+	return function->instances.items[0];
+}
+
+struct instance *function_instance_at(struct function *function, uint64_t address)
+{
+	struct instance *innermost = function_load(function);
+
+	LIST_EACH (instance, &function->instances)
+		if (ranges_contain(&(*instance)->ranges, address) &&
+		    instance_is_within(*instance, innermost))
+			innermost = *instance;
+	return innermost;
+}
+
+struct row *function_row_at(struct function *function, uint64_t address)
+{
+	size_t low = 0;
+	size_t high = function->rows.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (function->rows.items[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && address < function->rows.items[low - 1].end ? &function->rows.items[low - 1]
+	                                                          : NULL;
+}
+
+uint64_t function_prologue_end(struct function *function)
+{
+	const struct row *first = NULL;
+
+	LIST_EACH (row, &function->rows)
+		if (row->ends_prologue && row->address >= function->entry)
+			return row->address;
+	/* gcc sets no flag, but starts a new row. The first may come after room left for patching.
+	 */
+	LIST_EACH (row, &function->rows) {
+		if (first && row->address > first->address)
+			return row->address;
+		if (!first && row->address >= function->entry)
+			first = row;
+	}
+	return function->entry;
+}
+
+bool instance_is_within(const struct instance *inner, const struct instance *outer)
+{
+	while (inner && inner != outer)
+		inner = inner->caller;
+	return inner != NULL;
+}
+
+/* How well an instance of the right source function fits a row: the more, the better. */
+static int fit_of(const struct instance *instance, const struct row *row)
+{
+	bool has_code = row->end > row->address;
+
+	if (instance->marks_entry && instance->entry == row->address &&
+	    instance->entry_view != LAST_VIEW)
+		return row->view >= instance->entry_view ? 5 : 1;
+	if (ranges_contain(&instance->ranges, row->address))
+		return has_code ? 6 : 3;
+	LIST_EACH (range, &instance->ranges)
+		if (range->start == row->address)
+			return 4;
+	return ranges_touch(&instance->ranges, row->address) ? 2 : 0;
+}
+
+static uint64_t distance_to(const struct instance *instance, uint64_t address)
+{
+	uint64_t least = instance->entry <= address ? address - instance->entry : UINT64_MAX / 2;
+
+	LIST_EACH (range, &instance->ranges) {
+		uint64_t gap =
+			range->start > address ? range->start - address : address - range->end;
+
+		least = LESSER(least, gap);
+	}
+	return least;
+}
+
+static bool is_better_owner(const struct instance *instance, const struct instance *best,
+                            const struct row *row)
+{
+	if (instance->declared.line != best->declared.line)
+		return instance->declared.line > best->declared.line;
+	int fit = fit_of(instance, row);
+	int best_fit = fit_of(best, row);
+
+	if (fit != best_fit)
+		return fit > best_fit;
+	if (fit == 0)
+		return distance_to(instance, row->address) < distance_to(best, row->address);
+	return fit == 5 ? instance->entry_view >= best->entry_view
+	                : instance_is_within(instance, best);
+}
+
+/* Ranges cannot tell: a statement without code lies at an instruction of some other instance. */
+struct instance *row_owner(struct function *function, struct row *row)
+{
+	struct instance *best = NULL;
+
+	if (row->owner)
+		return row->owner;
+	struct instance *running = function_instance_at(function, row->address);
+
+	if (!function->marks_statements && row->end > row->address)
+		return row->owner = running;
+	LIST_EACH (each, &function->instances) {
+		struct instance *instance = *each;
+		bool is_lambda = text_starts_with(instance->name, "operator()");
+
+		if (instance->declared.file != row->at.file ||
+		    instance->declared.line > row->at.line ||
+		    (is_lambda && fit_of(instance, row) == 0))
+			continue;
+		if (!best || is_better_owner(instance, best, row))
+			best = instance;
+	}
+	return row->owner = best ? best : running;
+}
+
+uint32_t instance_line_at(const struct instance *instance, uint64_t address)
+{
+	struct row *row = function_row_at(instance->function, address);
+	const struct instance *inner = row ? row_owner(instance->function, row) : NULL;
+
+	if (inner == instance)
+		return row->at.file == instance->declared.file ? row->at.line : 0;
+	while (inner && inner->caller != instance)
+		inner = inner->caller;
+	return inner ? inner->called.line : 0;
+}
+
+bool instance_is_split_part(const struct instance *instance)
+{
+	struct symbol symbol;
+
+	/* Inlined again, the part is said to be called from the function's own name. */
+	if (instance->caller)
+		return unit_is_by_gcc(instance->function->unit) &&
+		       instance->called.file == instance->declared.file &&
+		       instance->called.line == instance->declared.line &&
+		       instance->called.column == instance->declared.column &&
+		       !strcmp(instance->name, instance->caller->name);
+	return dwarf_hasattr((Dwarf_Die *)&instance->die, DW_AT_abstract_origin) &&
+	       object_symbol_at(instance->function->unit->debug->object, instance->entry,
+	                        &symbol) &&
+	       strstr(symbol.name, ".part.");
+}
+
+void debug_frames_at(struct debug *debug, uint64_t address, struct arena *arena,
+                     source_frame_list *frames)
+{
+	struct function *function = debug_function_at(debug, address);
+
+	if (!function)
+		return;
+	const struct row *row = function_row_at(function, address);
+	struct source_point at = row ? row->at : (struct source_point){ 0 };
+
+	for (struct instance *instance = function_instance_at(function, address); instance;
+	     instance = instance->caller) {
+		LIST_ADD(arena, frames,
+		         { die_qualified_name(&debug->arena, &instance->die),
+		           at.line ? at.file : NULL, at.line, instance->caller != NULL });
+		at = instance->called;
+	}
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The index file, little-endian on every host:
+ *
+ *     magic (with the version), file size (8), bucket count (4)
+ *     for each bucket: offset (4), length (4), checksum (8)
+ *     buckets, each a run of: kind (1), name, NUL, unit count (4), offsets of unit entries (5 each)
+ *
+ * A look-up reads and checks one bucket. A count of 0 means "too many to list".
+ */
+#ifndef DEBUG_INDEX_FORMAT_H
+#define DEBUG_INDEX_FORMAT_H
+
+#include "debug/index.h"
+
+#define INDEX_MAGIC "tapline index 1"
+
+enum {
+	INDEX_HEADER_SIZE = sizeof(INDEX_MAGIC) + 8 + 4,
+	INDEX_BUCKET_SIZE = 16,
+	INDEX_UNIT_SIZE = 5,
+};
+
+static inline uint32_t index_bucket_of(uint64_t name_hash, uint64_t bucket_count)
+{
+	return (uint32_t)((name_hash >> 16) % bucket_count);
+}
+
+/* `identity` ties the file to one build's DWARF. */
+static inline uint64_t index_checksum(uint64_t identity, uint32_t bucket, uint32_t bucket_count,
+                                      const void *bytes, size_t length)
+{
+	return hash_bytes(bytes, length) ^ identity ^ ((uint64_t)bucket << 32 | bucket_count);
+}
+
+struct index_image {
+	unsigned char *bytes; /* release with free() */
+	size_t size;
+	bool is_whole; /* false if a .dwo file was missing or the user interrupted: do not keep it
+	                */
+};
+
+struct index_image index_build(struct debug *debug, uint64_t identity);
+
+#endif

@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: MIT */
+/* Keeps the index in its file, and looks names up in it. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <tapline/cursor.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "debug/index-format.h"
+#include "debug/scan.h"
+#include "object/target.h"
+
+enum { SAMPLED_BYTES = 2048 };
+
+struct index {
+	const char *path; /* NULL: it is kept in memory only */
+	uint64_t identity;
+	unsigned char *bytes;
+	size_t size;
+	bool is_mapped;
+	uint32_t bucket_count;
+};
+
+struct entry {
+	enum index_kind kind;
+	const char *name;
+	struct tapline_cursor units;
+};
+
+size_t index_name_length(const char *name)
+{
+	return text_starts_with(name, "operator") ? strlen(name) : strcspn(name, "<");
+}
+
+/* dwz and objcopy rewrite DWARF and keep the build-id, so that alone does not tell. */
+static uint64_t identify(Dwarf *dwarf)
+{
+	size_t size;
+	const unsigned char *bytes = dwarf_section_bytes(dwarf, "info", &size);
+	size_t sampled = LESSER(size, (size_t)SAMPLED_BYTES);
+
+	if (!bytes)
+		return 0;
+	return size ^ hash_bytes(bytes, sampled) ^ hash_bytes(bytes + size - sampled, sampled) << 1;
+}
+
+static const char *path_for(struct debug *debug, uint64_t identity)
+{
+	const char *folder = target_options(object_target(debug->object))->cache_path;
+	const struct tapline_object *object = object_describe(debug->object);
+	const char *build = "";
+
+	if (!folder || object->build_id_length == 0)
+		return NULL;
+	for (uint32_t i = 0; i < LESSER(object->build_id_length, 32U); i++)
+		build = arena_format(&debug->arena, "%s%02x", build, object->build_id[i]);
+	return arena_format(&debug->arena, "%s/%s-%016" PRIx64 ".index", folder, build, identity);
+}
+
+static void unload(struct index *index)
+{
+	if (index->is_mapped)
+		munmap(index->bytes, index->size);
+	else
+		free(index->bytes);
+	*index = (struct index){ .path = index->path, .identity = index->identity };
+}
+
+static bool read_header(struct index *index)
+{
+	struct tapline_cursor header = tapline_cursor_over(index->bytes, index->size, false);
+	const void *magic = tapline_take_bytes(&header, sizeof(INDEX_MAGIC));
+	uint64_t size = tapline_take_unsigned(&header, 8);
+
+	index->bucket_count = (uint32_t)tapline_take_unsigned(&header, 4);
+	return magic && memcmp(magic, INDEX_MAGIC, sizeof(INDEX_MAGIC)) == 0 &&
+	       size == index->size && index->bucket_count > 0;
+}
+
+static bool load(struct index *index)
+{
+	int file = index->path ? open(index->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	struct stat status;
+
+	if (file < 0)
+		return false;
+	if (fstat(file, &status) == 0 && S_ISREG(status.st_mode)) {
+		void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+
+		index->is_mapped = bytes != MAP_FAILED;
+		index->bytes = index->is_mapped ? bytes : NULL;
+		index->size = index->is_mapped ? (size_t)status.st_size : 0;
+	}
+	close(file);
+	return read_header(index);
+}
+
+static void make_folders_of(char *path)
+{
+	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		mkdir(path, 0700);
+		*slash = '/';
+	}
+}
+
+/* By rename, so that a run alongside sees all of it or none. */
+static bool save(const struct index *index, struct arena *arena)
+{
+	char *draft = arena_format(arena, "%s.XXXXXX", index->path);
+
+	make_folders_of(draft);
+	int file = mkostemp(draft, O_CLOEXEC);
+
+	if (file < 0)
+		return false;
+	bool is_saved = fchmod(file, 0644) == 0 &&
+	                write(file, index->bytes, index->size) == (ssize_t)index->size;
+
+	is_saved = close(file) == 0 && is_saved && rename(draft, index->path) == 0;
+	if (!is_saved)
+		unlink(draft);
+	return is_saved;
+}
+
+static void rebuild(struct debug *debug)
+{
+	struct index *index = debug->index;
+	struct index_image image = index_build(debug, index->identity);
+
+	unload(index);
+	index->bytes = image.bytes;
+	index->size = image.size;
+	read_header(index);
+	if (index->path && image.is_whole && !save(index, &debug->arena))
+		report_detail(target_options(object_target(debug->object))->reporter,
+		              "cannot keep the index as %s: the next run will make it again",
+		              index->path);
+}
+
+static struct index *index_of(struct debug *debug)
+{
+	if (debug->index)
+		return debug->index;
+	debug->index = ARENA_NEW(&debug->arena, struct index);
+	debug->index->identity = identify(debug->dwarf);
+	debug->index->path = path_for(debug, debug->index->identity);
+	if (!load(debug->index))
+		rebuild(debug);
+	return debug->index;
+}
+
+void index_close(struct index *index)
+{
+	if (index)
+		unload(index);
+}
+
+/* False if the bucket is damaged. */
+static bool open_bucket(const struct index *index, uint32_t number, struct tapline_cursor *bucket)
+{
+	struct tapline_cursor table = tapline_cursor_over(index->bytes, index->size, false);
+	struct tapline_cursor file = table;
+
+	tapline_take_bytes(&table, INDEX_HEADER_SIZE + (uint64_t)number * INDEX_BUCKET_SIZE);
+	tapline_take_bytes(&file, tapline_take_unsigned(&table, 4));
+	size_t length = (size_t)tapline_take_unsigned(&table, 4);
+	uint64_t checksum = tapline_take_unsigned(&table, 8);
+	const void *bytes = tapline_take_bytes(&file, length);
+
+	*bucket = tapline_cursor_over(bytes, bytes ? length : 0, false);
+	return !table.overrun && !file.overrun &&
+	       checksum ==
+	               index_checksum(index->identity, number, index->bucket_count, bytes, length);
+}
+
+static bool take_entry(struct tapline_cursor *bucket, struct entry *entry)
+{
+	entry->kind = (enum index_kind)tapline_take_unsigned(bucket, 1);
+	entry->name = tapline_take_string(bucket);
+	uint64_t size = tapline_take_unsigned(bucket, 4) * INDEX_UNIT_SIZE;
+
+	entry->units = tapline_cursor_over(tapline_take_bytes(bucket, size), (size_t)size, false);
+	return !bucket->overrun;
+}
+
+struct file_search {
+	const char *name;
+	bool found;
+};
+
+static void compare_file(void *context, const char *name)
+{
+	struct file_search *search = context;
+
+	search->found |= name && strcmp(path_last_component(name), search->name) == 0;
+}
+
+static unit_list units_naming_file(struct debug *debug, const char *name, struct arena *arena)
+{
+	struct file_scanner scanner = file_scanner_for(debug->dwarf);
+	unit_list units = { 0 };
+	Dwarf_CU *holder = NULL;
+	Dwarf_Die die;
+
+	while (dwarf_get_units(debug->dwarf, holder, &holder, NULL, NULL, &die, NULL) == 0) {
+		struct file_search search = { name, false };
+
+		scan_files(&scanner, &die, compare_file, &search);
+		struct unit *unit = search.found ? debug_unit_of(debug, holder) : NULL;
+
+		if (unit)
+			LIST_ADD(arena, &units, unit);
+	}
+	return units;
+}
+
+unit_list index_find(struct debug *debug, enum index_kind kind, const char *name,
+                     struct arena *arena)
+{
+	const struct index *index = index_of(debug);
+	size_t length = kind == INDEX_FILE ? strlen(name) : index_name_length(name);
+	uint64_t hash = hash_bytes(name, length);
+	struct tapline_cursor bucket;
+	unit_list units = { 0 };
+
+	if (!open_bucket(index, index_bucket_of(hash, index->bucket_count), &bucket)) {
+		rebuild(debug);
+		open_bucket(index, index_bucket_of(hash, index->bucket_count), &bucket);
+	}
+	for (struct entry entry; take_entry(&bucket, &entry);) {
+		if (entry.kind != kind || strncmp(entry.name, name, length) != 0 ||
+		    entry.name[length])
+			continue;
+		if (entry.units.left == 0)
+			return units_naming_file(debug, name, arena);
+		while (entry.units.left > 0) {
+			struct unit *unit = debug_unit(
+				debug, tapline_take_unsigned(&entry.units, INDEX_UNIT_SIZE));
+
+			if (unit)
+				LIST_ADD(arena, &units, unit);
+		}
+	}
+	return units;
+}
+
+void index_each_name(struct debug *debug, enum index_kind kind,
+                     void (*visit)(void *context, const char *name), void *context)
+{
+	const struct index *index = index_of(debug);
+	struct tapline_cursor bucket;
+
+	for (uint32_t i = 0; i < index->bucket_count; i++) {
+		if (!open_bucket(index, i, &bucket)) {
+			rebuild(debug);
+			break;
+		}
+	}
+	for (uint32_t i = 0; i < index->bucket_count && open_bucket(index, i, &bucket); i++)
+		for (struct entry entry; take_entry(&bucket, &entry);)
+			if (entry.kind == kind)
+				visit(context, entry.name);
+}

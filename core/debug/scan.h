@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* Walks a unit for the entries that have names to be found by. */
+#ifndef DEBUG_SCAN_H
+#define DEBUG_SCAN_H
+
+#include "base/map.h"
+#include "debug/die.h"
+
+enum scan_subject {
+	SCAN_CODE = 1 << 0,      /* compiled functions */
+	SCAN_INLINED = 1 << 1,   /* with SCAN_CODE: the instances inlined into them */
+	SCAN_VARIABLES = 1 << 2, /* outside functions; declarations too */
+	SCAN_TYPES = 1 << 3,     /* definitions outside functions */
+	SCAN_SOURCES = 1 << 4,   /* every function with a body, compiled or not */
+};
+
+struct scanned {
+	enum scan_subject subject;
+	Dwarf_Die *die;
+	Dwarf_Die *function; /* of code: the compiled function around it, or `die` itself */
+};
+
+/*
+ * Variables and types are sought in the units that it imports too, unless `imported`, which may be
+ * NULL, has them already.
+ */
+void scan_unit(Dwarf_Die *unit, unsigned subjects, struct map *imported,
+               void (*visit)(void *context, const struct scanned *found), void *context);
+
+/* Visits the name of each file in a unit's line table, without reading the table's rows. */
+struct file_scanner {
+	const unsigned char *lines, *strings, *line_strings;
+	size_t lines_size, strings_size, line_strings_size;
+	bool big_endian;
+};
+
+struct file_scanner file_scanner_for(Dwarf *dwarf);
+void scan_files(const struct file_scanner *scanner, Dwarf_Die *skeleton,
+                void (*visit)(void *context, const char *name), void *context);
+
+#endif

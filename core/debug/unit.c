@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: MIT */
+#include "debug/unit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "debug/index.h"
+
+struct debug *debug_open(struct object *object, struct tapline_error *error)
+{
+	Dwarf *dwarf = object_dwarf(object, error);
+
+	if (!dwarf)
+		return NULL;
+	struct debug *debug = heap_alloc(1, sizeof(*debug));
+
+	debug->object = object;
+	debug->dwarf = dwarf;
+	return debug;
+}
+
+void debug_close(struct debug *debug)
+{
+	if (!debug)
+		return;
+	index_close(debug->index);
+	map_release(&debug->units);
+	map_release(&debug->functions);
+	map_release(&debug->types);
+	map_release(&debug->paths);
+	map_release(&debug->spellings);
+	arena_release(&debug->arena);
+	free(debug);
+}
+
+struct unit *debug_unit_of(struct debug *debug, Dwarf_CU *holder)
+{
+	struct unit *unit = map_get(&debug->units, (uintptr_t)holder, 0);
+	Dwarf_Die die;
+	Dwarf_Die other = { 0 };
+	uint8_t kind;
+
+	if (unit || dwarf_cu_info(holder, NULL, &kind, &die, &other, NULL, NULL, NULL) != 0)
+		return unit;
+	unit = ARENA_NEW(&debug->arena, struct unit);
+	*unit = (struct unit){ .debug = debug, .die = die, .skeleton = die };
+	if (kind == DW_UT_skeleton && other.cu)
+		unit->die = other;
+	unit->directory = die_string(&unit->skeleton, DW_AT_comp_dir);
+	unit->producer = die_string(&unit->die, DW_AT_producer);
+	map_put(&debug->units, (uintptr_t)unit->die.cu, 0, unit);
+	map_put(&debug->units, (uintptr_t)holder, 0, unit);
+	return unit;
+}
+
+struct unit *debug_unit(struct debug *debug, Dwarf_Off offset)
+{
+	Dwarf_Die die;
+
+	return dwarf_offdie(debug->dwarf, offset, &die) ? debug_unit_of(debug, die.cu) : NULL;
+}
+
+static int compare_unit_ranges(const void *a, const void *b)
+{
+	return COMPARE(((const struct unit_range *)a)->range.start,
+	               ((const struct unit_range *)b)->range.start);
+}
+
+static void gather_unit_ranges(struct debug *debug)
+{
+	Dwarf_CU *holder = NULL;
+	Dwarf_Die die;
+
+	while (dwarf_get_units(debug->dwarf, holder, &holder, NULL, NULL, &die, NULL) == 0) {
+		range_list ranges = die_ranges(&debug->arena, &die);
+
+		/* The linker leaves code that it discarded at address 0. */
+		LIST_EACH (range, &ranges)
+			if (range->start != 0 && range->start < range->end)
+				LIST_ADD(&debug->arena, &debug->unit_ranges,
+				         { *range, dwarf_dieoffset(&die) });
+	}
+	LIST_SORT(&debug->unit_ranges, compare_unit_ranges);
+	debug->has_unit_ranges = true;
+}
+
+struct unit *debug_unit_at(struct debug *debug, uint64_t address)
+{
+	Dwarf_Die die;
+
+	/* clang writes no .debug_aranges, so the table can be missing or partial. */
+	if (dwarf_addrdie(debug->dwarf, address, &die) && dwarf_haspc(&die, address) > 0)
+		return debug_unit_of(debug, die.cu);
+	if (!debug->has_unit_ranges)
+		gather_unit_ranges(debug);
+	size_t low = 0;
+	size_t high = debug->unit_ranges.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (debug->unit_ranges.items[middle].range.start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low == 0 || address >= debug->unit_ranges.items[low - 1].range.end)
+		return NULL;
+	return debug_unit(debug, debug->unit_ranges.items[low - 1].unit);
+}
+
+const char *unit_missing_part(struct unit *unit)
+{
+	if (unit->die.cu != unit->skeleton.cu)
+		return NULL;
+	const char *name = die_string(&unit->skeleton, DW_AT_dwo_name);
+
+	return name ? name : die_string(&unit->skeleton, DW_AT_GNU_dwo_name);
+}
+
+bool unit_is_by_gcc(const struct unit *unit)
+{
+	return unit->producer && text_starts_with(unit->producer, "GNU ");
+}
+
+/* Drops "." and doubled slashes, and lets ".." cancel the component before it. */
+static char *tidy_path(char *path)
+{
+	char *root = path + (*path == '/');
+	char *kept = root; /* leading ".." components end here */
+	char *end = root;
+
+	for (const char *part = root; *part;) {
+		size_t length = strcspn(part, "/");
+		bool is_parent = length == 2 && part[0] == '.' && part[1] == '.';
+
+		if (is_parent && end > kept) {
+			while (end > kept && *--end != '/')
+				;
+		} else if (length > 1 || (length == 1 && part[0] != '.')) {
+			if (end > root)
+				*end++ = '/';
+			end = (char *)memmove(end, part, length) + length;
+			kept = is_parent ? end : kept;
+		}
+		part += length + (part[length] == '/');
+	}
+	*end = '\0';
+	return path;
+}
+
+const char *unit_path(struct unit *unit, const char *spelling)
+{
+	struct debug *debug = unit->debug;
+	char *path = spelling ? map_get(&debug->spellings, (uintptr_t)spelling, 0) : NULL;
+
+	if (path || !spelling)
+		return path;
+	const char *directory = unit->directory ? unit->directory : "";
+	size_t skip = strlen(directory);
+	bool is_inside = skip > 1 && text_starts_with(spelling, directory) && spelling[skip] == '/';
+
+	path = tidy_path(arena_string(&debug->arena, is_inside ? spelling + skip + 1 : spelling));
+	uint64_t hash = hash_bytes(path, strlen(path));
+	char *known = map_get(&debug->paths, hash, strlen(path));
+
+	if (text_equal(known, path))
+		path = known;
+	else
+		map_put(&debug->paths, hash, strlen(path), path);
+	map_put(&debug->spellings, (uintptr_t)spelling, 0, path);
+	return path;
+}
+
+/* dwarf_decl_file() takes number 0 for "none", but in DWARF 5 it is the main file. */
+const char *debug_file_of(struct debug *debug, Dwarf_Die *die, unsigned attribute)
+{
+	Dwarf_Attribute found;
+	Dwarf_Files *files;
+	uint64_t number;
+	size_t count;
+
+	if (!dwarf_attr_integrate(die, attribute, &found) || !attribute_constant(&found, &number))
+		return NULL;
+	struct unit *unit = debug_unit_of(debug, found.cu);
+
+	if (!unit || dwarf_getsrcfiles(&unit->skeleton, &files, &count) != 0 || number >= count)
+		return NULL;
+	return unit_path(unit, dwarf_filesrc(files, (size_t)number, NULL, NULL));
+}
+
+bool unit_path_matches(const struct unit *unit, const char *path, const char *typed)
+{
+	struct arena arena = { 0 };
+
+	if (!path)
+		return false;
+	const char *directory = *path != '/' && unit->directory ? unit->directory : "";
+	const char *full = tidy_path(arena_format(&arena, "/%s/%s", directory, path));
+	const char *tail = tidy_path(arena_string(&arena, typed));
+
+	while (text_starts_with(tail, "../"))
+		tail += 3;
+	bool matches =
+		text_ends_with(full, *tail == '/' ? tail : arena_format(&arena, "/%s", tail));
+
+	/* The user's tree may lie elsewhere than the one that was compiled. */
+	if (!matches && *typed == '/' && *path != '/' &&
+	    (!*directory || strchr(path, '/') || *directory != '/'))
+		matches = text_ends_with(tail, arena_format(&arena, "/%s", path));
+	arena_release(&arena);
+	return matches;
+}
