@@ -38,7 +38,8 @@ pkginclude_HEADERS = \
 	core/include/tapline/output.h \
 	core/include/tapline/plugin.h \
 	core/include/tapline/record.h \
-	core/include/tapline/site.h
+	core/include/tapline/site.h \
+	core/include/tapline/utf8.h
 
 include core/base/Makefile.inc
 include core/host/Makefile.inc

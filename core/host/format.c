@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tapline/utf8.h>
 
 #include "base/memory.h"
 
@@ -38,51 +39,17 @@ static size_t finish(const struct output *out)
 	return out->length;
 }
 
-/* The length of the valid UTF-8 sequence of two bytes or more that starts the text, or 0. */
-static size_t decode_utf8(const unsigned char *text, size_t available, uint32_t *code)
-{
-	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-
-	if (text[0] < 0xc0 || text[0] > 0xf4 || length > available)
-		return 0;
-	*code = text[0] & (0x7fU >> length);
-	for (size_t i = 1; i < length; i++) {
-		if ((text[i] & 0xc0) != 0x80)
-			return 0;
-		*code = *code << 6 | (text[i] & 0x3fU);
-	}
-	if (*code < least[length] || *code > 0x10ffff || (*code >= 0xd800 && *code <= 0xdfff))
-		return 0;
-	return length;
-}
-
-/* C1 controls, what breaks a line or reorders it, and the two characters that XML forbids. */
-static bool is_unprintable(uint32_t code)
-{
-	return code <= 0x9f || code == 0x61c || code == 0x200e || code == 0x200f ||
-	       (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ||
-	       code == 0xfffe || code == 0xffff;
-}
-
 /* How many bytes at the start can be shown as they are. */
-static size_t printable_span(const unsigned char *text, size_t length, bool quoted)
+static size_t printable_span(const char *text, size_t length, bool quoted)
 {
 	size_t at = 0;
 
 	while (at < length) {
-		unsigned char byte = text[at];
-		uint32_t code = 0;
+		uint32_t code;
+		size_t step = tapline_utf8_decode(text + at, length - at, &code);
 
-		if (byte < 0x80) {
-			if (byte < ' ' || byte == 0x7f || (quoted && (byte == '"' || byte == '\\')))
-				break;
-			at++;
-			continue;
-		}
-		size_t step = decode_utf8(text + at, length - at, &code);
-
-		if (step == 0 || is_unprintable(code))
+		if (step == 0 || !tapline_utf8_printable(code) ||
+		    (quoted && (code == '"' || code == '\\')))
 			break;
 		at += step;
 	}
@@ -104,7 +71,7 @@ static void put_escape(struct output *out, unsigned char byte)
 static void put_escaped(struct output *out, const char *text, size_t length, bool quoted)
 {
 	for (size_t at = 0; at < length;) {
-		size_t span = printable_span((const unsigned char *)text + at, length - at, quoted);
+		size_t span = printable_span(text + at, length - at, quoted);
 
 		put_bytes(out, text + at, span);
 		at += span;

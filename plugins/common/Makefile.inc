@@ -7,3 +7,7 @@ libcommon_a_SOURCES += plugins/common/writer.c plugins/common/writer.h
 libcommon_a_SOURCES += plugins/common/perf-record.c plugins/common/perf-record.h
 libcommon_a_SOURCES += plugins/common/perf-ring.c plugins/common/perf-ring.h
 libcommon_a_SOURCES += plugins/common/tracepoint-format.h
+libcommon_a_SOURCES += plugins/common/memo.c plugins/common/memo.h
+libcommon_a_SOURCES += plugins/common/render.c plugins/common/render.h
+libcommon_a_SOURCES += plugins/common/calltree.c plugins/common/calltree.h
+libcommon_a_SOURCES += plugins/common/profile.c plugins/common/profile.h

@@ -1,0 +1,9 @@
+plugin_PROGRAMS += plugins/output-csv.so
+plugins_output_csv_so_SOURCES =
+plugins_output_csv_so_SOURCES += plugins/output-csv/columns.c
+plugins_output_csv_so_SOURCES += plugins/output-csv/columns.h
+plugins_output_csv_so_SOURCES += plugins/output-csv/csv.c
+plugins_output_csv_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
+plugins_output_csv_so_CFLAGS = $(PLUGIN_CFLAGS)
+plugins_output_csv_so_LDFLAGS = $(PLUGIN_LINK)
+plugins_output_csv_so_LDADD = libcommon.a

@@ -1,0 +1,9 @@
+plugin_PROGRAMS += plugins/output-text.so
+plugins_output_text_so_SOURCES =
+plugins_output_text_so_SOURCES += plugins/output-text/printer.c
+plugins_output_text_so_SOURCES += plugins/output-text/printer.h
+plugins_output_text_so_SOURCES += plugins/output-text/text.c
+plugins_output_text_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
+plugins_output_text_so_CFLAGS = $(PLUGIN_CFLAGS)
+plugins_output_text_so_LDFLAGS = $(PLUGIN_LINK)
+plugins_output_text_so_LDADD = libcommon.a

@@ -1,0 +1,9 @@
+plugin_PROGRAMS += plugins/output-tree.so
+plugins_output_tree_so_SOURCES =
+plugins_output_tree_so_SOURCES += plugins/output-tree/graph.c
+plugins_output_tree_so_SOURCES += plugins/output-tree/graph.h
+plugins_output_tree_so_SOURCES += plugins/output-tree/tree.c
+plugins_output_tree_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
+plugins_output_tree_so_CFLAGS = $(PLUGIN_CFLAGS)
+plugins_output_tree_so_LDFLAGS = $(PLUGIN_LINK)
+plugins_output_tree_so_LDADD = libcommon.a

@@ -1,0 +1,403 @@
+/* SPDX-License-Identifier: MIT */
+#include "output-text/printer.h"
+
+#include <time.h>
+
+#include "common/render.h"
+
+#define PLAIN "\033[0m"
+#define BOLD "\033[1m"
+#define DIM "\033[2m"
+#define RED "\033[31m"
+#define YELLOW "\033[33m"
+#define CYAN "\033[36m"
+
+#define INDENT "        "
+
+enum { COMM_WIDTH = 15, TID_WIDTH = 7, SOURCE_WIDTH = 48, TAB_WIDTH = 4 };
+
+static inline void paint(struct printer *printer, const char *colour)
+{
+	if (printer->colour)
+		writer_text(&printer->out, colour);
+}
+
+static void print_painted(struct printer *printer, const char *colour, const char *text)
+{
+	paint(printer, colour);
+	render_text(&printer->out, printer->host, text);
+	paint(printer, PLAIN);
+}
+
+static void print_time(struct printer *printer, uint64_t time)
+{
+	struct writer *out = &printer->out;
+
+	if (!printer->has_printed)
+		printer->first_time = time;
+	printer->has_printed = true;
+	if (printer->clock == CLOCK_STYLE_WALL) {
+		uint64_t wall = time + (uint64_t)printer->wall_clock_offset;
+		time_t seconds = (time_t)(wall / 1000000000);
+		struct tm local = { 0 };
+
+		localtime_r(&seconds, &local);
+		writer_format(out, "%02d:%02d:%02d.%06u", local.tm_hour, local.tm_min, local.tm_sec,
+		              (unsigned)(wall % 1000000000 / 1000));
+		return;
+	}
+	if (printer->clock == CLOCK_STYLE_RELATIVE) {
+		/* Failures are reported in another order than they happened. */
+		if (time < printer->first_time) {
+			writer_format(out, "%13.6f", (double)(printer->first_time - time) / -1e9);
+			return;
+		}
+		time -= printer->first_time;
+	}
+	render_seconds(out, time, 6, 6);
+}
+
+static void write_cpu(struct writer *out, int32_t cpu)
+{
+	writer_text(out, " [");
+	if (cpu < 0)
+		writer_text(out, "---");
+	else
+		writer_padded(out, (uint32_t)cpu, 3, '0');
+	writer_text(out, "] ");
+}
+
+static void write_task(const struct tapline_host *host, struct writer *out,
+                       const struct tapline_record *record, const char *comm)
+{
+	write_cpu(out, record->cpu);
+	size_t start = out->length;
+
+	render_text(out, host, *comm ? comm : "-");
+	render_pad(out, start, COMM_WIDTH);
+	writer_char(out, ' ');
+	if (record->tid < 0)
+		writer_format(out, "%*s", TID_WIDTH, "-");
+	else
+		writer_padded(out, (uint32_t)record->tid, TID_WIDTH, ' ');
+	writer_text(out, "  ");
+}
+
+static void print_origin(struct printer *printer, const struct tapline_event *event)
+{
+	const struct tapline_record *record = &event->record;
+	const char *comm = event->comm ? event->comm : "";
+	struct writer *text = &printer->task.text;
+
+	if (!printer->task.known || record->tid != printer->task.tid ||
+	    record->cpu != printer->task.cpu || strcmp(comm, printer->task.comm) != 0) {
+		text->length = 0;
+		write_task(printer->host, text, record, comm);
+		printer->task.known =
+			memccpy(printer->task.comm, comm, '\0', sizeof(printer->task.comm)) != NULL;
+		printer->task.tid = record->tid;
+		printer->task.cpu = record->cpu;
+	}
+	paint(printer, DIM);
+	print_time(printer, record->time);
+	paint(printer, PLAIN);
+	writer_bytes(&printer->out, text->bytes, text->length);
+	if (text->failure)
+		printer->out.failure = text->failure;
+}
+
+static void print_value(struct printer *printer, const struct tapline_value *value)
+{
+	bool missing = value->status > TAPLINE_TRUNCATED;
+
+	if (missing)
+		paint(printer, RED);
+	render_value(&printer->out, printer->host, value, TAPLINE_STYLE_READABLE);
+	if (missing)
+		paint(printer, PLAIN);
+}
+
+static void write_field_name(void *context, struct writer *out, const void *key)
+{
+	const struct tapline_field *field = key;
+
+	print_painted(context, CYAN, field->name);
+	writer_char(out, '=');
+}
+
+/* Writes `opening` before the first that is present. Returns whether any was. */
+static bool print_arguments(struct printer *printer, const struct tapline_event *event,
+                            const char *opening, const char *separator)
+{
+	uint32_t count = argument_count(event->type);
+	bool any = false;
+
+	for (uint32_t i = 0; i < count; i++) {
+		if (event->values[i]->status == TAPLINE_ABSENT)
+			continue;
+		writer_text(&printer->out, any ? separator : opening);
+		any = true;
+		memo_write(&printer->memo, &printer->out, event->type->fields[i], write_field_name,
+		           printer);
+		print_value(printer, event->values[i]);
+	}
+	return any;
+}
+
+static bool is_call(const struct tapline_event_type *type)
+{
+	return type->kind == TAPLINE_EVENT_CALL || type->kind == TAPLINE_EVENT_FAILURE;
+}
+
+static void write_event_name(void *context, struct writer *out, const void *key)
+{
+	struct printer *printer = context;
+	const struct tapline_event_type *type = key;
+
+	paint(printer, BOLD);
+	size_t start = out->length;
+
+	if (shows_group(type)) {
+		render_text(out, printer->host, type->group);
+		writer_char(out, ':');
+	}
+	render_text(out, printer->host, type->name);
+	if (!is_call(type))
+		render_pad(out, start, printer->name_width);
+	paint(printer, PLAIN);
+}
+
+static void write_location(void *context, struct writer *out, const void *key)
+{
+	const struct tapline_location *location = key;
+
+	if (!location->text || !*location->text)
+		return;
+	writer_text(out, "  ");
+	paint(context, DIM);
+	writer_text(out, "at ");
+	print_painted(context, "", location->text);
+}
+
+static void print_hit(struct printer *printer, const struct tapline_event *event)
+{
+	print_arguments(printer, event, "  ", " ");
+	if (printer->shows_location && event->location)
+		memo_write(&printer->memo, &printer->out, event->location, write_location, printer);
+}
+
+static void print_duration(struct printer *printer, const struct tapline_value *duration)
+{
+	struct writer *out = &printer->out;
+	uint64_t nanoseconds = duration->number;
+
+	if (!value_is_integer(duration) || (int64_t)nanoseconds < 0) {
+		writer_text(out, "duration_ns=");
+		print_value(printer, duration);
+	} else if (nanoseconds < 1000) {
+		writer_unsigned(out, nanoseconds);
+		writer_text(out, " ns");
+	} else if (nanoseconds < 999950000) {
+		bool micro = nanoseconds < 999950;
+		uint64_t tenths = micro ? (nanoseconds + 50) / 100 : (nanoseconds + 50000) / 100000;
+
+		writer_unsigned(out, tenths / 10);
+		writer_char(out, '.');
+		writer_unsigned(out, tenths % 10);
+		writer_text(out, micro ? " us" : " ms");
+	} else {
+		render_seconds(out, nanoseconds + 500000, 0, 3);
+		writer_text(out, " s");
+	}
+}
+
+static void print_call(struct printer *printer, const struct tapline_event *event)
+{
+	const struct tapline_value *result = event_result(event, "retval");
+	const struct tapline_value *duration = event_result(event, "duration_ns");
+	const struct tapline_value *calls = event_result(event, "calls");
+	struct writer *out = &printer->out;
+
+	writer_char(out, '(');
+	print_arguments(printer, event, "", ", ");
+	writer_char(out, ')');
+	if (result) {
+		writer_text(out, " = ");
+		paint(printer, event->type->kind == TAPLINE_EVENT_FAILURE ? RED : BOLD);
+		print_value(printer, result);
+		paint(printer, PLAIN);
+	}
+	if (duration) {
+		writer_text(out, "  ");
+		print_duration(printer, duration);
+	}
+	if (calls && value_is_integer(calls)) {
+		writer_text(out, "  (");
+		writer_unsigned(out, calls->number);
+		writer_text(out, calls->number == 1 ? " call)" : " calls took this trail)");
+	}
+}
+
+/* Tabs are narrowed, to keep the indentation and leave room for the values. */
+static void print_source(struct printer *printer, const char *source)
+{
+	struct writer *out = &printer->out;
+	size_t start = out->length;
+	const char *end = source + strlen(source);
+
+	while (end > source && strchr(" \t\r\n", end[-1]))
+		end--;
+	while (source < end) {
+		const char *tab = memchr(source, '\t', (size_t)(end - source));
+
+		render_bytes(out, printer->host, source, (size_t)((tab ? tab : end) - source));
+		if (!tab)
+			break;
+		writer_repeat(out, ' ', TAB_WIDTH - render_width_since(out, start) % TAB_WIDTH);
+		source = tab + 1;
+	}
+}
+
+static void print_place(struct printer *printer, const struct tapline_location *location)
+{
+	struct writer *out = &printer->out;
+
+	paint(printer, DIM);
+	size_t start = out->length;
+
+	if (location->file && location->line) {
+		render_text(out, printer->host, location->file);
+		writer_char(out, ':');
+		size_t number = out->length;
+
+		writer_unsigned(out, location->line);
+		render_pad(out, number, 4);
+	} else {
+		render_text(out, printer->host, location->text);
+	}
+	size_t width = render_width_since(out, start);
+
+	if (width > printer->place_width)
+		printer->place_width = width;
+	render_pad(out, start, printer->place_width);
+	paint(printer, PLAIN);
+}
+
+/* A line of source that ran, with the values that changed or the trail's note. */
+static void print_line(struct printer *printer, const struct tapline_event *event)
+{
+	const struct tapline_location *location = event->location;
+	const struct tapline_value *note = event_result(event, "note");
+	struct writer *out = &printer->out;
+
+	if (location)
+		print_place(printer, location);
+	if (location && location->source) {
+		writer_char(out, ' ');
+		size_t start = out->length;
+
+		print_source(printer, location->source);
+		render_pad(out, start, SOURCE_WIDTH);
+	}
+	print_arguments(printer, event, "  ", " ");
+	if (note && note->status <= TAPLINE_TRUNCATED && note->kind == TAPLINE_VALUE_STRING &&
+	    note->length > 0) {
+		paint(printer, YELLOW);
+		writer_text(out, "  <- ");
+		render_bytes(out, printer->host, note->bytes, note->length);
+		paint(printer, PLAIN);
+	}
+}
+
+static void write_frame(void *context, struct writer *out, const void *key)
+{
+	static const char *const foreign[] = {
+		[TAPLINE_CONTEXT_HYPERVISOR] = " (hypervisor)",
+		[TAPLINE_CONTEXT_GUEST] = " (guest)",
+		[TAPLINE_CONTEXT_GUEST_KERNEL] = " (guest kernel)",
+		[TAPLINE_CONTEXT_GUEST_USER] = " (guest user)",
+	};
+	struct printer *printer = context;
+	const struct tapline_frame *frame = key;
+
+	writer_text(out, INDENT);
+	if (frame->function)
+		print_painted(printer, frame->context == TAPLINE_CONTEXT_KERNEL ? YELLOW : "",
+		              frame->function);
+	else
+		writer_hex(out, frame->address);
+	if (frame->inlined) {
+		writer_text(out, " (inlined)");
+	} else if (frame->function) {
+		writer_char(out, '+');
+		writer_hex(out, frame->offset);
+	}
+	if (frame->context <= TAPLINE_CONTEXT_GUEST_USER && foreign[frame->context])
+		writer_text(out, foreign[frame->context]);
+	paint(printer, DIM);
+	if (frame->object) {
+		writer_text(out, "  ");
+		render_text(out, printer->host, frame->object);
+	}
+	if (frame->file) {
+		writer_text(out, "  ");
+		render_text(out, printer->host, frame->file);
+	}
+	if (frame->file && frame->line) {
+		writer_char(out, ':');
+		writer_unsigned(out, frame->line);
+	}
+	paint(printer, PLAIN);
+	writer_char(out, '\n');
+}
+
+static void print_stack(struct printer *printer, const struct tapline_stack *stack)
+{
+	for (uint32_t i = 0; i < stack->frame_count; i++)
+		memo_write(&printer->memo, &printer->out, stack->frames[i], write_frame, printer);
+	if (stack->cut)
+		writer_text(&printer->out, INDENT RENDER_CUT_MARK "\n");
+	writer_char(&printer->out, '\n');
+}
+
+void print_event(struct printer *printer, const struct tapline_event *event)
+{
+	const struct tapline_event_type *type = event->type;
+	struct writer *out = &printer->out;
+
+	if (type->kind == TAPLINE_EVENT_FAILURE && printer->has_printed)
+		writer_char(out, '\n');
+	size_t start = out->length;
+
+	if (type->kind != TAPLINE_EVENT_TRAIL) {
+		print_origin(printer, event);
+		memo_write(&printer->memo, out, type, write_event_name, printer);
+	}
+	if (type->kind == TAPLINE_EVENT_TRAIL || type->kind == TAPLINE_EVENT_STEP) {
+		writer_text(out, type->kind == TAPLINE_EVENT_TRAIL ? "    " : "  ");
+		print_line(printer, event);
+	} else if (is_call(type)) {
+		print_call(printer, event);
+	} else {
+		print_hit(printer, event);
+	}
+	while (out->length > start && out->bytes[out->length - 1] == ' ')
+		out->length--;
+	writer_char(out, '\n');
+	if (event->stack && type->kind != TAPLINE_EVENT_TRAIL)
+		print_stack(printer, event->stack);
+}
+
+void print_loss(struct printer *printer, const struct tapline_lost *lost)
+{
+	struct writer *out = &printer->out;
+
+	paint(printer, RED);
+	print_time(printer, lost->record.time);
+	write_cpu(out, lost->record.cpu);
+	writer_text(out, "--- ");
+	writer_unsigned(out, lost->count);
+	writer_text(out, lost->count == 1 ? " event lost ---" : " events lost ---");
+	paint(printer, PLAIN);
+	writer_char(out, '\n');
+}
