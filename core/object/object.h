@@ -25,8 +25,9 @@ struct symbol {
 	enum symbol_kind kind;
 	bool global;
 	uint64_t address;
-	uint64_t value; /* the address with any mode bits */
-	uint64_t size;  /* 0 if unknown */
+	uint64_t value;      /* the address with any mode bits */
+	uint64_t size;       /* 0 if unknown */
+	const char *version; /* of an exported symbol; may be NULL */
 };
 
 typedef LIST_OF(struct symbol) symbol_list;
@@ -46,7 +47,8 @@ struct target *object_target(const struct object *object);
 
 /*
  * Finds the debuginfo on first use, checks its build-id, and sets up any dwz file. With none, the
- * error's code is ENOENT and its hint names the package to install.
+ * error's code is ENOENT and its hint names the package to install. Finding that out takes time, so
+ * pass NULL for an error that would not be shown.
  */
 Dwarf *object_dwarf(struct object *object, struct tapline_error *error);
 /* Another handle on the same debuginfo, for another thread; NULL where that is not cheap. */
@@ -59,7 +61,7 @@ Dwarf_Frame *object_frame_at(struct object *object, uint64_t address);
 
 /* The file's bytes from this address to the end of its section; NULL if it has none there. */
 const unsigned char *object_bytes_at(struct object *object, uint64_t address, size_t *length);
-/* A section's bytes, with a module's relocations applied; NULL if there is none. */
+/* A section's bytes, with a module's absolute relocations applied; NULL if there is none. */
 const unsigned char *object_section(struct object *object, const char *name, uint64_t *address,
                                     size_t *length);
 /* The name of the section around an address; may be NULL. */

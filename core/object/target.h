@@ -31,5 +31,11 @@ struct object *target_kernel(struct target *target, struct tapline_error *error)
 struct object *target_module(struct target *target, const char *name, struct tapline_error *error);
 /* By path, by a command's name, or by a library's name such as "libc" or "libc.so.6". */
 struct object *target_program(struct target *target, const char *name, struct tapline_error *error);
+/* A program that is open already, and that no path may lead to. The descriptor is duplicated. */
+struct object *target_open_descriptor(struct target *target, int fd, const char *shown_path,
+                                      struct tapline_error *error);
+/* An object that is open, the kernel that was named, or a file of debuginfo. NULL if none. */
+struct object *target_by_build_id(struct target *target, enum tapline_object_kind kind,
+                                  const unsigned char *id, size_t length, const char *name);
 
 #endif

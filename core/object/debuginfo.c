@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: MIT */
+/* Finding the file that holds an object's debuginfo, and making sure that it is the right one. */
+#include "object/private.h"
+
+struct search {
+	struct object *object;
+	struct arena arena;
+	string_list folders;
+	struct build_id build_id;
+	bool is_supplement;
+	bool has_checksum;
+	uint32_t checksum; /* from the debuglink */
+	struct image *found;
+};
+
+string_list target_debug_folders(struct target *target, struct arena *arena)
+{
+	string_list folders = { 0 };
+
+	LIST_EACH (folder, &target->options.debug_paths)
+		LIST_ADD(arena, &folders, *folder);
+	if (!string_list_has(&folders, SYSTEM_DEBUG_FOLDER))
+		LIST_ADD(arena, &folders, SYSTEM_DEBUG_FOLDER);
+	return folders;
+}
+
+/* CRC-32, as a debuglink states it. */
+static uint32_t checksum_of(const struct image *image)
+{
+	uint32_t table[256];
+	uint32_t sum = UINT32_MAX;
+
+	for (uint32_t i = 0; i < COUNT_OF(table); i++) {
+		table[i] = i;
+		for (int bit = 0; bit < 8; bit++)
+			table[i] = table[i] >> 1 ^ (table[i] & 1 ? 0xedb88320 : 0);
+	}
+	for (size_t i = 0; i < image->size; i++)
+		sum = sum >> 8 ^ table[(sum ^ image->bytes[i]) & 0xff];
+	return ~sum;
+}
+
+/* Why the image is not the one sought; NULL if it is. */
+static const char *mismatch(struct search *search, const struct image *image)
+{
+	struct arena *arena = &search->arena;
+	struct build_id id = search->is_supplement ? image_supplement_id(image) : image->build_id;
+
+	if (search->build_id.length == 0 || (id.length == 0 && search->has_checksum)) {
+		if (search->has_checksum && checksum_of(image) == search->checksum)
+			return NULL;
+		return arena_format(arena, "%s is from another build: its checksum differs",
+		                    image->path);
+	}
+	if (build_id_equal(id, search->build_id))
+		return NULL;
+	return arena_format(arena, "%s is from another build: its build-id is %s, not %s",
+	                    image->path, build_id_text(arena, id),
+	                    build_id_text(arena, search->build_id));
+}
+
+static void try_file(struct search *search, const char *path)
+{
+	struct object *object = search->object;
+	struct tapline_error error;
+
+	if (search->found || !file_is_regular(path) || text_equal(path, object->description.path))
+		return;
+	struct image *image = image_open(path, &error);
+	const char *refusal = image ? mismatch(search, image) : error.message;
+
+	if (!refusal &&
+	    (search->is_supplement || image_has_dwarf(image) ||
+	     (!object_has_own_symbols(object) && image_section_of_type(image, SHT_SYMTAB)))) {
+		search->found = image;
+		return;
+	}
+	if (refusal) {
+		report_detail(object->target->options.reporter, "%s", refusal);
+		if (!object->debug_refusal)
+			object->debug_refusal = arena_string(&object->arena, refusal);
+	}
+	image_close(image);
+}
+
+/* Looks in the object's mount namespace, and then in ours. */
+TAPLINE_PRINTF(2, 3) static void try_path(struct search *search, const char *format, ...)
+{
+	const char *root = search->object->root;
+	va_list arguments;
+
+	if (search->found)
+		return;
+	va_start(arguments, format);
+	const char *path = arena_vformat(&search->arena, format, arguments);
+
+	va_end(arguments);
+	if (*root)
+		try_file(search, path_reach(&search->arena, root, path));
+	try_file(search, path_reach(&search->arena, "", path));
+}
+
+static void try_build_id_folders(struct search *search)
+{
+	const char *id = build_id_text(&search->arena, search->build_id);
+
+	if (search->build_id.length < 2)
+		return;
+	LIST_EACH (folder, &search->folders) {
+		try_path(search, "%s/.build-id/%.2s/%s.debug", *folder, id, id + 2);
+		try_path(search, "%s/.build-id/%.2s/%s", *folder, id, id + 2);
+	}
+}
+
+/* The folder of a file, as the object's mount namespace has it. */
+static const char *folder_within_root(struct search *search, const char *path)
+{
+	const char *root = search->object->root;
+
+	return path_folder(&search->arena,
+	                   text_starts_with(path, root) ? path + strlen(root) : path);
+}
+
+static void try_name(struct search *search, const char *name)
+{
+	const char *own = folder_within_root(search, search->object->code->path);
+
+	try_path(search, "%s/%s", own, name);
+	try_path(search, "%s/.debug/%s", own, name);
+	LIST_EACH (folder, &search->folders) {
+		try_path(search, "%s%s/%s", *folder, own, name);
+		/* /lib is a link to /usr/lib, but the folders of debuginfo stay apart. */
+		if (text_starts_with(own, "/usr/"))
+			try_path(search, "%s%s/%s", *folder, own + strlen("/usr"), name);
+		try_path(search, "%s/%s", *folder, name);
+	}
+}
+
+static void try_debuglink(struct search *search)
+{
+	const struct image *code = search->object->code;
+	struct tapline_cursor link =
+		image_read_section(code, image_section_named(code, ".gnu_debuglink"));
+	const char *name = tapline_take_string(&link);
+
+	if (!name)
+		return;
+	tapline_take_bytes(&link, 3 - strlen(name) % 4);
+	search->checksum = (uint32_t)tapline_take_unsigned(&link, 4);
+	search->has_checksum = !link.overrun;
+	try_name(search, path_last_component(name));
+}
+
+static struct image *finish(struct search *search)
+{
+	struct object *object = search->object;
+
+	if (!search->found && search->build_id.length)
+		try_file(search, debuginfod_fetch(object->target, search->build_id,
+		                                  object->description.name));
+	if (search->found)
+		report_detail(object->target->options.reporter, "debuginfo for %s: %s",
+		              object->description.name, search->found->path);
+	arena_release(&search->arena);
+	return search->found;
+}
+
+static struct image *find_separate_file(struct object *object)
+{
+	struct search search = { .object = object, .build_id = object_build_id(object) };
+
+	search.folders = target_debug_folders(object->target, &search.arena);
+	try_build_id_folders(&search);
+	if (object->code)
+		try_debuglink(&search);
+	if (search.build_id.length == 0)
+		return finish(&search);
+	LIST_EACH (path, &object->debug_candidates)
+		try_path(&search, "%s", *path);
+	if (object->code) {
+		const char *name = path_last_component(object->code->path);
+
+		try_name(&search, arena_format(&search.arena, "%s.debug", name));
+		try_name(&search, name);
+	}
+	return finish(&search);
+}
+
+struct image *object_debug_image(struct object *object)
+{
+	if (object->has_sought_debug)
+		return object->debug;
+	object->has_sought_debug = true;
+	object->debug = image_has_dwarf(object->code) ? object->code : find_separate_file(object);
+	if (object->debug && object->debug != object->code &&
+	    object->debug->header.e_type == ET_REL)
+		image_lay_out(object->debug, object->code);
+	return object->debug;
+}
+
+struct image *target_find_debug_image(struct target *target, struct build_id id, const char *name)
+{
+	struct object wanted = { .target = target, .root = "", .description.name = name };
+
+	object_set_build_id(&wanted, id);
+	struct image *image = find_separate_file(&wanted);
+
+	arena_release(&wanted.arena);
+	return image;
+}
+
+struct image *object_find_supplement(struct object *object, const char *path, struct build_id id)
+{
+	struct search search = { .object = object, .build_id = id, .is_supplement = true };
+	const char *own = folder_within_root(&search, object->debug->path);
+
+	search.folders = target_debug_folders(object->target, &search.arena);
+	try_path(&search, "%s/%s", path[0] == '/' ? "" : own, path);
+	try_build_id_folders(&search);
+	if (text_starts_with(path, SYSTEM_DEBUG_FOLDER "/"))
+		LIST_EACH (folder, &search.folders)
+			try_path(&search, "%s%s", *folder, path + strlen(SYSTEM_DEBUG_FOLDER));
+	try_path(&search, "%s/%s", own, path_last_component(path));
+	return finish(&search);
+}

@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: MIT */
+/* Opening an object's DWARF and its call frame information. */
+#include <errno.h>
+
+#include "object/private.h"
+
+/* What dwz moved to a file that several objects share. */
+struct supplement_link {
+	const char *path;
+	struct build_id id;
+};
+
+/* DWARF 5's form: a version, a flag, the path, and a checksum after its length. */
+static struct supplement_link read_standard_link(const struct image *image)
+{
+	struct tapline_cursor bytes =
+		image_read_section(image, image_section_named(image, ".debug_sup"));
+	struct supplement_link link;
+
+	tapline_take_bytes(&bytes, 3);
+	link.path = tapline_take_string(&bytes);
+	link.id.length = (size_t)tapline_take_unsigned(&bytes, 1);
+	link.id.bytes = tapline_take_bytes(&bytes, link.id.length);
+	return bytes.overrun ? (struct supplement_link){ 0 } : link;
+}
+
+static struct supplement_link read_link(const struct image *image)
+{
+	struct tapline_cursor bytes =
+		image_read_section(image, image_section_named(image, ".gnu_debugaltlink"));
+	const char *path = tapline_take_string(&bytes);
+
+	if (!path)
+		return read_standard_link(image);
+	return (struct supplement_link){ path, { bytes.at, bytes.left } };
+}
+
+struct build_id image_supplement_id(const struct image *image)
+{
+	return image->build_id.length ? image->build_id : read_standard_link(image).id;
+}
+
+static int unreadable(const struct image *image, const char *reason, struct tapline_error *error)
+{
+	tapline_error_set(error, ENOEXEC, "cannot read the debuginfo in %s: %s", image->path,
+	                  reason);
+	return tapline_fail_hint(error, "install, copy or build the file again");
+}
+
+static int attach_supplement(struct object *object, struct tapline_error *error)
+{
+	struct supplement_link link = read_link(object->debug);
+
+	if (!link.path || !*link.path)
+		return 0;
+	object->debug_refusal = NULL;
+	object->supplement = object_find_supplement(object, link.path, link.id);
+	if (!object->supplement) {
+		tapline_error_set(error, ENOENT, "part of the debuginfo of %s is in %s, but %s",
+		                  object->description.name, link.path,
+		                  object->debug_refusal ? object->debug_refusal
+		                                        : "that is missing");
+		return tapline_fail_hint(error,
+		                         "that file was made by dwz: install or copy it too");
+	}
+	object->supplement_dwarf = dwarf_begin_elf(object->supplement->elf, DWARF_C_READ, NULL);
+	if (!object->supplement_dwarf)
+		return unreadable(object->supplement, dwarf_errmsg(-1), error);
+	dwarf_setalt(object->dwarf, object->supplement_dwarf);
+	return 0;
+}
+
+/* libdw passes over a section that it cannot unpack, and then finds nothing. */
+static int check_units(struct object *object, struct tapline_error *error)
+{
+	Dwarf_Off next;
+
+	if (dwarf_nextcu(object->dwarf, 0, &next, NULL, NULL, NULL, NULL) == 0)
+		return 0;
+	return unreadable(object->debug, "its first unit is corrupt", error);
+}
+
+static int check_compression(const struct image *image, struct tapline_error *error)
+{
+	const struct section *units = image_section_named(image, ".debug_info");
+	struct tapline_cursor header = image_read_section(image, units);
+
+	if (!units || !(units->flags & SHF_COMPRESSED) ||
+	    tapline_take_unsigned(&header, 4) == ELFCOMPRESS_ZLIB)
+		return 0;
+	tapline_error_set(error, ENOTSUP, "this libdw cannot unpack the debuginfo in %s",
+	                  image->path);
+	return tapline_fail_hint(error, "objcopy --compress-debug-sections=zlib %s", image->path);
+}
+
+static int open_dwarf(struct object *object, struct tapline_error *error)
+{
+	struct image *image = object->debug;
+	bool is_module = image->header.e_type == ET_REL;
+
+	object->dwarf = is_module ? image_relocated_dwarf(image)
+	                          : dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+	if (!object->dwarf)
+		unreadable(image, is_module ? dwfl_errmsg(-1) : dwarf_errmsg(-1), error);
+	else if (check_units(object, error) == 0)
+		return attach_supplement(object, error);
+	check_compression(image, error);
+	return -1;
+}
+
+static void explain_absence(struct object *object, struct tapline_error *error)
+{
+	const struct tapline_object *description = &object->description;
+	const char *refusal = object->debug_refusal;
+	const char *kind = description->kind == TAPLINE_OBJECT_MODULE ? "module " : "";
+	const char *name = *kind ? description->name : description->path;
+
+	tapline_error_set(error, ENOENT, "no debuginfo for %s%s%s%s", kind,
+	                  name ? name : "the running kernel", refusal ? ": " : "",
+	                  refusal ? refusal : "");
+	tapline_error_hint(error, "%s", object_debuginfo_hint(object));
+}
+
+Dwarf *object_dwarf(struct object *object, struct tapline_error *error)
+{
+	struct tapline_error failure;
+
+	if (object->dwarf && !object->dwarf_failure)
+		return object->dwarf;
+	if (!image_has_dwarf(object_debug_image(object))) {
+		if (error)
+			explain_absence(object, error);
+		return NULL;
+	}
+	if (!object->dwarf_failure) {
+		if (open_dwarf(object, &failure) == 0)
+			return object->dwarf;
+		object->dwarf_failure = arena_copy(&object->arena, &failure, sizeof(failure));
+	}
+	if (error)
+		*error = *object->dwarf_failure;
+	return NULL;
+}
+
+Dwarf *object_open_dwarf_again(struct object *object)
+{
+	if (!object_dwarf(object, NULL) || object->debug->relocator || object->supplement)
+		return NULL;
+	const struct section *units = image_section_named(object->debug, ".debug_info");
+
+	if (!units || units->flags & SHF_COMPRESSED)
+		return NULL;
+	return dwarf_begin(object->debug->fd, DWARF_C_READ);
+}
+
+void object_close_dwarf(struct object *object, Dwarf *dwarf)
+{
+	if (dwarf != object->dwarf)
+		dwarf_end(dwarf);
+}
+
+const char *object_debug_path(struct object *object)
+{
+	return image_has_dwarf(object_debug_image(object)) ? object->debug->path : NULL;
+}
+
+static Dwarf_Frame *frame_in(Dwarf_CFI *table, uint64_t address)
+{
+	Dwarf_Frame *frame;
+
+	return table && dwarf_cfi_addrframe(table, address, &frame) == 0 ? frame : NULL;
+}
+
+Dwarf_Frame *object_frame_at(struct object *object, uint64_t address)
+{
+	/* libdwfl cannot relocate a module's .eh_frame, whose addresses are relative. */
+	if (!object->has_sought_exception_frames && object->code &&
+	    object->code->header.e_type != ET_REL)
+		object->exception_frames = dwarf_getcfi_elf(object->code->elf);
+	object->has_sought_exception_frames = true;
+	Dwarf_Frame *frame = frame_in(object->exception_frames, address);
+
+	return frame ? frame : frame_in(dwarf_getcfi(object_dwarf(object, NULL)), address);
+}

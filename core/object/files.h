@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* Looking at the file system, perhaps as another process sees it. */
+#ifndef OBJECT_FILES_H
+#define OBJECT_FILES_H
+
+#include "base/memory.h"
+
+bool file_is_regular(const char *path);
+/* The whole of a small file, with a NUL after it; NULL if it cannot be read. */
+char *file_read(struct arena *arena, const char *path, size_t *length);
+/* A nameless file that holds these bytes. Returns its descriptor, or -1. */
+int file_in_memory(const void *bytes, size_t length);
+const char *path_folder(struct arena *arena, const char *path);
+
+/*
+ * Follows links as a process confined to `root` would, and returns the path within the root, or
+ * NULL with errno set. The root is "" for our own.
+ */
+const char *path_resolve(struct arena *arena, const char *root, const char *path);
+/* As path_resolve(), but with the root in front, so that it can be opened. */
+const char *path_reach(struct arena *arena, const char *root, const char *path);
+/* Adds the paths that match a pattern, in order. */
+void path_expand(struct arena *arena, const char *pattern, string_list *paths);
+
+#endif

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT */
+/* Opening the kernel: the file that was named, the running kernel's vmlinux, or kallsyms. */
+#include <errno.h>
+
+#include "object/private.h"
+
+/* Where distributions and `make install` leave a vmlinux: around the kernel's release. */
+static const struct {
+	const char *before, *after;
+} usual_places[] = {
+	{ "/boot/vmlinux-", "" },
+	{ "/lib/modules/", "/vmlinux" },
+	{ "/vmlinux-", "" },
+	{ "/boot/vmlinux-", ".debug" },
+	{ "/lib/modules/", "/build/vmlinux" },
+	{ "/usr/lib/modules/", "/vmlinux" },
+};
+
+static void add_candidates(struct object *kernel)
+{
+	struct arena *arena = &kernel->arena;
+	string_list folders = target_debug_folders(kernel->target, arena);
+
+	LIST_EACH (folder, &folders)
+		LIST_ADD(arena, &kernel->debug_candidates,
+		         arena_format(arena, "%s/vmlinux", *folder));
+	LIST_ADD(arena, &folders, "");
+	LIST_EACH (folder, &folders)
+		for (size_t i = 0; i < COUNT_OF(usual_places); i++)
+			LIST_ADD(arena, &kernel->debug_candidates,
+			         arena_format(arena, "%s%s%s%s", *folder, usual_places[i].before,
+			                      kernel->target->system.release,
+			                      usual_places[i].after));
+}
+
+static struct object *open_running(struct target *target, struct tapline_error *error)
+{
+	struct object *kernel =
+		object_create(target, TAPLINE_OBJECT_KERNEL, "vmlinux", NULL, error);
+
+	if (!kernel)
+		return NULL;
+	kernel->is_running = true;
+	object_set_build_id(kernel, running_build_id(&kernel->arena, NULL));
+	add_candidates(kernel);
+	/* Only a build-id can tell that a file is this kernel's. */
+	if (object_build_id(kernel).length == 0) {
+		kernel->has_sought_debug = true;
+		kernel->debug_refusal = "/sys/kernel/notes tells no build-id to look for";
+	}
+	kernel->code = object_debug_image(kernel);
+	if (kernel->code)
+		kernel->description.path = kernel->code->path;
+	return kernel;
+}
+
+static int check_named(struct object *kernel, struct tapline_error *error)
+{
+	const struct target *target = kernel->target;
+	const struct image *image = kernel->code;
+	struct arena *arena = &kernel->arena;
+	struct build_id running = running_build_id(arena, NULL);
+
+	if (image->header.e_type == ET_REL) {
+		tapline_error_set(error, ENOEXEC, "%s is not a kernel", image->path);
+		return tapline_fail_hint(error, "name a module with -m");
+	}
+	kernel->is_running = build_id_equal(running, image->build_id);
+	if (kernel->is_running || target->options.offline)
+		return 0;
+	if (running.length == 0) {
+		report_warning(target->options.reporter,
+		               "the running kernel tells no build-id, so %s is taken on trust",
+		               image->path);
+		kernel->is_running = true;
+		return 0;
+	}
+	tapline_error_set(
+		error, ESTALE, "%s does not match the running kernel: its build-id is %s, not %s",
+		image->path, build_id_text(arena, image->build_id), build_id_text(arena, running));
+	return tapline_fail_hint(error, "install linux-image-%s-dbg and leave out -k",
+	                         target->system.release);
+}
+
+static struct object *open_named(struct target *target, const char *path,
+                                 struct tapline_error *error)
+{
+	const char *resolved = path_resolve(&target->arena, "", path);
+	struct image *image = image_open(resolved ? resolved : path, error);
+
+	if (!image)
+		return NULL;
+	struct object *kernel = object_create(target, TAPLINE_OBJECT_KERNEL,
+	                                      path_last_component(path), image, error);
+
+	if (kernel && check_named(kernel, error) != 0) {
+		object_destroy(kernel);
+		return NULL;
+	}
+	if (kernel && kernel->is_running)
+		add_candidates(kernel);
+	return kernel;
+}
+
+struct object *target_kernel(struct target *target, struct tapline_error *error)
+{
+	const char *path = target->options.kernel_path;
+
+	if (!target->kernel)
+		target->kernel = target_adopt(target, path ? open_named(target, path, error)
+		                                           : open_running(target, error));
+	return target->kernel;
+}

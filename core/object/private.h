@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of this folder share. */
+#ifndef OBJECT_PRIVATE_H
+#define OBJECT_PRIVATE_H
+
+#include <sys/utsname.h>
+
+#include "base/map.h"
+#include "base/text.h"
+#include "object/files.h"
+#include "object/image.h"
+#include "object/target.h"
+
+#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+
+/* A line of /proc/kallsyms. */
+struct kernel_symbol {
+	const char *name;
+	const char *module; /* NULL in the kernel proper */
+	uint64_t address;
+	char type;
+};
+
+typedef LIST_OF(struct kernel_symbol) kernel_symbol_list;
+
+struct target {
+	struct arena arena;
+	struct target_options options;
+	struct utsname system;
+	LIST_OF(struct object *) objects;
+	struct object *kernel;
+	bool has_read_kallsyms;
+	kernel_symbol_list kallsyms;
+	struct debuginfod *debuginfod;
+};
+
+struct ordered_symbol {
+	struct symbol symbol;
+	uint64_t reach; /* the furthest end of this symbol and those before it */
+};
+
+/* A few lookups scan the file's own table. These are built once that no longer pays. */
+struct symbol_index {
+	unsigned address_lookups, name_lookups;
+	LIST_OF(struct ordered_symbol) by_address;
+	struct map by_name; /* the hash of a name -> struct namesake */
+	symbol_list mangled;
+};
+
+struct object {
+	struct arena arena;
+	struct target *target;
+	struct tapline_object description;
+	const char *root;   /* "", or where the root of its mount namespace is */
+	struct image *code; /* NULL: it is known only by kallsyms */
+
+	struct image *debug; /* may be `code` */
+	bool has_sought_debug;
+	string_list debug_candidates; /* where its kind keeps debuginfo */
+	const char *debug_refusal;    /* why a file that was found is of no use */
+	const char *debug_hint;
+
+	Dwarf *dwarf;
+	struct tapline_error *dwarf_failure;
+	struct image *supplement; /* the dwz file */
+	Dwarf *supplement_dwarf;
+	Dwarf_CFI *exception_frames;
+	bool has_sought_exception_frames;
+
+	struct symbol_index symbols;
+	symbol_list kallsyms;
+	bool addresses_hidden; /* kallsyms shows us none, so ours are made up */
+
+	bool is_running;                 /* the running kernel, or a loaded module */
+	uint64_t anchor, anchor_now;     /* the kernel's _stext, as linked and at run time */
+	uint64_t *section_addresses_now; /* of a loaded module */
+};
+
+/* object.c. The object takes the image, which may be NULL, even if it fails. */
+struct object *object_create(struct target *target, enum tapline_object_kind kind, const char *name,
+                             struct image *code, struct tapline_error *error);
+void object_destroy(struct object *object);
+struct build_id object_build_id(const struct object *object);
+void object_set_build_id(struct object *object, struct build_id id);
+
+/* target.c */
+struct object *target_adopt(struct target *target, struct object *object);
+struct object *target_object_of_file(struct target *target, enum tapline_object_kind kind,
+                                     const char *path);
+
+/* debuginfo.c. Each searches once. */
+struct image *object_debug_image(struct object *object);
+struct image *target_find_debug_image(struct target *target, struct build_id id, const char *name);
+struct image *object_find_supplement(struct object *object, const char *path, struct build_id id);
+/* The configured folders, then the system's. */
+string_list target_debug_folders(struct target *target, struct arena *arena);
+
+/* dwarf.c: what a dwz file is known by. */
+struct build_id image_supplement_id(const struct image *image);
+
+/* debuginfod.c. Returns the path of a downloaded file, or NULL. */
+const char *debuginfod_fetch(struct target *target, struct build_id id, const char *name);
+void debuginfod_release(struct debuginfod *debuginfod);
+
+/* packages.c: what to do about missing debuginfo. */
+const char *object_debuginfo_hint(struct object *object);
+
+/* running.c */
+struct build_id running_build_id(struct arena *arena, const char *module);
+/* Reads no further than the symbol. 0 if it is missing or hidden. */
+uint64_t running_address_of(const char *name);
+const kernel_symbol_list *running_symbols(struct target *target);
+const symbol_list *object_kallsyms(struct object *object);
+
+/* symbols.c */
+typedef bool symbol_visitor(void *context, const struct symbol *symbol);
+bool object_has_own_symbols(const struct object *object);
+/* Whether local symbols are known too. */
+bool object_has_all_symbols(struct object *object);
+void object_each_exported_symbol(struct object *object, symbol_visitor *visit, void *context);
+
+/* demangle.c */
+bool symbol_is_mangled(const char *name);
+bool symbol_matches_source_name(const char *mangled, const char *wanted, bool is_glob);
+
+#endif

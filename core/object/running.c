@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: MIT */
+/* What the running kernel tells of itself and its modules: build-ids and symbols. */
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "object/private.h"
+
+/* The distance between made-up addresses, where the real ones are hidden. */
+enum { MADE_UP_SPACING = 0x4000 };
+
+struct build_id running_build_id(struct arena *arena, const char *module)
+{
+	const char *path =
+		module ? arena_format(arena, "/sys/module/%s/notes/.note.gnu.build-id", module)
+		       : "/sys/kernel/notes";
+	size_t length = 0;
+	const char *notes = file_read(arena, path, &length);
+
+	return build_id_in_notes(
+		tapline_cursor_over(notes, notes ? length : 0, TAPLINE_HOST_IS_BIG_ENDIAN));
+}
+
+/* A line is "ADDRESS TYPE NAME", then perhaps a tab and "[MODULE]". */
+static bool parse_line(char *line, struct kernel_symbol *symbol)
+{
+	char *rest;
+
+	symbol->address = strtoull(line, &rest, 16);
+	if (rest[0] != ' ' || !rest[1] || rest[2] != ' ')
+		return false;
+	symbol->type = rest[1];
+	rest += 3;
+	symbol->name = strsep(&rest, "\t\n");
+	symbol->module = rest && *rest++ == '[' ? strsep(&rest, "]") : NULL;
+	return true;
+}
+
+static void read_kallsyms(bool (*visit)(void *context, struct kernel_symbol symbol), void *context)
+{
+	FILE *file = fopen("/proc/kallsyms", "re");
+	char line[1024];
+	struct kernel_symbol symbol;
+
+	if (!file)
+		return;
+	while (fgets(line, sizeof(line), file))
+		if (parse_line(line, &symbol) && !visit(context, symbol))
+			break;
+	fclose(file);
+}
+
+static bool take_if_wanted(void *context, struct kernel_symbol symbol)
+{
+	struct kernel_symbol *wanted = context;
+
+	if (strcmp(symbol.name, wanted->name) != 0)
+		return true;
+	wanted->address = symbol.address;
+	return false;
+}
+
+uint64_t running_address_of(const char *name)
+{
+	struct kernel_symbol wanted = { .name = name };
+
+	read_kallsyms(take_if_wanted, &wanted);
+	return wanted.address;
+}
+
+static bool keep(void *context, struct kernel_symbol symbol)
+{
+	struct target *target = context;
+
+	symbol.name = arena_string(&target->arena, symbol.name);
+	symbol.module = arena_string(&target->arena, symbol.module);
+	LIST_ADD(&target->arena, &target->kallsyms, symbol);
+	return true;
+}
+
+const kernel_symbol_list *running_symbols(struct target *target)
+{
+	if (!target->has_read_kallsyms)
+		read_kallsyms(keep, target);
+	target->has_read_kallsyms = true;
+	return &target->kallsyms;
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+	return COMPARE(((const struct symbol *)a)->address, ((const struct symbol *)b)->address);
+}
+
+/* kallsyms tells no sizes: a symbol lasts until the next. */
+static void measure(symbol_list *symbols)
+{
+	uint64_t end = 0;
+
+	for (size_t i = symbols->count; i-- > 1;) {
+		struct symbol *symbol = &symbols->items[i - 1];
+
+		if (symbol[1].address != symbol->address)
+			end = symbol[1].address;
+		/* What follows the last function may be far away. */
+		if (end && end - symbol->address < (1 << 20))
+			symbol->size = end - symbol->address;
+	}
+}
+
+static bool belongs_to(const struct object *object, const struct kernel_symbol *symbol)
+{
+	if (tolower((unsigned char)symbol->type) == 'a' || symbol->name[0] == '$')
+		return false;
+	if (object->description.kind == TAPLINE_OBJECT_KERNEL)
+		return !symbol->module;
+	return text_equal(symbol->module, object->description.name);
+}
+
+const symbol_list *object_kallsyms(struct object *object)
+{
+	const struct tapline_arch *arch = object->description.arch;
+	symbol_list *symbols = &object->kallsyms;
+
+	if (symbols->items)
+		return symbols;
+	const kernel_symbol_list *all = running_symbols(object->target);
+
+	symbols->items = ARENA_ARRAY(&object->arena, struct symbol, all->count + 1);
+	object->addresses_hidden = all->count > 0 && all->items[all->count - 1].address == 0;
+	LIST_EACH (line, all) {
+		if (!belongs_to(object, line))
+			continue;
+		bool is_code = strchr("tTwW", line->type) != NULL;
+		uint64_t value = object->addresses_hidden
+		                         ? (uint64_t)(symbols->count + 1) * MADE_UP_SPACING
+		                         : line->address;
+
+		symbols->items[symbols->count++] = (struct symbol){
+			.name = line->name,
+			.kind = is_code ? SYMBOL_FUNCTION : SYMBOL_DATA,
+			.global = isupper((unsigned char)line->type),
+			.address =
+				is_code && arch->code_address ? arch->code_address(value) : value,
+			.value = value,
+		};
+	}
+	/* The kernel's own come in order already. */
+	if (object->description.kind == TAPLINE_OBJECT_MODULE)
+		LIST_SORT(symbols, compare_addresses);
+	measure(symbols);
+	return symbols;
+}
