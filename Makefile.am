@@ -48,6 +48,7 @@ include core/object/Makefile.inc
 include core/debug/Makefile.inc
 include core/plan/Makefile.inc
 include core/stream/Makefile.inc
+include core/stream/stacks/Makefile.inc
 include core/run/Makefile.inc
 include core/cli/Makefile.inc
 

@@ -40,8 +40,8 @@ enum tapline_arch_flag {
 	 */
 	TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS = 1 << 0,
 	/*
-	 * The kernel's chain follows frame records, so it lacks the direct caller while that is
-	 * still in the link register. Backends give that register with a kernel site's chain.
+	 * The kernel's chain may lack the direct caller while that is still in the link register.
+	 * Backends give that register with a kernel site's chain.
 	 */
 	TAPLINE_ARCH_CHAIN_NEEDS_LINK = 1 << 1,
 	/* The kernel's chain is junk beyond its first address while a prologue is half done. */

@@ -1,0 +1,390 @@
+/* SPDX-License-Identifier: MIT */
+#include "stream/stacks.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "host/registry.h"
+#include "stream/stacks/backtrace.h"
+#include "stream/stacks/survey.h"
+
+#define DEFAULT_DEPTH 255
+/* No record tells of modules, so their list is read again this often while they are in stacks. */
+#define MODULES_INTERVAL_NS 100000000
+
+struct stacks {
+	struct stacks_options options;
+	const struct tapline_request *request; /* NULL in a replay */
+	struct tapline_sink own_sink;
+	struct tasks tasks;
+	struct binaries binaries;
+	uint64_t losses;
+
+	bool arches_found;
+	const struct tapline_arch *kernel_arch;
+	struct user_abi abis[2];
+	size_t abi_count;
+
+	bool kernel_surveyed;
+	uint64_t modules_digest, modules_time;
+
+	char comm[16];
+	struct backtrace trace;
+	struct tapline_stack stack;
+	const struct tapline_frame **frames;
+	uint64_t *addresses;
+	uint32_t frame_capacity;
+	struct spots spots;
+};
+
+static bool note_own(const struct tapline_sink *sink, const struct tapline_record *record)
+{
+	stacks_note(CONTAINER_OF(sink, struct stacks, own_sink), record);
+	return true;
+}
+
+struct stacks *stacks_create(const struct stacks_options *options)
+{
+	struct stacks *stacks = heap_alloc(1, sizeof(*stacks));
+
+	stacks->options = *options;
+	stacks->own_sink = (struct tapline_sink){ sizeof(stacks->own_sink), note_own };
+	stacks->binaries.options = &stacks->options;
+	stacks->binaries.tasks = &stacks->tasks;
+	stacks->spots.binaries = &stacks->binaries;
+	stacks->trace.capacity = options->depth ? options->depth : DEFAULT_DEPTH;
+	stacks->trace.entries = heap_alloc(stacks->trace.capacity, sizeof(struct backtrace_entry));
+	return stacks;
+}
+
+void stacks_destroy(struct stacks *stacks)
+{
+	if (!stacks)
+		return;
+	spots_release(&stacks->spots);
+	binaries_release(&stacks->binaries);
+	tasks_release(&stacks->tasks);
+	free(stacks->trace.entries);
+	free(stacks->frames);
+	free(stacks->addresses);
+	free(stacks);
+}
+
+static bool enters_kernel(const struct tapline_request *request)
+{
+	for (uint32_t i = 0; i < request->site_count; i++)
+		if (request->sites[i]->place->object->kind != TAPLINE_OBJECT_PROGRAM)
+			return true;
+	return request->tracepoint_count > 0;
+}
+
+static void survey_kernel_and_modules(struct stacks *stacks, const struct tapline_sink *sink)
+{
+	stacks->kernel_surveyed = true;
+	survey_kernel(stacks->options.target, sink);
+	stacks->modules_digest = survey_modules(0, sink);
+}
+
+void stacks_survey(struct stacks *stacks, const struct tapline_request *request, bool mappings,
+                   const struct tapline_sink *sink)
+{
+	stacks->request = request;
+	if (mappings && enters_kernel(request))
+		survey_kernel_and_modules(stacks, sink);
+	if (request->scope == TAPLINE_SCOPE_ALL)
+		survey_process(TAPLINE_NONE, mappings, sink);
+	/* A command's mappings all come after its exec. */
+	for (uint32_t i = 0; i < request->pid_count; i++)
+		survey_process(request->pids[i],
+		               mappings && request->scope != TAPLINE_SCOPE_COMMAND, sink);
+}
+
+static void note_mapping(struct stacks *stacks, const struct tapline_mapping *mapping)
+{
+	const struct tapline_record *record = &mapping->record;
+	bool in_kernel = record->context == TAPLINE_CONTEXT_KERNEL;
+	struct region region = { .start = mapping->start,
+		                 .end = mapping->start + LESSER(mapping->length, ~mapping->start),
+		                 .file_offset = mapping->file_offset };
+
+	if (region.end == region.start || record->context > TAPLINE_CONTEXT_USER)
+		return;
+	region.binary = binaries_note(&stacks->binaries, mapping);
+	/* The kernel gives these an offset that is their address. */
+	if (region.binary->kind != BINARY_FILE)
+		region.file_offset = 0;
+	tasks_map(&stacks->tasks,
+	          in_kernel ? &stacks->tasks.kernel
+	                    : &tasks_meet(&stacks->tasks, record->pid, record->tid)->process->space,
+	          &region);
+}
+
+void stacks_note(struct stacks *stacks, const struct tapline_record *record)
+{
+	switch (record->kind) {
+	case TAPLINE_RECORD_MAPPING:
+		note_mapping(stacks, (const struct tapline_mapping *)record);
+		break;
+	case TAPLINE_RECORD_COMM:
+		tasks_note_comm(&stacks->tasks, (const struct tapline_comm *)record);
+		break;
+	case TAPLINE_RECORD_FORK:
+		tasks_note_fork(&stacks->tasks, (const struct tapline_fork *)record);
+		break;
+	case TAPLINE_RECORD_EXIT:
+		tasks_note_exit(&stacks->tasks, record);
+		break;
+	case TAPLINE_RECORD_LOST:
+		stacks->losses++;
+		break;
+	default:
+		break;
+	}
+}
+
+const char *stacks_comm(struct stacks *stacks, const struct tapline_record *record)
+{
+	struct thread *thread = tasks_thread(&stacks->tasks, record->tid);
+
+	if (thread && thread->comm[0])
+		return thread->comm;
+	if (record->tid == 0)
+		return "swapper";
+	if (stacks->options.live && record->tid > 0) {
+		thread = tasks_meet(&stacks->tasks, record->pid, record->tid);
+		if (!survey_comm(record->tid, thread->comm, sizeof(thread->comm)))
+			snprintf(thread->comm, sizeof(thread->comm), ":%" PRId32, record->tid);
+		return thread->comm;
+	}
+	snprintf(stacks->comm, sizeof(stacks->comm), ":%" PRId32, record->tid);
+	return stacks->comm;
+}
+
+static void add_abi(struct stacks *stacks, const struct tapline_arch *arch)
+{
+	stacks->abi_count += arch && user_abi_prepare(&stacks->abis[stacks->abi_count], arch);
+}
+
+static void find_arches(struct stacks *stacks)
+{
+	const struct target_options *target = target_options(stacks->options.target);
+	const char *machine = stacks->options.system->machine_name;
+	struct tapline_error error;
+
+	stacks->arches_found = true;
+	if (!machine)
+		return;
+	stacks->kernel_arch = registry_arch_of_machine(target->registry, machine, &error);
+	if (!stacks->kernel_arch) {
+		report_warning(target->reporter, "programs' stacks cannot be unwound: %s",
+		               error.message);
+		return;
+	}
+	add_abi(stacks, stacks->kernel_arch);
+	if (stacks->kernel_arch->compat_machine_name)
+		add_abi(stacks,
+		        registry_arch_of_machine(target->registry,
+		                                 stacks->kernel_arch->compat_machine_name, &error));
+}
+
+/* Makes sure that the kernel's mappings are up to date, as far as these addresses go. */
+static void refresh_kernel(struct stacks *stacks, const struct chain *chain, uint64_t time)
+{
+	if (!stacks->options.live)
+		return;
+	if (!stacks->kernel_surveyed)
+		survey_kernel_and_modules(stacks, &stacks->own_sink);
+	for (uint32_t i = 0; i < chain->length; i++) {
+		const struct region *region =
+			space_find(&stacks->tasks.kernel, chain->addresses[i]);
+
+		if ((!region || region->binary->kind != BINARY_KERNEL) &&
+		    time - stacks->modules_time >= MODULES_INTERVAL_NS) {
+			stacks->modules_time = time;
+			stacks->modules_digest =
+				survey_modules(stacks->modules_digest, &stacks->own_sink);
+		}
+	}
+}
+
+static struct scope scope_of(struct stacks *stacks, enum tapline_context context, int32_t pid)
+{
+	struct scope scope = { .context = context };
+
+	if (context == TAPLINE_CONTEXT_KERNEL)
+		scope.space = &stacks->tasks.kernel;
+	if (context == TAPLINE_CONTEXT_USER)
+		scope.process = tasks_process(&stacks->tasks, pid);
+	if (scope.process)
+		scope.space = &scope.process->space;
+	return scope;
+}
+
+/* An unknown marker leaves the context as it is. */
+static enum tapline_context context_after(uint64_t marker, enum tapline_context context)
+{
+	switch (marker) {
+	case TAPLINE_CHAIN_HYPERVISOR:
+		return TAPLINE_CONTEXT_HYPERVISOR;
+	case TAPLINE_CHAIN_KERNEL:
+		return TAPLINE_CONTEXT_KERNEL;
+	case TAPLINE_CHAIN_USER:
+		return TAPLINE_CONTEXT_USER;
+	case TAPLINE_CHAIN_GUEST:
+		return TAPLINE_CONTEXT_GUEST;
+	case TAPLINE_CHAIN_GUEST_KERNEL:
+		return TAPLINE_CONTEXT_GUEST_KERNEL;
+	case TAPLINE_CHAIN_GUEST_USER:
+		return TAPLINE_CONTEXT_GUEST_USER;
+	default:
+		return context;
+	}
+}
+
+static struct hit hit_of(struct stacks *stacks, const struct tapline_sample *sample)
+{
+	const struct tapline_request *request = stacks->request;
+	struct hit hit = { .sample = sample,
+		           .kernel_arch = stacks->kernel_arch,
+		           .spots = &stacks->spots,
+		           .is_probe = !sample->type ||
+		                       sample->type->kind != TAPLINE_EVENT_TRACEPOINT };
+
+	if (sample->type)
+		hit.is_return = sample->type->kind == TAPLINE_EVENT_RETURN;
+	else if (request && sample->site < request->site_count)
+		hit.is_return = request->sites[sample->site]->flags & TAPLINE_SITE_RETURN;
+	return hit;
+}
+
+/* A thread's calls, unless a lost hit may have left one of them out of date. */
+static struct calls *calls_of(struct stacks *stacks, const struct tapline_record *record)
+{
+	struct thread *thread = tasks_thread(&stacks->tasks, record->tid);
+
+	if (!thread)
+		return NULL;
+	if (thread->calls.losses_seen != stacks->losses) {
+		thread->calls.count = 0;
+		thread->calls.losses_seen = stacks->losses;
+	}
+	return &thread->calls;
+}
+
+static void walk_program(struct stacks *stacks, struct hit *hit)
+{
+	const struct tapline_sample *sample = hit->sample;
+	bool frame_pointers_only = stacks->options.live
+	                                   ? stacks->options.mode == TAPLINE_STACK_FRAME_POINTERS
+	                                   : hit->chain.length > 1;
+
+	for (size_t i = 0; sample->user_register_mask && i < stacks->abi_count; i++) {
+		if (stacks->abis[i].arch->word_size == sample->user_word_size) {
+			walk_user(hit, &stacks->abis[i], frame_pointers_only,
+			          calls_of(stacks, &sample->record), &stacks->trace);
+			return;
+		}
+	}
+	walk_user_chain(hit, &stacks->trace);
+}
+
+static void walk_part(struct stacks *stacks, struct hit *hit, enum tapline_context context)
+{
+	hit->scope = scope_of(stacks, context, hit->sample->record.pid);
+	if (context == TAPLINE_CONTEXT_USER) {
+		walk_program(stacks, hit);
+	} else if (context == TAPLINE_CONTEXT_KERNEL) {
+		refresh_kernel(stacks, &hit->chain, hit->sample->record.time);
+		walk_kernel(hit, &stacks->trace);
+	} else {
+		for (uint32_t i = 0; i < hit->chain.length; i++)
+			backtrace_add(
+				&stacks->trace,
+				spots_find(hit->spots, &hit->scope, hit->chain.addresses[i], false),
+				hit->chain.addresses[i]);
+	}
+	hit->is_probe = hit->is_return = false;
+}
+
+/* Walks each run of addresses between the chain's markers, and then the program. */
+static void walk_parts(struct stacks *stacks, const struct tapline_sample *sample)
+{
+	enum tapline_context context = sample->record.context;
+	struct hit hit = hit_of(stacks, sample);
+	bool unwound = false;
+
+	for (uint32_t start = 0, end;
+	     start < sample->chain_length && !stacks->trace.cut && !unwound; start = end + 1) {
+		for (end = start; end < sample->chain_length; end++)
+			if (sample->chain[end] >= TAPLINE_CHAIN_FIRST_MARKER)
+				break;
+		hit.chain = (struct chain){ sample->chain + start, end - start };
+		if (end > start) {
+			walk_part(stacks, &hit, context);
+			unwound = context == TAPLINE_CONTEXT_USER && sample->user_register_mask;
+		}
+		if (end < sample->chain_length)
+			context = context_after(sample->chain[end], context);
+	}
+	/* An unwound program tells by itself whether it is whole. */
+	stacks->trace.cut |= sample->chain_cut && !unwound;
+	if (!unwound && !stacks->trace.cut && sample->user_register_mask) {
+		hit.chain = (struct chain){ 0 };
+		walk_part(stacks, &hit, TAPLINE_CONTEXT_USER);
+	}
+}
+
+static void add_frames(struct stacks *stacks, const struct backtrace_entry *entry)
+{
+	struct spot *spot = entry->spot;
+	uint32_t count = stacks->stack.frame_count;
+
+	if (!spot->frames)
+		spots_name(&stacks->spots, spot);
+	if (count + spot->frame_count > stacks->frame_capacity) {
+		stacks->frame_capacity = 2 * (count + spot->frame_count);
+		stacks->frames =
+			heap_resize(stacks->frames, stacks->frame_capacity, sizeof(void *));
+		stacks->addresses =
+			heap_resize(stacks->addresses, stacks->frame_capacity, sizeof(uint64_t));
+	}
+	for (uint32_t i = 0; i < spot->frame_count; i++) {
+		stacks->frames[count + i] = &spot->frames[i];
+		stacks->addresses[count + i] = entry->address;
+	}
+	stacks->stack.frame_count += spot->frame_count;
+}
+
+const struct tapline_stack *stacks_walk(struct stacks *stacks, const struct tapline_sample *sample)
+{
+	struct backtrace *trace = &stacks->trace;
+
+	if (sample->stack || (sample->chain_length == 0 && !sample->user_register_mask))
+		return sample->stack;
+	if (!stacks->arches_found)
+		find_arches(stacks);
+	trace->count = 0;
+	trace->cut = false;
+	walk_parts(stacks, sample);
+
+	stacks->stack = (struct tapline_stack){ .size = sizeof(stacks->stack), .cut = trace->cut };
+	for (uint32_t i = 0; i < trace->count; i++)
+		add_frames(stacks, &trace->entries[i]);
+	stacks->stack.frames = stacks->frames;
+	stacks->stack.addresses = stacks->addresses;
+	return &stacks->stack;
+}
+
+const struct tapline_frame *stacks_frame_at(struct stacks *stacks, enum tapline_context context,
+                                            int32_t pid, uint64_t address)
+{
+	if (context == TAPLINE_CONTEXT_KERNEL)
+		refresh_kernel(stacks, &(struct chain){ 0 }, 0);
+
+	struct scope scope = scope_of(stacks, context, pid);
+	struct spot *spot = spots_find(&stacks->spots, &scope, address, false);
+
+	if (!spot->frames)
+		spots_name(&stacks->spots, spot);
+	return &spot->frames[spot->frame_count - 1];
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT */
+/* One sample's stack as the walkers find it: addresses, not yet named. */
+#ifndef STREAM_STACKS_BACKTRACE_H
+#define STREAM_STACKS_BACKTRACE_H
+
+#include "stream/stacks/spots.h"
+
+struct backtrace_entry {
+	struct spot *spot;
+	uint64_t address; /* at run time */
+};
+
+struct backtrace {
+	struct backtrace_entry *entries;
+	uint32_t count, capacity;
+	bool cut;
+};
+
+/* Part of a sample's chain, all in one context. */
+struct chain {
+	const uint64_t *addresses;
+	uint32_t length;
+};
+
+/* What a walker is given. */
+struct hit {
+	const struct tapline_sample *sample;
+	const struct tapline_arch *kernel_arch; /* may be NULL */
+	struct spots *spots;
+	struct scope scope;
+	struct chain chain;
+	bool is_probe;  /* as against a tracepoint */
+	bool is_return; /* it stands just after the call */
+};
+
+/* False if there is no room, which cuts the trace. */
+static inline bool backtrace_add(struct backtrace *trace, struct spot *spot, uint64_t address)
+{
+	if (trace->count == trace->capacity) {
+		trace->cut = true;
+		return false;
+	}
+	trace->entries[trace->count++] = (struct backtrace_entry){ spot, address };
+	return true;
+}
+
+static inline uint64_t code_address(const struct tapline_arch *arch, uint64_t address)
+{
+	return arch && arch->code_address ? arch->code_address(address) : address;
+}
+
+/* Adds the kernel's own chain, mended where it is known to be wrong. */
+void walk_kernel(const struct hit *hit, struct backtrace *trace);
+
+/* Adds a program's chain, as far as each address is one that a call returns to. */
+void walk_user_chain(const struct hit *hit, struct backtrace *trace);
+
+/* How a program's registers are laid out. */
+struct user_abi {
+	const struct tapline_arch *arch;
+	int pc, sp, fp, link; /* positions in its table; the last two may be TAPLINE_NONE */
+	int8_t of_perf_index[64];
+};
+
+/* False if the architecture does not tell its program counter and stack pointer. */
+bool user_abi_prepare(struct user_abi *abi, const struct tapline_arch *arch);
+
+/* Unwinds the sample's registers and copy of the stack. `calls` may be NULL. */
+void walk_user(const struct hit *hit, const struct user_abi *abi, bool frame_pointers_only,
+               struct calls *calls, struct backtrace *trace);
+
+#endif

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* Reads from /proc what side records would have told, had the trace been running all along. */
+#ifndef STREAM_STACKS_SURVEY_H
+#define STREAM_STACKS_SURVEY_H
+
+#include "stream/stacks.h"
+
+/* The names of its threads and, if asked, its mappings. `pid` is TAPLINE_NONE for all. */
+void survey_process(int32_t pid, bool mappings, const struct tapline_sink *sink);
+/* False if the thread is gone. */
+bool survey_comm(int32_t tid, char *comm, size_t capacity);
+
+void survey_kernel(struct target *target, const struct tapline_sink *sink);
+/* Returns a digest of where the modules are, and delivers nothing if that equals `known`. */
+uint64_t survey_modules(uint64_t known, const struct tapline_sink *sink);
+
+#endif

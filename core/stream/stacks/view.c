@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: MIT */
+#include "stream/stacks/view.h"
+
+#include <tapline/cursor.h>
+
+#include "base/text.h"
+
+static struct view *view_of(const struct tapline_walk *walk)
+{
+	return CONTAINER_OF(walk, struct view, walk);
+}
+
+/* Unwind tables lie outside the mappings of code, but at a fixed distance from them. */
+static const unsigned char *file_bytes(const struct view *view, uint64_t address, size_t *length)
+{
+	const struct spot *spot = view->spot;
+
+	if (!spot->object)
+		return NULL;
+	return object_bytes_at(spot->object, address - view->address + spot->address, length);
+}
+
+static bool read_memory(const struct tapline_walk *walk, uint64_t address, uint32_t width,
+                        uint64_t *value)
+{
+	struct view *view = view_of(walk);
+	const struct tapline_sample *sample = view->hit->sample;
+	const unsigned char *bytes;
+	size_t length = 0;
+
+	address = tapline_low_bits(address, 8U * view->arch->word_size);
+	uint64_t offset = address - view->stack_start;
+
+	if (offset < sample->user_stack_length) {
+		bytes = sample->user_stack + offset;
+		length = sample->user_stack_length - (size_t)offset;
+	} else {
+		bytes = file_bytes(view, address, &length);
+	}
+	if (!bytes || length < width) {
+		view->beyond_copy |= address >= view->stack_start;
+		return false;
+	}
+	struct tapline_cursor cursor = tapline_cursor_over(bytes, length, view->arch->big_endian);
+
+	*value = width == 8 ? tapline_take_unsigned(&cursor, 8)
+	                    : tapline_take_unsigned(&cursor, width);
+	return true;
+}
+
+struct spot *return_spot(const struct hit *hit, const struct tapline_arch *arch, uint64_t address)
+{
+	uint64_t plain = code_address(arch, address);
+
+	/* Wild values must leave nothing behind in the cache. */
+	if (!hit->scope.space || !space_find(hit->scope.space, plain))
+		return NULL;
+	/* A mode bit tells how to read the call; a signature would only spoil the lookup. */
+	return spots_find(hit->spots, &hit->scope, address - plain == 1 ? address : plain, true);
+}
+
+bool can_return_to(const struct hit *hit, struct spot *spot)
+{
+	if (!spot)
+		return false;
+	if (spot->after_call)
+		return !spot->object || object_is_code(spot->object, spot->address - 1);
+	const struct rules *rules = spots_rules(hit->spots, spot);
+
+	/* Signal trampolines have no call before them, and not all have rules that say so. */
+	return (rules && (rules->signal || rules->outermost)) ||
+	       spot->binary->kind == BINARY_VDSO ||
+	       (spot->has_symbol && text_matches_any("*sa_restorer*", spot->symbol.name));
+}
+
+static bool is_code(const struct tapline_walk *walk, uint64_t address)
+{
+	const struct view *view = view_of(walk);
+	const struct space *space = view->hit->scope.space;
+
+	return space && space_find(space, code_address(view->arch, address));
+}
+
+static bool is_return(const struct tapline_walk *walk, uint64_t address)
+{
+	const struct view *view = view_of(walk);
+
+	return can_return_to(view->hit, return_spot(view->hit, view->arch, address));
+}
+
+static const unsigned char *section(const struct tapline_walk *walk, const char *name,
+                                    uint64_t *address, size_t *length)
+{
+	const struct view *view = view_of(walk);
+	const struct spot *spot = view->spot;
+	const unsigned char *bytes =
+		spot->object ? object_section(spot->object, name, address, length) : NULL;
+
+	if (bytes)
+		*address += view->address - spot->address;
+	return bytes;
+}
+
+void view_open(struct view *view, const struct hit *hit, const struct tapline_arch *arch,
+               struct tapline_registers *registers, uint64_t stack_start)
+{
+	*view = (struct view){
+		.walk = { .size = sizeof(view->walk),
+		          .innermost = true,
+		          .registers = registers,
+		          .read = read_memory,
+		          .is_code = is_code,
+		          .is_return = is_return,
+		          .section = section },
+		.hit = hit,
+		.arch = arch,
+		.stack_start = stack_start,
+	};
+}
