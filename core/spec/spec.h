@@ -5,6 +5,15 @@
 
 #include "base/memory.h"
 
+/* The limits of one probe. */
+enum {
+	SPEC_MOST_BYTES = 16384,
+	SPEC_MOST_ARGUMENTS = 256,
+	SPEC_MOST_PARTS = 64, /* names, operators and brackets in one argument */
+	SPEC_MOST_ELEMENTS = 4096,
+	SPEC_LAST_LINE = INT32_MAX, /* also the end of a range that states none */
+};
+
 enum point_kind {
 	POINT_ENTRY,   /* FUNC */
 	POINT_RETURN,  /* FUNC%return */
@@ -109,6 +118,7 @@ struct probe_spec {
 struct line_range {
 	const char *function, *file; /* one may be NULL */
 	uint32_t first, last;        /* counted from the function's declaration, if it is given */
+	bool is_glob;
 };
 
 /* Results live in the arena. An error's hint points at the column. */

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "spec/scanner.h"
+
+static int add_argument(struct scanner *scanner, struct probe_spec *spec)
+{
+	const char *start = scanner->at;
+	struct argument_spec argument;
+
+	if (spec->arguments.count == SPEC_MOST_ARGUMENTS)
+		return scan_fail(scanner, start, "a probe can have at most %d arguments",
+		                 SPEC_MOST_ARGUMENTS);
+	if (parse_argument(scanner, &spec->point, &argument) != 0)
+		return -1;
+	LIST_EACH (earlier, &spec->arguments)
+		if (text_equal(earlier->name, argument.name))
+			return scan_fail(scanner, start, "two arguments are named %s",
+			                 argument.name);
+	LIST_ADD(scanner->arena, &spec->arguments, argument);
+	return 0;
+}
+
+int spec_parse(struct arena *arena, const char *text, struct probe_spec *spec,
+               struct tapline_error *error)
+{
+	struct scanner scanner = { arena, error, "probe", text, text };
+
+	*spec = (struct probe_spec){ 0 };
+	if (scan_begin(&scanner) != 0 || parse_point(&scanner, spec) != 0)
+		return -1;
+	spec->text = scanner.text;
+	for (scan_spaces(&scanner); *scanner.at; scan_spaces(&scanner))
+		if (add_argument(&scanner, spec) != 0)
+			return -1;
+	return 0;
+}
+
+static char *without_spaces(const char *text, size_t length, bool has_escapes)
+{
+	char *result = heap_alloc(length + 1, 1);
+	char *end = result;
+
+	for (size_t i = 0; i < length; i++) {
+		if (has_escapes && text[i] == '\\' && i + 1 < length && !is_space(text[++i]))
+			*end++ = '\\';
+		if (!is_space(text[i]))
+			*end++ = text[i];
+	}
+	return result;
+}
+
+bool spec_pattern_matches(const char *pattern, const char *line, size_t length)
+{
+	char *glob = without_spaces(pattern, strlen(pattern), true);
+	char *text = without_spaces(line, length, false);
+	bool matches = fnmatch(glob, text, 0) == 0;
+
+	free(glob);
+	free(text);
+	return matches;
+}
