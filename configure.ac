@@ -6,6 +6,15 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+dnl Autoconf runs "rm -f core" after its checks, and would complain each time of our folder core/.
+rm () {
+  for tapline_word; do
+    shift
+    test "x$tapline_word" = xcore || set -- "$[]@" "$tapline_word"
+  done
+  command rm "$[]@"
+}
+
 AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
 AC_SYS_LARGEFILE
