@@ -4,6 +4,7 @@ libcore_a_SOURCES += core/object/demangle.c
 libcore_a_SOURCES += core/object/dwarf.c
 libcore_a_SOURCES += core/object/files.c
 libcore_a_SOURCES += core/object/files.h
+libcore_a_SOURCES += core/object/frames.c
 libcore_a_SOURCES += core/object/image.c
 libcore_a_SOURCES += core/object/image.h
 libcore_a_SOURCES += core/object/indirect.c

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Opening an object's DWARF and its call frame information. */
+/* Opening an object's DWARF. */
 #include <errno.h>
 
 #include "object/private.h"
@@ -162,23 +162,4 @@ void object_close_dwarf(struct object *object, Dwarf *dwarf)
 const char *object_debug_path(struct object *object)
 {
 	return image_has_dwarf(object_debug_image(object)) ? object->debug->path : NULL;
-}
-
-static Dwarf_Frame *frame_in(Dwarf_CFI *table, uint64_t address)
-{
-	Dwarf_Frame *frame;
-
-	return table && dwarf_cfi_addrframe(table, address, &frame) == 0 ? frame : NULL;
-}
-
-Dwarf_Frame *object_frame_at(struct object *object, uint64_t address)
-{
-	/* libdwfl cannot relocate a module's .eh_frame, whose addresses are relative. */
-	if (!object->has_sought_exception_frames && object->code &&
-	    object->code->header.e_type != ET_REL)
-		object->exception_frames = dwarf_getcfi_elf(object->code->elf);
-	object->has_sought_exception_frames = true;
-	Dwarf_Frame *frame = frame_in(object->exception_frames, address);
-
-	return frame ? frame : frame_in(dwarf_getcfi(object_dwarf(object, NULL)), address);
 }

@@ -5,7 +5,7 @@
 #include "object/private.h"
 
 /* Building an index costs about as much as this many scans. */
-enum { SCANS_BEFORE_INDEX = 12 };
+enum { SCANS_BEFORE_INDEX = 48 };
 
 struct name_search {
 	const char *name; /* without a version */
@@ -108,7 +108,8 @@ void object_find_symbols(struct object *object, const char *name, bool is_glob, 
 	};
 
 	if (is_glob || ++object->symbols.name_lookups <= SCANS_BEFORE_INDEX)
-		object_each_symbol(object, collect, &search);
+		object_sift_symbols(object, &(struct sieve){ .name = is_glob ? NULL : search.name },
+		                    collect, &search);
 	else
 		search_name_index(object, &search);
 	/* Only this table has the versions that a linker script gave. */
@@ -119,6 +120,7 @@ void object_find_symbols(struct object *object, const char *name, bool is_glob, 
 
 struct address_search {
 	uint64_t address;
+	struct sieve sieve;
 	struct symbol covering; /* by its size */
 	struct symbol nearest;  /* at or before the address */
 };
@@ -152,6 +154,7 @@ static bool consider(void *context, const struct symbol *symbol)
 	if (search->address - symbol->address < symbol->size)
 		keep_better(&search->covering, symbol);
 	keep_better(&search->nearest, symbol);
+	search->sieve.first = search->nearest.address;
 	return true;
 }
 
@@ -229,10 +232,11 @@ static bool label_reaches(struct object *object, const struct symbol *label, uin
 
 bool object_symbol_at(struct object *object, uint64_t address, struct symbol *symbol)
 {
-	struct address_search search = { .address = address };
+	struct address_search search = { .address = address,
+		                         .sieve = { .by_address = true, .last = address } };
 
 	if (++object->symbols.address_lookups <= SCANS_BEFORE_INDEX)
-		object_each_symbol(object, consider, &search);
+		object_sift_symbols(object, &search.sieve, consider, &search);
 	else
 		search_address_index(object, &search);
 	*symbol = search.covering.name ? search.covering : search.nearest;

@@ -47,6 +47,13 @@ struct symbol_index {
 	symbol_list mangled;
 };
 
+/* One function's entry of .debug_frame, as a table of its own. */
+struct frame_excerpt {
+	uint64_t start, length;
+	Elf *elf;
+	Dwarf *dwarf;
+};
+
 struct object {
 	struct arena arena;
 	struct target *target;
@@ -66,6 +73,8 @@ struct object {
 	Dwarf *supplement_dwarf;
 	Dwarf_CFI *exception_frames;
 	bool has_sought_exception_frames;
+	LIST_OF(struct frame_excerpt) frame_excerpts;
+	unsigned debug_frame_lookups;
 
 	struct symbol_index symbols;
 	symbol_list kallsyms;
@@ -114,6 +123,17 @@ const symbol_list *object_kallsyms(struct object *object);
 
 /* symbols.c */
 typedef bool symbol_visitor(void *context, const struct symbol *symbol);
+
+/* Lets a scan pass over most entries without decoding them. Zero lets all through. */
+struct sieve {
+	const char *name; /* those that start like it, and C++ names */
+	bool by_address;  /* those that start from `first` to `last`, or reach `last` */
+	uint64_t first, last;
+};
+
+/* The visitor may narrow the sieve as it goes, and may be shown more than it asked for. */
+void object_sift_symbols(struct object *object, const struct sieve *sieve, symbol_visitor *visit,
+                         void *context);
 bool object_has_own_symbols(const struct object *object);
 /* Whether local symbols are known too. */
 bool object_has_all_symbols(struct object *object);

@@ -42,7 +42,7 @@ static const char *name_at(const struct table *table, size_t offset)
 	return offset < table->names.left ? (const char *)table->names.at + offset : "";
 }
 
-static GElf_Sym entry_at(const struct table *table, size_t index)
+static inline GElf_Sym entry_at(const struct table *table, size_t index)
 {
 	GElf_Sym wide;
 	Elf32_Sym narrow;
@@ -129,8 +129,26 @@ static bool read_symbol(const struct table *table, size_t index, struct symbol *
 	return true;
 }
 
+static bool may_pass(const struct table *table, size_t index, const struct sieve *sieve)
+{
+	GElf_Sym entry = entry_at(table, index);
+
+	if (sieve->name) {
+		const char *name = name_at(table, entry.st_name);
+
+		return name[0] && ((name[0] == sieve->name[0] &&
+		                    (name[1] == sieve->name[1] || name[1] == '@')) ||
+		                   (name[0] == '_' && name[1] == 'Z'));
+	}
+	if (!sieve->by_address || table->image->header.e_type == ET_REL)
+		return true;
+	/* A value may exceed its address by a mode bit. */
+	return (entry.st_value & ~UINT64_C(1)) <= sieve->last &&
+	       (entry.st_value >= sieve->first || entry.st_value + entry.st_size > sieve->last);
+}
+
 static void visit_table(struct object *object, const struct image *image, uint32_t type,
-                        symbol_visitor *visit, void *context)
+                        const struct sieve *sieve, symbol_visitor *visit, void *context)
 {
 	struct table table = { .arch = object->description.arch };
 	struct symbol symbol;
@@ -138,7 +156,8 @@ static void visit_table(struct object *object, const struct image *image, uint32
 	if (!open_table(&table, image, type))
 		return;
 	for (size_t i = 1; i < table.count; i++)
-		if (read_symbol(&table, i, &symbol) && !visit(context, &symbol))
+		if (may_pass(&table, i, sieve) && read_symbol(&table, i, &symbol) &&
+		    !visit(context, &symbol))
 			return;
 }
 
@@ -167,10 +186,11 @@ bool object_has_all_symbols(struct object *object)
 
 void object_each_exported_symbol(struct object *object, symbol_visitor *visit, void *context)
 {
-	visit_table(object, object->code, SHT_DYNSYM, visit, context);
+	visit_table(object, object->code, SHT_DYNSYM, &(struct sieve){ 0 }, visit, context);
 }
 
-void object_each_symbol(struct object *object, symbol_visitor *visit, void *context)
+void object_sift_symbols(struct object *object, const struct sieve *sieve, symbol_visitor *visit,
+                         void *context)
 {
 	if (!object->code) {
 		const symbol_list *symbols = object_kallsyms(object);
@@ -183,7 +203,12 @@ void object_each_symbol(struct object *object, symbol_visitor *visit, void *cont
 	const struct image *image = image_with_symbols(object);
 
 	if (image)
-		visit_table(object, image, SHT_SYMTAB, visit, context);
+		visit_table(object, image, SHT_SYMTAB, sieve, visit, context);
 	else
-		object_each_exported_symbol(object, visit, context);
+		visit_table(object, object->code, SHT_DYNSYM, sieve, visit, context);
+}
+
+void object_each_symbol(struct object *object, symbol_visitor *visit, void *context)
+{
+	object_sift_symbols(object, &(struct sieve){ 0 }, visit, context);
 }
