@@ -25,3 +25,8 @@ libcore_a_SOURCES += core/object/symbols.c
 libcore_a_SOURCES += core/object/target.c
 libcore_a_SOURCES += core/object/target.h
 libcore_a_SOURCES += core/object/unpack.c
+
+unit_tests += tests/unit/test-object
+tests_unit_test_object_SOURCES = tests/unit/test-object.c
+tests_unit_test_object_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_test_object_LDADD = $(UNIT_LIBS)
