@@ -54,5 +54,22 @@ AS_IF([test -n "$PYTEST" && "$PYTEST" --version --version 2>&1 | grep -q xdist],
 AC_SUBST([PYTEST_PARALLEL])
 AM_CONDITIONAL([RUN_PYTEST], [test -n "$PYTEST" && test "x$cross_compiling" != xyes])
 
+AC_ARG_WITH([kernel],
+  [AS_HELP_STRING([--with-kernel=DIR],
+     [also build tapline.ko, for the kernel whose headers or build tree are in DIR (without DIR: the running one)])],
+  [], [with_kernel=no])
+AC_ARG_VAR([KERNEL_MAKE_FLAGS], [arguments for the kernel's make, such as ARCH=arm or LLVM=1])
+AS_IF([test "x$with_kernel" = xyes], [with_kernel=/lib/modules/`uname -r`/build])
+AS_IF([test "x$with_kernel" != xno],
+  [AS_IF([test -f "$with_kernel/include/config/auto.conf"], [],
+     [AC_MSG_ERROR([$with_kernel holds no configured kernel: install linux-headers-RELEASE, or leave out --with-kernel])])
+   AS_IF([grep -q '^CONFIG_KPROBES=y' "$with_kernel/include/config/auto.conf"], [],
+     [AC_MSG_ERROR([the kernel in $with_kernel lacks CONFIG_KPROBES, which the module needs])])
+   KERNEL_DIR=`cd "$with_kernel" && pwd`
+   AS_IF([test "x$cross_compiling" = xyes], [KERNEL_MAKE_FLAGS="CROSS_COMPILE=$host_alias- $KERNEL_MAKE_FLAGS"])])
+AC_SUBST([KERNEL_DIR])
+AM_CONDITIONAL([WITH_KERNEL], [test "x$with_kernel" != xno])
+
+AC_CONFIG_FILES([plugins/backend-kmod/dkms.conf])
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

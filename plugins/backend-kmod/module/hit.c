@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The probes' handlers. They may call probed code: kprobes runs one handler at a time on a CPU, and
+ * counts any hit inside it as missed.
+ */
+#include <linux/pid_namespace.h>
+#include <linux/sched.h>
+#include <linux/timekeeping.h>
+
+#include "trace.h"
+
+static bool is_running(const struct trace *trace)
+{
+	return READ_ONCE(trace->state) == TRACE_RUNNING;
+}
+
+static bool is_wanted(const struct trace *trace)
+{
+	return is_running(trace) && scope_has_current(&trace->scope);
+}
+
+static s32 current_id(const struct trace *trace, enum pid_type type)
+{
+	if (trace->scope.namespace->level > 0)
+		return __task_pid_nr_ns(current, type, trace->scope.namespace);
+	return type == PIDTYPE_TGID ? current->tgid : current->pid;
+}
+
+static void write_record(const struct site *site, struct ring *ring, struct pt_regs *regs,
+                         const struct program_input *input)
+{
+	u64 time = ktime_get_mono_fast_ns();
+	struct kmod_record *record = ring_reserve(ring, site->max_record_size, time);
+	u32 size;
+
+	if (!record)
+		return;
+	*record = (struct kmod_record){
+		.site = site->definition.outcome.site,
+		.time = time,
+		/* On x86, an entry handler finds the program counter one byte further on. */
+		.address = site_is_return(site) ? instruction_pointer(regs)
+		                                : (unsigned long)site->probe.kp.addr,
+		.pid = input->pid,
+		.tid = current_id(site->trace, PIDTYPE_PID),
+	};
+	memcpy(record->comm, input->comm, sizeof(record->comm));
+	record->comm[sizeof(record->comm) - 1] = '\0';
+	size = program_capture(&site->captures, input, record + 1);
+	record->values_size = size;
+	size += sizeof(*record);
+	if (site->definition.flags & KMOD_SITE_STACK)
+		size += stack_record(site, ring, regs, record, (char *)record + size);
+	record->size = size;
+	ring_commit(site->trace, ring, size);
+}
+
+static void handle(const struct site *site, struct pt_regs *regs)
+{
+	struct ring *ring = this_cpu_ptr(site->trace->rings);
+	struct program_input input = {
+		.registers = regs,
+		.places = site->addresses,
+		.comm = current->comm,
+		.pid = current_id(site->trace, PIDTYPE_TGID),
+	};
+
+	if (site->filter.count > 0 && !program_accepts(&site->filter, &input))
+		return;
+	if (READ_ONCE(ring->writing)) {
+		ring->missed_hits++;
+		return;
+	}
+	WRITE_ONCE(ring->writing, true);
+	WRITE_ONCE(ring->shared->writing, true);
+	barrier();
+	write_record(site, ring, regs, &input);
+	smp_store_release(&ring->shared->writing, false);
+	WRITE_ONCE(ring->writing, false);
+}
+
+int hit_instruction(struct kprobe *probe, struct pt_regs *regs)
+{
+	const struct site *site = container_of(probe, struct site, probe.kp);
+
+	if (is_wanted(site->trace))
+		handle(site, regs);
+	return 0;
+}
+
+/*
+ * Stands in front of the kernel's own handler for a return probe's call. That one counts misses
+ * without a lock and for every task; here the count is exact, and other tasks never take a slot.
+ */
+int hit_call(struct kprobe *probe, struct pt_regs *regs)
+{
+	const struct site *site = container_of(probe, struct site, probe.kp);
+	struct ring *ring;
+
+	if (!is_running(site->trace) || !scope_expects_current(&site->trace->scope))
+		return 0;
+	ring = this_cpu_ptr(site->trace->rings);
+	ring->return_awaited = false;
+	site->await_return(probe, regs);
+	if (ring->return_awaited)
+		unwind_note_trampoline(regs);
+	else
+		ring->missed_returns++;
+	return 0;
+}
+
+/* NULL once the probe is being unregistered. */
+static const struct site *site_of(struct kretprobe_instance *instance)
+{
+	struct kretprobe *probe = get_kretprobe(instance);
+
+	return probe ? container_of(probe, struct site, probe) : NULL;
+}
+
+int hit_call_awaited(struct kretprobe_instance *instance, struct pt_regs *regs)
+{
+	const struct site *site = site_of(instance);
+
+	if (!site)
+		return 1;
+	this_cpu_ptr(site->trace->rings)->return_awaited = true;
+	return 0;
+}
+
+int hit_return(struct kretprobe_instance *instance, struct pt_regs *regs)
+{
+	const struct site *site = site_of(instance);
+
+	if (site && is_wanted(site->trace))
+		handle(site, regs);
+	return 0;
+}

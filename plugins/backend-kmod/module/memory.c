@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Reads that may fail: no page is faulted in, and no lock is taken. */
+#include <linux/sched.h>
+#include <linux/uaccess.h>
+
+#include "program.h"
+
+/* Not copy_from_user_nofault(): in some kernels, its hardening checks take the vmalloc lock. */
+static bool read_user(void *to, const void __user *from, size_t size)
+{
+	unsigned long left;
+
+	/* A kernel thread borrows the page tables of whoever ran before it. */
+	if (!current->mm)
+		return false;
+#ifdef CONFIG_X86
+	left = copy_from_user_nmi(to, from, size);
+#else
+	if (!access_ok(from, size))
+		return false;
+	pagefault_disable();
+	left = raw_copy_from_user(to, from, size);
+	pagefault_enable();
+#endif
+	return left == 0;
+}
+
+bool memory_read(void *to, unsigned long address, size_t size, bool user)
+{
+	/* Debuginfo does not mark __user pointers, but here the address itself tells. */
+	if (IS_ENABLED(CONFIG_ARCH_HAS_NON_OVERLAPPING_ADDRESS_SPACE) && address < TASK_SIZE)
+		user = true;
+	if (user)
+		return read_user(to, (const void __user *)address, size);
+	return copy_from_kernel_nofault(to, (const void *)address, size) == 0;
+}

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What a record holds of the stack: the chain, and the user's registers and stack, as perf's do. */
+#include <linux/compat.h>
+#include <linux/perf_event.h>
+#include <linux/sched/task_stack.h>
+
+#include "trace.h"
+
+#define CHAIN_MARKERS 2
+
+u32 stack_max_size(const struct kmod_configuration *configuration)
+{
+	return (configuration->stack_depth + CHAIN_MARKERS) * sizeof(u64) +
+	       KMOD_ALIGN(sizeof(struct pt_regs)) + configuration->user_stack_size;
+}
+
+static bool has_user_side(void)
+{
+	return current->mm && !(current->flags & (PF_KTHREAD | PF_IO_WORKER));
+}
+
+static u8 user_word_size(struct pt_regs *user)
+{
+#ifdef CONFIG_X86_64
+	return user_64bit_mode(user) ? 8 : 4;
+#elif defined(CONFIG_ARM64)
+	return compat_user_mode(user) ? 4 : 8;
+#else
+	return sizeof(long);
+#endif
+}
+
+/* Where a frame record is the caller's frame pointer, then the return address. Else 0. */
+static unsigned long user_frame(struct pt_regs *user)
+{
+#ifdef CONFIG_X86
+	return user->bp;
+#elif defined(CONFIG_ARM64)
+	return compat_user_mode(user) ? 0 : user->regs[29];
+#else
+	return 0;
+#endif
+}
+
+static bool read_frame(unsigned long address, u8 word_size, unsigned long frame[2])
+{
+	u32 narrow[2];
+
+	if (word_size == sizeof(long))
+		return memory_read(frame, address, 2 * sizeof(long), true);
+	if (!memory_read(narrow, (u32)address, sizeof(narrow), true))
+		return false;
+	frame[0] = narrow[0];
+	frame[1] = narrow[1];
+	return true;
+}
+
+/* The chain's room ends a cycle. The reader checks that each address is code. */
+static void follow_user_frames(struct pt_regs *user, struct chain *chain)
+{
+	unsigned long frame[2] = { user_frame(user), instruction_pointer(user) };
+
+	chain->entries[chain->length++] = PERF_CONTEXT_USER;
+	while (chain_add(chain, frame[1]) && frame[0] &&
+	       read_frame(frame[0], user_word_size(user), frame) && frame[1] < TASK_SIZE)
+		;
+}
+
+static void copy_user_registers(struct pt_regs *to, struct pt_regs *user)
+{
+	*to = *user;
+#ifdef CONFIG_ARM64
+	/* A 32-bit program's reader expects its program counter as r15. */
+	if (compat_user_mode(user)) {
+		to->regs[15] = user->pc;
+		to->regs[30] = user->compat_lr;
+		to->sp = user->compat_sp;
+	}
+#endif
+}
+
+/* Page by page, up to the end of the stack or the first page that is not in memory. */
+static u32 copy_user_stack(char *to, unsigned long from, u32 size)
+{
+	u32 copied = 0;
+
+	while (copied < size) {
+		u32 piece = min_t(u32, size - copied, PAGE_SIZE - offset_in_page(from + copied));
+
+		if (!memory_read(to + copied, from + copied, piece, true))
+			break;
+		copied += piece;
+	}
+	return copied;
+}
+
+u32 stack_record(const struct site *site, struct ring *ring, struct pt_regs *regs,
+                 struct kmod_record *record, void *to)
+{
+	const struct kmod_configuration *wanted = &site->trace->configuration;
+	struct pt_regs *user = has_user_side() ? task_pt_regs(current) : NULL;
+	struct chain chain = { .entries = to, .room = wanted->stack_depth };
+	u32 size;
+
+	chain.entries[chain.length++] = PERF_CONTEXT_KERNEL;
+	unwind_kernel(site, ring, regs, record->address, &chain);
+	if (!site_is_return(site))
+		record->link_register = unwind_link_register(regs);
+	if (user && wanted->follow_user_frames && !chain.cut)
+		follow_user_frames(user, &chain);
+	record->chain_length = chain.length;
+	record->chain_cut = chain.cut;
+	size = chain.length * sizeof(u64);
+	if (!user || wanted->user_stack_size == 0)
+		return size;
+
+	copy_user_registers(to + size, user);
+	record->user_word_size = user_word_size(user);
+	record->user_registers_size = sizeof(*user);
+	size += KMOD_ALIGN(sizeof(*user));
+	record->user_stack_size =
+		copy_user_stack(to + size, user_stack_pointer(user), wanted->user_stack_size);
+	return size + KMOD_ALIGN(record->user_stack_size);
+}

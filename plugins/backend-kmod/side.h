@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* Mappings, names, forks and exits. The module does not see them, but a dummy perf event does. */
+#ifndef KMOD_SIDE_H
+#define KMOD_SIDE_H
+
+#include <tapline/backend.h>
+
+#include "common/perf-record.h"
+#include "common/perf-ring.h"
+
+/* One CPU's. Zeroed, it is closed and has no records. */
+struct side_ring {
+	struct perf_ring ring;
+	int descriptor;
+	const struct perf_event_header *next;
+};
+
+/* An offline CPU leaves the ring closed, which is no failure. */
+int side_open(struct side_ring *side, const struct tapline_request *request, int cpu,
+              struct tapline_error *error);
+void side_close(struct side_ring *side);
+void side_sync(struct side_ring *side);
+
+/* UINT64_MAX if there is no record. */
+uint64_t side_next_time(struct side_ring *side);
+/* Takes that record. False if it is of no use. The result lives until the next call. */
+bool side_take(struct side_ring *side, struct perf_decoded *decoded);
+
+#endif
