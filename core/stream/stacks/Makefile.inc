@@ -20,3 +20,20 @@ libcore_a_SOURCES += core/stream/stacks/tasks.h
 libcore_a_SOURCES += core/stream/stacks/user.c
 libcore_a_SOURCES += core/stream/stacks/view.c
 libcore_a_SOURCES += core/stream/stacks/view.h
+
+unit_tests += tests/unit/test-arch
+tests_unit_test_arch_SOURCES = tests/unit/test-arch.c tests/unit/arches.h
+tests_unit_test_arch_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_test_arch_LDADD = $(UNIT_LIBS)
+
+unit_tests += tests/unit/test-walkers
+tests_unit_test_walkers_SOURCES = tests/unit/test-walkers.c tests/unit/arches.h tests/unit/made-up-memory.h
+tests_unit_test_walkers_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_test_walkers_LDADD = $(UNIT_LIBS)
+
+unit_tests += tests/unit/test-stacks
+tests_unit_test_stacks_SOURCES = tests/unit/test-stacks.c tests/unit/arches.h
+tests_unit_test_stacks_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_test_stacks_LDADD = $(UNIT_LIBS)
+
+EXTRA_DIST += examples/arch-riscv64/Makefile examples/arch-riscv64/riscv64.c

@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: MIT */
+/* Register tables, calling conventions, decoders and site checks. */
+#include <string.h>
+
+#include "base/memory.h"
+#include "unit/arches.h"
+
+static const char *const machines[] = { "x86_64", "i686", "armv7l", "aarch64" };
+
+static void registers_are_told_apart(void **state)
+{
+	for (size_t m = 0; m < COUNT_OF(machines); m++) {
+		const struct tapline_arch *arch = arch_named(state, machines[m]);
+
+		for (uint32_t i = 0; i < arch->register_count; i++) {
+			const struct tapline_register *a = tapline_register_at(arch, i);
+
+			assert_int_equal(a->pt_regs_offset % arch->word_size, 0);
+			for (uint32_t j = 0; j < i; j++) {
+				const struct tapline_register *b = tapline_register_at(arch, j);
+
+				assert_string_not_equal(a->probe_name, b->probe_name);
+				assert_int_not_equal(a->pt_regs_offset, b->pt_regs_offset);
+				assert_true(a->dwarf_number < 0 ||
+				            a->dwarf_number != b->dwarf_number);
+				assert_true(a->perf_index < 0 || a->perf_index != b->perf_index);
+			}
+		}
+	}
+}
+
+/* The kernel refuses a mask with any other bit. */
+static void perf_indexes_are_those_that_kernels_sample(void **state)
+{
+	static const uint64_t masks[] = { 0xff0fff, 0xfff, 0xffff, 0x1ffffffff };
+
+	for (size_t m = 0; m < COUNT_OF(machines); m++) {
+		const struct tapline_arch *arch = arch_named(state, machines[m]);
+		uint64_t mask = 0;
+
+		for (uint32_t i = 0; i < arch->register_count; i++)
+			if (tapline_register_at(arch, i)->perf_index >= 0)
+				mask |= UINT64_C(1) << tapline_register_at(arch, i)->perf_index;
+		assert_int_equal(mask, masks[m]);
+	}
+}
+
+/* Types are spelt i (int), l (8 bytes), d (double), s (8-byte struct) and S (24-byte struct). */
+static struct tapline_parameter parameter_of(char letter)
+{
+	switch (letter) {
+	case 'd':
+		return (struct tapline_parameter){ TAPLINE_PARAMETER_FLOAT, 8 };
+	case 's':
+	case 'S':
+		return (struct tapline_parameter){ TAPLINE_PARAMETER_AGGREGATE,
+			                           letter == 's' ? 8 : 24 };
+	default:
+		return (struct tapline_parameter){ TAPLINE_PARAMETER_INTEGER,
+			                           letter == 'l' ? 8 : 4 };
+	}
+}
+
+/* `types` starts with the result's. */
+static const char *places_of(struct arena *arena, const struct tapline_arch *arch, bool in_kernel,
+                             const char *types)
+{
+	struct tapline_parameter parameters[16];
+	const struct tapline_parameter *pointers[16];
+	struct tapline_signature signature = { .size = sizeof(signature),
+		                               .in_kernel = in_kernel,
+		                               .result = parameters,
+		                               .parameters = pointers + 1,
+		                               .parameter_count = (uint32_t)strlen(types) - 1 };
+	const char *text = "";
+
+	for (size_t i = 0; types[i]; i++) {
+		parameters[i] = parameter_of(types[i]);
+		pointers[i] = &parameters[i];
+	}
+	for (uint32_t i = 0; i < signature.parameter_count; i++) {
+		struct tapline_argument_place place = { .size = sizeof(place) };
+
+		if (!arch->locate_argument(&signature, i, &place))
+			text = arena_format(arena, "%s ?", text);
+		else if (place.register_count == 0)
+			text = arena_format(arena, "%s +%d", text, (int)place.stack_offset);
+		else
+			for (uint32_t r = 0; r < place.register_count; r++)
+				text = arena_format(
+					arena, "%s%c%s", text, r ? ':' : ' ',
+					tapline_register_at(arch, place.registers[r])->name);
+	}
+	return text + 1;
+}
+
+static void arguments_are_where_compilers_put_them(void **state)
+{
+	static const struct {
+		const char *machine;
+		bool in_kernel;
+		const char *types, *places;
+	} cases[] = {
+		{ "x86_64", true, "iiliiiili", "rdi rsi rdx rcx r8 r9 +8 +16" },
+		{ "x86_64", true, "Sis", "rsi rdx" },
+		{ "x86_64", false, "iidi", "rdi ? rsi" },
+		{ "x86_64", false, "iisi", "rdi ? ?" },
+		{ "i686", true, "iiiii", "eax edx ecx +4" },
+		{ "i686", true, "iili", "eax edx:ecx +4" },
+		{ "i686", true, "iiili", "eax edx +4 +12" },
+		{ "i686", false, "iildi", "+4 +8 +16 +24" },
+		{ "i686", false, "Si", "+8" },
+		{ "armv7l", true, "iilii", "r0 r2:r3 +0 +4" },
+		{ "armv7l", true, "iiiili", "r0 r1 r2 +0 +8" },
+		{ "armv7l", true, "iiiiiil", "r0 r1 r2 r3 +0 +8" },
+		{ "armv7l", true, "sl", "r2:r3" },
+		{ "armv7l", true, "iisi", "r0 ? ?" },
+		{ "armv7l", false, "idi", "? ?" },
+		{ "aarch64", true, "Siliiiiiili", "x0 x1 x2 x3 x4 x5 x6 x7 +0 +8" },
+		{ "aarch64", false, "idi", "? x0" },
+	};
+	struct arena arena = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+		assert_string_equal(places_of(&arena, arch_named(state, cases[i].machine),
+		                              cases[i].in_kernel, cases[i].types),
+		                    cases[i].places);
+	arena_release(&arena);
+}
+
+#define BYTES(text) (const unsigned char *)(text), sizeof(text) - 1
+#define CODE(in_kernel, address, symbol, text)                                                     \
+	{                                                                                          \
+		sizeof(struct tapline_code), in_kernel, address, symbol, BYTES(text)               \
+	}
+
+static void harmful_sites_are_refused_with_the_reason(void **state)
+{
+	static const struct {
+		const char *machine;
+		struct tapline_code code;
+		const char *reason;
+	} cases[] = {
+		{ "armv7l", CODE(false, 0x1000, 0x1001, "\x80\xb5"), "Thumb" },
+		{ "armv7l", CODE(false, 0x1002, 0x1001, "\x80\xb5"), "Thumb" },
+		{ "armv7l", CODE(true, 0x1002, 0x1001, "\x80\xb5"), NULL },
+		{ "armv7l", CODE(false, 0x1004, 0x1000, "\x10\x40\x2d\xe9"), NULL },
+		{ "armv7l", CODE(true, 0x1002, 0x1000, ""), "boundary" },
+		{ "aarch64", CODE(true, 0x1004, 0x1000, ""), "ftrace" },
+		{ "aarch64", CODE(true, 0x1004, 0x1000, "\x1f\x20\x03\xd5\x3f\x23\x03\xd5"),
+		  "ftrace" },
+		{ "aarch64", CODE(true, 0x1004, 0x1000, "\x1f\x20\x03\xd5\x1f\x20\x03\xd5"), NULL },
+		{ "aarch64", CODE(false, 0x1004, 0x1000, "\x1f\x20\x03\xd5\x3f\x23\x03\xd5"),
+		  NULL },
+		{ "aarch64", CODE(false, 0x1008, 0x1000, "\x20\x7c\x5f\x88"), "exclusive" },
+		{ "x86_64", CODE(false, 0x1000, 0x1000, "\xf0\xff\x07"), "lock" },
+		{ "x86_64", CODE(true, 0x1000, 0x1000, "\xf0\xff\x07"), NULL },
+		{ "x86_64", CODE(false, 0x1000, 0x1000, "\xc5\xfe\x7f\x07"), "AVX" },
+		{ "x86_64", CODE(false, 0x1000, 0x1000, "\xc5\xfe\x6f\x07"), NULL },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		struct tapline_error error = { 0 };
+		int result =
+			arch_named(state, cases[i].machine)->check_site(&cases[i].code, &error);
+
+		assert_int_equal(result, cases[i].reason ? -1 : 0);
+		if (cases[i].reason)
+			assert_non_null(strstr(error.message, cases[i].reason));
+	}
+}
+
+static void branches_tell_whether_they_may_fall_through(void **state)
+{
+	static const struct {
+		const char *machine;
+		struct tapline_code code;
+		uint32_t flow;
+		bool conditional;
+		uint64_t target;
+	} cases[] = {
+		{ "x86_64", CODE(false, 0x1000, 0, "\x74\xfc"), TAPLINE_FLOW_JUMP, true, 0xffe },
+		{ "x86_64", CODE(false, 0x1000, 0, "\x3e\xff\xe0"), TAPLINE_FLOW_JUMP, false, 0 },
+		{ "x86_64", CODE(false, 0, 0, "\x0f\x1f\x44\0\0"), TAPLINE_FLOW_NOP, false, 0 },
+		{ "x86_64", CODE(false, 0, 0, "\xf3\x90"), TAPLINE_FLOW_NEXT, false, 0 },
+		{ "i686", CODE(false, 0, 0, "\xe9\xf0\xff\xff\xff"), TAPLINE_FLOW_JUMP, false,
+		  0xfffffff5 },
+		{ "armv7l", CODE(false, 0, 0, "\x10\x80\xbd\x08"), TAPLINE_FLOW_RETURN, true, 0 },
+		{ "armv7l", CODE(false, 0x1000, 1, "\x08\xb1"), TAPLINE_FLOW_JUMP, true, 0x1006 },
+		{ "aarch64", CODE(false, 0x1000, 0, "\x40\0\0\x36"), TAPLINE_FLOW_JUMP, true,
+		  0x1008 },
+		{ "aarch64", CODE(false, 0, 0, "\xff\x0b\x5f\xd6"), TAPLINE_FLOW_RETURN, false, 0 },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		struct tapline_instruction instruction = { .size = sizeof(instruction) };
+
+		assert_true(
+			arch_named(state, cases[i].machine)->decode(&cases[i].code, &instruction));
+		assert_int_equal(instruction.length, cases[i].code.length);
+		assert_int_equal(instruction.flow, cases[i].flow);
+		assert_int_equal(instruction.conditional, cases[i].conditional);
+		assert_int_equal(instruction.has_target ? instruction.target : 0, cases[i].target);
+	}
+}
+
+static void decoders_stay_within_any_bytes(void **state)
+{
+	uint64_t seed = 1;
+
+	for (unsigned round = 0; round < 200000; round++) {
+		const struct tapline_arch *arch = arch_named(state, machines[round % 4]);
+		size_t length = next_random(&seed) % 18;
+		unsigned char *bytes = heap_alloc(length, 1);
+		struct tapline_code code = { sizeof(code), false, 0, round / 4 % 2, bytes, length };
+		struct tapline_instruction instruction = { .size = sizeof(instruction) };
+
+		for (size_t i = 0; i < length; i++)
+			bytes[i] = (unsigned char)next_random(&seed);
+		arch->ends_with_call(&code);
+		if (arch->decode(&code, &instruction)) {
+			assert_in_range(instruction.length, 1, length);
+			code.length = instruction.length - 1;
+			assert_false(arch->decode(&code, &instruction));
+		}
+		free(bytes);
+	}
+}
+
+static void code_addresses_lose_mode_bits_and_signatures(void **state)
+{
+	const struct tapline_arch *arm64 = arch_named(state, "aarch64");
+
+	assert_int_equal(arch_named(state, "armv7l")->code_address(0x1235), 0x1234);
+	assert_int_equal(arm64->code_address(0x002faaaa12345678), 0xaaaa12345678);
+	assert_int_equal(arm64->code_address(0x31c5800008123456), 0xffff800008123456);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(registers_are_told_apart),
+		cmocka_unit_test(perf_indexes_are_those_that_kernels_sample),
+		cmocka_unit_test(arguments_are_where_compilers_put_them),
+		cmocka_unit_test(harmful_sites_are_refused_with_the_reason),
+		cmocka_unit_test(branches_tell_whether_they_may_fall_through),
+		cmocka_unit_test(decoders_stay_within_any_bytes),
+		cmocka_unit_test(code_addresses_lose_mode_bits_and_signatures),
+	};
+
+	return cmocka_run_group_tests(tests, open_registry, close_registry);
+}
