@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -64,12 +65,26 @@ const char *text_join(struct arena *arena, const string_list *parts, const char 
 	return joined;
 }
 
+const char *text_counted(struct arena *arena, uint64_t count, const char *noun)
+{
+	return arena_format(arena, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
 bool string_list_has(const string_list *list, const char *text)
 {
 	LIST_EACH (item, list)
 		if (text_equal(*item, text))
 			return true;
 	return false;
+}
+
+int error_prefix(struct tapline_error *error, const char *where)
+{
+	char *message = heap_string(error->message);
+
+	snprintf(error->message, sizeof(error->message), "%s: %s", where, message);
+	free(message);
+	return -1;
 }
 
 static bool same_letter(char a, char b)

@@ -14,7 +14,12 @@ bool text_is_glob(const char *text);
 bool text_matches_any(const char *globs, const char *text);
 const char *path_last_component(const char *path);
 const char *text_join(struct arena *arena, const string_list *parts, const char *separator);
+/* Such as "1 site" or "2 sites". */
+const char *text_counted(struct arena *arena, uint64_t count, const char *noun);
 bool string_list_has(const string_list *list, const char *text);
+
+/* Puts "WHERE: " before an error's message. Returns -1. */
+int error_prefix(struct tapline_error *error, const char *where);
 
 /* Collects the names nearest to a mistyped one. Set `wanted` and zero the rest. */
 struct suggestions {

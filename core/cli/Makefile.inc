@@ -15,3 +15,12 @@ tapline_SOURCES += core/cli/places.c core/cli/places.h
 tapline_SOURCES += core/cli/plugins.c
 tapline_SOURCES += core/cli/signals.c core/cli/signals.h
 tapline_SOURCES += core/cli/terminal.c core/cli/terminal.h
+
+# trace, why and report
+tapline_SOURCES += core/cli/execute.c
+tapline_SOURCES += core/cli/flags.c
+tapline_SOURCES += core/cli/help.h
+tapline_SOURCES += core/cli/report.c
+tapline_SOURCES += core/cli/request.c core/cli/request.h
+tapline_SOURCES += core/cli/summary.c
+tapline_SOURCES += core/cli/trace.c

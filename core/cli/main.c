@@ -12,6 +12,8 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 } commands[] = {
 	{ "plugins", command_plugins },
+	{ "report", command_report },
+	{ "trace", command_trace },
 };
 
 static const char help[] =

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #include "cli/signals.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "host/registry.h"
 
 static const int crashes[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT };
@@ -14,9 +17,32 @@ static volatile sig_atomic_t caught;
 static const struct registry *volatile watched;
 static struct sigaction earlier_actions[COUNT_OF(crashes)];
 
+/* Turns a standard output that takes no more into a closed pipe, which fails the write. */
+static void abandon_stalled_reader(void)
+{
+	struct pollfd output = { .fd = STDOUT_FILENO, .events = POLLOUT };
+	int ends[2];
+
+	if (poll(&output, 1, 0) != 0 || pipe(ends) < 0)
+		return;
+	dup2(ends[1], STDOUT_FILENO);
+	close(ends[0]);
+	close(ends[1]);
+}
+
 static void note_signal(int number)
 {
+	/* sudo and timeout may pass one signal on twice. */
+	enum { SAME_SIGNAL = 200 * MILLISECOND };
+	static uint64_t first_time;
+	int saved = errno;
+
+	if (!caught)
+		first_time = clock_now();
+	else if (clock_now() - first_time > SAME_SIGNAL)
+		abandon_stalled_reader();
 	caught = number;
+	errno = saved;
 }
 
 /* Unlike SIG_IGN, a handler is not handed down to the traced command. */
@@ -29,6 +55,7 @@ static void handle(int number, void (*handler)(int))
 {
 	struct sigaction action = { .sa_handler = handler, .sa_flags = SA_RESTART };
 
+	sigfillset(&action.sa_mask);
 	sigaction(number, &action, NULL);
 }
 
@@ -45,6 +72,8 @@ void signals_catch(void)
 	/* A script's background jobs start with SIGINT ignored, yet `kill -INT` should work. */
 	handle(SIGINT, note_signal);
 	handle(SIGTERM, note_signal);
+	/* If it were ignored, the command's status would be lost. */
+	handle(SIGCHLD, overlook_signal);
 	handle_unless_ignored(SIGHUP, note_signal);
 	handle_unless_ignored(SIGQUIT, note_signal);
 	handle_unless_ignored(SIGALRM, note_signal);

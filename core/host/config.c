@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/quantity.h"
 #include "base/text.h"
 
 void config_release(struct config *config)
@@ -157,28 +158,12 @@ static int position_in(const char *choices, const char *word)
 	return -1;
 }
 
-static bool parse_number(const char *text, uint64_t *number)
-{
-	char *end = NULL;
-
-	if (!isdigit((unsigned char)*text))
-		return false;
-	errno = 0;
-	*number = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
-	end += strspn(end, " ");
-	int unit = position_in("K|KB|KiB|M|MB|MiB|G|GB|GiB", end);
-
-	if (errno || (*end && unit < 0))
-		return false;
-	return !*end || !__builtin_mul_overflow(*number, 1024U << (unit / 3 * 10), number);
-}
-
 static bool parse_value(const struct tapline_option *option, const char *text, uint64_t *number)
 {
 	int position = 0;
 
 	if (option->type == TAPLINE_OPTION_NUMBER)
-		return parse_number(text, number);
+		return parse_size(text, number);
 	if (option->type == TAPLINE_OPTION_SWITCH)
 		position = position_in("no|yes|off|on|false|true|0|1", text) % 2;
 	else if (option->type == TAPLINE_OPTION_CHOICE)

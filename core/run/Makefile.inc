@@ -1,0 +1,10 @@
+libcore_a_SOURCES += core/run/absent.c
+libcore_a_SOURCES += core/run/carriers.c core/run/carriers.h
+libcore_a_SOURCES += core/run/command.c core/run/command.h
+libcore_a_SOURCES += core/run/live.c
+libcore_a_SOURCES += core/run/outputs.c core/run/outputs.h
+libcore_a_SOURCES += core/run/processes.c core/run/processes.h
+libcore_a_SOURCES += core/run/replay.c
+libcore_a_SOURCES += core/run/run.c core/run/run.h
+libcore_a_SOURCES += core/run/state.h
+libcore_a_SOURCES += core/run/stream.c

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+/* Carries out trace, why or report. */
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/request.h"
+#include "cli/signals.h"
+
+struct execution {
+	struct cli cli;
+	struct flags flags;
+};
+
+static void announce(void *context, const char *what)
+{
+	struct execution *execution = context;
+	const struct run_request *request = &execution->flags.request;
+	struct terminal *terminal = &execution->cli.terminal;
+
+	terminal_clear_progress(terminal);
+	/* A line of progress would be mixed up with other output. */
+	LIST_EACH (output, &request->outputs)
+		if (!output->path)
+			terminal->shows_progress = false;
+	if (request->command)
+		terminal->shows_progress = false;
+	if (!request->command && !request->recording)
+		terminal_note(terminal, "tracing %s; Ctrl-C ends", what);
+	else if (!request->recording)
+		report_detail(&terminal->reporter, "tracing %s", what);
+}
+
+static int explain(struct run *run)
+{
+	bool complete = false;
+
+	print_escaped(stdout, run_explain(run, &complete));
+	return complete ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int carry_out(struct cli *cli, const struct flags *flags, struct run *run)
+{
+	const struct run_outcome *outcome = run_outcome(run);
+	bool is_replay = flags->mode == MODE_REPORT;
+	struct tapline_error error;
+
+	if (!is_replay && run_plan(run, &error) < 0)
+		return terminal_error(&cli->terminal, &error);
+	if (flags->dry_run)
+		return explain(run);
+	signals_catch();
+	int result = is_replay ? run_replay(run, &error) : run_trace(run, &error);
+
+	if (result < 0)
+		terminal_error(&cli->terminal, &error);
+	if (outcome->started)
+		summary_print(cli, &flags->request, outcome);
+	return result < 0 ? EXIT_FAILURE : outcome->command_status;
+}
+
+static int run_on_target(struct execution *execution)
+{
+	struct cli *cli = &execution->cli;
+	struct flags *flags = &execution->flags;
+	struct tapline_error error;
+
+	cli->target_options.offline = flags->dry_run || flags->mode == MODE_REPORT;
+	cli->target_options.namespace_pid = flags->namespace_pid;
+	flags->request.target = target_create(&cli->target_options);
+	flags->request.started = announce;
+	flags->request.context = execution;
+	struct run *run = run_create(&flags->request, &error);
+	int status = run ? carry_out(cli, flags, run) : terminal_error(&cli->terminal, &error);
+
+	run_destroy(run);
+	target_destroy(flags->request.target);
+	return status;
+}
+
+static int execute(struct execution *execution, const char *help, int argc, char **argv)
+{
+	struct cli *cli = &execution->cli;
+	struct tapline_error error;
+	int status = flags_parse(cli, &execution->flags, argc, argv);
+
+	if (status != 0)
+		return status;
+	if (execution->flags.help_shown) {
+		fputs(help, stdout);
+		return EXIT_SUCCESS;
+	}
+	if (cli_open(cli, &error) < 0) {
+		terminal_error(&cli->terminal, &error);
+		/* The message starts with where the setting came from. */
+		return error.code == EINVAL && *error.message == '-' ? EXIT_USAGE : EXIT_FAILURE;
+	}
+	status = request_complete(cli, &execution->flags);
+	return status != 0 ? status : run_on_target(execution);
+}
+
+int request_run(const char *command, enum run_mode mode, const char *help, int argc, char **argv)
+{
+	struct execution execution = { .flags.mode = mode };
+
+	cli_init(&execution.cli, command);
+	return cli_finish(&execution.cli, execute(&execution, help, argc, argv));
+}

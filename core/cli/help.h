@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+/* The parts of --help that several subcommands have. */
+#ifndef CLI_HELP_H
+#define CLI_HELP_H
+
+#define HELP_TARGET                                                                                \
+	"  -x, --exec FILE         a program or library, by path or name\n"                        \
+	"  -m, --module MODULE     a kernel module, by name or path\n"                             \
+	"  -k, --vmlinux FILE      the kernel's debuginfo, if it is not found by itself\n"         \
+	"  -s, --source DIR        where the sources are\n"                                        \
+	"      --target-ns PID     find files as this process sees them\n"                         \
+	"      --no-inlines        leave out inlined copies of functions\n"                        \
+	"      --max-probes N      allow this many sites for one probe\n"
+
+#define HELP_SCOPE                                                                                 \
+	"Whom to trace (by default COMMAND and its children, or else everything):\n"               \
+	"  -p, --pid PID[,PID...]  running processes, with their threads and later children\n"     \
+	"  -a, --all               everything, while COMMAND runs\n"
+
+#define HELP_OUTPUT                                                                                \
+	"Output:\n"                                                                                \
+	"  -o, --output FILE       write there, in the format that its ending tells; may be\n"     \
+	"                          repeated; - is standard output\n"                               \
+	"      --format NAME       the format of the next -o ('tapline plugins' lists them)\n"     \
+	"      --hist NAME         close with a histogram of this value, on standard error\n"      \
+	"      --weight NAME       weigh call graphs by this value instead of by hits\n"
+
+#define HELP_STACKS                                                                                \
+	"  -g, --call-graph        record call stacks\n"                                           \
+	"      --stack MODE        dwarf (the default with -g), fp (cheaper) or none\n"            \
+	"      --stack-depth N     at most this many frames (255)\n"                               \
+	"      --stack-size N      bytes of the user stack to copy for unwinding (16K)\n"
+
+#define HELP_GENERAL                                                                               \
+	"General:\n"                                                                               \
+	"  -b, --backend NAME      the backend plugin to use\n"                                    \
+	"  -c, --config FILE       read this INI file too\n"                                       \
+	"      --set SECTION.KEY=VALUE  override one setting\n"                                    \
+	"  -q, --quiet             tell only errors and losses\n"                                  \
+	"  -v, --verbose           tell which files are used\n"                                    \
+	"  -h, --help              show this help\n"
+
+#endif

@@ -1,0 +1,274 @@
+/* SPDX-License-Identifier: MIT */
+/* A live trace: arm, start, drain until there is a reason to end, stop, and drain the rest. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "run/processes.h"
+#include "run/state.h"
+
+enum {
+	IDLE_MILLISECONDS = 10,
+	FLUSH_PERIOD = 25 * MILLISECOND,
+	LOOK_PERIOD = 100 * MILLISECOND, /* at the processes given with -p */
+	LARGE_BATCH = 32,                /* more is probably waiting */
+	LAG = 100 * MILLISECOND,
+	TIME_TO_FINISH = 2 * SECOND,
+	/* For a command that has had the same Ctrl-C to clean up by itself. */
+	PATIENCE = 250 * MILLISECOND,
+	FRAME_POINTER_STACK_SIZE = 512,
+};
+
+static void describe_this_system(struct run *run)
+{
+	struct utsname names = { 0 };
+
+	uname(&names);
+	run->system = (struct tapline_system){
+		.size = sizeof(run->system),
+		.cpu_count = (uint32_t)GREATER(sysconf(_SC_NPROCESSORS_CONF), 1),
+		.host_name = arena_string(&run->arena, names.nodename),
+		.kernel_release = arena_string(&run->arena, names.release),
+		.machine_name = arena_string(&run->arena, names.machine),
+		.has_wall_clock = true,
+		.wall_clock_offset = (int64_t)(clock_read(CLOCK_REALTIME) - clock_now()),
+	};
+}
+
+static int list_processes(struct run *run, pid_list *pids, struct tapline_error *error)
+{
+	LIST_EACH (given, &run->request.pids) {
+		int32_t pid = process_of_task(*given);
+		bool repeated = false;
+
+		if (!pid || !process_is_alive(pid) || pid == getpid())
+			return tapline_fail(error, ESRCH, "there is no process %d to trace",
+			                    *given);
+		LIST_EACH (earlier, pids)
+			repeated |= *earlier == pid;
+		if (!repeated)
+			LIST_ADD(&run->arena, pids, pid);
+	}
+	return 0;
+}
+
+/* Only a trace of everything can reach the processes that this one did not start. */
+static void exclude_carriers(struct run *run, pid_list *excluded)
+{
+	LIST_EACH (output, &run->request.outputs)
+		carriers_add_output(&run->carriers, output->path);
+	carriers_find(&run->carriers);
+	LIST_EACH (pid, &run->carriers.pids)
+		LIST_ADD(&run->arena, excluded, *pid);
+}
+
+static int set_scope(struct run *run, struct tapline_error *error)
+{
+	struct tapline_request *request = &run->backend_request;
+	pid_list pids = { 0 };
+	pid_list excluded = { 0 };
+
+	LIST_ADD(&run->arena, &excluded, getpid());
+	if (list_processes(run, &pids, error) < 0)
+		return -1;
+	if (pids.count)
+		request->scope = TAPLINE_SCOPE_PROCESSES;
+	else if (run->request.command && !run->request.all)
+		request->scope = TAPLINE_SCOPE_COMMAND;
+	else
+		exclude_carriers(run, &excluded);
+	if (run->request.command && command_prepare(&run->command, run->request.command, error) < 0)
+		return -1;
+	if (request->scope == TAPLINE_SCOPE_COMMAND)
+		LIST_ADD(&run->arena, &pids, run->command.pid);
+	request->pids = pids.items;
+	request->pid_count = (uint32_t)pids.count;
+	request->excluded_pids = excluded.items;
+	request->excluded_pid_count = (uint32_t)excluded.count;
+	return 0;
+}
+
+static uint32_t user_stack_size(const struct run *run, const struct tapline_arch *arch)
+{
+	if (!run->stack_mode)
+		return 0;
+	if (run->stack_mode == TAPLINE_STACK_FRAME_POINTERS &&
+	    !(arch->flags & TAPLINE_ARCH_NO_USER_CHAIN))
+		return LESSER(run->request.stack_size, (uint32_t)FRAME_POINTER_STACK_SIZE);
+	return run->request.stack_size;
+}
+
+static int arm(struct run *run, struct tapline_error *error)
+{
+	struct tapline_request *request = &run->backend_request;
+	const struct tapline_arch *arch = registry_arch_of_machine(run->request.services->registry,
+	                                                           run->system.machine_name, error);
+
+	if (!arch)
+		return -1;
+	*request = (struct tapline_request){
+		.size = sizeof(*request),
+		.arch = arch,
+		.tracepoints = run->request.tracepoints.items,
+		.tracepoint_count = (uint32_t)run->request.tracepoints.count,
+		.stack_mode = run->stack_mode,
+		.stack_depth = run->request.stack_depth,
+		.user_stack_size = user_stack_size(run, arch),
+		.wants_mappings = (run->outputs.needs & TAPLINE_NEEDS_SIDE_RECORDS) ||
+		                  (run->plan && plan_wants_mappings(run->plan)),
+	};
+	if (run->plan)
+		request->sites = plan_sites(run->plan, &request->site_count);
+	if (set_scope(run, error) < 0 ||
+	    run->backend->arm(run->backend_instance->state, request, &run->setup, error) < 0)
+		return -1;
+	if (report_interrupted(run->reporter))
+		return tapline_fail(error, EINTR, "interrupted");
+	return run->plan ? plan_check_armed(run->plan, error) : 0;
+}
+
+static const char *what_is_armed(struct run *run)
+{
+	struct arena *arena = &run->arena;
+	size_t sites = run->backend_request.site_count -
+	               LESSER(run->refused_sites, run->backend_request.site_count);
+	size_t tracepoints = 0;
+	string_list parts = { 0 };
+
+	LIST_EACH (type, &run->types)
+		tracepoints += (*type)->kind == TAPLINE_EVENT_TRACEPOINT;
+	if (sites || !tracepoints)
+		LIST_ADD(arena, &parts, text_counted(arena, sites, "site"));
+	if (tracepoints)
+		LIST_ADD(arena, &parts, text_counted(arena, tracepoints, "tracepoint"));
+	return text_join(arena, &parts, " and ");
+}
+
+static int start(struct run *run, struct tapline_error *error)
+{
+	const struct tapline_request *request = &run->backend_request;
+
+	if (stream_begin(run, error) < 0)
+		return -1;
+	/* A header must come before anything that the command prints. */
+	outputs_flush(&run->outputs);
+	if (run->backend->start(run->backend_instance->state, error) < 0)
+		return -1;
+	/* After the start, so that nothing can change unseen in between. */
+	stacks_survey(run->stacks, request, run->stack_mode || request->wants_mappings, &run->sink);
+	if (run->request.started)
+		run->request.started(run->request.context, what_is_armed(run));
+	return command_release(&run->command, error);
+}
+
+static bool processes_have_ended(const struct tapline_request *request)
+{
+	for (uint32_t i = 0; i < request->pid_count; i++)
+		if (process_is_alive(request->pids[i]))
+			return false;
+	return request->scope == TAPLINE_SCOPE_PROCESSES;
+}
+
+/* Waits for the backend, but also sees a pipe close while there is nothing to write to it. */
+static void wait_for_records(struct run *run, int descriptor)
+{
+	struct pollfd waited = { .fd = descriptor, .events = POLLIN };
+
+	if (poll(&waited, 1, IDLE_MILLISECONDS) > 0 && !(waited.revents & POLLIN))
+		poll(NULL, 0, IDLE_MILLISECONDS);
+	outputs_check_readers(&run->outputs);
+}
+
+static int follow(struct run *run, struct tapline_error *error)
+{
+	void *state = run->backend_instance->state;
+	int descriptor = run->backend->descriptor ? run->backend->descriptor(state) : -1;
+	uint64_t began = clock_now();
+	uint64_t next_flush = 0;
+	uint64_t next_look = 0;
+
+	for (uint64_t watermark = 0;;) {
+		if (stream_drain(run, &watermark, error) < 0)
+			return -1;
+		uint64_t now = clock_now();
+		bool busy =
+			run->delivered >= LARGE_BATCH || (run->delivered && watermark + LAG < now);
+
+		if (watermark == TAPLINE_FINISHED || stream_is_done(run) ||
+		    report_interrupted(run->reporter) || command_has_ended(&run->command) ||
+		    (run->request.duration && now - began >= run->request.duration))
+			return 0;
+		if (now >= next_look) {
+			if (!run->command.pid && processes_have_ended(&run->backend_request))
+				return 0;
+			next_look = now + LOOK_PERIOD;
+		}
+		if (now >= next_flush) {
+			outputs_flush(&run->outputs);
+			next_flush = now + FLUSH_PERIOD;
+		}
+		if (!busy)
+			wait_for_records(run, descriptor);
+	}
+}
+
+static int stop(struct run *run, struct tapline_error *error)
+{
+	uint64_t watermark = 0;
+
+	if (run->backend->stop(run->backend_instance->state, error) < 0)
+		return -1;
+	for (uint64_t last_heard = clock_now();
+	     watermark != TAPLINE_FINISHED && !stream_is_done(run);) {
+		if (stream_drain(run, &watermark, error) < 0)
+			return -1;
+		if (run->delivered || watermark == TAPLINE_FINISHED)
+			last_heard = clock_now();
+		else if (clock_now() - last_heard > TIME_TO_FINISH)
+			return tapline_fail(error, ETIMEDOUT,
+			                    "the backend %s never finished draining",
+			                    run->backend->plugin.name);
+		else
+			poll(NULL, 0, 1);
+	}
+	return 0;
+}
+
+/* Each step runs whatever came of those before it; the first failure is the one to tell. */
+static int run_to_end(struct run *run, struct tapline_error *error)
+{
+	struct tapline_error later;
+	int result = follow(run, error);
+
+	result |= stop(run, result < 0 ? &later : error);
+	result |= stream_end(run, result < 0 ? &later : error);
+	return result;
+}
+
+static int command_status(const struct run *run)
+{
+	int status = run->command.status;
+	int number = status - STATUS_OF_SIGNALS;
+
+	/* The command shared the terminal's Ctrl-C, or the closed pipe. */
+	if (report_interrupted(run->reporter) &&
+	    (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT))
+		return 0;
+	return run->outputs.broken && number == SIGPIPE ? 0 : status;
+}
+
+int run_trace(struct run *run, struct tapline_error *error)
+{
+	describe_this_system(run);
+	int result = arm(run, error) < 0 || start(run, error) < 0 ? -1 : run_to_end(run, error);
+
+	run->outcome.untraced = text_join(&run->arena, &run->carriers.names, ", ");
+	command_finish(&run->command, report_interrupted(run->reporter) ? PATIENCE : 0,
+	               run->reporter);
+	run->outcome.command_status = command_status(run);
+	return result;
+}

@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: MIT */
+/* Creating, planning and destroying a run. */
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "run/state.h"
+
+static struct run *run_of_setup(const struct tapline_setup *setup)
+{
+	return CONTAINER_OF(setup, struct run, setup);
+}
+
+static void refuse_site(const struct tapline_setup *setup, uint32_t site, const char *reason)
+{
+	struct run *run = run_of_setup(setup);
+
+	if (site >= run->backend_request.site_count)
+		return;
+	plan_refuse_site(run->plan, site, reason);
+	run->refused_sites++;
+}
+
+static void add_type(const struct tapline_setup *setup, struct tapline_event_type *type)
+{
+	struct run *run = run_of_setup(setup);
+
+	type->id = (uint32_t)run->types.count;
+	LIST_ADD(&run->arena, &run->types, type);
+}
+
+static void describe(const struct tapline_setup *setup, const struct tapline_system *system,
+                     bool has_stacks)
+{
+	struct run *run = run_of_setup(setup);
+
+	memcpy(&run->system, system, LESSER(system->size, sizeof(run->system)));
+	run->system.size = sizeof(run->system);
+	if (!has_stacks)
+		run->stack_mode = TAPLINE_STACK_NONE;
+	else if (!run->request.no_stacks && !run->stack_mode)
+		run->stack_mode = TAPLINE_STACK_DWARF;
+}
+
+static int backend_lacks(const struct run *run, const char *what, struct tapline_error *error)
+{
+	tapline_error_set(error, EOPNOTSUPP, "the backend %s cannot %s", run->backend->plugin.name,
+	                  what);
+	return tapline_fail_hint(error, "choose another with -b; 'tapline plugins' lists them");
+}
+
+static int check_abilities(const struct run *run, struct tapline_error *error)
+{
+	const struct run_request *request = &run->request;
+	uint32_t abilities = run->backend->abilities;
+
+	if (request->recording)
+		return run->backend->open ? 0 : backend_lacks(run, "read recordings", error);
+	if (!run->backend->arm)
+		return backend_lacks(run, "arm probes", error);
+	LIST_EACH (probe, &request->probes) {
+		if (probe->kind == TAPLINE_OBJECT_PROGRAM &&
+		    !(abilities & TAPLINE_CAN_PROBE_PROGRAMS))
+			return backend_lacks(run, "probe user-space programs", error);
+		if (probe->kind != TAPLINE_OBJECT_PROGRAM &&
+		    !(abilities & TAPLINE_CAN_PROBE_KERNEL))
+			return backend_lacks(run, "probe the kernel", error);
+	}
+	if (request->tracepoints.count && !(abilities & TAPLINE_CAN_TRACEPOINTS))
+		return backend_lacks(run, "record static tracepoints", error);
+	if (request->stack_mode && !(abilities & TAPLINE_CAN_STACKS))
+		return backend_lacks(run, "record stacks", error);
+	return 0;
+}
+
+static int set_up(struct run *run, struct tapline_error *error)
+{
+	const struct run_request *request = &run->request;
+
+	if (request->command && command_check(request->command[0], error) < 0)
+		return -1;
+	if (check_abilities(run, error) < 0 || outputs_create(&run->outputs, request, error) < 0)
+		return -1;
+	if ((run->outputs.needs & TAPLINE_NEEDS_STACKS) && !run->stack_mode &&
+	    !request->no_stacks && (run->backend->abilities & TAPLINE_CAN_STACKS))
+		run->stack_mode = TAPLINE_STACK_DWARF;
+	run->backend_instance = instance_create(request->services, request->backend, error);
+	return run->backend_instance ? 0 : -1;
+}
+
+struct run *run_create(const struct run_request *request, struct tapline_error *error)
+{
+	struct run *run = heap_alloc(1, sizeof(*run));
+
+	run->request = *request;
+	run->reporter = request->services->reporter;
+	run->backend = &request->backend->backend;
+	run->stack_mode = request->stack_mode;
+	run->system.size = sizeof(run->system);
+	run->setup = (struct tapline_setup){ .size = sizeof(run->setup),
+		                             .refuse_site = refuse_site,
+		                             .add_type = add_type,
+		                             .describe = describe };
+	if (set_up(run, error) == 0)
+		return run;
+	run_destroy(run);
+	return NULL;
+}
+
+void run_destroy(struct run *run)
+{
+	if (!run)
+		return;
+	outputs_destroy(&run->outputs);
+	LIST_EACH (histogram, &run->histograms)
+		histogram_destroy(*histogram);
+	if (run->assembler)
+		assembler_destroy(run->assembler);
+	if (run->stacks)
+		stacks_destroy(run->stacks);
+	order_destroy(run->order);
+	instance_destroy(run->backend_instance);
+	if (run->plan)
+		plan_destroy(run->plan);
+	carriers_release(&run->carriers);
+	arena_release(&run->arena);
+	free(run);
+}
+
+const struct run_outcome *run_outcome(const struct run *run)
+{
+	return &run->outcome;
+}
+
+static struct object *open_object(struct run *run, const struct run_probe *probe,
+                                  struct tapline_error *error)
+{
+	if (probe->kind == TAPLINE_OBJECT_PROGRAM)
+		return target_program(run->request.target, probe->object, error);
+	if (probe->kind == TAPLINE_OBJECT_MODULE)
+		return target_module(run->request.target, probe->object, error);
+	return target_kernel(run->request.target, error);
+}
+
+static int blame(const struct run_probe *probe, struct tapline_error *error)
+{
+	return probe->origin ? error_prefix(error, probe->origin) : -1;
+}
+
+/* An event's name is a C identifier; a section's need not be. */
+static const char *event_name(struct arena *arena, const char *section_name)
+{
+	char *name = arena_format(arena, "%s%.62s",
+	                          isdigit((unsigned char)*section_name) ? "_" : "", section_name);
+
+	for (char *at = name; *at; at++)
+		if (!isalnum((unsigned char)*at))
+			*at = '_';
+	return name;
+}
+
+static int parse_probes(struct run *run, struct plan_probe *probes, struct tapline_error *error)
+{
+	const struct run_probe *wanted = run->request.probes.items;
+	size_t count = run->request.probes.count;
+
+	/* All the text first, since a typing mistake should not wait for a kernel to be opened. */
+	for (size_t i = 0; i < count; i++) {
+		struct probe_spec *spec = ARENA_NEW(&run->arena, struct probe_spec);
+
+		if (spec_parse(&run->arena, wanted[i].text, spec, error) < 0)
+			return blame(&wanted[i], error);
+		if (!spec->event && wanted[i].name && !spec->point.is_glob)
+			spec->event = event_name(&run->arena, wanted[i].name);
+		probes[i].spec = spec;
+	}
+	for (size_t i = 0; i < count; i++) {
+		probes[i].object = open_object(run, &wanted[i], error);
+		if (!probes[i].object)
+			return blame(&wanted[i], error);
+	}
+	return 0;
+}
+
+static int plan_probes(struct run *run, struct tapline_error *error)
+{
+	const struct run_request *request = &run->request;
+	struct plan_probe *probes =
+		ARENA_ARRAY(&run->arena, struct plan_probe, request->probes.count);
+	uint32_t count = 0;
+
+	if (parse_probes(run, probes, error) < 0)
+		return -1;
+	run->plan_request = (struct plan_request){
+		.target = request->target,
+		.probes = probes,
+		.probe_count = request->probes.count,
+		.backend = run->backend,
+		.backend_instance = run->backend_instance->state,
+		.stacks = run->stack_mode != TAPLINE_STACK_NONE,
+		.no_inlines = request->no_inlines,
+		.max_sites = request->max_sites,
+	};
+	run->plan = plan_create(&run->plan_request, error);
+	if (!run->plan)
+		return -1;
+	const struct tapline_event_type *const *types = plan_types(run->plan, &count);
+
+	for (uint32_t i = 0; i < count; i++)
+		LIST_ADD(&run->arena, &run->types, types[i]);
+	return 0;
+}
+
+int run_plan(struct run *run, struct tapline_error *error)
+{
+	if (run->request.probes.count && plan_probes(run, error) < 0)
+		return -1;
+	/* The fields of tracepoints are known only once they are armed. */
+	if (run->request.tracepoints.count)
+		return 0;
+	if (stream_bind(run, error) < 0)
+		return -1;
+	if (run->request.where)
+		where_push_down(run->request.where, run->plan);
+	return 0;
+}
+
+const char *run_explain(struct run *run, bool *complete)
+{
+	const char *text = run->plan ? plan_explain(run->plan) : "";
+
+	LIST_EACH (tracepoint, &run->request.tracepoints)
+		text = arena_format(&run->arena, "%stracepoint %s\n", text, *tracepoint);
+	*complete = !run->plan || plan_is_complete(run->plan);
+	return text;
+}

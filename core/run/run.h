@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT */
+/* The life of one trace (create, plan, trace, destroy) or replay (create, replay, destroy). */
+#ifndef RUN_RUN_H
+#define RUN_RUN_H
+
+#include "host/instance.h"
+#include "object/target.h"
+
+struct run;
+struct where;
+
+struct run_probe {
+	const char *text;
+	enum tapline_object_kind kind;
+	const char *object; /* the module or program */
+	const char *name;   /* for its event, unless the text has one; may be NULL */
+	const char *origin; /* FILE:LINE; NULL for the command line */
+};
+
+struct run_output {
+	const union descriptor *format;
+	const char *path; /* NULL: standard output */
+};
+
+typedef LIST_OF(int32_t) pid_list;
+
+/* All that it points to must outlive the run. */
+struct run_request {
+	const struct services *services;
+	struct target *target;
+	const union descriptor *backend;
+	LIST_OF(struct run_output) outputs;
+	const char *recording; /* to replay; "-" is standard input */
+
+	LIST_OF(struct run_probe) probes;
+	string_list tracepoints;
+	bool explain_failures; /* of the one probe, which names a function */
+	bool no_inlines;
+	size_t max_sites;
+
+	/* With `all` or `pids`, the command only sets how long the trace lasts. */
+	char *const *command;
+	pid_list pids;
+	bool all;
+
+	enum tapline_stack_mode stack_mode;
+	bool no_stacks; /* even where an output would like them */
+	uint32_t stack_depth, stack_size;
+
+	struct where *where; /* parsed, but not bound; may be NULL */
+	string_list histograms;
+	const char *weight;
+	uint64_t count, duration; /* 0: no limit */
+
+	/* Optional: events are about to flow. `what` is like "3 sites". */
+	void (*started)(void *context, const char *what);
+	void *context;
+};
+
+/* It lives as long as the run. */
+struct run_outcome {
+	bool started; /* else the rest is empty */
+	struct tapline_totals totals;
+	uint64_t undecided; /* left out, because --where needed a value that could not be read */
+	uint64_t unpaired;  /* returns with no sure call */
+	uint64_t late;      /* out of order */
+	uint64_t malformed; /* samples that named no site or type */
+	uint64_t calls, failures, trails; /* with explain_failures */
+	const char *histograms;
+	const char *untraced; /* the processes that carried the output; may be NULL */
+	int command_status;   /* as a shell has it; 0 if the trace ended it, or there is none */
+};
+
+struct run *run_create(const struct run_request *request, struct tapline_error *error);
+/* Removes whatever is still armed. */
+void run_destroy(struct run *run);
+
+/* Changes nothing on the system. */
+int run_plan(struct run *run, struct tapline_error *error);
+/* The plan as text; and whether every argument can be had somewhere. */
+const char *run_explain(struct run *run, bool *complete);
+
+/* Both end when the reporter says "interrupted". Even after a failure, see the outcome. */
+int run_trace(struct run *run, struct tapline_error *error);
+int run_replay(struct run *run, struct tapline_error *error);
+const struct run_outcome *run_outcome(const struct run *run);
+
+#endif

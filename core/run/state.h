@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files behind run.h share. */
+#ifndef RUN_STATE_H
+#define RUN_STATE_H
+
+#include "run/carriers.h"
+#include "run/command.h"
+#include "run/outputs.h"
+#include "stream/assembler.h"
+#include "stream/histogram.h"
+#include "stream/order.h"
+#include "stream/where.h"
+
+struct run {
+	struct run_request request;
+	const struct reporter *reporter;
+	struct arena arena;
+	struct run_outcome outcome;
+
+	const struct tapline_backend *backend;
+	struct instance *backend_instance;
+	struct tapline_setup setup;
+	struct tapline_request backend_request;
+	struct tapline_system system;
+	enum tapline_stack_mode stack_mode;
+
+	struct plan_request plan_request;
+	struct plan *plan; /* NULL with no probes */
+	uint32_t refused_sites;
+	type_list types; /* the plan's, then the backend's */
+
+	struct command command;
+	struct carriers carriers;
+
+	/* The stream, in the order that a record goes through it. */
+	struct tapline_sink sink;
+	struct order *order; /* NULL if the backend keeps order */
+	struct stacks *stacks;
+	struct assembler *assembler;
+	LIST_OF(struct histogram *) histograms;
+	struct outputs outputs;
+
+	uint64_t delivered; /* records, since the last drain began */
+	uint64_t first_time;
+	bool bound;     /* stream_bind() has been called */
+	bool satisfied; /* --count or --duration has been reached */
+};
+
+/* Checks what names the types' values, and gives the histograms their start. */
+int stream_bind(struct run *run, struct tapline_error *error);
+/* Once the backend has brought its types: sets up the stream and begins the outputs. */
+int stream_begin(struct run *run, struct tapline_error *error);
+/* Passes on one batch from the backend. */
+int stream_drain(struct run *run, uint64_t *watermark, struct tapline_error *error);
+/* Whether more events would be of no use. */
+bool stream_is_done(const struct run *run);
+/* Passes on what is held, fills in the outcome, and ends the outputs. */
+int stream_end(struct run *run, struct tapline_error *error);
+
+#endif

@@ -1,0 +1,247 @@
+/* SPDX-License-Identifier: MIT */
+/* The way of a record from the backend to the outputs. Nothing here allocates for an event. */
+#include <errno.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "run/state.h"
+
+enum { MOST_HELD_BYTES = 512 << 20 };
+
+bool stream_is_done(const struct run *run)
+{
+	return run->satisfied || run->outputs.broken;
+}
+
+static void emit(struct run *run, const struct tapline_event *event)
+{
+	LIST_EACH (histogram, &run->histograms)
+		histogram_add(*histogram, event);
+	outputs_record(&run->outputs, &event->record);
+	if (++run->outcome.totals.events == run->request.count)
+		run->satisfied = true;
+}
+
+static bool is_wanted(struct run *run, const struct tapline_event *event)
+{
+	struct where *where = run->request.where;
+	enum verdict verdict = where ? where_test(where, event) : VERDICT_TRUE;
+
+	if (verdict == VERDICT_UNKNOWN && event->type->kind != TAPLINE_EVENT_STEP &&
+	    where_can_match(where, event->type))
+		run->outcome.undecided++;
+	return verdict == VERDICT_TRUE;
+}
+
+static void take_event(void *context, struct tapline_event *event,
+                       const struct tapline_sample *sample)
+{
+	struct run *run = context;
+
+	if (stream_is_done(run))
+		return;
+	event->comm = sample->comm ? sample->comm : stacks_comm(run->stacks, &event->record);
+	if (!is_wanted(run, event))
+		return;
+	if (run->stack_mode && !event->stack)
+		event->stack = stacks_walk(run->stacks, sample);
+	emit(run, event);
+}
+
+static void take_typed_sample(struct run *run, const struct tapline_sample *sample)
+{
+	static const struct tapline_location nowhere = { .size = sizeof(nowhere), .text = "" };
+	struct tapline_event event = {
+		.record = sample->record,
+		.address = sample->address,
+		.type = sample->type,
+		.values = sample->values,
+		.location = sample->location ? sample->location : &nowhere,
+	};
+
+	event.record.size = sizeof(event);
+	event.record.kind = TAPLINE_RECORD_EVENT;
+	take_event(run, &event, sample);
+}
+
+/* A replay's --duration counts the recording's own time. */
+static bool is_past_duration(struct run *run, uint64_t time)
+{
+	if (!run->request.recording || !run->request.duration)
+		return false;
+	run->first_time = LESSER(run->first_time, time);
+	return time - run->first_time >= run->request.duration;
+}
+
+static void take_sample(struct run *run, const struct tapline_sample *sample)
+{
+	if (is_past_duration(run, sample->record.time))
+		run->satisfied = true;
+	else if (carriers_include(&run->carriers, sample->record.pid))
+		return;
+	else if (sample->type)
+		take_typed_sample(run, sample);
+	else
+		assembler_feed(run->assembler, &sample->record);
+}
+
+static void take_record(void *context, const struct tapline_record *record)
+{
+	struct run *run = context;
+
+	if (stream_is_done(run))
+		return;
+	if (record->kind == TAPLINE_RECORD_SAMPLE) {
+		take_sample(run, (const struct tapline_sample *)record);
+		return;
+	}
+	if (run->assembler)
+		assembler_feed(run->assembler, record);
+	stacks_note(run->stacks, record);
+	outputs_record(&run->outputs, record);
+}
+
+/* False for a sample that belongs to nothing known: a fault of the backend. */
+static bool count_captures(const struct run *run, const struct tapline_sample *sample,
+                           uint32_t *count)
+{
+	const struct tapline_event_type *type = sample->type;
+
+	if (type)
+		return type->id < run->types.count && run->types.items[type->id] == type &&
+		       (sample->values || type->field_count == 0);
+	if (sample->site >= run->backend_request.site_count)
+		return false;
+	*count = run->backend_request.sites[sample->site]->capture_count;
+	return sample->captured || *count == 0;
+}
+
+static bool deliver(const struct tapline_sink *sink, const struct tapline_record *given)
+{
+	struct run *run = CONTAINER_OF(sink, struct run, sink);
+	union any_record spare;
+	const struct tapline_record *record = record_complete(given, &spare);
+	uint32_t capture_count = 0;
+
+	run->delivered++;
+	if (!record)
+		return true;
+	if (record->kind == TAPLINE_RECORD_SAMPLE &&
+	    !count_captures(run, (const struct tapline_sample *)record, &capture_count))
+		run->outcome.malformed++;
+	else if (run->order)
+		order_add(run->order, record, capture_count);
+	else
+		take_record(run, record);
+	return !stream_is_done(run);
+}
+
+static void warn_of_unmatched_types(struct run *run)
+{
+	string_list names = { 0 };
+
+	LIST_EACH (type, &run->types)
+		if (!where_can_match(run->request.where, *type) && names.count < 8)
+			LIST_ADD(&run->arena, &names, (*type)->name);
+	if (names.count)
+		report_warning(
+			run->reporter,
+			"--where will drop every event of %s, for want of a value that it tests\n"
+			"to keep them, add: || event == \"%s\"",
+			text_join(&run->arena, &names, ", "), names.items[0]);
+}
+
+int stream_bind(struct run *run, struct tapline_error *error)
+{
+	const struct run_request *request = &run->request;
+	struct selector weight;
+
+	run->bound = true;
+	if (request->where && where_bind(request->where, &run->types, error) < 0)
+		return -1;
+	if (request->weight &&
+	    selector_bind(&weight, &run->arena, request->weight, &run->types, error) < 0)
+		return error_prefix(error, "--weight");
+	LIST_EACH (name, &request->histograms) {
+		struct histogram *histogram = histogram_create(*name, &run->types, error);
+
+		if (!histogram)
+			return error_prefix(error, "--hist");
+		LIST_ADD(&run->arena, &run->histograms, histogram);
+	}
+	if (request->where)
+		warn_of_unmatched_types(run);
+	return 0;
+}
+
+int stream_begin(struct run *run, struct tapline_error *error)
+{
+	struct stacks_options options = {
+		.target = run->request.target,
+		.system = &run->system,
+		.live = !run->request.recording,
+		.mode = run->stack_mode,
+		.depth = run->request.stack_depth,
+	};
+	struct tapline_trace trace = {
+		.size = sizeof(trace),
+		.system = &run->system,
+		.types = run->types.items,
+		.type_count = (uint32_t)run->types.count,
+		.has_stacks = run->stack_mode != TAPLINE_STACK_NONE,
+		.weight = run->request.weight,
+	};
+
+	if (!run->bound && stream_bind(run, error) < 0)
+		return -1;
+	run->first_time = UINT64_MAX;
+	run->sink = (struct tapline_sink){ .size = sizeof(run->sink), .deliver = deliver };
+	if (!(run->backend->abilities & TAPLINE_CAN_ORDER))
+		run->order = order_create(MOST_HELD_BYTES, take_record, run);
+	run->stacks = stacks_create(&options);
+	if (run->plan)
+		run->assembler = assembler_create(run->plan, run->stacks, take_event, run);
+	return outputs_begin(&run->outputs, &trace, error);
+}
+
+int stream_drain(struct run *run, uint64_t *watermark, struct tapline_error *error)
+{
+	run->delivered = 0;
+	if (run->backend->drain(run->backend_instance->state, &run->sink, watermark, error) < 0)
+		return -1;
+	if (run->order)
+		order_release(run->order, *watermark);
+	return 0;
+}
+
+static const char *draw_histograms(struct run *run)
+{
+	string_list drawn = { 0 };
+
+	LIST_EACH (histogram, &run->histograms)
+		LIST_ADD(&run->arena, &drawn, histogram_draw(*histogram, &run->arena));
+	return text_join(&run->arena, &drawn, "\n");
+}
+
+int stream_end(struct run *run, struct tapline_error *error)
+{
+	struct run_outcome *outcome = &run->outcome;
+	struct tapline_totals totals = { .size = sizeof(totals) };
+	struct tapline_error count_error;
+
+	if (run->order)
+		order_release(run->order, TAPLINE_FINISHED);
+	int counted = run->backend->count(run->backend_instance->state, &totals, &count_error);
+
+	totals.events = outcome->totals.events;
+	outcome->totals = totals;
+	outcome->started = true;
+	outcome->late = run->order ? order_late(run->order) : 0;
+	outcome->unpaired = run->assembler ? assembler_unpaired(run->assembler) : 0;
+	outcome->histograms = draw_histograms(run);
+	if (outputs_end(&run->outputs, &outcome->totals, error) < 0)
+		return -1;
+	if (counted < 0)
+		*error = count_error;
+	return counted;
+}
