@@ -1,3 +1,4 @@
+libcore_a_SOURCES += core/debug/call-sites.c core/debug/call-sites.h
 libcore_a_SOURCES += core/debug/debug.h
 libcore_a_SOURCES += core/debug/die.c core/debug/die.h
 libcore_a_SOURCES += core/debug/function.c core/debug/function.h

@@ -7,6 +7,7 @@
 #include "host/registry.h"
 #include "stream/stacks/backtrace.h"
 #include "stream/stacks/survey.h"
+#include "stream/stacks/tail-calls.h"
 
 #define DEFAULT_DEPTH 255
 /* No record tells of modules, so their list is read again this often while they are in stacks. */
@@ -355,6 +356,23 @@ static void add_frames(struct stacks *stacks, const struct backtrace_entry *entr
 	stacks->stack.frame_count += spot->frame_count;
 }
 
+static void add_tail_calls(struct stacks *stacks, const struct backtrace_entry *caller,
+                           const struct backtrace_entry *callee)
+{
+	const struct tail_calls *calls =
+		tail_calls_between(&stacks->spots, caller->spot, callee->spot);
+
+	for (uint32_t i = 0; i < calls->count; i++) {
+		struct spot *jump = &calls->jumps[i];
+		const struct backtrace_entry *near =
+			jump->object == caller->spot->object ? caller : callee;
+
+		add_frames(stacks,
+		           &(struct backtrace_entry){ jump, near->address - near->spot->address +
+		                                                    jump->address });
+	}
+}
+
 const struct tapline_stack *stacks_walk(struct stacks *stacks, const struct tapline_sample *sample)
 {
 	struct backtrace *trace = &stacks->trace;
@@ -368,8 +386,16 @@ const struct tapline_stack *stacks_walk(struct stacks *stacks, const struct tapl
 	walk_parts(stacks, sample);
 
 	stacks->stack = (struct tapline_stack){ .size = sizeof(stacks->stack), .cut = trace->cut };
-	for (uint32_t i = 0; i < trace->count; i++)
-		add_frames(stacks, &trace->entries[i]);
+	for (uint32_t i = 0; i < trace->count; i++) {
+		const struct backtrace_entry *entry = &trace->entries[i];
+
+		/* A bare chain may skip callers, so what lies between its frames is anyone's guess.
+		 */
+		if (i > 0 && entry[-1].spot->context == TAPLINE_CONTEXT_USER &&
+		    sample->user_register_mask)
+			add_tail_calls(stacks, entry, entry - 1);
+		add_frames(stacks, entry);
+	}
 	stacks->stack.frames = stacks->frames;
 	stacks->stack.addresses = stacks->addresses;
 	return &stacks->stack;

@@ -15,6 +15,7 @@ static const char trampolines[] = "kretprobe_trampoline|__kretprobe_trampoline|"
 void spots_release(struct spots *spots)
 {
 	map_release(&spots->by_place);
+	map_release(&spots->tail_calls);
 	arena_release(&spots->arena);
 }
 

@@ -34,6 +34,7 @@ struct spot {
 	enum answer chain_has_caller;
 	enum answer is_outermost;
 	enum answer frame_is_complete;
+	const struct tail_calls *last_tail_calls;
 };
 
 #define SPOTS_RECENT 4096
@@ -43,6 +44,7 @@ struct spots {
 	struct binaries *binaries;
 	struct arena arena;
 	struct map by_place;
+	struct map tail_calls; /* by the caller's spot and the callee's */
 	/* By run-time address: it saves the search for the mapping, and cannot grow. */
 	struct recent_spot {
 		uint64_t space, address;
