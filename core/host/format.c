@@ -89,32 +89,21 @@ size_t escape_text(const char *text, size_t length, char *buffer, size_t capacit
 	return finish(&out);
 }
 
-static void put_decimal(struct output *out, uint64_t magnitude, bool negative)
+/* Straight into the buffer, last digit first: copying them from a scratch array took longer. */
+static inline void put_digits(struct output *out, uint64_t number, unsigned base)
 {
-	char digits[21];
-	size_t start = sizeof(digits);
+	char *buffer = out->buffer;
+	size_t capacity = out->capacity;
+	size_t at = out->length + 1;
 
+	for (uint64_t rest = number / base; rest; rest /= base)
+		at++;
+	out->length = at;
 	do {
-		digits[--start] = (char)('0' + magnitude % 10);
-		magnitude /= 10;
-	} while (magnitude);
-	if (negative)
-		digits[--start] = '-';
-	put_bytes(out, digits + start, sizeof(digits) - start);
-}
-
-static void put_hex(struct output *out, uint64_t number)
-{
-	char digits[18];
-	size_t start = sizeof(digits);
-
-	do {
-		digits[--start] = hex_digits[number & 15];
-		number >>= 4;
+		if (--at < capacity)
+			buffer[at] = hex_digits[number % base];
+		number /= base;
 	} while (number);
-	digits[--start] = 'x';
-	digits[--start] = '0';
-	put_bytes(out, digits + start, sizeof(digits) - start);
 }
 
 /* The fewest digits that read back as the same float or double. */
@@ -191,12 +180,15 @@ static void put_number(struct output *out, const struct tapline_value *value)
 {
 	bool negative = value->kind == TAPLINE_VALUE_SIGNED && (int64_t)value->number < 0;
 
-	if (value->kind == TAPLINE_VALUE_HEX)
-		put_hex(out, value->number);
-	else if (value->kind == TAPLINE_VALUE_FLOAT)
+	if (value->kind == TAPLINE_VALUE_HEX) {
+		put_text(out, "0x");
+		put_digits(out, value->number, 16);
+	} else if (value->kind == TAPLINE_VALUE_FLOAT) {
 		put_float(out, value->number, value->width);
-	else
-		put_decimal(out, negative ? -value->number : value->number, negative);
+	} else {
+		put_bytes(out, "-", negative);
+		put_digits(out, negative ? -value->number : value->number, 10);
+	}
 	if (value->status == TAPLINE_TRUNCATED)
 		put_text(out, "<truncated>");
 }

@@ -60,18 +60,22 @@ enum { NEEDS_QUOTES = 1, NEEDS_CARE = 2 };
 
 static unsigned classify(const char *text, size_t length)
 {
+	enum { BOTH = NEEDS_QUOTES | NEEDS_CARE };
+	static const unsigned char needs_of[256] = {
+		[0 ... 8] = NEEDS_CARE,
+		['\t'] = BOTH,
+		['\n'] = BOTH,
+		[11 ... 12] = NEEDS_CARE,
+		['\r'] = BOTH,
+		[14 ... 31] = NEEDS_CARE,
+		['"'] = BOTH,
+		[','] = NEEDS_QUOTES,
+		[127 ... 255] = NEEDS_CARE,
+	};
 	unsigned needs = 0;
 
-	for (size_t i = 0; i < length; i++) {
-		unsigned char byte = (unsigned char)text[i];
-
-		if (byte > ',' && byte < 0x7f)
-			continue;
-		if (byte == ',' || byte == '"' || byte == '\n' || byte == '\r' || byte == '\t')
-			needs |= NEEDS_QUOTES;
-		if (byte == '"' || byte < ' ' || byte >= 0x7f)
-			needs |= NEEDS_CARE;
-	}
+	for (size_t i = 0; i < length; i++)
+		needs |= needs_of[(unsigned char)text[i]];
 	return needs;
 }
 

@@ -109,8 +109,8 @@ static void write_subtitle(struct profile *profile, const struct layout *layout,
 	if (totals->cut)
 		writer_text(out, ", from a recording that was cut short");
 	if (layout->omitted)
-		writer_format(out, "; %zu frames lighter than %" PRIu64 " are not drawn",
-		              layout->omitted, layout->least);
+		writer_format(out, "; %zu frame%s lighter than %" PRIu64 " left out",
+		              layout->omitted, layout->omitted == 1 ? "" : "s", layout->least);
 	if (system && system->host_name) {
 		writer_text(out, " &#183; ");
 		write_xml(profile, system->host_name);
