@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Architectures. One is chosen by the target's ELF machine, word size and byte order, so a plugin
+ * must build and work on any host. Its hooks are pure functions, and all are optional.
+ */
+#ifndef TAPLINE_ARCH_H
+#define TAPLINE_ARCH_H
+
+#include <tapline/plugin.h>
+
+#define TAPLINE_NONE (-1)
+#define TAPLINE_MAX_REGISTERS 64
+
+enum tapline_register_role {
+	TAPLINE_REGISTER_PC = 1 << 0,
+	TAPLINE_REGISTER_SP = 1 << 1,
+	TAPLINE_REGISTER_FRAME = 1 << 2,
+	TAPLINE_REGISTER_LINK = 1 << 3,
+	TAPLINE_REGISTER_RESULT = 1 << 4,
+	TAPLINE_REGISTER_RESULT_HIGH = 1 << 5, /* the upper half of a result of two words */
+	TAPLINE_REGISTER_PRESERVED = 1 << 6,   /* a callee hands it back unchanged */
+};
+
+/* A register that a probe can read. Elsewhere a register is its position in the table. */
+struct tapline_register {
+	const char *name;
+	const char *aliases;    /* other spellings, joined by '|'; may be NULL */
+	const char *probe_name; /* in the kernel's probe syntax, without the '%' */
+	int32_t dwarf_number;   /* each of these three may be TAPLINE_NONE */
+	int32_t perf_index;
+	int32_t pt_regs_offset;
+	uint32_t width; /* bytes */
+	uint32_t roles; /* enum tapline_register_role */
+};
+
+enum tapline_arch_flag {
+	/*
+	 * In a kernel return probe only the result and the preserved registers are real, and
+	 * asking for a call chain, user registers or the user stack can crash the kernel.
+	 */
+	TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS = 1 << 0,
+	/*
+	 * The kernel's chain may lack the direct caller while that is still in the link register.
+	 * Backends give that register with a kernel site's chain.
+	 */
+	TAPLINE_ARCH_CHAIN_NEEDS_LINK = 1 << 1,
+	/* The kernel's chain is junk beyond its first address while a prologue is half done. */
+	TAPLINE_ARCH_NO_CHAIN_IN_PROLOGUE = 1 << 2,
+	/* The kernel cannot follow programs' frame pointers: that takes a copy of the stack. */
+	TAPLINE_ARCH_NO_USER_CHAIN = 1 << 3,
+};
+
+enum tapline_parameter_class {
+	TAPLINE_PARAMETER_INTEGER = 0, /* pointers and enumerations too */
+	TAPLINE_PARAMETER_FLOAT = 1,
+	TAPLINE_PARAMETER_AGGREGATE = 2,
+};
+
+struct tapline_parameter {
+	uint32_t parameter_class; /* enum tapline_parameter_class */
+	uint32_t width;           /* bytes; 0 for the result of a void function */
+};
+
+struct tapline_signature {
+	uint32_t size;
+	bool in_kernel;
+	bool variadic;
+	const struct tapline_parameter *result;
+	const struct tapline_parameter *const *parameters;
+	uint32_t parameter_count;
+};
+
+/* Where an argument is at a function's first instruction. The host sets `size`. */
+struct tapline_argument_place {
+	uint32_t size;
+	uint32_t register_count; /* 0: on the stack */
+	uint32_t registers[2];   /* the least significant first */
+	int64_t stack_offset;    /* from the stack pointer */
+};
+
+enum tapline_flow {
+	TAPLINE_FLOW_NEXT = 0,
+	TAPLINE_FLOW_JUMP = 1,
+	TAPLINE_FLOW_CALL = 2,
+	TAPLINE_FLOW_RETURN = 3,
+	TAPLINE_FLOW_TRAP = 4, /* such as ud2, which the kernel may step over */
+	TAPLINE_FLOW_NOP = 5,  /* does nothing, though the kernel may patch it */
+};
+
+/* The host sets `size`. */
+struct tapline_instruction {
+	uint32_t size;
+	uint32_t length;
+	uint32_t flow;    /* enum tapline_flow */
+	bool conditional; /* may also go on to the next instruction */
+	bool has_target;  /* false for an indirect jump or call */
+	uint64_t target;
+};
+
+/* Code to look at. */
+struct tapline_code {
+	uint32_t size;
+	bool in_kernel;
+	uint64_t address;
+	uint64_t symbol_value; /* of the function around it, with any mode bits */
+	const unsigned char *bytes;
+	size_t length; /* 0 if the file holds no code */
+};
+
+struct tapline_registers {
+	uint64_t known; /* a bit for each entry of `values` */
+	uint64_t values[TAPLINE_MAX_REGISTERS];
+};
+
+/* One step up a stack. */
+struct tapline_walk {
+	uint32_t size;
+	bool innermost;                      /* stopped by the hit or a signal, not in a call */
+	struct tapline_registers *registers; /* the step turns them into the caller's */
+	/* Reads the copy of the stack, or a mapped file. False if the memory is not at hand. */
+	bool (*read)(const struct tapline_walk *walk, uint64_t address, uint32_t width,
+	             uint64_t *value);
+	bool (*is_code)(const struct tapline_walk *walk, uint64_t address);
+	/* Whether a call can return there: it is code and, where that can be seen, after a call. */
+	bool (*is_return)(const struct tapline_walk *walk, uint64_t address);
+	/* A section of the object that this frame runs in, and its address at run time; or NULL. */
+	const unsigned char *(*section)(const struct tapline_walk *walk, const char *name,
+	                                uint64_t *address, size_t *length);
+	uint64_t function; /* where this frame's function starts, with any mode bits; or 0 */
+	bool in_vdso;
+};
+
+struct tapline_arch {
+	struct tapline_plugin plugin;
+	uint16_t elf_machine;
+	uint8_t word_size;
+	bool big_endian;
+	uint32_t flags;            /* enum tapline_arch_flag */
+	const char *machine_names; /* globs for `uname -m`, joined by '|'; the first is plain */
+
+	const struct tapline_register *registers;
+	uint32_t register_count;
+	uint32_t register_stride;
+
+	/* What the frame's canonical address exceeds the stack pointer by, at the first
+	 * instruction. */
+	uint32_t entry_frame_offset;
+	/* Every instruction's address is a multiple of this. */
+	uint32_t instruction_alignment;
+
+	/* Strips what is no part of a code address: a mode bit, a pointer's signature. */
+	uint64_t (*code_address)(uint64_t address);
+	/* False where the calling convention leaves any doubt. */
+	bool (*locate_argument)(const struct tapline_signature *signature, uint32_t index,
+	                        struct tapline_argument_place *place);
+	/* Decodes the first instruction. False if it is unknown or cut short. */
+	bool (*decode)(const struct tapline_code *code, struct tapline_instruction *instruction);
+	/* Fails, with the reason, if a probe on this instruction would do harm or never fire. */
+	int (*check_site)(const struct tapline_code *code, struct tapline_error *error);
+	/* Steps by frame pointer. False at the end of the stack, or if the frame is not valid. */
+	bool (*step)(const struct tapline_walk *walk);
+	/* Steps by unwind tables other than DWARF's. False if they do not describe this frame. */
+	bool (*step_by_table)(const struct tapline_walk *walk);
+	/* If the frame is a signal's trampoline, steps to what the signal interrupted. */
+	bool (*step_over_signal)(const struct tapline_walk *walk);
+	/* Whether the code ends with a call. `symbol_value` is the return address, as saved. */
+	bool (*ends_with_call)(const struct tapline_code *code);
+
+	/* What `uname -m` calls the 32-bit programs that this kernel also runs; may be NULL. */
+	const char *compat_machine_name;
+};
+
+static inline bool tapline_register_is_known(const struct tapline_registers *registers,
+                                             uint32_t index)
+{
+	return index < TAPLINE_MAX_REGISTERS && (registers->known >> index & 1);
+}
+
+static inline void tapline_register_set(struct tapline_registers *registers, uint32_t index,
+                                        uint64_t value)
+{
+	registers->values[index] = value;
+	registers->known |= UINT64_C(1) << index;
+}
+
+static inline const struct tapline_register *tapline_register_at(const struct tapline_arch *arch,
+                                                                 uint32_t index)
+{
+	return TAPLINE_AT(arch->registers, arch->register_stride, index);
+}
+
+/* The first register with this role, or TAPLINE_NONE. */
+static inline int tapline_register_with_role(const struct tapline_arch *arch, uint32_t role)
+{
+	for (uint32_t i = 0; i < arch->register_count; i++)
+		if (tapline_register_at(arch, i)->roles & role)
+			return (int)i;
+	return TAPLINE_NONE;
+}
+
+/* The register that DWARF gives this number, or TAPLINE_NONE. */
+static inline int tapline_register_of_dwarf(const struct tapline_arch *arch, uint64_t number)
+{
+	for (uint32_t i = 0; i < arch->register_count; i++) {
+		int32_t own = tapline_register_at(arch, i)->dwarf_number;
+
+		if (own >= 0 && (uint64_t)own == number)
+			return (int)i;
+	}
+	return TAPLINE_NONE;
+}
+
+#endif

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: MIT */
+/* Events as outputs see them: typed values, a location and a stack. */
+#ifndef TAPLINE_EVENT_H
+#define TAPLINE_EVENT_H
+
+#include <tapline/plugin.h>
+
+enum tapline_status {
+	TAPLINE_OK = 0,
+	TAPLINE_TRUNCATED = 1,     /* what is there is right, but there was more */
+	TAPLINE_OPTIMIZED_OUT = 2, /* from here on there is no value */
+	TAPLINE_FAULT = 3,
+	TAPLINE_UNAVAILABLE = 4,
+	TAPLINE_ABSENT = 5, /* not part of this event: leave it out */
+};
+
+enum tapline_value_kind {
+	TAPLINE_VALUE_SIGNED = 1,   /* number, sign-extended */
+	TAPLINE_VALUE_UNSIGNED = 2, /* number */
+	TAPLINE_VALUE_HEX = 3,      /* number: a pointer, or an integer asked for in hex */
+	TAPLINE_VALUE_FLOAT = 4,    /* number: the bits of a double */
+	TAPLINE_VALUE_STRING = 5,   /* bytes, in no known encoding and with no NUL at the end */
+	TAPLINE_VALUE_ARRAY = 6,    /* children */
+	TAPLINE_VALUE_STRUCT = 7,   /* children, with names */
+};
+
+struct tapline_value {
+	uint32_t size;
+	uint16_t status; /* enum tapline_status */
+	uint16_t kind;   /* enum tapline_value_kind */
+	uint32_t width;  /* of a number in the traced program, in bytes */
+	uint32_t length; /* how many bytes or children */
+	uint64_t number;
+	const char *bytes;
+	const struct tapline_value *const *children;
+	const char *name;  /* of a structure's member */
+	const char *label; /* the number as people read it: true, -EINVAL, O_RDWR; or NULL */
+};
+
+struct tapline_field {
+	uint32_t size;
+	uint32_t kind;  /* what its values mostly are; a value's own kind is what counts */
+	uint32_t width; /* the widest of its numbers */
+	const char *name;
+};
+
+enum tapline_event_kind {
+	TAPLINE_EVENT_PROBE = 0,
+	TAPLINE_EVENT_RETURN = 1,
+	TAPLINE_EVENT_CALL =
+		2, /* arguments, then the fields retval (unless void) and duration_ns */
+	TAPLINE_EVENT_STEP = 3, /* a line has run; values that did not change are absent */
+	TAPLINE_EVENT_TRACEPOINT = 4,
+	/* A call that failed: arguments, retval, then `calls`, the number that took the same trail.
+	 */
+	TAPLINE_EVENT_FAILURE = 5,
+	/* A line on the trail of the failure before it. Its field `note` is absent on most lines.
+	 */
+	TAPLINE_EVENT_TRAIL = 6,
+};
+
+/* Lives, with all that it points to, until the trace has ended. */
+struct tapline_event_type {
+	uint32_t size;
+	uint32_t id;   /* its position among the trace's types */
+	uint32_t kind; /* enum tapline_event_kind */
+	const char *group;
+	const char *name;
+	const struct tapline_field *const *fields;
+	uint32_t field_count;
+};
+
+/* Lives until the trace has ended. Any text but `text` may be NULL, and `line` may be 0. */
+struct tapline_location {
+	uint32_t size;
+	uint32_t line;
+	const char *text; /* all in one, such as "vfs_read+4 fs/read_write.c:450" */
+	const char *function;
+	const char *file;
+	const char *source; /* the text of the line, where it was asked for and found */
+};
+
+enum tapline_context {
+	TAPLINE_CONTEXT_UNKNOWN = 0,
+	TAPLINE_CONTEXT_KERNEL = 1,
+	TAPLINE_CONTEXT_USER = 2,
+	TAPLINE_CONTEXT_HYPERVISOR = 3,
+	TAPLINE_CONTEXT_GUEST = 4,
+	TAPLINE_CONTEXT_GUEST_KERNEL = 5,
+	TAPLINE_CONTEXT_GUEST_USER = 6,
+};
+
+/* Lives until the trace has ended, so its address can key a cache. What is unknown is NULL or 0. */
+struct tapline_frame {
+	uint32_t size;
+	uint16_t context; /* enum tapline_context */
+	bool inlined;     /* into the next frame, which has the same address */
+	/* In a program's file, as the file has it, so that all processes share the frame. Else, as
+	 * it is at run time. */
+	uint64_t address;
+	const char *function;
+	uint64_t offset;    /* from the start of the function, unless inlined */
+	const char *object; /* a path, [kernel] or [MODULE] */
+	const char *file;
+	uint32_t line;
+};
+
+struct tapline_stack {
+	uint32_t size;
+	uint32_t frame_count;
+	const struct tapline_frame *const *frames; /* the innermost first */
+	bool cut;                                  /* it goes on beyond the last frame */
+	const uint64_t
+		*addresses; /* each frame's at run time; NULL if no more is known than its own */
+};
+
+#endif

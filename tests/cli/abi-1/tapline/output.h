@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* Outputs. The host calls: create, begin, record and flush many times, end, destroy. */
+#ifndef TAPLINE_OUTPUT_H
+#define TAPLINE_OUTPUT_H
+
+#include <tapline/record.h>
+
+enum tapline_output_need {
+	TAPLINE_NEEDS_SIDE_RECORDS = 1 << 0, /* mappings, names, forks and exits too */
+	TAPLINE_NEEDS_STACKS = 1 << 1,       /* says little without them, so it implies -g */
+	TAPLINE_NEEDS_FILE = 1 << 2,         /* a seekable file: no terminal, no pipe */
+	TAPLINE_NEEDS_PRIVACY = 1 << 3,      /* the file gets mode 0600 */
+	TAPLINE_NEEDS_BACKUP = 1 << 4,       /* an existing file is kept as NAME.old */
+};
+
+/* Lives, with all that it points to, until destroy(). */
+struct tapline_trace {
+	uint32_t size;
+	int descriptor;   /* where to write; the host opens and closes it */
+	const char *path; /* NULL for standard output */
+	const struct tapline_system *system;
+	const struct tapline_event_type *const *types;
+	uint32_t type_count;
+	bool has_stacks;
+	const char *weight; /* the field to weigh events by; NULL: each counts once */
+};
+
+struct tapline_output {
+	struct tapline_plugin plugin;
+	uint32_t needs;         /* enum tapline_output_need */
+	const char *extensions; /* endings of file names that choose it, such as ".svg|.html" */
+
+	/* When a write fails, put errno in the error's code: a closed pipe is no failure. */
+	int (*begin)(void *instance, const struct tapline_trace *trace,
+	             struct tapline_error *error);
+	/* Events and losses, in order of time. */
+	int (*record)(void *instance, const struct tapline_record *record,
+	              struct tapline_error *error);
+	/* Optional: the host is about to wait, so write out what is held. */
+	int (*flush)(void *instance, struct tapline_error *error);
+	int (*end)(void *instance, const struct tapline_totals *totals,
+	           struct tapline_error *error);
+};
+
+#endif
