@@ -5,3 +5,7 @@ libcore_a_SOURCES += core/host/instance.c core/host/instance.h
 libcore_a_SOURCES += core/host/loader.c core/host/loader.h
 libcore_a_SOURCES += core/host/registry.c core/host/registry.h
 libcore_a_SOURCES += core/host/trust.c core/host/trust.h
+
+unit_tests += tests/unit/test-format
+tests_unit_test_format_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_test_format_LDADD = $(UNIT_LIBS)

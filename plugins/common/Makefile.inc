@@ -11,3 +11,7 @@ libcommon_a_SOURCES += plugins/common/memo.c plugins/common/memo.h
 libcommon_a_SOURCES += plugins/common/render.c plugins/common/render.h
 libcommon_a_SOURCES += plugins/common/calltree.c plugins/common/calltree.h
 libcommon_a_SOURCES += plugins/common/profile.c plugins/common/profile.h
+
+unit_tests += tests/unit/test-writer
+tests_unit_test_writer_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_test_writer_LDADD = libcommon.a $(CMOCKA_LIBS)
