@@ -28,6 +28,8 @@ check_PROGRAMS =
 TESTS =
 CLEANFILES =
 EXTRA_DIST = LICENSE
+EXTRA_DIST += examples/backend-thread/Makefile examples/backend-thread/thread.c
+EXTRA_DIST += examples/output-logfmt/Makefile examples/output-logfmt/logfmt.c
 
 pkginclude_HEADERS = \
 	core/include/tapline/arch.h \
@@ -66,6 +68,7 @@ include plugins/output-perfdata/Makefile.inc
 include plugins/output-text/Makefile.inc
 include plugins/output-tree/Makefile.inc
 
+include bench/Makefile.inc
 include tests/Makefile.inc
 include tests/cli/Makefile.inc
 

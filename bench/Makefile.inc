@@ -1,0 +1,7 @@
+# `make bench BENCH_FLAGS='print --events 100000'` measures one row. See docs/performance.md.
+bench: all
+	/usr/bin/python3 -B $(srcdir)/bench/speed.py --tapline tapline$(EXEEXT) $(BENCH_FLAGS)
+.PHONY: bench
+
+EXTRA_DIST += bench/hits.c bench/in_guest.py bench/measure.py bench/queries.py bench/speed.py
+EXTRA_DIST += bench/streams.py
