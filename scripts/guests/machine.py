@@ -130,8 +130,11 @@ class Machine:
 
 def _qemu_command(image: Image, control: int) -> list[str]:
     architecture = image.kernel.guest.architecture
+    # x86 patches its code while other CPUs run it. With a thread for each CPU, QEMU 7.2 can keep a translation of the
+    # passing int3, and arming any probe on a busy function then crashes the guest. ARM stops its other CPUs first.
+    accelerator = "tcg,thread=single" if "x86" in architecture.qemu[0] else "tcg"
     command = [
-        *architecture.qemu, "-accel", "tcg", "-smp", "2", "-nodefaults", "-display", "none", "-no-reboot",
+        *architecture.qemu, "-accel", accelerator, "-smp", "2", "-nodefaults", "-display", "none", "-no-reboot",
         "-nic", "none", "-serial", "file:console.log", "-m", MEMORY,
         "-object", f"memory-backend-memfd,id=memory,size={MEMORY},share=on", "-M", "memory-backend=memory",
         "-kernel", str(image.kernel.vmlinuz), "-initrd", "initramfs",
