@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Merges the rings into one stream in order of time, with each loss announced where it began.
+ *
+ * A record reaches its ring a moment after it was stamped. One that is not there yet when we look
+ * belongs to a handler that is still running, so the time of our looking is as true for it as its
+ * stamp. A record that turns up behind the watermark is therefore moved up to it.
+ */
+#ifndef TRACEFS_MERGE_H
+#define TRACEFS_MERGE_H
+
+#include "backend-tracefs/samples.h"
+
+struct merge {
+	struct streams *streams;
+	struct samples *samples;
+	struct feed *feeds; /* one for each ring */
+	struct feed **heap; /* those with something to deliver, the oldest first */
+	uint32_t feed_count, heap_count;
+	struct perf_decoded *decoded;
+	const struct stream *last_stream;
+	uint64_t watermark;
+	int64_t clock_offset;
+	bool has_extras;
+	bool has_told_of_side_loss;
+};
+
+int merge_prepare(struct merge *merge, struct streams *streams, struct samples *samples,
+                  struct tapline_error *error);
+/* Delivers a batch, and moves the watermark. Returns whether more is ready. */
+bool merge_drain(struct merge *merge, const struct tapline_sink *sink, bool is_stopped);
+uint64_t merge_lost(const struct merge *merge);
+void merge_release(struct merge *merge);
+
+#endif

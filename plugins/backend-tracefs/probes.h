@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* The probes of one trace: from its sites to events in the kernel, and away again. */
+#ifndef TRACEFS_PROBES_H
+#define TRACEFS_PROBES_H
+
+#include <tapline/backend.h>
+
+#include "backend-tracefs/layout.h"
+#include "backend-tracefs/owner.h"
+
+/* The most calls in progress that the kernel lets a return probe have room for. */
+#define MOST_ACTIVE 4096
+
+struct probes {
+	const struct tapline_host *host;
+	struct tracefs *tracefs;
+	struct owner owner;
+	struct recipe *recipes; /* one for each site */
+	uint32_t recipe_count;
+	struct part **parts; /* by id */
+	uint32_t part_count;
+	struct event_list events;
+	uint32_t name_count;
+};
+
+struct probe_misses {
+	uint64_t returns, hits;
+};
+
+/*
+ * Afterwards each event that is defined is known to work, and has a trial open. `max_active` may be
+ * 0 for a default.
+ */
+int probes_arm(struct probes *probes, const struct tapline_request *request,
+               const struct recipe_options *options, uint32_t max_active,
+               const struct tapline_setup *setup, struct tapline_error *error);
+/* This is quick while other perf events keep the probes registered. */
+void probes_end_trials(struct probes *probes);
+/* The kernel's counts so far, from all processes. */
+struct probe_misses probes_missed(const struct probes *probes);
+/* Every other perf event on them must be closed first. */
+void probes_remove(struct probes *probes);
+
+#endif

@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: MIT */
+#include "backend-tracefs/samples.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <tapline/cursor.h>
+
+#include "backend-tracefs/modules.h"
+#include "common/tracepoint-format.h"
+
+/* In every payload: the thread's global id, then a probe's address and where it returns to. */
+#define THREAD_OFFSET 4
+#define ADDRESS_OFFSET 8
+
+struct last_sample {
+	int32_t tid;
+	uint64_t id;
+};
+
+int samples_prepare(struct samples *samples, struct probes *probes, const struct streams *streams,
+                    uint32_t string_size, struct tapline_error *error)
+{
+	size_t parts = 1, captures = 1, room = 1;
+
+	*samples = (struct samples){ .probes = probes,
+		                     .streams = streams,
+		                     .string_size = string_size };
+	for (uint32_t i = 0; i < probes->recipe_count; i++) {
+		struct recipe *recipe = &probes->recipes[i];
+		const struct tapline_object *object = recipe->site->place->object;
+
+		if (recipe->is_refused)
+			continue;
+		parts = GREATER(parts, recipe->part_count);
+		captures = GREATER(captures, recipe->site->capture_count);
+		room = GREATER(room, values_room(recipe));
+		if (object->kind != TAPLINE_OBJECT_MODULE)
+			continue;
+		recipe->module = modules_watch(&samples->modules, object);
+		if (!recipe->module)
+			return fail_for_memory(error);
+	}
+	samples->payloads = calloc(parts, sizeof(*samples->payloads));
+	samples->captured = calloc(captures, sizeof(*samples->captured));
+	samples->room = malloc(room);
+	if (streams->may_repeat)
+		samples->last = calloc((size_t)streams->cpu_count * streams->source_count,
+		                       sizeof(*samples->last));
+	if (!samples->payloads || !samples->captured || !samples->room ||
+	    (streams->may_repeat && !samples->last))
+		return fail_for_memory(error);
+	return 0;
+}
+
+void samples_release(struct samples *samples)
+{
+	joiner_release(&samples->joiner);
+	modules_release(&samples->modules);
+	free(samples->last);
+	free(samples->payloads);
+	free(samples->captured);
+	free(samples->room);
+}
+
+/* A thread with two events for one source writes each hit twice in a row: stay with the first. */
+static bool is_repeat(struct samples *samples, const struct stream *stream, int32_t tid)
+{
+	if (!samples->last)
+		return false;
+
+	struct last_sample *last =
+		&samples->last[(size_t)stream->cpu * samples->streams->source_count +
+	                       stream->source];
+
+	if (last->tid != tid)
+		*last = (struct last_sample){ tid, stream->id };
+	return last->id != stream->id;
+}
+
+/* The kernel's filter does this too, but knows neither later threads nor other namespaces' ids. */
+static bool is_excluded(const struct tapline_request *request, int32_t pid)
+{
+	for (uint32_t i = 0; i < request->excluded_pid_count; i++)
+		if (request->excluded_pids[i] == pid)
+			return true;
+	return false;
+}
+
+static void trim_chain(struct tapline_sample *sample, uint32_t depth)
+{
+	if (depth == 0 || sample->chain_length <= depth)
+		return;
+	for (uint32_t i = 0, addresses = 0; i < sample->chain_length; i++) {
+		addresses += sample->chain[i] < TAPLINE_CHAIN_FIRST_MARKER;
+		if (addresses > depth) {
+			sample->chain_length = i;
+			sample->chain_cut = true;
+		}
+	}
+}
+
+static inline uint64_t number_at(const struct perf_decoded *decoded, size_t offset, size_t width)
+{
+	struct tapline_cursor cursor =
+		tapline_cursor_over(decoded->raw, decoded->raw_length, TAPLINE_HOST_IS_BIG_ENDIAN);
+
+	tapline_take_bytes(&cursor, offset);
+	return width == 8 ? tapline_take_unsigned(&cursor, 8) : tapline_take_unsigned(&cursor, 4);
+}
+
+static void tell_of_cut_strings(struct samples *samples, const struct recipe *recipe)
+{
+	for (uint32_t i = 0; !samples->has_told_of_cut && i < recipe->site->capture_count; i++) {
+		if (samples->captured[i].status != TAPLINE_TRUNCATED ||
+		    samples->captured[i].length != samples->string_size ||
+		    recipe->site->captures[i]->length == samples->string_size)
+			continue;
+		samples->has_told_of_cut = true;
+		if (samples->string_size < MAX_CAPTURE_BYTES)
+			host_warn(samples->probes->host,
+			          "a string was cut at %u bytes; for more, add --set "
+			          "backend.tracefs.string_size=%d",
+			          samples->string_size, MAX_CAPTURE_BYTES);
+	}
+}
+
+static void fill_in_hit(struct samples *samples, const struct recipe *recipe,
+                        struct perf_decoded *decoded)
+{
+	struct tapline_sample *sample = &decoded->sample;
+	size_t word = recipe->kernel_word_size;
+	struct hit hit = { recipe, samples->payloads, number_at(decoded, ADDRESS_OFFSET, word) };
+
+	values_judge(&hit, samples->captured, samples->room);
+	if (recipe->in_program)
+		tell_of_cut_strings(samples, recipe);
+	if (recipe->link_slot != NO_SLOT)
+		values_number(&hit, recipe->link_slot, &sample->link_register);
+	sample->site = recipe->position;
+	sample->captured = samples->captured;
+	sample->captured_stride = sizeof(*samples->captured);
+	/* The sample's own address is past the breakpoint, and its mode can be junk on return. */
+	sample->address = hit.site_address;
+	sample->record.context = recipe->in_program ? TAPLINE_CONTEXT_USER : TAPLINE_CONTEXT_KERNEL;
+}
+
+static bool finish_hit(struct samples *samples, const struct probe_event *event,
+                       struct perf_decoded *decoded)
+{
+	const struct probes *probes = samples->probes;
+	struct payload payload = { decoded->raw, decoded->raw_length, event->fields_start,
+		                   event->fields_end };
+	uint64_t id = number_at(decoded, event->fields_start, 4);
+
+	if (payload.length < payload.fields_end || id >= probes->part_count ||
+	    probes->parts[id]->event != event)
+		return false;
+
+	const struct recipe *recipe = probes->parts[id]->recipe;
+	struct hitter hitter = { recipe->in_program ? TAPLINE_NONE : decoded->record.cpu,
+		                 (int32_t)number_at(decoded, THREAD_OFFSET, 4) };
+
+	if (recipe->is_refused ||
+	    (recipe->module &&
+	     modules_is_other_build(recipe->module, probes->host, decoded->record.time)))
+		return false;
+	if (event->class.is_extra) {
+		joiner_keep(&samples->joiner, hitter, probes->parts[id], &payload);
+		return false;
+	}
+	samples->payloads[0] = payload;
+	if (recipe->part_count > 1)
+		joiner_take(&samples->joiner, hitter, recipe, samples->payloads);
+	fill_in_hit(samples, recipe, decoded);
+	return true;
+}
+
+static void finish_tracepoint(struct tracepoint_format *format, struct perf_decoded *decoded)
+{
+	uint64_t address =
+		tracepoint_format_probe_address(format, decoded->raw, decoded->raw_length);
+
+	decoded->sample.type = tracepoint_format_type(format);
+	decoded->sample.values =
+		tracepoint_format_decode(format, decoded->raw, decoded->raw_length);
+	if (address)
+		decoded->sample.address = address;
+}
+
+bool samples_finish(struct samples *samples, const struct stream *stream,
+                    struct perf_decoded *decoded)
+{
+	const struct tapline_request *request = samples->streams->request;
+	const struct source *source = &samples->streams->sources[stream->source];
+
+	if (is_excluded(request, decoded->record.pid) ||
+	    is_repeat(samples, stream, decoded->record.tid))
+		return false;
+	trim_chain(&decoded->sample, request->stack_depth);
+	if (source->event)
+		return finish_hit(samples, source->event, decoded);
+	finish_tracepoint(source->format, decoded);
+	return true;
+}

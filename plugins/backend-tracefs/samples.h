@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* Turns the kernel's samples into the SDK's: hits of sites, and events of tracepoints. */
+#ifndef TRACEFS_SAMPLES_H
+#define TRACEFS_SAMPLES_H
+
+#include "backend-tracefs/join.h"
+#include "backend-tracefs/probes.h"
+#include "backend-tracefs/streams.h"
+
+struct samples {
+	const struct probes *probes;
+	const struct streams *streams;
+	struct joiner joiner;
+	struct module_watch *modules;
+	struct last_sample *last; /* for each CPU and source, if threads may repeat theirs */
+	struct payload *payloads;
+	struct tapline_captured *captured;
+	unsigned char *room;
+	uint32_t string_size;
+	bool has_told_of_cut;
+};
+
+int samples_prepare(struct samples *samples, struct probes *probes, const struct streams *streams,
+                    uint32_t string_size, struct tapline_error *error);
+/* Completes the decoded sample, until the next call. False if it is not one to deliver. */
+bool samples_finish(struct samples *samples, const struct stream *stream,
+                    struct perf_decoded *decoded);
+void samples_release(struct samples *samples);
+
+#endif

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/* Small tools that the files of this plugin share. */
+#ifndef TRACEFS_SUPPORT_H
+#define TRACEFS_SUPPORT_H
+
+#include <tapline/plugin.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+#define MILLISECOND UINT64_C(1000000)
+
+/* The longest command or filter that the kernel takes. */
+#define LINE_LIMIT 4094
+
+/* Text that is built piece by piece. Start it with line_clear(). */
+struct line {
+	size_t length;
+	bool overflowed; /* stays set */
+	char text[LINE_LIMIT + 1];
+};
+
+void line_clear(struct line *line);
+TAPLINE_PRINTF(2, 3) void line_add(struct line *line, const char *format, ...);
+/* Takes back all that came after `length`, and any overflow. */
+void line_cut(struct line *line, size_t length);
+
+/* Room for one more item in an array that only this function has sized. NULL leaves it as it is. */
+void *array_grow(void *items, size_t count, size_t size);
+
+/* Appends the value given last. False if memory has run out. */
+#define APPEND(items, count, ...)                                                                  \
+	({                                                                                         \
+		__typeof__(items) grown_ = array_grow(items, count, sizeof(*(items)));             \
+		if (grown_) {                                                                      \
+			(items) = grown_;                                                          \
+			grown_[(count)++] = __VA_ARGS__;                                           \
+		}                                                                                  \
+		grown_ != NULL;                                                                    \
+	})
+
+#define fail_for_memory(error) tapline_fail(error, ENOMEM, "out of memory")
+
+/* The whole file with a NUL after it, to free(); or NULL with errno set. `length` may be NULL. */
+char *read_whole_file(int folder, const char *path, size_t *length);
+uint64_t monotonic_now(void);
+TAPLINE_PRINTF(2, 3) void host_warn(const struct tapline_host *host, const char *format, ...);
+
+#endif

@@ -1,0 +1,366 @@
+/* SPDX-License-Identifier: MIT */
+#include "backend-tracefs/values.h"
+
+#include <elf.h>
+#include <tapline/cursor.h>
+
+#include "backend-tracefs/support.h"
+
+/* No machine has smaller pages, and judging by smaller pages than the real ones is safe. */
+#define SMALLEST_PAGE 4096U
+/* The kernel stops copying a string here. */
+#define LONGEST_STRING 4096
+/* A probe on a function's start may land after a landing pad. */
+#define LANDING_PAD 8
+
+enum verdict { READABLE, UNREADABLE, UNKNOWN };
+
+static const unsigned char *slot_bytes(const struct hit *hit, int32_t index)
+{
+	const struct slot *slot = &hit->recipe->slots[index];
+	const struct payload *payload = &hit->payloads[slot->part];
+
+	return payload->bytes ? payload->bytes + payload->fields_start + slot->offset : NULL;
+}
+
+static uint64_t number_in(const unsigned char *bytes, size_t width)
+{
+	struct tapline_cursor cursor =
+		tapline_cursor_over(bytes, width, TAPLINE_HOST_IS_BIG_ENDIAN);
+
+	/* Constant widths let the compiler inline the copy. */
+	if (width == 8)
+		return tapline_take_unsigned(&cursor, 8);
+	return width == 4 ? tapline_take_unsigned(&cursor, 4)
+	                  : tapline_take_unsigned(&cursor, width);
+}
+
+bool values_number(const struct hit *hit, int32_t slot, uint64_t *number)
+{
+	const unsigned char *bytes = slot_bytes(hit, slot);
+
+	if (bytes)
+		*number = number_in(bytes, hit->recipe->slots[slot].type.width);
+	return bytes != NULL;
+}
+
+static uint32_t read_string_slot(const struct hit *hit, int32_t slot, struct tapline_captured *out)
+{
+	const struct payload *payload = &hit->payloads[hit->recipe->slots[slot].part];
+	uint64_t location;
+
+	if (!values_number(hit, slot, &location))
+		return TAPLINE_UNAVAILABLE;
+
+	uint32_t start = (uint32_t)location & 0xffff;
+	uint32_t size = (uint32_t)location >> 16;
+
+	/*
+	 * An empty user string has size 0 too, but the kernel set a byte aside for it. The fields
+	 * end where that byte makes the record a word longer.
+	 */
+	if (size == 0) {
+		out->bytes = payload->bytes;
+		return payload->length - payload->fields_end == 8 ? TAPLINE_OK : TAPLINE_FAULT;
+	}
+	if (start + size > payload->length)
+		return TAPLINE_UNAVAILABLE;
+	out->bytes = payload->bytes + start;
+	out->length = (uint32_t)strnlen((const char *)out->bytes, size);
+	/* The memory changed between the kernel's measuring and its copying. */
+	if (out->length != size - 1)
+		return TAPLINE_UNAVAILABLE;
+	return size >= LONGEST_STRING ? TAPLINE_TRUNCATED : TAPLINE_OK;
+}
+
+static uint32_t read_kernel_string(const struct hit *hit, const struct reading *reading,
+                                   struct tapline_captured *out)
+{
+	uint32_t status = read_string_slot(hit, reading->data[0], out);
+
+	if (status > TAPLINE_TRUNCATED || reading->length == 0 || out->length < reading->length)
+		return status;
+	out->length = reading->length;
+	return TAPLINE_TRUNCATED;
+}
+
+static unsigned word_bits(const struct hit *hit)
+{
+	return 8U * hit->recipe->site->place->object->arch->word_size;
+}
+
+static uint64_t page_of(uint64_t address)
+{
+	return address / SMALLEST_PAGE;
+}
+
+/* NULL, error pointers, poison, and addresses in the wrong half. */
+static bool is_never_mapped(const struct hit *hit, const struct reading *reading, uint64_t address,
+                            bool from_user)
+{
+	if (address < SMALLEST_PAGE ||
+	    address > tapline_low_bits(-(uint64_t)SMALLEST_PAGE, word_bits(hit)))
+		return true;
+	if (word_bits(hit) < 64)
+		return false;
+
+	/* The top byte may be a tag. */
+	bool is_high = address >> 55 & 1;
+
+	if (hit->recipe->in_program || from_user)
+		return address >> 56 == 0xff && is_high;
+	/* Many kernels fall back on user memory for a low address, and a guard tells if that
+	 * worked. */
+	return reading->guard_count == 0 && (!is_high || address >> 60 != 0xf);
+}
+
+static uint64_t base_address(const struct hit *hit, const struct fetch *fetch)
+{
+	return (uint64_t)fetch->value + (fetch->base == FETCH_FILE ? hit->site_address : 0);
+}
+
+/* Checks each pointer on the way, and finds the address of the last load: 0 if it is not known. */
+static uint32_t follow_pointers(const struct hit *hit, const struct reading *reading,
+                                uint64_t *address)
+{
+	const struct fetch *fetch = &reading->fetch;
+	bool is_narrow = word_bits(hit) < 8U * hit->recipe->kernel_word_size;
+
+	*address = 0;
+	for (uint32_t i = 0; i < fetch->load_count; i++) {
+		uint64_t fetched = base_address(hit, fetch);
+
+		if (i == 0 && (fetch->starts_safe || fetch->base == FETCH_SYMBOL))
+			continue;
+		if (reading->pointers[i] != NO_SLOT &&
+		    !values_number(hit, reading->pointers[i], &fetched))
+			return TAPLINE_UNAVAILABLE;
+
+		uint64_t pointer = tapline_low_bits(fetched, word_bits(hit));
+		uint64_t sum = pointer + (uint64_t)(int64_t)fetch->loads[i].offset;
+		/* The kernel's wider load took in the next word too, or ran into the next page. */
+		bool is_spoilt = is_narrow && i > 0 &&
+		                 (fetched != pointer || page_of(*address) != page_of(*address + 7));
+
+		*address = tapline_low_bits(sum, word_bits(hit));
+		if ((i > 0 && pointer == 0) ||
+		    is_never_mapped(hit, reading, *address, fetch->loads[i].from_user))
+			return TAPLINE_FAULT;
+		if (is_spoilt || (is_narrow && *address != sum))
+			return TAPLINE_UNAVAILABLE;
+	}
+	return TAPLINE_OK;
+}
+
+static enum verdict ask_guard(const struct hit *hit, const struct guard *guard)
+{
+	struct tapline_captured string = { 0 };
+	uint64_t field;
+
+	if (!values_number(hit, guard->slot, &field))
+		return UNKNOWN;
+	if (hit->recipe->in_program)
+		return field == values_canary(hit->recipe) ? UNREADABLE : READABLE;
+	/* What the string holds is of no interest, so it may well have changed meanwhile. */
+	return read_string_slot(hit, guard->slot, &string) == TAPLINE_FAULT ? UNREADABLE : READABLE;
+}
+
+static enum verdict ask_guards_about(const struct hit *hit, const struct reading *reading,
+                                     uint64_t address, uint64_t page)
+{
+	uint32_t width = hit->recipe->in_program ? hit->recipe->kernel_word_size : 1;
+	enum verdict verdict = UNKNOWN;
+
+	for (uint32_t i = 0; i < reading->guard_count; i++) {
+		uint64_t start = address + (uint64_t)(int64_t)reading->guards[i].shift;
+		bool starts_here = page_of(start) == page;
+		bool ends_here = page_of(start + width - 1) == page;
+		enum verdict answer = ask_guard(hit, &reading->guards[i]);
+
+		if (answer == READABLE && (starts_here || ends_here))
+			return READABLE;
+		if (answer == UNREADABLE && starts_here && ends_here)
+			verdict = UNREADABLE;
+	}
+	return verdict;
+}
+
+static bool is_all_zero(const unsigned char *bytes, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		if (bytes[i])
+			return false;
+	return true;
+}
+
+/*
+ * Each page must be shown to be readable. In a program the kernel stores zeros for what it cannot
+ * read, so any other byte shows that as well as a guard does.
+ */
+static uint32_t judge_pages(const struct hit *hit, const struct reading *reading, uint64_t address,
+                            const unsigned char *bytes, uint32_t length)
+{
+	uint32_t status = TAPLINE_OK;
+
+	for (uint32_t done = 0, piece; done < length; done += piece) {
+		piece = LESSER(length - done,
+		               SMALLEST_PAGE - (uint32_t)((address + done) % SMALLEST_PAGE));
+		if (hit->recipe->in_program && !is_all_zero(bytes + done, piece))
+			continue;
+
+		enum verdict verdict =
+			ask_guards_about(hit, reading, address, page_of(address + done));
+
+		if (verdict == UNREADABLE)
+			return TAPLINE_FAULT;
+		if (verdict == UNKNOWN)
+			status = TAPLINE_UNAVAILABLE;
+	}
+	return status;
+}
+
+static uint32_t judge_kernel_read(const struct hit *hit, const struct reading *reading,
+                                  uint64_t address, const unsigned char *bytes)
+{
+	const struct fetch *fetch = &reading->fetch;
+	enum verdict first = ask_guard(hit, &reading->guards[0]);
+	enum verdict last = ask_guard(hit, &reading->guards[reading->guard_count - 1]);
+
+	/* Then `address` may come from stale bytes. */
+	if (first != READABLE && last != READABLE)
+		return first == UNREADABLE && last == UNREADABLE ? TAPLINE_FAULT
+		                                                 : TAPLINE_UNAVAILABLE;
+	if (fetch->loads[fetch->load_count - 1].from_user ||
+	    (word_bits(hit) == 64 && !(address >> 55 & 1)))
+		return judge_pages(hit, reading, address, bytes, reading->length);
+	return TAPLINE_OK;
+}
+
+/* Only x86 goes on byte by byte when a word runs into a page that is not there. */
+static bool may_end_early(const struct hit *hit, uint64_t address, const unsigned char *bytes,
+                          uint32_t end, uint32_t length)
+{
+	uint16_t machine = hit->recipe->site->place->object->arch->elf_machine;
+	uint64_t word = address + end / 8 * 8;
+
+	return machine != EM_X86_64 && machine != EM_386 && page_of(word) != page_of(word + 7) &&
+	       is_all_zero(bytes + end, length - end);
+}
+
+static uint32_t end_program_string(const struct hit *hit, const struct reading *reading,
+                                   uint64_t address, struct tapline_captured *out)
+{
+	out->length = (uint32_t)strnlen((const char *)out->bytes, reading->length);
+	if (out->length == 0)
+		return reading->guard_count ? judge_pages(hit, reading, address, out->bytes, 1)
+		                            : TAPLINE_OK;
+	if (out->length == reading->length ||
+	    may_end_early(hit, address, out->bytes, out->length, reading->length))
+		return TAPLINE_TRUNCATED;
+	return TAPLINE_OK;
+}
+
+static const unsigned char *gather(const struct hit *hit, const struct reading *reading,
+                                   unsigned char *room)
+{
+	unsigned char *next = room;
+
+	if (reading->data_count == 1)
+		return slot_bytes(hit, reading->data[0]);
+	for (uint32_t i = 0; i < reading->data_count; i++) {
+		const unsigned char *piece = slot_bytes(hit, reading->data[i]);
+		uint32_t size = slot_type_size(hit->recipe->slots[reading->data[i]].type);
+
+		if (!piece)
+			return NULL;
+		memcpy(next, piece, size);
+		next += size;
+	}
+	return room;
+}
+
+static uint32_t read_memory(const struct hit *hit, const struct reading *reading,
+                            struct tapline_captured *out, unsigned char *room)
+{
+	uint64_t address;
+	uint32_t status = follow_pointers(hit, reading, &address);
+
+	if (status != TAPLINE_OK)
+		return status;
+	out->bytes = gather(hit, reading, room);
+	if (!out->bytes)
+		return TAPLINE_UNAVAILABLE;
+	if (reading->store == TAPLINE_STORE_STRING)
+		return end_program_string(hit, reading, address, out);
+	if (reading->store == TAPLINE_STORE_NUMBER)
+		out->number = number_in(out->bytes, reading->length);
+	else
+		out->length = reading->length;
+	if (reading->guard_count == 0)
+		return TAPLINE_OK;
+	if (hit->recipe->in_program)
+		return judge_pages(hit, reading, address, out->bytes, reading->length);
+	return judge_kernel_read(hit, reading, address, out->bytes);
+}
+
+static uint32_t read_base(const struct hit *hit, const struct reading *reading,
+                          struct tapline_captured *out)
+{
+	if (reading->data_count == 0)
+		out->number = base_address(hit, &reading->fetch);
+	else if (!values_number(hit, reading->data[0], &out->number))
+		return TAPLINE_UNAVAILABLE;
+	if (reading->fetch.base != FETCH_CONSTANT)
+		out->number = tapline_low_bits(out->number, word_bits(hit));
+	return TAPLINE_OK;
+}
+
+/* A module that was loaded again has its data elsewhere. */
+static bool has_moved(const struct hit *hit)
+{
+	const struct tapline_place *place = hit->recipe->site->place;
+
+	return place->object->kind == TAPLINE_OBJECT_MODULE &&
+	       hit->site_address - place->run_time_address > LANDING_PAD;
+}
+
+static uint32_t read_capture(const struct hit *hit, const struct reading *reading,
+                             struct tapline_captured *out, unsigned char *room)
+{
+	if (reading->is_unavailable || (reading->fetch.in_module && has_moved(hit)))
+		return TAPLINE_UNAVAILABLE;
+	if (reading->store == TAPLINE_STORE_COMM ||
+	    (reading->store == TAPLINE_STORE_STRING && !hit->recipe->in_program))
+		return read_kernel_string(hit, reading, out);
+	if (reading->fetch.load_count == 0)
+		return read_base(hit, reading, out);
+	return read_memory(hit, reading, out, room);
+}
+
+static size_t room_for(const struct reading *reading)
+{
+	return reading->data_count > 1 ? reading->length : 0;
+}
+
+size_t values_room(const struct recipe *recipe)
+{
+	size_t room = 0;
+
+	for (uint32_t i = 0; i < recipe->site->capture_count; i++)
+		room += room_for(&recipe->readings[i]);
+	return room;
+}
+
+void values_judge(const struct hit *hit, struct tapline_captured *captured, unsigned char *room)
+{
+	for (uint32_t i = 0; i < hit->recipe->site->capture_count; i++) {
+		const struct reading *reading = &hit->recipe->readings[i];
+		struct tapline_captured *out = &captured[i];
+
+		*out = (struct tapline_captured){ 0 };
+		out->status = read_capture(hit, reading, out, room);
+		if (out->status > TAPLINE_TRUNCATED)
+			*out = (struct tapline_captured){ .status = out->status };
+		room += room_for(reading);
+	}
+}
