@@ -71,5 +71,5 @@ AC_SUBST([KERNEL_DIR])
 AM_CONDITIONAL([WITH_KERNEL], [test "x$with_kernel" != xno])
 
 AC_CONFIG_FILES([plugins/backend-kmod/dkms.conf])
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile packaging/tapline.pc])
 AC_OUTPUT

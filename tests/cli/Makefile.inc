@@ -1,7 +1,7 @@
 # The command-line tests, which drive the built binary.
 
 EXTRA_DIST += .ci .clang-format .clang-tidy .flake8 examples/jobs.c scripts
-EXTRA_DIST += tests/cli tests/conftest.py tests/guest tests/harness tests/pytest.ini
+EXTRA_DIST += tests/cli tests/conftest.py tests/guest tests/harness tests/pytest.ini tests/slow
 
 # For example: make check-cli PYTEST_FLAGS='-k stack'
 PYTEST_FLAGS = -q $(PYTEST_PARALLEL)
