@@ -169,7 +169,7 @@ int cli_open(struct cli *cli, struct tapline_error *error)
 	return 0;
 }
 
-struct instance *cli_backend(struct cli *cli, const char *name, struct tapline_error *error)
+struct plugin_instance *cli_backend(struct cli *cli, const char *name, struct tapline_error *error)
 {
 	const union descriptor *found = registry_find(
 		cli->services.registry, TAPLINE_PLUGIN_BACKEND,

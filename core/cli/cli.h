@@ -47,7 +47,7 @@ int cli_take_option(struct cli *cli, int option, char *const *argv, const struct
 /* Reads and checks the configuration, and finds the plugins. */
 int cli_open(struct cli *cli, struct tapline_error *error);
 /* The backend of this name; with NULL, the configured one. End it with instance_destroy(). */
-struct instance *cli_backend(struct cli *cli, const char *name, struct tapline_error *error);
+struct plugin_instance *cli_backend(struct cli *cli, const char *name, struct tapline_error *error);
 /*
  * Releases all this: end any instance and target first. Returns the status, or a failure if
  * standard output could not be written.

@@ -6,14 +6,14 @@
 
 #include "host/format.h"
 
-static const struct instance *instance_of(const struct tapline_host *host)
+static const struct plugin_instance *instance_of(const struct tapline_host *host)
 {
-	return CONTAINER_OF(host, const struct instance, host);
+	return CONTAINER_OF(host, const struct plugin_instance, host);
 }
 
 static const char *option_text(const struct tapline_host *host, const char *key)
 {
-	const struct instance *instance = instance_of(host);
+	const struct plugin_instance *instance = instance_of(host);
 
 	return config_option_text(instance->services.config, instance->section,
 	                          option_named(instance->descriptor->plugin.options, key));
@@ -21,7 +21,7 @@ static const char *option_text(const struct tapline_host *host, const char *key)
 
 static uint64_t option_number(const struct tapline_host *host, const char *key)
 {
-	const struct instance *instance = instance_of(host);
+	const struct plugin_instance *instance = instance_of(host);
 
 	return config_option_number(instance->services.config, instance->section,
 	                            option_named(instance->descriptor->plugin.options, key));
@@ -68,13 +68,14 @@ static size_t host_escape_text(const struct tapline_host *host, const char *text
 	return escape_text(text, length, buffer, capacity);
 }
 
-struct instance *instance_create(const struct services *services,
-                                 const union descriptor *descriptor, struct tapline_error *error)
+struct plugin_instance *instance_create(const struct services *services,
+                                        const union descriptor *descriptor,
+                                        struct tapline_error *error)
 {
 	const struct tapline_plugin *plugin = &descriptor->plugin;
 	const char *kind = plugin_kind_name(plugin->kind);
 	size_t section_size = strlen(kind) + strlen(plugin->name) + sizeof(".");
-	struct instance *instance = heap_alloc(1, sizeof(*instance) + section_size);
+	struct plugin_instance *instance = heap_alloc(1, sizeof(*instance) + section_size);
 
 	instance->host = (struct tapline_host){
 		.size = sizeof(instance->host),
@@ -98,7 +99,7 @@ struct instance *instance_create(const struct services *services,
 	return instance;
 }
 
-void instance_destroy(struct instance *instance)
+void instance_destroy(struct plugin_instance *instance)
 {
 	if (instance && instance->descriptor->plugin.destroy)
 		instance->descriptor->plugin.destroy(instance->state);

@@ -13,7 +13,7 @@ struct services {
 	const struct reporter *reporter;
 };
 
-struct instance {
+struct plugin_instance {
 	struct tapline_host host;
 	struct services services;
 	const union descriptor *descriptor;
@@ -22,9 +22,10 @@ struct instance {
 };
 
 /* Calls the plugin's create(). Its section of the configuration must have been checked. */
-struct instance *instance_create(const struct services *services,
-                                 const union descriptor *descriptor, struct tapline_error *error);
+struct plugin_instance *instance_create(const struct services *services,
+                                        const union descriptor *descriptor,
+                                        struct tapline_error *error);
 /* Takes NULL too. */
-void instance_destroy(struct instance *instance);
+void instance_destroy(struct plugin_instance *instance);
 
 #endif

@@ -7,7 +7,7 @@
 
 struct output {
 	const struct tapline_output *format;
-	struct instance *instance;
+	struct plugin_instance *instance;
 	const char *path;
 	struct tapline_trace trace;
 	bool opened;  /* its descriptor is ours to close */

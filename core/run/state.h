@@ -18,7 +18,7 @@ struct run {
 	struct run_outcome outcome;
 
 	const struct tapline_backend *backend;
-	struct instance *backend_instance;
+	struct plugin_instance *backend_instance;
 	struct tapline_setup setup;
 	struct tapline_request backend_request;
 	struct tapline_system system;
