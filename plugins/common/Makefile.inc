@@ -15,3 +15,4 @@ libcommon_a_SOURCES += plugins/common/profile.c plugins/common/profile.h
 unit_tests += tests/unit/test-writer
 tests_unit_test_writer_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_test_writer_LDADD = libcommon.a $(CMOCKA_LIBS)
+libcommon_a_SOURCES += plugins/common/perf-file.h

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* What stands before and after the records: the header, the attributes and perf's "features". */
+#ifndef PERFDATA_FEATURES_H
+#define PERFDATA_FEATURES_H
+
+#include "common/perf-file.h"
+#include "common/writer.h"
+#include "output-perfdata/numbering.h"
+
+/* A zeroed structure is ready. */
+struct features {
+	struct perf_file_header header;
+	struct writer build_ids;
+	struct numbering files; /* that have an entry there */
+};
+
+void features_release(struct features *features);
+
+/* All up to the first record. The header says that the file is unfinished. */
+void features_put_front(struct features *features, struct writer *out,
+                        const struct tapline_trace *trace);
+void features_note_mapping(struct features *features, const struct tapline_mapping *mapping);
+/* All after the last record. Completes `header`, which the caller then writes again. */
+void features_put_back(struct features *features, struct writer *out,
+                       const struct tapline_trace *trace);
+
+#endif
