@@ -125,6 +125,7 @@ void run_destroy(struct run *run)
 	if (run->plan)
 		plan_destroy(run->plan);
 	carriers_release(&run->carriers);
+	map_release(&run->locations);
 	arena_release(&run->arena);
 	free(run);
 }

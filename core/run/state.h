@@ -3,6 +3,7 @@
 #ifndef RUN_STATE_H
 #define RUN_STATE_H
 
+#include "base/map.h"
 #include "run/carriers.h"
 #include "run/command.h"
 #include "run/outputs.h"
@@ -37,6 +38,7 @@ struct run {
 	struct order *order; /* NULL if the backend keeps order */
 	struct stacks *stacks;
 	struct assembler *assembler;
+	struct map locations; /* by frame: of probes that another tool has recorded */
 	LIST_OF(struct histogram *) histograms;
 	struct outputs outputs;
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The way of a record from the backend to the outputs. Nothing here allocates for an event. */
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -48,15 +49,51 @@ static void take_event(void *context, struct tapline_event *event,
 	emit(run, event);
 }
 
-static void take_typed_sample(struct run *run, const struct tapline_sample *sample)
+static const struct tapline_location *location_of_frame(struct arena *arena,
+                                                        const struct tapline_frame *frame)
+{
+	struct tapline_location *location = ARENA_NEW(arena, struct tapline_location);
+
+	*location = (struct tapline_location){ .size = sizeof(*location),
+		                               .line = frame->line,
+		                               .function = frame->function,
+		                               .file = frame->file };
+	location->text =
+		frame->function ? arena_format(arena, "%s+%" PRIu64, frame->function, frame->offset)
+				: arena_format(arena, "%#" PRIx64, frame->address);
+	if (frame->file && frame->line)
+		location->text =
+			arena_format(arena, "%s %s:%u", location->text, frame->file, frame->line);
+	return location;
+}
+
+/* perf records a probe's address and no more. */
+static const struct tapline_location *locate(struct run *run, const struct tapline_sample *sample)
 {
 	static const struct tapline_location nowhere = { .size = sizeof(nowhere), .text = "" };
+
+	if (sample->type->kind == TAPLINE_EVENT_TRACEPOINT || !sample->address)
+		return &nowhere;
+
+	const struct tapline_frame *frame = stacks_frame_at(run->stacks, sample->record.context,
+	                                                    sample->record.pid, sample->address);
+	const struct tapline_location *location = map_get(&run->locations, (uintptr_t)frame, 0);
+
+	if (!location) {
+		location = location_of_frame(&run->arena, frame);
+		map_put(&run->locations, (uintptr_t)frame, 0, (void *)location);
+	}
+	return location;
+}
+
+static void take_typed_sample(struct run *run, const struct tapline_sample *sample)
+{
 	struct tapline_event event = {
 		.record = sample->record,
 		.address = sample->address,
 		.type = sample->type,
 		.values = sample->values,
-		.location = sample->location ? sample->location : &nowhere,
+		.location = sample->location ? sample->location : locate(run, sample),
 	};
 
 	event.record.size = sizeof(event);
