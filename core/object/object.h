@@ -90,6 +90,9 @@ void object_markers(struct object *object, struct arena *arena, marker_list *mar
 int object_place(struct object *object, uint64_t address, struct tapline_place *place,
                  struct tapline_error *error);
 bool object_address_of_file_offset(struct object *object, uint64_t offset, uint64_t *address);
+/* A file of debuginfo alone has lost its offsets, but a mapping of all its code tells by its size.
+ */
+bool object_start_of_code_mapping(struct object *object, uint64_t length, uint64_t *address);
 /* For the running kernel and its loaded modules. */
 bool object_address_of_run_time(struct object *object, uint64_t run_time_address,
                                 uint64_t *address);

@@ -211,6 +211,28 @@ bool object_address_of_file_offset(struct object *object, uint64_t offset, uint6
 	return false;
 }
 
+bool object_start_of_code_mapping(struct object *object, uint64_t length, uint64_t *address)
+{
+	unsigned matches = 0;
+
+	if (!object->code)
+		return false;
+	LIST_EACH (segment, &object->code->segments) {
+		if (!(segment->p_flags & PF_X) || segment->p_filesz == segment->p_memsz)
+			continue;
+		for (uint64_t page = 4096; page <= 65536; page *= 4) {
+			uint64_t start = segment->p_vaddr & -page;
+
+			if (((segment->p_vaddr + segment->p_memsz + page - 1) & -page) - start ==
+			    length) {
+				matches += matches == 0 || *address != start;
+				*address = start;
+			}
+		}
+	}
+	return matches == 1;
+}
+
 bool object_address_of_run_time(struct object *object, uint64_t run_time_address, uint64_t *address)
 {
 	struct symbol symbol;

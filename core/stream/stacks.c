@@ -16,6 +16,7 @@
 struct stacks {
 	struct stacks_options options;
 	const struct tapline_request *request; /* NULL in a replay */
+	struct map return_sites;               /* by object and address */
 	struct tapline_sink own_sink;
 	struct tasks tasks;
 	struct binaries binaries;
@@ -65,6 +66,7 @@ void stacks_destroy(struct stacks *stacks)
 	spots_release(&stacks->spots);
 	binaries_release(&stacks->binaries);
 	tasks_release(&stacks->tasks);
+	map_release(&stacks->return_sites);
 	free(stacks->trace.entries);
 	free(stacks->frames);
 	free(stacks->addresses);
@@ -90,6 +92,13 @@ void stacks_survey(struct stacks *stacks, const struct tapline_request *request,
                    const struct tapline_sink *sink)
 {
 	stacks->request = request;
+	for (uint32_t i = 0; i < request->site_count; i++) {
+		const struct tapline_site *site = request->sites[i];
+
+		if (site->flags & TAPLINE_SITE_RETURN)
+			map_put(&stacks->return_sites, (uintptr_t)site->place->object,
+			        site->place->address, (void *)site);
+	}
 	if (mappings && enters_kernel(request))
 		survey_kernel_and_modules(stacks, sink);
 	if (request->scope == TAPLINE_SCOPE_ALL)
@@ -242,22 +251,6 @@ static enum tapline_context context_after(uint64_t marker, enum tapline_context 
 	}
 }
 
-static struct hit hit_of(struct stacks *stacks, const struct tapline_sample *sample)
-{
-	const struct tapline_request *request = stacks->request;
-	struct hit hit = { .sample = sample,
-		           .kernel_arch = stacks->kernel_arch,
-		           .spots = &stacks->spots,
-		           .is_probe = !sample->type ||
-		                       sample->type->kind != TAPLINE_EVENT_TRACEPOINT };
-
-	if (sample->type)
-		hit.is_return = sample->type->kind == TAPLINE_EVENT_RETURN;
-	else if (request && sample->site < request->site_count)
-		hit.is_return = request->sites[sample->site]->flags & TAPLINE_SITE_RETURN;
-	return hit;
-}
-
 /* A thread's calls, unless a lost hit may have left one of them out of date. */
 static struct calls *calls_of(struct stacks *stacks, const struct tapline_record *record)
 {
@@ -266,10 +259,33 @@ static struct calls *calls_of(struct stacks *stacks, const struct tapline_record
 	if (!thread)
 		return NULL;
 	if (thread->calls.losses_seen != stacks->losses) {
-		thread->calls.count = 0;
+		calls_release(&thread->calls);
 		thread->calls.losses_seen = stacks->losses;
 	}
 	return &thread->calls;
+}
+
+static struct hit hit_of(struct stacks *stacks, const struct tapline_sample *sample)
+{
+	const struct tapline_request *request = stacks->request;
+	struct hit hit = { .sample = sample,
+		           .kernel_arch = stacks->kernel_arch,
+		           .spots = &stacks->spots,
+		           .calls = calls_of(stacks, &sample->record),
+		           .is_probe = !sample->type ||
+		                       sample->type->kind != TAPLINE_EVENT_TRACEPOINT };
+
+	if (sample->type) {
+		hit.is_return = sample->type->kind == TAPLINE_EVENT_RETURN;
+	} else if (request && sample->site < request->site_count) {
+		const struct tapline_site *site = request->sites[sample->site];
+
+		hit.is_return = site->flags & TAPLINE_SITE_RETURN;
+		hit.awaits_return = !hit.is_return &&
+		                    map_get(&stacks->return_sites, (uintptr_t)site->place->object,
+		                            site->place->address);
+	}
+	return hit;
 }
 
 static void walk_program(struct stacks *stacks, struct hit *hit)
@@ -281,8 +297,7 @@ static void walk_program(struct stacks *stacks, struct hit *hit)
 
 	for (size_t i = 0; sample->user_register_mask && i < stacks->abi_count; i++) {
 		if (stacks->abis[i].arch->word_size == sample->user_word_size) {
-			walk_user(hit, &stacks->abis[i], frame_pointers_only,
-			          calls_of(stacks, &sample->record), &stacks->trace);
+			walk_user(hit, &stacks->abis[i], frame_pointers_only, &stacks->trace);
 			return;
 		}
 	}
@@ -304,7 +319,7 @@ static void walk_part(struct stacks *stacks, struct hit *hit, enum tapline_conte
 				spots_find(hit->spots, &hit->scope, hit->chain.addresses[i], false),
 				hit->chain.addresses[i]);
 	}
-	hit->is_probe = hit->is_return = false;
+	hit->is_probe = hit->is_return = hit->awaits_return = false;
 }
 
 /* Walks each run of addresses between the chain's markers, and then the program. */

@@ -29,8 +29,10 @@ struct hit {
 	struct spots *spots;
 	struct scope scope;
 	struct chain chain;
-	bool is_probe;  /* as against a tracepoint */
-	bool is_return; /* it stands just after the call */
+	struct calls *calls; /* the thread's; may be NULL */
+	bool awaits_return;  /* a return probe is on the function that starts here */
+	bool is_probe;       /* as against a tracepoint */
+	bool is_return;      /* it stands just after the call */
 };
 
 /* False if there is no room, which cuts the trace. */
@@ -42,6 +44,14 @@ static inline bool backtrace_add(struct backtrace *trace, struct spot *spot, uin
 	}
 	trace->entries[trace->count++] = (struct backtrace_entry){ spot, address };
 	return true;
+}
+
+/* Where the entry's function starts at run time; 0 if that is not known. */
+static inline uint64_t function_of(const struct backtrace_entry *entry)
+{
+	const struct spot *spot = entry->spot;
+
+	return spot->has_symbol ? entry->address - spot->address + spot->symbol.address : 0;
 }
 
 static inline uint64_t code_address(const struct tapline_arch *arch, uint64_t address)
@@ -65,8 +75,8 @@ struct user_abi {
 /* False if the architecture does not tell its program counter and stack pointer. */
 bool user_abi_prepare(struct user_abi *abi, const struct tapline_arch *arch);
 
-/* Unwinds the sample's registers and copy of the stack. `calls` may be NULL. */
+/* Unwinds the sample's registers and copy of the stack. */
 void walk_user(const struct hit *hit, const struct user_abi *abi, bool frame_pointers_only,
-               struct calls *calls, struct backtrace *trace);
+               struct backtrace *trace);
 
 #endif

@@ -288,14 +288,23 @@ struct object *binaries_object(struct binaries *binaries, const struct region *r
 	return binary->object;
 }
 
+static bool address_in_program(const struct region *region, uint64_t offset, uint64_t *address)
+{
+	struct object *object = region->binary->object;
+
+	if (!object_start_of_code_mapping(object, region->end - region->start, address))
+		return object_address_of_file_offset(object, region->file_offset + offset, address);
+	*address += offset;
+	return true;
+}
+
 bool binaries_address(const struct binaries *binaries, const struct region *region,
                       uint64_t run_time, uint64_t *address)
 {
 	const struct binary *binary = region->binary;
 
 	if (binary->kind != BINARY_KERNEL && binary->kind != BINARY_MODULE)
-		return object_address_of_file_offset(
-			binary->object, run_time - region->start + region->file_offset, address);
+		return address_in_program(region, run_time - region->start, address);
 	*address = run_time - binary->bias;
 	return run_time < binary->biased_end ||
 	       (binaries->options->live &&

@@ -11,6 +11,10 @@
 
 void calls_release(struct calls *calls)
 {
+	for (struct kernel_call *call = calls->in_kernel, *next; call; call = next) {
+		next = call->next;
+		free(call);
+	}
 	free(calls->items);
 	*calls = (struct calls){ 0 };
 }
@@ -49,4 +53,27 @@ const struct call *calls_above(const struct calls *calls, uint64_t frame, uint64
 		if (calls->items[i].frame >= frame && calls->items[i].function == function)
 			return &calls->items[i];
 	return NULL;
+}
+
+struct kernel_call *calls_begin_in_kernel(struct calls *calls, uint64_t function,
+                                          uint32_t caller_count)
+{
+	struct kernel_call **link = &calls->in_kernel;
+
+	while (*link && (*link)->function != function)
+		link = &(*link)->next;
+	struct kernel_call *next = *link ? (*link)->next : NULL;
+
+	*link = heap_resize(*link, 1, sizeof(**link) + caller_count * sizeof(uint64_t));
+	**link = (struct kernel_call){ next, function, caller_count };
+	return *link;
+}
+
+const struct kernel_call *calls_in_kernel(const struct calls *calls, uint64_t function)
+{
+	const struct kernel_call *call = calls->in_kernel;
+
+	while (call && call->function != function)
+		call = call->next;
+	return call;
 }

@@ -101,11 +101,42 @@ static bool mend_start(const struct hit *hit, struct spot *first, struct backtra
 	return !junk;
 }
 
+/* Adds the callers that the last frame's function had when it was entered. */
+static void add_earlier_callers(const struct hit *hit, struct backtrace *trace)
+{
+	/* At the entry itself, what is remembered is the call before. */
+	bool can_know = hit->calls && trace->count > (hit->awaits_return ? 1 : 0);
+	const struct kernel_call *call =
+		can_know ? calls_in_kernel(hit->calls,
+	                                   function_of(&trace->entries[trace->count - 1]))
+			 : NULL;
+
+	trace->cut = !call || call->caller_count == 0;
+	for (uint32_t i = 0; call && i < call->caller_count; i++)
+		backtrace_add(trace, named_spot(hit, call->callers[i], true), call->callers[i]);
+}
+
+static void remember_callers(const struct hit *hit, const struct backtrace *trace)
+{
+	const struct backtrace_entry *entries = trace->entries;
+	uint32_t count = trace->cut ? 0 : trace->count - 1;
+
+	/* Nothing would tell when the inner of two calls has ended. */
+	for (uint32_t i = 1; i < trace->count; i++)
+		if (spots_share_function(entries[0].spot, entries[i].spot))
+			count = 0;
+	struct kernel_call *call = calls_begin_in_kernel(hit->calls, entries[0].address, count);
+
+	for (uint32_t i = 0; i < count; i++)
+		call->callers[i] = entries[i + 1].address;
+}
+
 void walk_kernel(const struct hit *hit, struct backtrace *trace)
 {
-	bool ends_in_trampoline = false;
+	bool trampolines_end_chains =
+		hit->kernel_arch && hit->kernel_arch->flags & TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS;
 
-	for (uint32_t i = 0; i < hit->chain.length; i++) {
+	for (uint32_t i = 0; i < hit->chain.length && !trace->cut; i++) {
 		uint64_t address = code_address(hit->kernel_arch, hit->chain.addresses[i]);
 		bool at_probe = i == 0 && hit->is_probe && !hit->is_return;
 
@@ -116,15 +147,14 @@ void walk_kernel(const struct hit *hit, struct backtrace *trace)
 			continue;
 		struct spot *spot = named_spot(hit, address, i > 0 || hit->is_return);
 
-		ends_in_trampoline = spot->is_trampoline;
-		if (spot->is_trampoline)
-			continue;
-		if (!backtrace_add(trace, spot, address))
-			return;
-		if (at_probe && !mend_start(hit, spot, trace)) {
-			trace->cut = true;
-			return;
+		if (spot->is_trampoline && (trampolines_end_chains || i + 1 == hit->chain.length)) {
+			add_earlier_callers(hit, trace);
+			break;
 		}
+		if (!spot->is_trampoline && backtrace_add(trace, spot, address) && at_probe &&
+		    !mend_start(hit, spot, trace))
+			trace->cut = true;
 	}
-	trace->cut |= ends_in_trampoline;
+	if (trampolines_end_chains && hit->awaits_return && hit->calls && trace->count > 0)
+		remember_callers(hit, trace);
 }

@@ -17,7 +17,6 @@ struct walker {
 	const struct hit *hit;
 	const struct user_abi *abi;
 	bool frame_pointers_only;
-	struct calls *calls;
 	struct backtrace *trace;
 	uint32_t first; /* the position of the program's innermost frame in the trace */
 
@@ -147,13 +146,6 @@ static bool is_trampoline(const struct spot *spot)
 	return spot && spot->binary->kind == BINARY_TRAMPOLINES;
 }
 
-static uint64_t function_of(const struct backtrace_entry *entry)
-{
-	const struct spot *spot = entry->spot;
-
-	return spot->has_symbol ? entry->address - spot->address + spot->symbol.address : 0;
-}
-
 /* The return address that a uretprobe has replaced in the last frame; 0 if it is not known. */
 static uint64_t replaced_address(const struct walker *walker, bool frame_is_exact)
 {
@@ -161,10 +153,10 @@ static uint64_t replaced_address(const struct walker *walker, bool frame_is_exac
 	uint64_t frame = walker->registers.values[walker->abi->sp];
 	const struct call *call = NULL;
 
-	if (walker->calls && frame_is_exact)
-		call = calls_at(walker->calls, frame);
-	else if (walker->calls)
-		call = calls_above(walker->calls, frame,
+	if (walker->hit->calls && frame_is_exact)
+		call = calls_at(walker->hit->calls, frame);
+	else if (walker->hit->calls)
+		call = calls_above(walker->hit->calls, frame,
 		                   function_of(&trace->entries[trace->count - 1]));
 	return call ? call->return_address : 0;
 }
@@ -212,8 +204,8 @@ static void note_call(struct walker *walker)
 {
 	const struct backtrace_entry *entry = &walker->trace->entries[walker->first];
 
-	if (walker->calls && spot_starts_function(entry->spot))
-		calls_begin(walker->calls,
+	if (walker->hit->calls && spot_starts_function(entry->spot))
+		calls_begin(walker->hit->calls,
 		            &(struct call){ .frame = walker->registers.values[walker->abi->sp],
 		                            .function = entry->address,
 		                            .return_address =
@@ -336,12 +328,11 @@ static bool reached_the_end(const struct walker *walker)
 }
 
 void walk_user(const struct hit *hit, const struct user_abi *abi, bool frame_pointers_only,
-               struct calls *calls, struct backtrace *trace)
+               struct backtrace *trace)
 {
 	struct walker walker = { .hit = hit,
 		                 .abi = abi,
 		                 .frame_pointers_only = frame_pointers_only,
-		                 .calls = calls,
 		                 .trace = trace,
 		                 .first = trace->count };
 	struct view *view = &walker.view;
