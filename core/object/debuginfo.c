@@ -223,3 +223,20 @@ struct image *object_find_supplement(struct object *object, const char *path, st
 	try_path(&search, "%s/%s", own, path_last_component(path));
 	return finish(&search);
 }
+
+const char *object_btf_path(struct object *object)
+{
+	const char *name = object->description.kind == TAPLINE_OBJECT_KERNEL
+	                           ? "vmlinux"
+	                           : object->description.name;
+	const char *path = arena_format(&object->arena, "/sys/kernel/btf/%s", name);
+
+	if (object->is_running && file_is_regular(path))
+		return path;
+	/* With .BTF.base, a module's types are renumbered as it is loaded. */
+	if (object->description.kind == TAPLINE_OBJECT_PROGRAM ||
+	    !image_section_named(object->code, ".BTF") ||
+	    image_section_named(object->code, ".BTF.base"))
+		return NULL;
+	return arena_format(&object->arena, "/proc/self/fd/%d", object->code->fd);
+}

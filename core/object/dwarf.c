@@ -80,19 +80,6 @@ static int check_units(struct object *object, struct tapline_error *error)
 	return unreadable(object->debug, "its first unit is corrupt", error);
 }
 
-static int check_compression(const struct image *image, struct tapline_error *error)
-{
-	const struct section *units = image_section_named(image, ".debug_info");
-	struct tapline_cursor header = image_read_section(image, units);
-
-	if (!units || !(units->flags & SHF_COMPRESSED) ||
-	    tapline_take_unsigned(&header, 4) == ELFCOMPRESS_ZLIB)
-		return 0;
-	tapline_error_set(error, ENOTSUP, "this libdw cannot unpack the debuginfo in %s",
-	                  image->path);
-	return tapline_fail_hint(error, "objcopy --compress-debug-sections=zlib %s", image->path);
-}
-
 static int open_dwarf(struct object *object, struct tapline_error *error)
 {
 	struct image *image = object->debug;
@@ -101,11 +88,8 @@ static int open_dwarf(struct object *object, struct tapline_error *error)
 	object->dwarf = is_module ? image_relocated_dwarf(image)
 	                          : dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
 	if (!object->dwarf)
-		unreadable(image, is_module ? dwfl_errmsg(-1) : dwarf_errmsg(-1), error);
-	else if (check_units(object, error) == 0)
-		return attach_supplement(object, error);
-	check_compression(image, error);
-	return -1;
+		return unreadable(image, is_module ? dwfl_errmsg(-1) : dwarf_errmsg(-1), error);
+	return check_units(object, error) == 0 ? attach_supplement(object, error) : -1;
 }
 
 static void explain_absence(struct object *object, struct tapline_error *error)

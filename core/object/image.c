@@ -151,12 +151,8 @@ static int check_magic(const struct image *image, struct tapline_error *error)
 	return -1;
 }
 
-static int read_image(struct image *image, struct tapline_error *error)
+static int read_elf(struct image *image, struct tapline_error *error)
 {
-	if (fstat(image->fd, &image->status) != 0 || !S_ISREG(image->status.st_mode))
-		return tapline_fail(error, EINVAL, "%s is not a regular file", image->path);
-	if (unpack_file(&image->fd, image->path, error) != 0 || check_magic(image, error) != 0)
-		return -1;
 	elf_version(EV_CURRENT);
 	image->elf = elf_begin(image->fd, ELF_C_READ_MMAP, NULL);
 	if (!image->elf || !gelf_getehdr(image->elf, &image->header))
@@ -170,6 +166,22 @@ static int read_image(struct image *image, struct tapline_error *error)
 		if (section->type == SHT_NOTE && image->build_id.length == 0)
 			image->build_id = build_id_in_notes(image_read_section(image, section));
 	return 0;
+}
+
+static int read_image(struct image *image, struct tapline_error *error)
+{
+	if (fstat(image->fd, &image->status) != 0 || !S_ISREG(image->status.st_mode))
+		return tapline_fail(error, EINVAL, "%s is not a regular file", image->path);
+	if (image_unpack_file(image, error) != 0 || check_magic(image, error) != 0 ||
+	    read_elf(image, error) != 0)
+		return -1;
+	if (!image_has_zstd_sections(image))
+		return 0;
+	if (image_unpack_sections(image, error) != 0)
+		return -1;
+	elf_end(image->elf);
+	image->sections.count = image->segments.count = image->build_id.length = 0;
+	return read_elf(image, error);
 }
 
 struct image *image_of_descriptor(int fd, const char *path, struct tapline_error *error)

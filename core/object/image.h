@@ -67,8 +67,10 @@ struct build_id build_id_in_notes(struct tapline_cursor notes);
 bool build_id_equal(struct build_id a, struct build_id b);
 const char *build_id_text(struct arena *arena, struct build_id id);
 
-/* unpack.c: if the file is compressed, replaces the descriptor with one of its content. */
-int unpack_file(int *fd, const char *path, struct tapline_error *error);
+/* unpack.c. Both replace the image's descriptor with that of an unpacked copy. */
+int image_unpack_file(struct image *image, struct tapline_error *error);
+int image_unpack_sections(struct image *image, struct tapline_error *error);
+bool image_has_zstd_sections(const struct image *image);
 
 /* relocate.c, for modules. Gives each section an address: that of its twin in `model`, if any. */
 void image_lay_out(struct image *image, const struct image *model);

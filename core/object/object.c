@@ -161,3 +161,18 @@ bool object_is_init_code(struct object *object, uint64_t address)
 	return section && (text_starts_with(section, ".init") ||
 	                   (kind == TAPLINE_OBJECT_KERNEL && text_starts_with(section, ".exit")));
 }
+
+const char *object_compiler(struct object *object)
+{
+	struct tapline_cursor comments =
+		image_read_section(object->code, image_section_named(object->code, ".comment"));
+	string_list parts = { 0 };
+
+	for (const char *part; (part = tapline_take_string(&comments));)
+		LIST_ADD(&object->arena, &parts, part);
+	if (parts.count > 0 || (!object->is_running && object->target->options.offline))
+		return text_join(&object->arena, &parts, " ");
+	const char *version = file_read(&object->arena, "/proc/version", NULL);
+
+	return version ? version : "";
+}

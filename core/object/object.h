@@ -24,6 +24,7 @@ struct symbol {
 	const char *name;
 	enum symbol_kind kind;
 	bool global;
+	bool is_label; /* it has no type, and so no mode bits */
 	uint64_t address;
 	uint64_t value;      /* the address with any mode bits */
 	uint64_t size;       /* 0 if unknown */
@@ -56,6 +57,10 @@ Dwarf *object_open_dwarf_again(struct object *object);
 void object_close_dwarf(struct object *object, Dwarf *dwarf);
 /* The file that holds the DWARF; NULL if there is none. */
 const char *object_debug_path(struct object *object);
+/* A file with the BTF of a kernel or a module, raw or in ELF; NULL if there is none. */
+const char *object_btf_path(struct object *object);
+/* Text that names the compiler of a kernel or a module; may be empty. */
+const char *object_compiler(struct object *object);
 /* The rules of .eh_frame or .debug_frame at an address, or NULL. Release them with free(). */
 Dwarf_Frame *object_frame_at(struct object *object, uint64_t address);
 
@@ -81,6 +86,8 @@ void object_find_symbols(struct object *object, const char *name, bool is_glob, 
                          symbol_list *found);
 /* The symbol that covers an address. */
 bool object_symbol_at(struct object *object, uint64_t address, struct symbol *symbol);
+/* The last mark such as $t, by which assemblers tell kinds of code, up to an address; or "". */
+const char *object_mapping_symbol_at(struct object *object, uint64_t address);
 /* The implementation that an IFUNC's resolver picks on this machine. */
 int object_resolve_indirect(struct object *object, const struct symbol *symbol, uint64_t *address,
                             struct tapline_error *error);
@@ -89,6 +96,8 @@ void object_markers(struct object *object, struct arena *arena, marker_list *mar
 /* Tells an address of code or data as backends need it. */
 int object_place(struct object *object, uint64_t address, struct tapline_place *place,
                  struct tapline_error *error);
+/* Moves a kernel place's anchor to the symbol around it, if no other has that name. */
+void object_anchor_at_symbol(struct object *object, struct tapline_place *place);
 bool object_address_of_file_offset(struct object *object, uint64_t offset, uint64_t *address);
 /* A file of debuginfo alone has lost its offsets, but a mapping of all its code tells by its size.
  */

@@ -198,6 +198,16 @@ int object_place(struct object *object, uint64_t address, struct tapline_place *
 	return place_in_kernel(object, place, error);
 }
 
+void object_anchor_at_symbol(struct object *object, struct tapline_place *place)
+{
+	struct symbol symbol;
+
+	if (!object_symbol_at(object, place->address, &symbol) || !is_unique(object, symbol.name))
+		return;
+	place->anchor = symbol.name;
+	place->anchor_offset = (int64_t)(place->address - symbol.address);
+}
+
 bool object_address_of_file_offset(struct object *object, uint64_t offset, uint64_t *address)
 {
 	if (!object->code)

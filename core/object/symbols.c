@@ -118,6 +118,7 @@ static bool read_symbol(const struct table *table, size_t index, struct symbol *
 		symbol->kind = SYMBOL_FUNCTION;
 	else
 		symbol->kind = SYMBOL_DATA;
+	symbol->is_label = type == STT_NOTYPE;
 	symbol->global = GELF_ST_BIND(entry.st_info) != STB_LOCAL;
 	symbol->value =
 		entry.st_value + (table->image->header.e_type == ET_REL ? section->address : 0);
@@ -211,4 +212,29 @@ void object_sift_symbols(struct object *object, const struct sieve *sieve, symbo
 void object_each_symbol(struct object *object, symbol_visitor *visit, void *context)
 {
 	object_sift_symbols(object, &(struct sieve){ 0 }, visit, context);
+}
+
+const char *object_mapping_symbol_at(struct object *object, uint64_t address)
+{
+	const struct image *image = object->code ? image_with_symbols(object) : NULL;
+	const struct section *section = image_section_at(image, address);
+	struct table table = { 0 };
+	const char *found = "";
+	uint64_t nearest = 0;
+
+	if (!section || !open_table(&table, image, SHT_SYMTAB))
+		return found;
+	for (size_t i = 1; i < table.count; i++) {
+		GElf_Sym entry = entry_at(&table, i);
+		uint64_t value =
+			entry.st_value + (image->header.e_type == ET_REL ? section->address : 0);
+
+		if (value >= nearest && value <= address &&
+		    name_at(&table, entry.st_name)[0] == '$' &&
+		    section_of(&table, i, entry.st_shndx) == section) {
+			found = name_at(&table, entry.st_name);
+			nearest = value;
+		}
+	}
+	return found;
 }

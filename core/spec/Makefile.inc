@@ -1,5 +1,6 @@
 libcore_a_SOURCES += core/spec/argument.c
 libcore_a_SOURCES += core/spec/display.c
+libcore_a_SOURCES += core/spec/filter.c core/spec/filter.h
 libcore_a_SOURCES += core/spec/point.c
 libcore_a_SOURCES += core/spec/scanner.c
 libcore_a_SOURCES += core/spec/scanner.h
