@@ -72,6 +72,7 @@ include bench/Makefile.inc
 include packaging/Makefile.inc
 include tests/Makefile.inc
 include tests/cli/Makefile.inc
+include tests/fuzz/Makefile.inc
 
 if HAVE_CMOCKA
 check_PROGRAMS += $(unit_tests)

@@ -1,0 +1,12 @@
+# libFuzzer targets. They link only in the build that scripts/fuzz makes.
+FUZZ_LINK = -fsanitize=fuzzer
+EXTRA_PROGRAMS = $(fuzz_targets)
+CLEANFILES += $(fuzz_targets)
+fuzz_targets =
+
+fuzz_targets += tests/fuzz/fuzz-recording
+tests_fuzz_fuzz_recording_SOURCES = tests/fuzz/fuzz-recording.c tests/unit/replayed.c $(replay_sources)
+tests_fuzz_fuzz_recording_CPPFLAGS = $(UNIT_CPPFLAGS) $(ZSTD_CFLAGS)
+tests_fuzz_fuzz_recording_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_fuzz_recording_LDADD = libcommon.a $(TRACEEVENT_LIBS) $(ZSTD_LIBS)
+EXTRA_DIST += tests/fuzz/seeds
