@@ -16,3 +16,8 @@ unit_tests += tests/unit/test-writer
 tests_unit_test_writer_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_test_writer_LDADD = libcommon.a $(CMOCKA_LIBS)
 libcommon_a_SOURCES += plugins/common/perf-file.h
+
+unit_tests += tests/unit/test-perf-record
+tests_unit_test_perf_record_SOURCES = tests/unit/test-perf-record.c
+tests_unit_test_perf_record_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_test_perf_record_LDADD = libcommon.a $(TRACEEVENT_LIBS) $(CMOCKA_LIBS)

@@ -64,17 +64,17 @@ static bool is_number_width(unsigned width)
 	return width == 1 || width == 2 || width == 4 || width == 8;
 }
 
-/* A probe's format says how to show a field only in its print format, as in " flags=0x%x". */
+/* Only the print format says how to show a field, as in " flags=0x%x". */
 static bool is_printed_in_hex(const char *print_format, const char *name)
 {
+	static const char *const forms[] = { "=0x%", "={0x%", "=%p" };
 	size_t length = strlen(name);
 
-	for (const char *at = print_format; at && length && (at = strstr(at, name)); at += length)
-		if ((at[-1] == ' ' || at[-1] == '"') &&
-		    (strncmp(at + length, "=0x%", 4) == 0 ||
-		     strncmp(at + length, "={0x%", 5) == 0 || strncmp(at + length, "=%p", 3) == 0 ||
-		     strncmp(at + length, ": 0x%", 5) == 0))
-			return true;
+	for (const char *at = print_format; length && (at = strstr(at, name)); at += length)
+		for (size_t i = 0; i < sizeof(forms) / sizeof(forms[0]); i++)
+			if ((at[-1] == ' ' || at[-1] == '"') &&
+			    strncmp(at + length, forms[i], strlen(forms[i])) == 0)
+				return true;
 	return false;
 }
 
@@ -100,6 +100,22 @@ static bool is_text(const struct tep_format_field *known)
 	return (known->flags & TEP_FIELD_IS_STRING) && strstr(known->type, "char") &&
 	       !strstr(known->type, "unsigned") && !strchr(known->type, '*') &&
 	       known->elementsize <= 1;
+}
+
+/* A system call's arguments each fill a word, whatever their type, and claim to be unsigned. */
+static void narrow_int(struct format_field *own, const char *type, bool big_endian)
+{
+	bool is_signed = strcmp(type, "int") == 0 || strcmp(type, "pid_t") == 0;
+
+	if (own->field.kind != TAPLINE_VALUE_UNSIGNED ||
+	    (!is_signed && strcmp(type, "unsigned int") != 0))
+		return;
+	if (own->size == 8) {
+		own->offset += big_endian ? 4 : 0;
+		own->size = own->field.width = 4;
+	}
+	if (is_signed)
+		own->field.kind = TAPLINE_VALUE_SIGNED;
 }
 
 static void describe_field(struct format_field *own, const struct tep_format_field *known,
@@ -161,6 +177,7 @@ static bool take_fields(struct tracepoint_format *format, const struct tep_event
 		struct format_field *own = &format->fields[index];
 
 		describe_field(own, known, print_format);
+		narrow_int(own, known->type, format->big_endian);
 		format->field_list[index] = &own->field;
 		format->value_list[index] = &own->value;
 		own->field.name = strdup(known->name);
