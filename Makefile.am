@@ -69,6 +69,7 @@ include plugins/output-text/Makefile.inc
 include plugins/output-tree/Makefile.inc
 
 include bench/Makefile.inc
+include conf/Makefile.inc
 include packaging/Makefile.inc
 include tests/Makefile.inc
 include tests/cli/Makefile.inc

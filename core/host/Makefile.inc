@@ -9,3 +9,8 @@ libcore_a_SOURCES += core/host/trust.c core/host/trust.h
 unit_tests += tests/unit/test-format
 tests_unit_test_format_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_test_format_LDADD = $(UNIT_LIBS)
+
+unit_tests += tests/unit/test-config
+tests_unit_test_config_SOURCES = tests/unit/test-config.c
+tests_unit_test_config_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_test_config_LDADD = $(UNIT_LIBS)

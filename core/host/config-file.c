@@ -79,7 +79,9 @@ static char *closing_quote(char *text)
 static void cut_comment(char *value)
 {
 	for (char *at = value; *at; at++) {
-		char *closing = closing_quote(at);
+		/* An apostrophe in a word opens nothing. */
+		char *closing =
+			at > value && isalnum((unsigned char)at[-1]) ? NULL : closing_quote(at);
 
 		if (closing) {
 			at = closing;
@@ -100,8 +102,14 @@ static const char *plain_value(char *value)
 
 	if (!closing || closing[1])
 		return value;
-	*closing = '\0';
-	return value + 1;
+	char *to = value;
+
+	for (const char *from = value + 1; from < closing; from++) {
+		from += from[0] == '\\' && from[1] == *closing;
+		*to++ = *from;
+	}
+	*to = '\0';
+	return value;
 }
 
 static int take_setting(void *context, const char *section, const char *key, const char *value)

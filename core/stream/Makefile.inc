@@ -6,3 +6,13 @@ libcore_a_SOURCES += core/stream/where.c core/stream/where.h
 libcore_a_SOURCES += core/stream/where-parse.c
 libcore_a_SOURCES += core/stream/where-push.c
 libcore_a_SOURCES += core/stream/where-tree.h
+
+unit_tests += tests/unit/test-order
+tests_unit_test_order_SOURCES = tests/unit/test-order.c
+tests_unit_test_order_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_test_order_LDADD = $(UNIT_LIBS)
+
+unit_tests += tests/unit/test-where
+tests_unit_test_where_SOURCES = tests/unit/test-where.c tests/unit/sample-event.h
+tests_unit_test_where_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_test_where_LDADD = $(UNIT_LIBS)
