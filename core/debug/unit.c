@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "debug/unit.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,6 +31,7 @@ void debug_close(struct debug *debug)
 	map_release(&debug->types);
 	map_release(&debug->paths);
 	map_release(&debug->spellings);
+	map_release(&debug->sources);
 	arena_release(&debug->arena);
 	free(debug);
 }
@@ -110,13 +112,21 @@ struct unit *debug_unit_at(struct debug *debug, uint64_t address)
 	return debug_unit(debug, debug->unit_ranges.items[low - 1].unit);
 }
 
-const char *unit_missing_part(struct unit *unit)
+int debug_refuse_undescribed(struct debug *debug, uint64_t address, const char *name,
+                             struct tapline_error *error)
 {
-	if (unit->die.cu != unit->skeleton.cu)
-		return NULL;
-	const char *name = die_string(&unit->skeleton, DW_AT_dwo_name);
+	struct unit *unit = debug_unit_at(debug, address);
+	const char *part = unit ? die_string(&unit->skeleton, DW_AT_dwo_name) : NULL;
 
-	return name ? name : die_string(&unit->skeleton, DW_AT_GNU_dwo_name);
+	if (unit && !part)
+		part = die_string(&unit->skeleton, DW_AT_GNU_dwo_name);
+	tapline_error_set(error, ENOENT, "the debuginfo of %s does not describe %s",
+	                  object_describe(debug->object)->name, name);
+	if (part && unit->die.cu == unit->skeleton.cu)
+		return tapline_fail_hint(
+			error, "its part of it is in %s, which is missing or stale", part);
+	return tapline_fail_hint(error,
+	                         "compile it with -g, or probe by offset and read registers");
 }
 
 bool unit_is_by_gcc(const struct unit *unit)

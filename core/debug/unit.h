@@ -35,6 +35,7 @@ struct debug {
 	struct map types;     /* likewise */
 	struct map paths;     /* by hash, so that equal paths are one pointer */
 	struct map spellings; /* paths by libdw's pointer */
+	struct map sources;   /* by path and directory */
 	struct index *index;  /* made on first use */
 	bool has_unit_ranges;
 	LIST_OF(struct unit_range) unit_ranges;
@@ -44,8 +45,9 @@ struct unit *debug_unit(struct debug *debug, Dwarf_Off offset);
 struct unit *debug_unit_at(struct debug *debug, uint64_t address);
 /* The unit, partial ones too, that holds an entry. */
 struct unit *debug_unit_of(struct debug *debug, Dwarf_CU *holder);
-/* If the unit's .dwo file could not be read, its name; else NULL. */
-const char *unit_missing_part(struct unit *unit);
+/* Fails, saying why no function is described at an address. */
+int debug_refuse_undescribed(struct debug *debug, uint64_t address, const char *name,
+                             struct tapline_error *error);
 bool unit_is_by_gcc(const struct unit *unit);
 
 /* Paths are relative to the unit's directory where they lie in it. Equal ones are one pointer. */

@@ -30,3 +30,4 @@ unit_tests += tests/unit/test-object
 tests_unit_test_object_SOURCES = tests/unit/test-object.c
 tests_unit_test_object_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_test_object_LDADD = $(UNIT_LIBS)
+libcore_a_SOURCES += core/object/imports.c

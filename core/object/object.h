@@ -92,6 +92,8 @@ const char *object_mapping_symbol_at(struct object *object, uint64_t address);
 int object_resolve_indirect(struct object *object, const struct symbol *symbol, uint64_t *address,
                             struct tapline_error *error);
 void object_markers(struct object *object, struct arena *arena, marker_list *markers);
+/* Where the dynamic linker leaves the address of a variable that another object may define. */
+bool object_import_slot(struct object *object, const char *name, uint64_t *slot);
 
 /* Tells an address of code or data as backends need it. */
 int object_place(struct object *object, uint64_t address, struct tapline_place *place,

@@ -13,6 +13,8 @@ struct plan;
 struct plan_probe {
 	const struct probe_spec *spec;
 	struct object *object;
+	bool optional; /* it is no failure, and not worth a word, if none of its sites can be armed
+	                */
 };
 
 /* All that it points to must outlive the plan. */
@@ -33,6 +35,8 @@ void plan_destroy(struct plan *plan);
 
 /* Their ids count from 0. */
 const struct tapline_event_type *const *plan_types(const struct plan *plan, uint32_t *count);
+/* The first type of the request's probe with this number; NULL if it has none. */
+const struct tapline_event_type *plan_probe_type(const struct plan *plan, size_t probe);
 const struct tapline_site *const *plan_sites(const struct plan *plan, uint32_t *count);
 
 /* Notes that the backend did not arm a site. */

@@ -1,4 +1,3 @@
-libcore_a_SOURCES += core/run/absent.c
 libcore_a_SOURCES += core/run/carriers.c core/run/carriers.h
 libcore_a_SOURCES += core/run/command.c core/run/command.h
 libcore_a_SOURCES += core/run/live.c

@@ -16,3 +16,7 @@ unit_tests += tests/unit/test-where
 tests_unit_test_where_SOURCES = tests/unit/test-where.c tests/unit/sample-event.h
 tests_unit_test_where_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_test_where_LDADD = $(UNIT_LIBS)
+libcore_a_SOURCES += core/stream/assembler.c core/stream/assembler.h
+libcore_a_SOURCES += core/stream/calls.c core/stream/calls.h
+libcore_a_SOURCES += core/stream/finish.c core/stream/finish.h
+libcore_a_SOURCES += core/stream/labels.c

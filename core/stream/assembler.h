@@ -19,6 +19,12 @@ void assembler_destroy(struct assembler *assembler);
 /* Takes every record, in order of time. A hit gives none, one or several events, without comm. */
 void assembler_feed(struct assembler *assembler, const struct tapline_record *record);
 
+/*
+ * While sites are being enabled or disabled, a call's entry can go unseen. Say from when to when
+ * all of them fire; until told, that is always.
+ */
+void assembler_trust(struct assembler *assembler, uint64_t from, uint64_t until);
+
 /* Returns that could not be paired with their call for sure, and so lack its values. */
 uint64_t assembler_unpaired(const struct assembler *assembler);
 

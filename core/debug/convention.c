@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: MIT */
+#include "debug/convention.h"
+
+static const struct tapline_parameter *classify(struct arena *arena, const struct type *type)
+{
+	struct tapline_parameter *parameter = ARENA_NEW(arena, struct tapline_parameter);
+
+	parameter->width = (uint32_t)type_size(type);
+	if (type->kind == TYPE_FLOAT)
+		parameter->parameter_class = TAPLINE_PARAMETER_FLOAT;
+	else if (!type_is_integer(type) && type->kind != TYPE_POINTER && type->kind != TYPE_VOID)
+		parameter->parameter_class = TAPLINE_PARAMETER_AGGREGATE;
+	return parameter;
+}
+
+static const struct storage *in_registers(const struct spot *spot, const uint32_t *registers,
+                                          uint32_t count)
+{
+	const struct tapline_arch *arch = spot_arch(spot);
+	const struct term *value = term_register(spot->arena, registers[0]);
+
+	if (count == 1)
+		return storage_of_number(spot->arena, arch->big_endian, value, arch->word_size);
+	struct storage *storage = ARENA_NEW(spot->arena, struct storage);
+
+	storage->big_endian = arch->big_endian;
+	for (uint32_t i = 0; i < count; i++) {
+		value = term_register(spot->arena, registers[arch->big_endian ? count - 1 - i : i]);
+		LIST_ADD(spot->arena, &storage->pieces,
+		         { PIECE_NUMBER, 8 * (uint64_t)arch->word_size, .term = value,
+		           .length = arch->word_size });
+	}
+	return storage;
+}
+
+const struct storage *convention_argument(const struct spot *spot,
+                                          const struct signature *signature, size_t index)
+{
+	const struct tapline_arch *arch = spot_arch(spot);
+	size_t count = signature->parameters.count;
+	const struct tapline_parameter **parameters =
+		ARENA_ARRAY(spot->arena, const struct tapline_parameter *, count);
+	struct tapline_argument_place place = { .size = sizeof(place) };
+	int stack_pointer = tapline_register_with_role(arch, TAPLINE_REGISTER_SP);
+
+	for (size_t i = 0; i < count; i++)
+		parameters[i] = classify(spot->arena, signature->parameters.items[i]);
+	struct tapline_signature described = {
+		.size = sizeof(described),
+		.in_kernel = object_describe(spot->object)->kind != TAPLINE_OBJECT_PROGRAM,
+		.variadic = signature->is_variadic,
+		.result = classify(spot->arena, signature->result),
+		.parameters = parameters,
+		.parameter_count = (uint32_t)count,
+	};
+
+	if (!arch->locate_argument || stack_pointer == TAPLINE_NONE ||
+	    !arch->locate_argument(&described, (uint32_t)index, &place) ||
+	    place.register_count > COUNT_OF(place.registers))
+		return NULL;
+	if (place.register_count > 0)
+		return in_registers(spot, place.registers, place.register_count);
+	const struct term *address = term_with(spot->arena, TERM_ADD,
+	                                       term_register(spot->arena, (uint32_t)stack_pointer),
+	                                       (uint64_t)place.stack_offset);
+
+	return storage_in_memory(spot->arena, arch->big_endian, address, false);
+}
+
+const struct storage *convention_result(const struct spot *spot, const struct type *type)
+{
+	const struct tapline_arch *arch = spot_arch(spot);
+	int low = tapline_register_with_role(arch, TAPLINE_REGISTER_RESULT);
+	int high = tapline_register_with_role(arch, TAPLINE_REGISTER_RESULT_HIGH);
+	bool is_pair = type_size(type) > arch->word_size;
+	const char *problem = NULL;
+
+	if (type->kind == TYPE_FLOAT)
+		problem = "it is in a floating-point register, which probes cannot read";
+	else if (!type_is_integer(type) && type->kind != TYPE_POINTER)
+		problem = "the debuginfo does not say where a structure is returned";
+	else if (low == TAPLINE_NONE || (is_pair && high == TAPLINE_NONE))
+		problem = "the architecture names no register for it";
+	if (problem)
+		return spot_missing(spot, term_unavailable(spot->arena, problem));
+	return in_registers(spot, (uint32_t[]){ (uint32_t)low, (uint32_t)high }, is_pair ? 2 : 1);
+}

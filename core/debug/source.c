@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: MIT */
+#include "debug/source.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "object/target.h"
+
+static bool read_lines(struct arena *arena, const char *path, struct source *source)
+{
+	struct stat status;
+	FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+	char *line = NULL;
+	size_t capacity = 0;
+
+	if (!file)
+		return false;
+	while (getline(&line, &capacity, file) >= 0)
+		LIST_ADD(arena, &source->lines,
+		         arena_substring(arena, line, strcspn(line, "\r\n")));
+	free(line);
+	fclose(file);
+	source->path = path;
+	return true;
+}
+
+static string_list candidates_for(struct unit *unit, const char *file)
+{
+	struct arena *arena = &unit->debug->arena;
+	struct object *object = unit->debug->object;
+	const char *program = object_describe(object)->path;
+	const char *compiled = *file == '/' || !unit->directory
+	                               ? file
+	                               : arena_format(arena, "%s/%s", unit->directory, file);
+	string_list paths = { 0 };
+
+	/* The tree has moved, so try ever shorter ends of the path under each folder. */
+	for (const char *tail = compiled; tail; tail = strchr(tail + 1, '/'))
+		LIST_EACH (folder, &target_options(object_target(object))->source_paths)
+			LIST_ADD(arena, &paths,
+			         arena_format(arena, "%s/%s", *folder, tail + (*tail == '/')));
+	if (*compiled != '/' && program)
+		LIST_ADD(arena, &paths,
+		         arena_format(arena, "%.*s%s",
+		                      (int)(path_last_component(program) - program), program,
+		                      compiled));
+	LIST_ADD(arena, &paths, compiled);
+	return paths;
+}
+
+const struct source *unit_source(struct unit *unit, const char *file, struct tapline_error *error)
+{
+	struct debug *debug = unit->debug;
+	uint64_t place = unit->directory ? hash_bytes(unit->directory, strlen(unit->directory)) : 0;
+	struct source *source = map_get(&debug->sources, (uintptr_t)file, place);
+
+	if (!source) {
+		string_list paths = file ? candidates_for(unit, file) : (string_list){ 0 };
+
+		source = ARENA_NEW(&debug->arena, struct source);
+		map_put(&debug->sources, (uintptr_t)file, place, source);
+		LIST_EACH (path, &paths)
+			if (read_lines(&debug->arena, *path, source))
+				break;
+	}
+	if (!source->path && error) {
+		tapline_error_set(error, ENOENT, "cannot find the source file %s",
+		                  file ? file : "");
+		tapline_error_hint(error, "name the folder that holds the sources with -s DIR");
+	}
+	return source->path ? source : NULL;
+}
+
+const char *source_line(const struct source *source, uint32_t line)
+{
+	return source && line >= 1 && line <= source->lines.count ? source->lines.items[line - 1]
+	                                                          : NULL;
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* The text of source files. */
+#ifndef DEBUG_SOURCE_H
+#define DEBUG_SOURCE_H
+
+#include "debug/unit.h"
+
+struct source {
+	const char *path;  /* where it was found */
+	string_list lines; /* without their ends; line 1 first */
+};
+
+/*
+ * Looks in the target's source folders, then where it was compiled. The error may be NULL. The
+ * result lives as long as the unit.
+ */
+const struct source *unit_source(struct unit *unit, const char *file, struct tapline_error *error);
+/* NULL if the source is, or if it has no such line. */
+const char *source_line(const struct source *source, uint32_t line);
+
+#endif

@@ -1,0 +1,334 @@
+/* SPDX-License-Identifier: MIT */
+#include "debug/type-dwarf.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "debug/index.h"
+#include "debug/scan.h"
+
+enum { MAX_TYPE_DEPTH = 64, MAX_DIMENSIONS = 16 };
+
+struct dwarf_body {
+	struct type_body body;
+	struct debug *debug;
+	Dwarf_Die die;
+};
+
+static const struct type void_type = { .kind = TYPE_VOID, .name = "void" };
+static const struct type unknown_type = { .kind = TYPE_OTHER };
+
+static const struct type *convert(struct debug *debug, Dwarf_Die *die, int depth);
+
+static const struct type *convert_target(struct debug *debug, Dwarf_Die *die, int depth)
+{
+	Dwarf_Die target;
+
+	if (die_follow(die, DW_AT_type, &target))
+		return convert(debug, &target, depth + 1);
+	return dwarf_hasattr_integrate(die, DW_AT_type) ? &unknown_type : &void_type;
+}
+
+const struct type *debug_type_of(struct debug *debug, Dwarf_Die *die)
+{
+	return convert_target(debug, die, 0);
+}
+
+static const char *keyword_of(int tag)
+{
+	switch (tag) {
+	case DW_TAG_structure_type:
+	case DW_TAG_class_type:
+		return "struct ";
+	case DW_TAG_union_type:
+		return "union ";
+	case DW_TAG_enumeration_type:
+		return "enum ";
+	default:
+		return "";
+	}
+}
+
+struct type_search {
+	struct debug *debug;
+	const char *keyword; /* NULL: any */
+	const char *name;    /* with C++ scopes */
+	const char *last_part;
+	size_t count;
+	Dwarf_Die found;
+};
+
+static void consider_type(void *context, const struct scanned *scanned)
+{
+	struct type_search *search = context;
+	Dwarf_Die *die = scanned->die;
+
+	if (!text_equal(dwarf_diename(die), search->last_part) ||
+	    (search->keyword && strcmp(keyword_of(dwarf_tag(die)), search->keyword) != 0) ||
+	    !text_equal(die_qualified_name(&search->debug->arena, die), search->name))
+		return;
+	if (search->count == 0 || dwarf_bytesize(die) != dwarf_bytesize(&search->found) ||
+	    die_number(die, DW_AT_decl_line, 0) != die_number(&search->found, DW_AT_decl_line, 0))
+		search->count++;
+	search->found = *die;
+}
+
+static void search_everywhere(struct type_search *search)
+{
+	unit_list units =
+		index_find(search->debug, INDEX_TYPE, search->last_part, &search->debug->arena);
+
+	LIST_EACH (unit, &units)
+		scan_unit(&(*unit)->die, SCAN_TYPES, NULL, consider_type, search);
+}
+
+static bool offset_of_member(Dwarf_Die *die, uint64_t *offset)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Block block;
+	Dwarf_Op *ops;
+	size_t count;
+
+	*offset = 0;
+	if (!dwarf_attr(die, DW_AT_data_member_location, &attribute))
+		return true;
+	if (dwarf_formblock(&attribute, &block) != 0)
+		return attribute_constant(&attribute, offset);
+	if (dwarf_getlocation(&attribute, &ops, &count) != 0 || count != 1 ||
+	    ops[0].atom != DW_OP_plus_uconst)
+		return false;
+	*offset = ops[0].number;
+	return true;
+}
+
+static struct member convert_member(struct debug *debug, Dwarf_Die *die)
+{
+	uint64_t offset;
+	struct member member = {
+		.name = dwarf_diename(die),
+		.type = debug_type_of(debug, die),
+		.bit_size = (uint32_t)die_number(die, DW_AT_bit_size, 0),
+		.is_base = dwarf_tag(die) == DW_TAG_inheritance,
+		.is_virtual = !offset_of_member(die, &offset),
+	};
+
+	member.bit_offset = offset * 8 + die_number(die, DW_AT_data_bit_offset, 0);
+	if (dwarf_hasattr(die, DW_AT_bit_offset)) {
+		/* Before DWARF 5 it counts from the top of a container, and may be negative. */
+		uint64_t from_top = die_number(die, DW_AT_bit_offset, 0);
+		uint64_t container = 8 * die_number(die, DW_AT_byte_size, type_size(member.type));
+
+		member.bit_offset += dwarf_is_big_endian(debug->dwarf)
+		                             ? from_top
+		                             : container - from_top - member.bit_size;
+	}
+	return member;
+}
+
+static void load_body(struct type_body *body)
+{
+	struct dwarf_body *own = CONTAINER_OF(body, struct dwarf_body, body);
+	struct arena *arena = &own->debug->arena;
+
+	if (dwarf_hasattr(&own->die, DW_AT_declaration)) {
+		struct type_search search = { own->debug, keyword_of(dwarf_tag(&own->die)),
+			                      die_qualified_name(arena, &own->die),
+			                      .last_part = dwarf_diename(&own->die) };
+
+		if (search.name && search.last_part)
+			search_everywhere(&search);
+		if (search.count != 1) {
+			body->problem = search.count
+			                        ? "it is only declared here, and several units "
+			                          "define it differently"
+			                        : "it is declared, but defined nowhere";
+			return;
+		}
+		own->die = search.found;
+	}
+	body->size = die_number(&own->die, DW_AT_byte_size, 0);
+	DIE_EACH_CHILD (child, &own->die) {
+		int tag = dwarf_tag(child);
+
+		if (tag == DW_TAG_enumerator && dwarf_diename(child))
+			LIST_ADD(arena, &body->enumerators,
+			         { dwarf_diename(child), die_number(child, DW_AT_const_value, 0) });
+		else if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
+		         !dwarf_hasattr(child, DW_AT_declaration))
+			LIST_ADD(arena, &body->members, convert_member(own->debug, child));
+	}
+}
+
+static void convert_compound(struct debug *debug, Dwarf_Die *die, struct type *type, int depth)
+{
+	struct dwarf_body *body = ARENA_NEW(&debug->arena, struct dwarf_body);
+	int tag = dwarf_tag(die);
+
+	*body = (struct dwarf_body){ { .load = load_body }, debug, *die };
+	type->kind = tag == DW_TAG_enumeration_type ? TYPE_ENUM : TYPE_STRUCT;
+	type->body = &body->body;
+	type->name =
+		arena_format(&debug->arena, "%s%s", tag == DW_TAG_class_type ? "" : keyword_of(tag),
+	                     type->name ? type->name : "{...}");
+	if (type->kind != TYPE_ENUM)
+		return;
+	const struct type *underlying = convert_target(debug, die, depth);
+
+	type->size = type->size ? type->size : underlying->size;
+	type->is_signed = underlying->is_signed;
+	if (underlying->kind == TYPE_VOID)
+		LIST_EACH (enumerator, &type_body(type)->enumerators)
+			type->is_signed |= (int64_t)enumerator->value < 0;
+}
+
+static void convert_base(Dwarf_Die *die, struct type *type)
+{
+	uint64_t encoding = die_number(die, DW_AT_encoding, 0);
+
+	type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+	type->is_char = text_equal(type->name, "char");
+	if (encoding == DW_ATE_boolean)
+		type->kind = TYPE_BOOL;
+	else if (encoding == DW_ATE_float)
+		type->kind = TYPE_FLOAT;
+	else if (type->is_signed || encoding == DW_ATE_unsigned ||
+	         encoding == DW_ATE_unsigned_char || encoding == DW_ATE_UTF ||
+	         encoding == DW_ATE_address)
+		type->kind = TYPE_INTEGER;
+}
+
+/* A bound that is no constant belongs to an array of variable length. */
+static bool count_of_dimension(Dwarf_Die *subrange, uint64_t *count)
+{
+	Dwarf_Attribute attribute;
+	bool is_count = dwarf_attr(subrange, DW_AT_count, &attribute) != NULL;
+
+	*count = 0;
+	if ((!is_count && !dwarf_attr(subrange, DW_AT_upper_bound, &attribute)) ||
+	    !attribute_constant(&attribute, count))
+		return false;
+	*count += !is_count;
+	return *count > 0;
+}
+
+static void convert_array(struct debug *debug, Dwarf_Die *die, struct type *type, int depth)
+{
+	struct type *innermost = NULL;
+	int dimensions = 0;
+
+	*type = (struct type){ .kind = TYPE_ARRAY };
+	DIE_EACH_CHILD (child, die) {
+		if (dwarf_tag(child) != DW_TAG_subrange_type || dimensions++ == MAX_DIMENSIONS)
+			continue;
+		struct type *dimension = innermost ? ARENA_NEW(&debug->arena, struct type) : type;
+
+		dimension->kind = TYPE_ARRAY;
+		dimension->has_count = count_of_dimension(child, &dimension->count);
+		if (innermost)
+			innermost->target = dimension;
+		innermost = dimension;
+	}
+	(innermost ? innermost : type)->target = convert_target(debug, die, depth);
+}
+
+static void fill(struct debug *debug, Dwarf_Die *die, struct type *type, int depth)
+{
+	int tag = dwarf_tag(die);
+
+	switch (tag) {
+	case DW_TAG_base_type:
+		convert_base(die, type);
+		break;
+	case DW_TAG_typedef:
+		*type = *type_named(&debug->arena, convert_target(debug, die, depth), type->name);
+		break;
+	case DW_TAG_const_type:
+	case DW_TAG_volatile_type:
+	case DW_TAG_restrict_type:
+	case DW_TAG_atomic_type:
+		*type = *convert_target(debug, die, depth);
+		type->is_const |= tag == DW_TAG_const_type;
+		break;
+	case DW_TAG_pointer_type:
+	case DW_TAG_reference_type:
+	case DW_TAG_rvalue_reference_type:
+		*type = *type_pointer_to(&debug->arena, convert_target(debug, die, depth),
+		                         object_describe(debug->object)->arch->word_size);
+		type->is_reference = tag != DW_TAG_pointer_type;
+		break;
+	case DW_TAG_array_type:
+		convert_array(debug, die, type, depth);
+		break;
+	case DW_TAG_structure_type:
+	case DW_TAG_class_type:
+	case DW_TAG_union_type:
+	case DW_TAG_enumeration_type:
+		convert_compound(debug, die, type, depth);
+		break;
+	case DW_TAG_subroutine_type:
+		type->kind = TYPE_FUNCTION;
+		type->target = convert_target(debug, die, depth);
+		break;
+	default:
+		break;
+	}
+}
+
+static const struct type *convert(struct debug *debug, Dwarf_Die *die, int depth)
+{
+	struct type *type = map_get(&debug->types, (uintptr_t)die->addr, 0);
+	Dwarf_Die definition;
+
+	if (type || depth > MAX_TYPE_DEPTH)
+		return type ? type : &unknown_type;
+	if (dwarf_hasattr(die, DW_AT_signature) && die_follow(die, DW_AT_signature, &definition))
+		return convert(debug, &definition, depth + 1);
+	type = ARENA_NEW(&debug->arena, struct type);
+	*type = (struct type){ TYPE_OTHER, dwarf_diename(die),
+		               .size = die_number(die, DW_AT_byte_size, 0) };
+	fill(debug, die, type, depth);
+	map_put(&debug->types, (uintptr_t)die->addr, 0, type);
+	return type;
+}
+
+static void offer_name(void *context, const char *name)
+{
+	suggestions_offer(context, name);
+}
+
+const struct type *debug_find_type(struct debug *debug, struct unit *unit, const char *name,
+                                   struct tapline_error *error)
+{
+	const char *space = strchr(name, ' ');
+	const char *colon = strrchr(name, ':');
+	struct type_search search = { .debug = debug, .name = space ? space + 1 : name };
+
+	search.last_part = colon ? colon + 1 : search.name;
+	if (space)
+		search.keyword =
+			text_starts_with(name, "class ")
+				? "struct "
+				: arena_substring(&debug->arena, name, (size_t)(space + 1 - name));
+	else if (unit && die_is_in_c(&unit->die))
+		search.keyword = "";
+	if (unit)
+		scan_unit(&unit->die, SCAN_TYPES, NULL, consider_type, &search);
+	search.count = LESSER(search.count, 1U);
+	if (search.count == 0)
+		search_everywhere(&search);
+	if (search.count == 1)
+		return convert(debug, &search.found, 0);
+	if (search.count > 1) {
+		tapline_error_set(error, EINVAL, "%s is defined differently in several units",
+		                  name);
+		tapline_error_hint(error,
+		                   "probe where it is defined, or use a raw fetch: +8(%%di):u32");
+		return NULL;
+	}
+	struct suggestions near = { .wanted = search.last_part };
+
+	index_each_name(debug, INDEX_TYPE, offer_name, &near);
+	tapline_error_set(error, ENOENT, "there is no type %s", name);
+	suggestions_hint(&near, error);
+	return NULL;
+}

@@ -1,0 +1,304 @@
+/* SPDX-License-Identifier: MIT */
+#include "debug/variable.h"
+
+#include <string.h>
+
+#include "debug/convention.h"
+#include "debug/type-dwarf.h"
+
+struct gathering {
+	const struct spot *spot;
+	struct instance *instance;
+	variable_list variables;
+};
+
+static bool is_gathered(const struct gathering *gathering, Dwarf_Die *origin)
+{
+	LIST_EACH (variable, &gathering->variables)
+		if (die_origin(&variable->die).addr == origin->addr)
+			return true;
+	return false;
+}
+
+static void gather(struct gathering *gathering, Dwarf_Die *scope, int depth, bool is_in_block,
+                   bool is_abstract)
+{
+	const struct spot *spot = gathering->spot;
+
+	if (depth > DIE_MAX_DEPTH)
+		return;
+	DIE_EACH_CHILD (child, scope) {
+		int tag = dwarf_tag(child);
+
+		if (tag == DW_TAG_lexical_block) {
+			range_list ranges = die_ranges(spot->arena, child);
+			bool is_inside = ranges.count ? ranges_contain(&ranges, spot->scope_address)
+			                              : !is_abstract;
+
+			gather(gathering, child, depth + 1, is_in_block && is_inside, is_abstract);
+		} else if (tag == DW_TAG_GNU_formal_parameter_pack) {
+			gather(gathering, child, depth, is_in_block, is_abstract);
+		} else if ((tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) &&
+		           die_string(child, DW_AT_name) && !die_flag(child, DW_AT_declaration) &&
+		           !(is_abstract && is_gathered(gathering, child))) {
+			LIST_ADD(spot->arena, &gathering->variables,
+			         { die_string(child, DW_AT_name), *child, gathering->instance,
+			           (uint32_t)die_number(child, DW_AT_decl_line, 0), depth,
+			           tag == DW_TAG_formal_parameter, is_in_block });
+		}
+	}
+}
+
+/* A copy may list its variables in any order, but its origin has them as declared. */
+static int compare_variables(const void *a, const void *b)
+{
+	struct variable left = *(const struct variable *)a;
+	struct variable right = *(const struct variable *)b;
+
+	if (left.is_parameter != right.is_parameter)
+		return left.is_parameter ? -1 : 1;
+	if (!left.is_parameter && left.line != right.line)
+		return COMPARE(left.line, right.line);
+	return COMPARE((uintptr_t)die_origin(&left.die).addr,
+	               (uintptr_t)die_origin(&right.die).addr);
+}
+
+variable_list variables_of(const struct spot *spot, struct instance *instance)
+{
+	struct gathering gathering = { spot, instance, { 0 } };
+	Dwarf_Die origin = die_origin(&instance->die);
+
+	gather(&gathering, &instance->die, 0, true, false);
+	/* A copy leaves out static variables, and those that it has lost altogether. */
+	if (origin.addr != instance->die.addr)
+		gather(&gathering, &origin, 0, true, true);
+	LIST_SORT(&gathering.variables, compare_variables);
+	return gathering.variables;
+}
+
+bool variable_is_visible(const struct spot *spot, const struct variable *variable)
+{
+	if (variable->is_parameter)
+		return true;
+	if (variable->instance != spot->instance)
+		return variable->is_in_block;
+	return variable->is_in_block && !spot->begins_call &&
+	       (spot->line == 0 || variable->line <= spot->line);
+}
+
+static bool is_better_meaning(const struct spot *spot, const struct variable *variable,
+                              const struct variable *best)
+{
+	bool is_visible = variable_is_visible(spot, variable);
+
+	if (is_visible != variable_is_visible(spot, best))
+		return is_visible;
+	if (variable->is_in_block != best->is_in_block)
+		return variable->is_in_block;
+	return variable->depth > best->depth;
+}
+
+static const struct variable *meaning_of(const struct spot *spot, const variable_list *variables,
+                                         const char *name)
+{
+	const struct variable *best = NULL;
+
+	LIST_EACH (variable, variables)
+		if (strcmp(variable->name, name) == 0 &&
+		    (!best || is_better_meaning(spot, variable, best)))
+			best = variable;
+	return best;
+}
+
+bool variable_find(const struct spot *spot, struct instance *instance, const char *name,
+                   struct variable *found)
+{
+	variable_list variables = variables_of(spot, instance);
+	const struct variable *best = meaning_of(spot, &variables, name);
+
+	if (best)
+		*found = *best;
+	return best != NULL;
+}
+
+variable_list variables_in_scope(const struct spot *spot)
+{
+	variable_list all = variables_of(spot, spot->instance);
+	variable_list visible = { 0 };
+
+	LIST_EACH (variable, &all)
+		if (variable_is_visible(spot, variable) &&
+		    (variable->is_parameter || !die_flag(&variable->die, DW_AT_artificial)) &&
+		    meaning_of(spot, &all, variable->name) == variable)
+			LIST_ADD(spot->arena, &visible, *variable);
+	return visible;
+}
+
+/* Whether one expression claims to hold all through the variable's scope. */
+static bool has_single_location(struct variable *variable)
+{
+	Dwarf_Attribute location;
+	Dwarf_Block block;
+
+	return dwarf_attr_integrate(&variable->die, DW_AT_location, &location) &&
+	       dwarf_formblock(&location, &block) == 0;
+}
+
+static bool depends_on_frame(const struct storage *storage)
+{
+	LIST_EACH (piece, &storage->pieces)
+		if (term_contains(piece->term, TERM_REGISTER) ||
+		    (piece->term && piece->term->kind == TERM_MISSING))
+			return true;
+	return false;
+}
+
+static bool is_in_opening(const struct function *function, const struct row *row)
+{
+	LIST_EACH (first, &function->rows)
+		if (first->address >= function->entry)
+			return row->at.line == first->at.line && row->at.column == first->at.column;
+	return false;
+}
+
+/* Optimising gcc spreads the prologue among the first statements, but keeps its position. */
+static uint64_t settled_address(struct function *function)
+{
+	uint64_t settled = function->entry + 1;
+
+	if (!function->marks_statements)
+		return function_prologue_end(function);
+	LIST_EACH (row, &function->rows)
+		if (row->address >= function->entry && row->end > row->address &&
+		    is_in_opening(function, row))
+			settled = row->end;
+	return settled;
+}
+
+static bool only_prologue_has_run(const struct spot *spot)
+{
+	struct function *function = spot->instance->function;
+
+	LIST_EACH (row, &function->rows)
+		if (row->address >= function->entry && row->address < spot->address &&
+		    row->end > row->address && row->at.line != 0 && !is_in_opening(function, row))
+			return false;
+	return true;
+}
+
+/* A compiler may pass arguments as it likes to a function that nobody else can call. */
+static bool follows_convention(const struct spot *spot)
+{
+	struct function *function = spot->instance->function;
+	struct symbol symbol;
+
+	if (die_number(&function->die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal)
+		return false;
+	if (!function->is_optimized)
+		return true;
+	if (!object_symbol_at(spot->object, function->entry, &symbol) || strchr(symbol.name, '.'))
+		return false;
+	return symbol.global || (unit_is_by_gcc(function->unit) && spot_arch(spot)->word_size == 8);
+}
+
+/* Where the caller put a parameter, or NULL. */
+static const struct storage *as_passed(const struct spot *spot, struct variable *variable)
+{
+	struct function *function = spot->instance->function;
+	struct signature signature = { .result = debug_type_of(spot->debug, &function->die) };
+	Dwarf_Die origin = die_origin(&function->die);
+	size_t index = SIZE_MAX;
+
+	DIE_EACH_CHILD (child, &origin) {
+		if (dwarf_tag(child) == DW_TAG_GNU_formal_parameter_pack)
+			return NULL;
+		signature.is_variadic |= dwarf_tag(child) == DW_TAG_unspecified_parameters;
+		if (dwarf_tag(child) != DW_TAG_formal_parameter)
+			continue;
+		if (child->addr == die_origin(&variable->die).addr)
+			index = signature.parameters.count;
+		LIST_ADD(spot->arena, &signature.parameters, debug_type_of(spot->debug, child));
+	}
+	if (index == SIZE_MAX || !follows_convention(spot))
+		return NULL;
+	return convention_argument(spot, &signature, index);
+}
+
+/* Arguments that the caller left on the stack are there from the start. */
+static bool is_in_callers_frame(const struct spot *spot, const struct storage *storage)
+{
+	const struct piece *piece = storage->pieces.items;
+	int64_t offset;
+	int64_t frame_offset;
+
+	return unit_is_by_gcc(spot->instance->function->unit) && storage->pieces.count == 1 &&
+	       piece->kind == PIECE_MEMORY && piece->term->kind != TERM_MISSING &&
+	       term_equal(term_split_offset(piece->term, &offset),
+	                  term_split_offset(spot_frame_address(spot), &frame_offset)) &&
+	       offset >= frame_offset;
+}
+
+static const struct storage *before_prologue_end(const struct spot *spot, struct variable *variable,
+                                                 const struct storage *described)
+{
+	struct function *function = spot->instance->function;
+	bool is_in_register = described->pieces.items->kind != PIECE_MEMORY;
+	const struct storage *passed = NULL;
+
+	if ((is_in_register && function->is_optimized) || is_in_callers_frame(spot, described))
+		return described;
+	if (variable->is_parameter && !variable->instance->caller && only_prologue_has_run(spot))
+		passed = as_passed(spot, variable);
+	if (!passed)
+		return spot_missing(
+			spot, term_unavailable(spot->arena, "the prologue has not stored it yet"));
+	if (spot->address == function->entry)
+		return passed;
+	uint64_t size = type_size(debug_type_of(spot->debug, &variable->die));
+	const struct term *value =
+		size <= 8 ? storage_read(spot->arena, passed, 0, 8 * (unsigned)size)
+			  : term_unavailable(spot->arena, "the prologue has not stored it yet");
+
+	return storage_of_number(spot->arena, passed->big_endian, spot_entry_value(spot, value), 8);
+}
+
+/* Room left for patching comes before the first row, and before some location lists begin. */
+static const struct storage *locate_at_entry(const struct spot *spot, struct variable *variable)
+{
+	struct spot entry = *spot;
+
+	entry.view = 0;
+	const struct storage *storage = spot_locate(&entry, &variable->die);
+
+	if (!storage_absence(storage) || has_single_location(variable))
+		return storage;
+	LIST_EACH (row, &spot->instance->function->rows) {
+		if (row->address >= spot->address) {
+			entry.address = row->address;
+			break;
+		}
+	}
+	return spot_locate(&entry, &variable->die);
+}
+
+const struct storage *variable_storage(const struct spot *spot, struct variable *variable)
+{
+	struct function *function = variable->instance->function;
+	bool is_arriving = variable->is_parameter && !variable->instance->caller &&
+	                   spot->address == function->entry &&
+	                   (spot->begins_call || spot->line == 0);
+	const struct storage *storage =
+		is_arriving ? locate_at_entry(spot, variable) : spot_locate(spot, &variable->die);
+
+	if (storage->pieces.items->kind == PIECE_MEMORY && !depends_on_frame(storage))
+		return storage; /* it is static */
+	if (!variable->is_parameter && spot->begins_call && variable->instance == spot->instance)
+		return spot_missing(spot, term_unavailable(spot->arena, "it has no value yet"));
+	if (!has_single_location(variable) || !depends_on_frame(storage))
+		return storage;
+	if (!variable->is_in_block)
+		return spot_missing(spot, term_unavailable(spot->arena, "it is not in scope here"));
+	if (spot->address >= function->entry && spot->address < settled_address(function))
+		return before_prologue_end(spot, variable, storage);
+	return storage;
+}

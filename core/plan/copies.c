@@ -1,0 +1,404 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/copies.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "debug/index.h"
+#include "debug/scan.h"
+
+enum { FEW_UNITS = 8 };
+
+struct search {
+	struct resolver *resolver;
+	struct arena *arena;
+	struct object *object;
+	struct debug *debug;
+	const struct probe_point *point;
+	const char *last_part; /* of the function's name, after any C++ scopes */
+	unit_list units;
+	struct unit *unit; /* being scanned */
+	struct map seen;   /* units, functions and entry addresses */
+	copy_list *copies;
+	const char *other_file; /* where a copy is that the point's file ruled out */
+};
+
+enum { SEEN_UNIT, SEEN_FUNCTION, SEEN_ENTRY };
+
+static bool is_new(struct search *search, uint64_t what, unsigned kind)
+{
+	if (map_get(&search->seen, what, kind))
+		return false;
+	map_put(&search->seen, what, kind, search);
+	return true;
+}
+
+static const char *last_part_of(const char *name)
+{
+	const char *last = name;
+	int depth = 0;
+
+	for (const char *at = name; *at && !text_starts_with(last, "operator"); at++) {
+		depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+		if (depth == 0 && at[0] == ':' && at[1] == ':')
+			last = at + 2;
+	}
+	return last;
+}
+
+static bool fits(const struct search *search, const char *wanted, const char *name)
+{
+	if (search->point->is_glob)
+		return fnmatch(wanted, name, 0) == 0;
+	return strcmp(wanted, name) == 0;
+}
+
+/* A template's name fits with its arguments or without. */
+static bool fits_last_part(const struct search *search, const char *name)
+{
+	size_t length = name ? index_name_length(name) : 0;
+
+	return name && (fits(search, search->last_part, name) ||
+	                (name[length] && fits(search, search->last_part,
+	                                      arena_substring(search->arena, name, length))));
+}
+
+static const char *without_template_arguments(struct arena *arena, const char *name)
+{
+	char *bare = arena_string(arena, name);
+	char *end = bare;
+	int depth = 0;
+
+	for (const char *at = name; *at; at++) {
+		depth += *at == '<';
+		if (depth == 0)
+			*end++ = *at;
+		depth -= *at == '>' && depth > 0;
+	}
+	*end = '\0';
+	return bare;
+}
+
+static bool fits_scopes(const struct search *search, const char *qualified)
+{
+	const char *wanted = search->point->function;
+	const char *spellings[] = { qualified,
+		                    without_template_arguments(search->arena, qualified) };
+
+	if (wanted == search->last_part)
+		return true;
+	for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+		const char *tail = arena_format(search->arena, "::%s", spellings[i]);
+
+		if (text_starts_with(wanted, "::") && fits(search, wanted, tail))
+			return true;
+		for (; tail; tail = strstr(tail + 2, "::"))
+			if (fits(search, wanted, tail + 2))
+				return true;
+	}
+	return false;
+}
+
+static void add_instance(struct search *search, struct instance *instance, const char *name)
+{
+	const char *file = search->point->file;
+
+	if (file && !unit_path_matches(instance->function->unit, instance->declared.file, file))
+		search->other_file = instance->declared.file;
+	else if (!instance->caller || !search->resolver->no_inlines)
+		LIST_ADD(search->arena, search->copies, { name, instance, instance->entry });
+}
+
+static void consider_code(void *context, const struct scanned *scanned)
+{
+	struct search *search = context;
+
+	if (!fits_last_part(search, die_string(scanned->die, DW_AT_name)))
+		return;
+	struct function *function = unit_function(search->unit, scanned->function);
+
+	/* Every unit that uses a C++ inline function describes the one copy that the linker kept.
+	 */
+	if (!function || !is_new(search, function->entry, SEEN_FUNCTION))
+		return;
+	function_load(function);
+	LIST_EACH (each, &function->instances) {
+		struct instance *instance = *each;
+
+		if (!fits_last_part(search, instance->name))
+			continue;
+		const char *name = die_qualified_name(search->arena, &instance->die);
+
+		if (fits_scopes(search, name) &&
+		    (instance->caller || is_new(search, function->entry, SEEN_ENTRY)))
+			add_instance(search, instance, name);
+	}
+}
+
+static void add_units_of(struct search *search, const char *name)
+{
+	unit_list units = index_find(search->debug, INDEX_FUNCTION, name, search->arena);
+
+	LIST_EACH (unit, &units)
+		if (is_new(search, (uintptr_t)*unit, SEEN_UNIT))
+			LIST_ADD(search->arena, &search->units, *unit);
+}
+
+struct glob_matches {
+	const struct search *search;
+	string_list names;
+};
+
+static void match_glob(void *context, const char *name)
+{
+	struct glob_matches *matches = context;
+	struct arena *arena = matches->search->arena;
+
+	if (fits_last_part(matches->search, name))
+		LIST_ADD(arena, &matches->names, arena_string(arena, name));
+}
+
+static void search_debuginfo(struct search *search)
+{
+	const struct reporter *reporter = resolver_reporter(search->resolver);
+	struct glob_matches matches = { search, { 0 } };
+
+	if (search->point->is_glob)
+		index_each_name(search->debug, INDEX_FUNCTION, match_glob, &matches);
+	else
+		add_units_of(search, search->last_part);
+	LIST_EACH (name, &matches.names)
+		add_units_of(search, *name);
+	for (size_t i = 0; i < search->units.count && !report_interrupted(reporter); i++) {
+		search->unit = search->units.items[i];
+		scan_unit(&search->unit->die, SCAN_CODE | SCAN_INLINED, NULL, consider_code,
+		          search);
+		report_progress(reporter, "finding copies", i + 1, search->units.count);
+	}
+}
+
+/* Fragments of functions, and the padding before them, are not entered by calls. */
+static bool is_fragment(const char *name)
+{
+	return strstr(name, ".cold") || strstr(name, ".part.") || text_starts_with(name, "__pfx_");
+}
+
+/* Aliases, mangled names, IFUNCs and assembly code are known by their symbols alone. */
+static int search_symbols(struct search *search, const char *name, bool is_glob,
+                          struct tapline_error *error)
+{
+	symbol_list symbols = { 0 };
+
+	object_find_symbols(search->object, name, is_glob, search->arena, &symbols);
+	LIST_EACH (symbol, &symbols) {
+		uint64_t entry = symbol->address;
+
+		if (symbol->kind == SYMBOL_DATA ||
+		    (is_fragment(symbol->name) && !is_fragment(name)))
+			continue;
+		if (symbol->kind == SYMBOL_INDIRECT &&
+		    object_resolve_indirect(search->object, symbol, &entry, error) != 0) {
+			if (!is_glob)
+				return -1;
+			report_warning(resolver_reporter(search->resolver), "%s", error->message);
+			continue;
+		}
+		if (!is_new(search, entry, SEEN_ENTRY))
+			continue;
+		struct function *function =
+			search->debug ? debug_function_at(search->debug, entry) : NULL;
+		const char *shown = symbol_demangle(search->arena, symbol->name, false);
+
+		if (function && function->entry == entry)
+			add_instance(search, function_load(function), shown);
+		else if (!search->point->file)
+			LIST_ADD(search->arena, search->copies, { shown, NULL, entry });
+	}
+	return 0;
+}
+
+static void offer_name(void *context, const char *name)
+{
+	suggestions_offer(context, name);
+}
+
+static bool offer_symbol(void *context, const struct symbol *symbol)
+{
+	if (symbol->kind != SYMBOL_DATA && !is_fragment(symbol->name))
+		suggestions_offer(context, symbol->name);
+	return true;
+}
+
+static int refuse_unknown(struct search *search, struct tapline_error *error)
+{
+	const struct probe_point *point = search->point;
+	const struct tapline_object *object = object_describe(search->object);
+	struct suggestions near = { .wanted = search->last_part };
+	struct tapline_error reason;
+
+	if (search->other_file) {
+		tapline_error_set(error, ENOENT, "%s is not in %s", point->function, point->file);
+		return tapline_fail_hint(error, "there is one in %s", search->other_file);
+	}
+	if (search->resolver->no_inlines && search->units.count > 0) {
+		tapline_error_set(error, ENOENT, "%s is inlined everywhere", point->function);
+		return tapline_fail_hint(error, "leave out --no-inlines");
+	}
+	tapline_error_set(error, ENOENT, "there is no function %s in %s", point->function,
+	                  object->kind == TAPLINE_OBJECT_KERNEL ? "the kernel" : object->name);
+	if (search->debug)
+		index_each_name(search->debug, INDEX_FUNCTION, offer_name, &near);
+	object_each_symbol(search->object, offer_symbol, &near);
+	if (suggestions_hint(&near, error))
+		return -1;
+	if (!resolver_debug(search->resolver, search->object, &reason))
+		return tapline_fail_hint(
+			error, "static and inlined functions need debuginfo: %.200s\n%.700s",
+			reason.message, reason.hint);
+	return tapline_fail_hint(error, "`tapline probe -F` lists the functions%s",
+	                         object->kind == TAPLINE_OBJECT_KERNEL
+	                                 ? "; name a module with -m, or a program with -x"
+	                                 : "; name a library with -x to probe one of its own");
+}
+
+static int compare_copies(const void *a, const void *b)
+{
+	return COMPARE(((const struct copy *)a)->entry, ((const struct copy *)b)->entry);
+}
+
+int copies_find(struct resolver *resolver, struct object *object, const struct probe_point *point,
+                copy_list *copies, struct tapline_error *error)
+{
+	struct search search = {
+		resolver,        &resolver->arena,
+		object,          resolver_debug(resolver, object, point->file ? error : NULL),
+		point,           last_part_of(point->function),
+		.copies = copies
+	};
+
+	if (!search.debug && point->file)
+		return -1;
+	if (search.debug)
+		search_debuginfo(&search);
+	int result = search_symbols(&search, point->function, point->is_glob, error);
+
+	if (result == 0 && !search.debug && !point->is_glob)
+		result = search_symbols(
+			&search, arena_format(search.arena, "%s.*", point->function), true, error);
+	if (result == 0 && report_interrupted(resolver_reporter(resolver)))
+		result = tapline_fail(error, EINTR, "interrupted");
+	if (result == 0 && copies->count == 0)
+		result = refuse_unknown(&search, error);
+	LIST_SORT(copies, compare_copies);
+	map_release(&search.seen);
+	return result;
+}
+
+static bool has_row_at(struct unit *unit, const char *typed, uint32_t wanted)
+{
+	Dwarf_Lines *lines;
+	size_t count = 0;
+	int number;
+
+	dwarf_getsrclines(&unit->skeleton, &lines, &count);
+	for (size_t i = 0; i < count; i++) {
+		Dwarf_Line *line = dwarf_onesrcline(lines, i);
+
+		if (dwarf_lineno(line, &number) == 0 && (uint32_t)number == wanted &&
+		    unit_path_matches(unit, unit_path(unit, dwarf_linesrc(line, NULL, NULL)),
+		                      typed))
+			return true;
+	}
+	return false;
+}
+
+static void add_to_group(struct arena *arena, file_code_list *found, struct instance *instance,
+                         bool by_function)
+{
+	struct file_code *code = NULL;
+
+	LIST_EACH (known, found)
+		if (known->file == instance->declared.file &&
+		    (!by_function ||
+		     known->instances.items[0]->declared.line == instance->declared.line))
+			code = known;
+	if (!code) {
+		LIST_ADD(arena, found,
+		         { instance->function->unit, instance->declared.file, { 0 } });
+		code = &found->items[found->count - 1];
+	}
+	LIST_ADD(arena, &code->instances, instance);
+}
+
+int copies_by_source(struct resolver *resolver, struct object *object, const copy_list *copies,
+                     file_code_list *found, struct tapline_error *error)
+{
+	struct debug *debug = resolver_debug(resolver, object, error);
+
+	if (!debug)
+		return -1;
+	LIST_EACH (copy, copies)
+		if (copy->instance && copy->instance->declared.file)
+			add_to_group(&resolver->arena, found, copy->instance, true);
+	if (found->count > 0)
+		return 0;
+	return debug_refuse_undescribed(debug, copies->items->entry, copies->items->name, error);
+}
+
+static void search_file(struct search *search, struct unit *unit, const char *typed,
+                        file_code_list *found)
+{
+	const char *name = path_last_component(typed);
+
+	unit_list_functions(unit);
+	LIST_EACH (function, &unit->functions) {
+		if (!is_new(search, (*function)->entry, SEEN_FUNCTION))
+			continue;
+		function_load(*function);
+		LIST_EACH (each, &(*function)->instances) {
+			const char *file = (*each)->declared.file;
+
+			if (file && text_ends_with(file, name) &&
+			    unit_path_matches(unit, file, typed) &&
+			    !((*each)->caller && search->resolver->no_inlines))
+				add_to_group(search->arena, found, *each, false);
+		}
+	}
+}
+
+int copies_in_file(struct resolver *resolver, struct object *object, const char *typed,
+                   uint32_t line, file_code_list *found, struct tapline_error *error)
+{
+	struct search search = { resolver, &resolver->arena,
+		                 .debug = resolver_debug(resolver, object, error) };
+	struct suggestions near = { .wanted = path_last_component(typed) };
+
+	if (!search.debug)
+		return -1;
+	unit_list units = index_find(search.debug, INDEX_FILE, near.wanted, search.arena);
+
+	/* A header can be in thousands of units: first try those that have the line. */
+	for (bool is_picky = line && units.count > FEW_UNITS;; is_picky = false) {
+		for (size_t i = 0; i < units.count; i++) {
+			if (!is_picky || has_row_at(units.items[i], typed, line))
+				search_file(&search, units.items[i], typed, found);
+			report_progress(resolver_reporter(resolver), "reading lines", i + 1,
+			                units.count);
+		}
+		if (!is_picky || found->count > 0)
+			break;
+	}
+	map_release(&search.seen);
+	if (found->count > 0)
+		return 0;
+	tapline_error_set(error, ENOENT, "no code in %s comes from %s",
+	                  object_describe(object)->name, typed);
+	if (units.count > 0)
+		return tapline_fail_hint(error, "check the folders in the path, or give just %s",
+		                         near.wanted);
+	index_each_name(search.debug, INDEX_FILE, offer_name, &near);
+	suggestions_hint(&near, error);
+	return -1;
+}

@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: MIT */
+/* Where calls of one copy of a function begin. */
+#include "plan/points.h"
+
+struct point point_in_instance(struct resolver *resolver, struct instance *instance,
+                               uint64_t address, uint32_t view)
+{
+	struct debug *debug = instance->function->unit->debug;
+	const char *name = die_qualified_name(&resolver->arena, &instance->die);
+
+	return (struct point){
+		.spot = { &resolver->arena, debug->object, debug, instance, address, view,
+		          .scope_address = address },
+		.function = name ? name : "",
+		.start = instance->function->entry,
+		.at = instance->declared,
+	};
+}
+
+static void add_entry(struct resolver *resolver, struct instance *instance, uint64_t address,
+                      uint32_t view, const guard_list *guards, point_list *points)
+{
+	struct point point = point_in_instance(resolver, instance, address, view);
+
+	point.spot.begins_call = true;
+	point.guards = guards;
+	LIST_ADD(&resolver->arena, points, point);
+}
+
+static const guard_list *keep_guards(struct resolver *resolver, guard_list guards)
+{
+	return guards.count ? arena_copy(&resolver->arena, &guards, sizeof(guards)) : NULL;
+}
+
+const guard_list *guards_of_entry(struct resolver *resolver, struct function *function,
+                                  uint64_t address)
+{
+	struct flow *flow = resolver_flow(resolver, function);
+	struct node *node = flow_node_at(flow, address);
+	guard_list guards = { 0 };
+
+	if (node)
+		LIST_EACH (edge, &node->in)
+			if ((*edge)->is_back)
+				guard_edge(flow, &guards, *edge);
+	return keep_guards(resolver, guards);
+}
+
+/* Whether a loop is the inlined function's own, and not one of its caller's around the call. */
+static bool is_inner_loop(struct flow *flow, struct edge *edge, struct instance *instance)
+{
+	struct function *function = instance->function;
+
+	LIST_EACH (node, &flow->nodes)
+		if (edge_loop_has(flow, edge, node) && node->instruction.flow != TAPLINE_FLOW_NOP &&
+		    !ranges_contain(&instance->ranges, node->address))
+			return false;
+	LIST_EACH (row, &function->rows) {
+		struct node *node = row->is_statement ? flow_node_at(flow, row->address) : NULL;
+
+		if (node && node != edge->to && edge_loop_has(flow, edge, node) &&
+		    !instance_is_within(row_owner(function, row), instance))
+			return false;
+	}
+	return true;
+}
+
+static void add_marked_entry(struct resolver *resolver, struct instance *instance, uint64_t address,
+                             uint32_t view, point_list *points)
+{
+	struct flow *flow = resolver_flow(resolver, instance->function);
+	struct node *node = flow_node_at(flow, address);
+	guard_list guards = { 0 };
+
+	if (node)
+		LIST_EACH (edge, &node->in)
+			if ((*edge)->is_back && is_inner_loop(flow, *edge, instance))
+				guard_edge(flow, &guards, *edge);
+	add_entry(resolver, instance, address, view, keep_guards(resolver, guards), points);
+}
+
+static bool is_at_name(const struct instance *instance, const struct row *row)
+{
+	return row->at.line == instance->declared.line &&
+	       row->at.column == instance->declared.column;
+}
+
+/* When gcc duplicates code, the entry lists just one copy, but each keeps its row. */
+static void add_marked_entries(struct resolver *resolver, struct instance *instance,
+                               point_list *points)
+{
+	struct function *function = instance->function;
+	LIST_OF(struct row *) copies = { 0 };
+	bool has_other_rows = false; /* not so if a macro wrote the whole function */
+
+	add_marked_entry(resolver, instance, instance->entry, instance->entry_view, points);
+	LIST_EACH (row, &function->rows) {
+		if (!row->is_statement || row->at.file != instance->declared.file ||
+		    row_owner(function, row) != instance)
+			continue;
+		has_other_rows |= !is_at_name(instance, row);
+		if (is_at_name(instance, row) &&
+		    (row->address != instance->entry || row->view > instance->entry_view))
+			LIST_ADD(&resolver->arena, &copies, row);
+	}
+	if (has_other_rows)
+		LIST_EACH (row, &copies)
+			add_marked_entry(resolver, instance, (*row)->address, (*row)->view, points);
+}
+
+/* Without marks, a call begins wherever control first comes into the instance's code. */
+static void add_unmarked_entries(struct resolver *resolver, struct instance *instance,
+                                 point_list *points)
+{
+	struct flow *flow = resolver_flow(resolver, instance->function);
+	size_t count = points->count;
+	mark_list marks = { 0 };
+
+	LIST_EACH (node, &flow->nodes) {
+		struct row row = { .address = node->address };
+
+		LIST_ADD(&resolver->arena, &marks,
+		         { arena_copy(&resolver->arena, &row, sizeof(row)),
+		           .is_own = ranges_contain(&instance->ranges, node->address) });
+	}
+	const guard_list *guards =
+		keep_guards(resolver, find_passes(flow, &marks, PASS_ENDS_WITH_OUTER_TURN));
+
+	LIST_EACH (mark, &marks)
+		if (mark->verdict != NEVER_BEGINS)
+			add_entry(resolver, instance, mark->row->address, LAST_VIEW,
+			          mark->verdict == SOMETIMES_BEGINS ? guards : NULL, points);
+	if (points->count == count && ranges_contain(&instance->function->ranges, instance->entry))
+		add_entry(resolver, instance, instance->entry, LAST_VIEW, NULL, points);
+}
+
+static bool has_parameters(struct instance *instance)
+{
+	DIE_EACH_CHILD (child, &instance->die)
+		if (dwarf_tag(child) == DW_TAG_formal_parameter)
+			return true;
+	return false;
+}
+
+void points_add_entries(struct resolver *resolver, struct instance *instance, point_list *points)
+{
+	struct function *function = instance->function;
+
+	if (!instance->caller) {
+		/* Unoptimised code is described as if its parameters were always in its frame. */
+		uint64_t address = !function->is_optimized && has_parameters(instance)
+		                           ? function_prologue_end(function)
+		                           : function->entry;
+
+		add_entry(resolver, instance, address, 0,
+		          guards_of_entry(resolver, function, address), points);
+	} else if (instance->marks_entry && ranges_contain(&function->ranges, instance->entry)) {
+		add_marked_entries(resolver, instance, points);
+	} else {
+		add_unmarked_entries(resolver, instance, points);
+	}
+}

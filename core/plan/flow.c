@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/flow.h"
+
+typedef LIST_OF(struct node *) node_list;
+
+struct tapline_code code_at(struct object *object, uint64_t start, uint64_t address)
+{
+	const struct tapline_object *described = object_describe(object);
+	struct tapline_code code = { sizeof(code), described->kind != TAPLINE_OBJECT_PROGRAM,
+		                     address, .symbol_value = start };
+	struct symbol symbol;
+
+	if (described->arch->code_address && object_symbol_at(object, start, &symbol))
+		code.symbol_value = symbol.value;
+	code.bytes = object_bytes_at(object, address, &code.length);
+	code.length = code.bytes ? code.length : 0;
+	return code;
+}
+
+bool code_decode(struct object *object, const struct tapline_code *code,
+                 struct tapline_instruction *instruction)
+{
+	const struct tapline_object *described = object_describe(object);
+
+	*instruction = (struct tapline_instruction){ .size = sizeof(*instruction) };
+	if (!described->arch->decode || code->length == 0 ||
+	    !described->arch->decode(code, instruction) || instruction->length == 0 ||
+	    instruction->length > code->length)
+		return false;
+	/* A module's branch to another section leads here until the kernel relocates it. */
+	if (described->kind == TAPLINE_OBJECT_MODULE && instruction->has_target &&
+	    (instruction->target == code->address ||
+	     instruction->target == code->address + instruction->length))
+		instruction->target = 0;
+	return true;
+}
+
+static bool decode_range(struct flow *flow, struct function *function, const struct range *range)
+{
+	struct object *object = function->unit->debug->object;
+	struct tapline_code code = code_at(object, function->entry, range->start);
+	struct tapline_instruction instruction;
+
+	while (code.address < range->end) {
+		if (!code_decode(object, &code, &instruction))
+			return false;
+		LIST_ADD(flow->arena, &flow->nodes,
+		         { code.address, flow->nodes.count, .instruction = instruction });
+		code.address += instruction.length;
+		code.bytes += instruction.length;
+		code.length -= instruction.length;
+	}
+	return true;
+}
+
+static void chain_rows(struct flow *flow, struct function *function)
+{
+	flow->nodes.count = 0;
+	LIST_EACH (row, &function->rows)
+		if (row->end > row->address)
+			LIST_ADD(flow->arena, &flow->nodes,
+			         { row->address, flow->nodes.count,
+			           .instruction.length = (uint32_t)(row->end - row->address) });
+}
+
+static struct node *first_node_from(const struct flow *flow, uint64_t address)
+{
+	size_t low = 0;
+	size_t high = flow->nodes.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (flow->nodes.items[middle].address < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < flow->nodes.count ? &flow->nodes.items[low] : NULL;
+}
+
+struct node *flow_node_at(const struct flow *flow, uint64_t address)
+{
+	struct node *node = first_node_from(flow, address);
+
+	return node && node->address == address ? node : NULL;
+}
+
+static void connect(struct flow *flow, struct node *from, struct node *to, bool is_jump)
+{
+	struct edge *edge = ARENA_NEW(flow->arena, struct edge);
+
+	if (!to)
+		return;
+	*edge = (struct edge){ from, to, .is_jump = is_jump };
+	LIST_ADD(flow->arena, &from->out, edge);
+	LIST_ADD(flow->arena, &to->in, edge);
+}
+
+static bool falls_through(const struct node *node)
+{
+	const struct tapline_instruction *instruction = &node->instruction;
+
+	return instruction->conditional ||
+	       (instruction->flow != TAPLINE_FLOW_JUMP && instruction->flow != TAPLINE_FLOW_RETURN);
+}
+
+static void connect_direct(struct flow *flow)
+{
+	LIST_EACH (node, &flow->nodes)
+		if (node->instruction.flow == TAPLINE_FLOW_JUMP && node->instruction.has_target)
+			connect(flow, node, flow_node_at(flow, node->instruction.target), true);
+	LIST_EACH (node, &flow->nodes) {
+		bool is_padding = node->instruction.flow == TAPLINE_FLOW_NOP &&
+		                  node->in.count == 0 && node != flow->entry;
+
+		if (falls_through(node) && !is_padding)
+			connect(flow, node,
+			        flow_node_at(flow, node->address + node->instruction.length),
+			        false);
+	}
+}
+
+/* A jump through a table can lead to any code that nothing else leads to. */
+static void connect_indirect(struct flow *flow)
+{
+	node_list orphans = { 0 };
+
+	LIST_EACH (node, &flow->nodes)
+		if (node->in.count == 0 && node != flow->entry &&
+		    node->instruction.flow != TAPLINE_FLOW_NOP)
+			LIST_ADD(flow->arena, &orphans, node);
+	LIST_EACH (node, &flow->nodes)
+		if (node->instruction.flow == TAPLINE_FLOW_JUMP && !node->instruction.has_target)
+			LIST_EACH (orphan, &orphans)
+				connect(flow, node, *orphan, true);
+}
+
+/* Depth first: an edge to a node that is still being explored closes a loop. */
+static void find_back_edges(struct flow *flow)
+{
+	size_t *explored = ARENA_ARRAY(flow->arena, size_t, flow->nodes.count);
+	bool *is_open = ARENA_ARRAY(flow->arena, bool, flow->nodes.count);
+	node_list path = { 0 };
+
+	LIST_ADD(flow->arena, &path, flow->entry);
+	while (path.count > 0) {
+		struct node *node = path.items[path.count - 1];
+
+		node->is_reached = true;
+		is_open[node->index] = explored[node->index] < node->out.count;
+		if (!is_open[node->index]) {
+			path.count--;
+			continue;
+		}
+		struct edge *edge = node->out.items[explored[node->index]++];
+
+		edge->is_back = is_open[edge->to->index];
+		if (!edge->to->is_reached)
+			LIST_ADD(flow->arena, &path, edge->to);
+	}
+}
+
+struct flow *flow_build(struct arena *arena, struct function *function)
+{
+	struct flow *flow = ARENA_NEW(arena, struct flow);
+
+	flow->arena = arena;
+	flow->is_decoded = true;
+	function_load(function);
+	LIST_EACH (range, &function->ranges)
+		flow->is_decoded = flow->is_decoded && decode_range(flow, function, range);
+	if (!flow->is_decoded)
+		chain_rows(flow, function);
+	flow->entry = first_node_from(flow, function->entry);
+	if (!flow->entry)
+		return flow;
+	connect_direct(flow);
+	connect_indirect(flow);
+	find_back_edges(flow);
+	return flow;
+}
+
+/* Marks what leads to `last` without passing a node that is marked already. */
+static void mark_ancestors(struct flow *flow, bool *marked, struct node *last)
+{
+	node_list pending = { 0 };
+
+	if (!marked[last->index])
+		LIST_ADD(flow->arena, &pending, last);
+	marked[last->index] = true;
+	while (pending.count > 0) {
+		struct node *node = pending.items[--pending.count];
+
+		LIST_EACH (edge, &node->in) {
+			if (!marked[(*edge)->from->index])
+				LIST_ADD(flow->arena, &pending, (*edge)->from);
+			marked[(*edge)->from->index] = true;
+		}
+	}
+}
+
+bool edge_loop_has(struct flow *flow, struct edge *edge, const struct node *node)
+{
+	if (!edge->loop) {
+		edge->loop = ARENA_ARRAY(flow->arena, bool, flow->nodes.count);
+		edge->loop[edge->to->index] = true;
+		mark_ancestors(flow, edge->loop, edge->from);
+	}
+	return edge->loop[node->index];
+}
+
+bool flow_reaches(struct flow *flow, struct node *from, const struct node *to)
+{
+	bool *marked = ARENA_ARRAY(flow->arena, bool, flow->nodes.count);
+
+	mark_ancestors(flow, marked, &flow->nodes.items[to->index]);
+	return marked[from->index];
+}
+
+struct node *node_sole_successor(const struct node *node)
+{
+	return node->out.count == 1 && !node->instruction.conditional ? node->out.items[0]->to
+	                                                              : NULL;
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* A function's control flow, with one node for each instruction. */
+#ifndef PLAN_FLOW_H
+#define PLAN_FLOW_H
+
+#include "debug/function.h"
+
+struct edge {
+	struct node *from, *to;
+	bool is_jump;
+	bool is_back; /* it closes a loop */
+	bool *loop;   /* use edge_loop_has() */
+};
+
+typedef LIST_OF(struct edge *) edge_list;
+
+struct node {
+	uint64_t address;
+	size_t index;
+	struct tapline_instruction instruction;
+	edge_list in, out;
+	bool is_reached; /* from the entry, by edges that can be seen */
+};
+
+struct flow {
+	struct arena *arena;
+	LIST_OF(struct node) nodes; /* by address */
+	struct node *entry;
+	/* False: the code could not be decoded, and each row just leads to the next. */
+	bool is_decoded;
+};
+
+struct flow *flow_build(struct arena *arena, struct function *function);
+/* NULL unless an instruction starts there. */
+struct node *flow_node_at(const struct flow *flow, uint64_t address);
+/* Whether a node lies in the loop that a back edge closes. */
+bool edge_loop_has(struct flow *flow, struct edge *edge, const struct node *node);
+bool flow_reaches(struct flow *flow, struct node *from, const struct node *to);
+/* The only way on from a node, or NULL. */
+struct node *node_sole_successor(const struct node *node);
+
+/* Code as the arch plugin takes it. `start` is the function's. */
+struct tapline_code code_at(struct object *object, uint64_t start, uint64_t address);
+bool code_decode(struct object *object, const struct tapline_code *code,
+                 struct tapline_instruction *instruction);
+
+#endif

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* The lines of one copy of a function, and where passes through them begin. */
+#ifndef PLAN_LINES_H
+#define PLAN_LINES_H
+
+#include "plan/points.h"
+
+struct line {
+	uint32_t number;
+	bool has_statement; /* a probe on it has somewhere to go */
+	/* False if it was optimised away, and all that is left is a row at another line's code. */
+	bool has_code;
+};
+
+typedef LIST_OF(struct line) line_list;
+
+/* In order, each once. */
+line_list lines_of(struct resolver *resolver, struct instance *instance);
+/* Those of several copies, merged. */
+line_list lines_of_all(struct resolver *resolver, const instance_list *instances);
+bool line_can_be_probed(const struct line *line);
+void points_add_line(struct resolver *resolver, struct instance *instance, uint32_t line,
+                     point_list *points);
+
+/* last-return.c */
+enum lost_paths {
+	NO_LOST_PATHS,
+	EXITS_ARE_THE_LINE,    /* it is the function's only return */
+	EXITS_MAY_BE_THE_LINE, /* some are; the source would tell if all are */
+	SOME_EXITS_ARE_THE_LINE,
+};
+
+/* gcc drops the row of a last `return` from paths on which it needs no code. */
+enum lost_paths line_lost_paths(struct resolver *resolver, struct instance *instance,
+                                uint32_t line);
+/* The line of the closing brace, if the epilogue is put there; else 0. */
+uint32_t closing_line_of(struct instance *instance);
+/* Whether a row starts a statement of this instance, and not of one inlined into it. */
+bool row_is_statement_of(struct row *row, struct instance *instance);
+
+#endif

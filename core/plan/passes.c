@@ -1,0 +1,261 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/passes.h"
+
+/* What may be so when control reaches a node. */
+enum state {
+	OUTSIDE = 1 << 0, /* no pass is under way */
+	INSIDE = 1 << 1,
+	LEFT = 1 << 2, /* one is, and has met another's mark */
+};
+
+struct analysis {
+	struct arena arena;
+	struct flow *flow;
+	mark_list *marks;
+	enum pass_rule rule;
+	struct mark **first_mark;       /* for each node */
+	uint8_t *before;                /* for each node: states */
+	LIST_OF(struct node *) turning; /* a loop around one of these can end a pass */
+	LIST_OF(struct node *) pending;
+};
+
+static struct mark *next_mark(const struct analysis *analysis, struct mark *mark)
+{
+	struct mark *next = mark + 1;
+
+	return next < analysis->marks->items + analysis->marks->count &&
+	                       next->row->address == mark->row->address
+	               ? next
+	               : NULL;
+}
+
+static unsigned past_mark(const struct analysis *analysis, const struct mark *mark, unsigned state)
+{
+	if (mark->is_own)
+		return (state & LEFT) | (state & (OUTSIDE | INSIDE) ? INSIDE : 0);
+	if (analysis->rule == PASS_ENDS_AT_OTHER)
+		return state ? OUTSIDE : 0;
+	return (state & OUTSIDE) | (state & (INSIDE | LEFT) ? LEFT : 0);
+}
+
+static bool ends_pass(const struct analysis *analysis, struct edge *edge)
+{
+	if (edge->is_back)
+		LIST_EACH (node, &analysis->turning)
+			if (edge_loop_has(analysis->flow, edge, *node))
+				return true;
+	return false;
+}
+
+static unsigned state_along(const struct analysis *analysis, struct edge *edge)
+{
+	unsigned state = analysis->before[edge->from->index];
+
+	for (struct mark *mark = analysis->first_mark[edge->from->index]; mark;
+	     mark = next_mark(analysis, mark))
+		state = past_mark(analysis, mark, state);
+	return (state & LEFT) && ends_pass(analysis, edge) ? (state & ~LEFT) | OUTSIDE : state;
+}
+
+static void arrive(struct analysis *analysis, struct node *node, unsigned state)
+{
+	if ((analysis->before[node->index] | state) == analysis->before[node->index])
+		return;
+	analysis->before[node->index] |= state;
+	LIST_ADD(&analysis->arena, &analysis->pending, node);
+}
+
+static void spread(struct analysis *analysis)
+{
+	while (analysis->pending.count > 0) {
+		struct node *node = analysis->pending.items[--analysis->pending.count];
+
+		LIST_EACH (edge, &node->out)
+			arrive(analysis, (*edge)->to, state_along(analysis, *edge));
+	}
+}
+
+/*
+ * Code that nothing seems to lead to handles exceptions, or is reached from a no-op that the kernel
+ * patches into a jump. If such a no-op lies within the pass, take the code to be part of it.
+ */
+static void enter_orphans(struct analysis *analysis)
+{
+	unsigned state = OUTSIDE;
+
+	LIST_EACH (node, &analysis->flow->nodes)
+		if (node->instruction.flow == TAPLINE_FLOW_NOP && node->out.count == 1 &&
+		    state_along(analysis, node->out.items[0]) == INSIDE)
+			state = INSIDE;
+	LIST_EACH (node, &analysis->flow->nodes)
+		if (node->in.count == 0 && node != analysis->flow->entry)
+			arrive(analysis, node, state);
+	spread(analysis);
+}
+
+static void judge(struct analysis *analysis)
+{
+	struct flow *flow = analysis->flow;
+
+	analysis->before = ARENA_ARRAY(&analysis->arena, uint8_t, flow->nodes.count);
+	arrive(analysis, flow->entry, OUTSIDE);
+	spread(analysis);
+	enter_orphans(analysis);
+	LIST_EACH (node, &flow->nodes) {
+		unsigned state = analysis->before[node->index];
+
+		for (struct mark *mark = analysis->first_mark[node->index]; mark;
+		     mark = next_mark(analysis, mark)) {
+			if (!mark->is_own || (state && !(state & OUTSIDE)))
+				mark->verdict = NEVER_BEGINS;
+			else
+				mark->verdict = state & ~OUTSIDE ? SOMETIMES_BEGINS : ALWAYS_BEGINS;
+			state = past_mark(analysis, mark, state);
+		}
+	}
+}
+
+static void index_marks(struct analysis *analysis)
+{
+	analysis->first_mark =
+		ARENA_ARRAY(&analysis->arena, struct mark *, analysis->flow->nodes.count);
+	LIST_EACH (mark, analysis->marks) {
+		struct node *node = flow_node_at(analysis->flow, mark->row->address);
+
+		if (node && !analysis->first_mark[node->index])
+			analysis->first_mark[node->index] = mark;
+	}
+}
+
+static void choose_turning_marks(struct analysis *analysis)
+{
+	if (analysis->rule == PASS_ENDS_WITH_OUTER_TURN)
+		judge(analysis);
+	LIST_EACH (mark, analysis->marks) {
+		struct node *node = flow_node_at(analysis->flow, mark->row->address);
+
+		if (node && mark->is_own &&
+		    (analysis->rule == PASS_ENDS_WITH_TURN || mark->verdict != NEVER_BEGINS))
+			LIST_ADD(&analysis->arena, &analysis->turning, node);
+	}
+}
+
+/* Whether control runs straight on to a doubtful mark, as from a loop's start to its test. */
+static bool leads_to_doubt(const struct analysis *analysis, struct mark *mark)
+{
+	struct node *node = flow_node_at(analysis->flow, mark->row->address);
+
+	for (size_t steps = 0; node && steps < analysis->flow->nodes.count; steps++) {
+		for (mark = steps ? analysis->first_mark[node->index] : next_mark(analysis, mark);
+		     mark; mark = next_mark(analysis, mark))
+			if (!mark->is_own || mark->verdict != NEVER_BEGINS)
+				return mark->verdict == SOMETIMES_BEGINS;
+		node = node_sole_successor(node);
+	}
+	return false;
+}
+
+/* Letting the doubtful mark stand for those that lead to it saves guards. */
+static bool defer_to_doubtful_marks(struct analysis *analysis)
+{
+	mark_list kept = { 0 };
+	bool is_deferring = false;
+
+	LIST_EACH (mark, analysis->marks) {
+		if (mark->verdict == ALWAYS_BEGINS)
+			is_deferring = leads_to_doubt(analysis, mark);
+		else if (!mark->is_own || mark->verdict == SOMETIMES_BEGINS)
+			is_deferring = false;
+		if (!is_deferring)
+			LIST_ADD(analysis->flow->arena, &kept, *mark);
+	}
+	bool has_changed = kept.count < analysis->marks->count;
+
+	*analysis->marks = kept;
+	index_marks(analysis);
+	return has_changed;
+}
+
+static void add_guard(struct flow *flow, guard_list *guards, struct guard guard)
+{
+	LIST_EACH (known, guards)
+		if (known->address == guard.address && known->suppresses == guard.suppresses)
+			return;
+	LIST_ADD(flow->arena, guards, guard);
+}
+
+void guard_edge(struct flow *flow, guard_list *guards, const struct edge *edge)
+{
+	add_guard(flow, guards, (struct guard){ edge->from->address, true });
+	LIST_EACH (other, &edge->from->out)
+		if ((*other)->to != edge->to)
+			add_guard(flow, guards, (struct guard){ (*other)->to->address, false });
+}
+
+/* Walks back from doubtful marks to where a pass is sure to be under way. */
+static void guard_doubts(struct analysis *analysis, guard_list *guards)
+{
+	struct flow *flow = analysis->flow;
+	bool *is_doubtful = ARENA_ARRAY(&analysis->arena, bool, flow->nodes.count);
+	edge_list watched = { 0 };
+
+	LIST_EACH (mark, analysis->marks)
+		if (mark->verdict == SOMETIMES_BEGINS)
+			LIST_ADD(&analysis->arena, &analysis->pending,
+			         flow_node_at(flow, mark->row->address));
+	while (analysis->pending.count > 0) {
+		struct node *node = analysis->pending.items[--analysis->pending.count];
+
+		if (is_doubtful[node->index])
+			continue;
+		is_doubtful[node->index] = true;
+		LIST_EACH (edge, &node->in) {
+			unsigned state = state_along(analysis, *edge);
+
+			if (!(state & ~OUTSIDE))
+				continue;
+			if (state & OUTSIDE)
+				LIST_ADD(&analysis->arena, &analysis->pending, (*edge)->from);
+			else
+				add_guard(flow, guards,
+				          (struct guard){ (*edge)->from->address, true });
+			LIST_ADD(&analysis->arena, &watched, *edge);
+		}
+	}
+	LIST_EACH (edge, &watched)
+		LIST_EACH (other, &(*edge)->from->out)
+			if (!is_doubtful[(*other)->to->index])
+				add_guard(flow, guards,
+				          (struct guard){ (*other)->to->address, false });
+}
+
+static void guard_labels(struct analysis *analysis, guard_list *guards)
+{
+	LIST_EACH (mark, analysis->marks) {
+		if (!mark->precedes_label || mark->verdict == NEVER_BEGINS)
+			continue;
+		mark->verdict = SOMETIMES_BEGINS;
+		LIST_EACH (edge, &flow_node_at(analysis->flow, mark->row->address)->in)
+			if ((*edge)->is_jump)
+				guard_edge(analysis->flow, guards, *edge);
+	}
+}
+
+guard_list find_passes(struct flow *flow, mark_list *marks, enum pass_rule rule)
+{
+	struct analysis analysis = { .flow = flow, .marks = marks, .rule = rule };
+	guard_list guards = { 0 };
+
+	if (!flow->entry)
+		return guards;
+	index_marks(&analysis);
+	if (rule != PASS_ENDS_AT_OTHER)
+		choose_turning_marks(&analysis);
+	judge(&analysis);
+	if (defer_to_doubtful_marks(&analysis))
+		judge(&analysis);
+	guard_doubts(&analysis, &guards);
+	guard_labels(&analysis, &guards);
+	arena_release(&analysis.arena);
+	return guards;
+}

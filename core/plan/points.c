@@ -1,0 +1,304 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/points.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+
+struct query {
+	struct resolver *resolver;
+	struct arena *arena;
+	struct object *object;
+	const struct probe_point *wanted;
+	point_list *points;
+	struct tapline_error *error;
+};
+
+struct point point_at_address(struct resolver *resolver, struct object *object, uint64_t address)
+{
+	struct debug *debug = resolver_debug(resolver, object, NULL);
+	struct function *function = debug ? debug_function_at(debug, address) : NULL;
+	struct point point = { .spot = { &resolver->arena, object, debug, NULL, address, LAST_VIEW,
+		                         .scope_address = address },
+		               .function = "",
+		               .start = address };
+	struct symbol symbol;
+
+	if (!function) {
+		if (object_symbol_at(object, address, &symbol)) {
+			point.function = symbol_demangle(&resolver->arena, symbol.name, false);
+			point.start = symbol.address;
+		}
+		point.spot.begins_call = point.start == address;
+		return point;
+	}
+	const struct row *row = function_row_at(function, address);
+
+	point = point_in_instance(resolver, function_instance_at(function, address), address,
+	                          LAST_VIEW);
+	point.sees_callers = true;
+	if (row && row->at.line != 0)
+		point.at = row->at;
+	/* Optimised code is not in the order of its lines. */
+	if (!function->is_optimized && point.at.file == point.spot.instance->declared.file)
+		point.spot.line = point.at.line;
+	return point;
+}
+
+const char *point_symbol_text(struct arena *arena, const struct point *point)
+{
+	uint64_t address = point->is_return ? point->start : point->spot.address;
+	struct symbol symbol;
+
+	if (!object_symbol_at(point->spot.object, address, &symbol))
+		return arena_format(arena, "%#" PRIx64, address);
+	return arena_format(arena, "%s+%" PRIu64, symbol_demangle(arena, symbol.name, false),
+	                    address - symbol.address);
+}
+
+static void add_entries(struct query *query, const struct copy *copy)
+{
+	size_t first = query->points->count;
+
+	if (copy->instance) {
+		points_add_entries(query->resolver, copy->instance, query->points);
+	} else {
+		struct point point = point_at_address(query->resolver, query->object, copy->entry);
+
+		LIST_ADD(query->arena, query->points, point);
+	}
+	for (size_t i = first; i < query->points->count; i++)
+		query->points->items[i].function = copy->name;
+}
+
+static bool is_split_part(const struct copy *copy)
+{
+	return copy->instance && instance_is_split_part(copy->instance);
+}
+
+static int find_entries(struct query *query, const copy_list *copies)
+{
+	LIST_EACH (copy, copies)
+		if (!is_split_part(copy))
+			add_entries(query, copy);
+	/* The user named the part itself, or its head has left no trace. */
+	if (query->points->count == 0)
+		LIST_EACH (copy, copies)
+			add_entries(query, copy);
+	return 0;
+}
+
+static int find_returns(struct query *query, const copy_list *copies)
+{
+	const char *name = query->wanted->function;
+	size_t inlined = 0;
+
+	LIST_EACH (copy, copies) {
+		if (is_split_part(copy) && !strstr(name, ".part."))
+			continue;
+		if (copy->instance && copy->instance->caller)
+			inlined++;
+		else
+			add_entries(query, copy);
+	}
+	LIST_EACH (point, query->points)
+		point->is_return = true;
+	if (query->points->count == 0) {
+		tapline_error_set(query->error, EINVAL,
+		                  "%s is inlined everywhere, so it never returns", name);
+		return tapline_fail_hint(query->error,
+		                         "probe its entry or one of its lines, or the "
+		                         "return of a function that calls it");
+	}
+	if (inlined > 0)
+		report_warning(resolver_reporter(query->resolver),
+		               "%s is also inlined in %zu place%s, where it has no return to probe",
+		               name, inlined, inlined == 1 ? "" : "s");
+	return 0;
+}
+
+/* A breakpoint inside an instruction corrupts the program, and uprobes do not check. */
+static int check_boundary(struct query *query, uint64_t start, uint64_t address)
+{
+	const struct tapline_object *object = object_describe(query->object);
+	struct tapline_code code = code_at(query->object, start, start);
+	struct tapline_instruction instruction = { 0 };
+	struct debug *debug = resolver_debug(query->resolver, query->object, NULL);
+	struct function *function = debug ? debug_function_at(debug, address) : NULL;
+	const struct row *row = function ? function_row_at(function, address) : NULL;
+
+	if (row && row->address == address)
+		return 0;
+	while (code.address < address && code_decode(query->object, &code, &instruction)) {
+		code.address += instruction.length;
+		code.bytes += instruction.length;
+		code.length -= instruction.length;
+	}
+	if (code.address > address) {
+		tapline_error_set(query->error, EILSEQ,
+		                  "offset %" PRIu64 " is inside an instruction", address - start);
+		return tapline_fail_hint(
+			query->error, "the nearest begin at +%" PRIu64 " and +%" PRIu64,
+			code.address - instruction.length - start, code.address - start);
+	}
+	if (code.address == address || object->kind != TAPLINE_OBJECT_PROGRAM)
+		return 0;
+	tapline_error_set(query->error, EILSEQ,
+	                  "cannot tell whether an instruction begins at offset %" PRIu64,
+	                  address - start);
+	return tapline_fail_hint(query->error, "probe a line instead");
+}
+
+static bool is_within(struct query *query, const struct copy *copy, uint64_t address)
+{
+	struct symbol symbol;
+
+	if (copy->instance)
+		return ranges_contain(&copy->instance->function->ranges, address);
+	return object_is_code(query->object, address) &&
+	       object_symbol_at(query->object, address, &symbol) && symbol.address == copy->entry;
+}
+
+/* An offset counts from one symbol: other copies of the function have other code there. */
+static bool is_named_exactly(struct query *query, const struct copy *copy)
+{
+	symbol_list symbols = { 0 };
+
+	object_find_symbols(query->object, query->wanted->function, query->wanted->is_glob,
+	                    query->arena, &symbols);
+	LIST_EACH (symbol, &symbols)
+		if (symbol->address == copy->entry)
+			return true;
+	return symbols.count == 0 && !is_split_part(copy);
+}
+
+static int find_offsets(struct query *query, const copy_list *copies)
+{
+	const struct probe_point *wanted = query->wanted;
+
+	tapline_error_set(query->error, EINVAL, "%s is inlined everywhere, so it has no offsets",
+	                  wanted->function);
+	tapline_error_hint(query->error, "probe one of its lines");
+	LIST_EACH (copy, copies) {
+		uint64_t address = copy->entry + wanted->offset;
+
+		if ((copy->instance && copy->instance->caller) || !is_named_exactly(query, copy))
+			continue;
+		if (address < copy->entry || !is_within(query, copy, address))
+			tapline_error_set(query->error, ERANGE,
+			                  "offset %" PRIu64 " is beyond the end of %s",
+			                  wanted->offset, copy->name);
+		else if (check_boundary(query, copy->entry, address) == 0)
+			LIST_ADD(query->arena, query->points,
+			         point_at_address(query->resolver, query->object, address));
+	}
+	return query->points->count ? 0 : -1;
+}
+
+static int find_address(struct query *query)
+{
+	uint64_t address = query->wanted->offset;
+	struct symbol symbol;
+
+	if (object_describe(query->object)->kind != TAPLINE_OBJECT_PROGRAM)
+		object_address_of_run_time(query->object, query->wanted->offset, &address);
+	if (!object_is_code(query->object, address))
+		return tapline_fail(query->error, ENOENT, "%s has no code at %#" PRIx64,
+		                    object_describe(query->object)->name, query->wanted->offset);
+	if (object_symbol_at(query->object, address, &symbol) &&
+	    check_boundary(query, symbol.address, address) != 0)
+		return -1;
+	LIST_ADD(query->arena, query->points,
+	         point_at_address(query->resolver, query->object, address));
+	return 0;
+}
+
+static int find_markers(struct query *query)
+{
+	const struct probe_point *wanted = query->wanted;
+	struct suggestions near = { .wanted = wanted->function };
+	marker_list markers = { 0 };
+
+	object_markers(query->object, query->arena, &markers);
+	LIST_EACH (marker, &markers) {
+		suggestions_offer(&near, marker->name);
+		if ((wanted->provider && fnmatch(wanted->provider, marker->provider, 0) != 0) ||
+		    fnmatch(wanted->function, marker->name, 0) != 0)
+			continue;
+		struct point point =
+			point_at_address(query->resolver, query->object, marker->address);
+
+		point.marker = marker;
+		LIST_ADD(query->arena, query->points, point);
+	}
+	if (query->points->count > 0)
+		return 0;
+	tapline_error_set(query->error, ENOENT, "%s has no marker %s%s%s",
+	                  object_describe(query->object)->name,
+	                  wanted->provider ? wanted->provider : "", wanted->provider ? ":" : "",
+	                  wanted->function);
+	if (!suggestions_hint(&near, query->error))
+		tapline_error_hint(query->error, "`readelf -n` lists a program's markers");
+	return -1;
+}
+
+static int find_by_function(struct query *query)
+{
+	copy_list copies = { 0 };
+
+	if (copies_find(query->resolver, query->object, query->wanted, &copies, query->error) != 0)
+		return -1;
+	switch (query->wanted->kind) {
+	case POINT_ENTRY:
+		return find_entries(query, &copies);
+	case POINT_OFFSET:
+		return find_offsets(query, &copies);
+	case POINT_RETURN:
+	case POINT_CALL:
+		return find_returns(query, &copies);
+	default:
+		return points_find_in_functions(query->resolver, query->object, query->wanted,
+		                                &copies, query->points, query->error);
+	}
+}
+
+static int compare_points(const void *a, const void *b)
+{
+	const struct point *left = a;
+	const struct point *right = b;
+
+	if (left->spot.address != right->spot.address)
+		return COMPARE(left->spot.address, right->spot.address);
+	if (left->spot.view != right->spot.view)
+		return COMPARE(left->spot.view, right->spot.view);
+	return COMPARE(left->at.line, right->at.line);
+}
+
+int points_find(struct resolver *resolver, struct object *object, const struct probe_point *wanted,
+                point_list *points, struct tapline_error *error)
+{
+	struct query query = { resolver, &resolver->arena, object, wanted, points, error };
+	size_t kept = 0;
+	int result;
+
+	if (wanted->kind == POINT_ADDRESS)
+		result = find_address(&query);
+	else if (wanted->kind == POINT_MARKER)
+		result = find_markers(&query);
+	else if (wanted->function)
+		result = find_by_function(&query);
+	else
+		result = points_find_in_file(resolver, object, wanted, points, error);
+	LIST_SORT(points, compare_points);
+	LIST_EACH (point, points)
+		if (kept == 0 || compare_points(point, &points->items[kept - 1]) != 0 ||
+		    point->spot.instance != points->items[kept - 1].spot.instance)
+			points->items[kept++] = *point;
+	points->count = kept;
+	if (result == 0 && kept == 0)
+		return tapline_fail(error, ENOENT, "the compiler left no code there");
+	return result;
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* From a probe point as written to the places in the code where it fires. */
+#ifndef PLAN_POINTS_H
+#define PLAN_POINTS_H
+
+#include "debug/spot.h"
+#include "plan/copies.h"
+#include "plan/passes.h"
+
+struct point {
+	struct spot spot; /* of a return: where the call's arguments are read */
+	const char *function;
+	uint64_t start;         /* of the compiled function or symbol around it */
+	struct source_point at; /* the file is NULL if it is not known */
+	bool is_return;
+	bool sees_callers; /* it was named by address, so the functions it is inlined into count too
+	                    */
+	const guard_list
+		*guards; /* NULL: every hit counts. Points that share guards share the list */
+	const struct marker *marker;
+};
+
+typedef LIST_OF(struct point) point_list;
+
+/* Fails if there is none. Warns of copies that it has to leave out. */
+int points_find(struct resolver *resolver, struct object *object, const struct probe_point *wanted,
+                point_list *points, struct tapline_error *error);
+
+/* The instruction at an address, with the names that it sees. */
+struct point point_at_address(struct resolver *resolver, struct object *object, uint64_t address);
+/* "vfs_read+4" */
+const char *point_symbol_text(struct arena *arena, const struct point *point);
+
+/* line-points.c: lines, patterns and steps. */
+int points_find_in_functions(struct resolver *resolver, struct object *object,
+                             const struct probe_point *wanted, const copy_list *copies,
+                             point_list *points, struct tapline_error *error);
+int points_find_in_file(struct resolver *resolver, struct object *object,
+                        const struct probe_point *wanted, point_list *points,
+                        struct tapline_error *error);
+
+/* entries.c */
+struct point point_in_instance(struct resolver *resolver, struct instance *instance,
+                               uint64_t address, uint32_t view);
+void points_add_entries(struct resolver *resolver, struct instance *instance, point_list *points);
+/* Guards for an address just inside a function that a loop also comes back to; or NULL. */
+const guard_list *guards_of_entry(struct resolver *resolver, struct function *function,
+                                  uint64_t address);
+
+#endif

@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: MIT */
+/* Sums up, by reason, the sites that are not armed. */
+#include <errno.h>
+#include <string.h>
+
+#include "plan/sites.h"
+
+struct tally {
+	const char *reason;
+	const char *example;
+	size_t count;
+};
+
+struct summary {
+	LIST_OF(struct tally) tallies;
+	size_t total, refused;
+};
+
+static struct summary sum_up(struct plan *plan, const struct plan_probe *probe)
+{
+	struct summary summary = { 0 };
+
+	LIST_EACH (event, &plan->events) {
+		if ((*event)->probe != probe)
+			continue;
+		LIST_EACH (report, &(*event)->reports) {
+			const char *reason = site_of_point(plan, (*report)->point)->refusal;
+			size_t index = 0;
+
+			summary.total++;
+			if (!reason)
+				continue;
+			while (index < summary.tallies.count &&
+			       strcmp(summary.tallies.items[index].reason, reason) != 0)
+				index++;
+			if (index == summary.tallies.count)
+				LIST_ADD(plan->arena, &summary.tallies,
+				         { reason, point_symbol_text(plan->arena, (*report)->point),
+				           0 });
+			summary.tallies.items[index].count++;
+			summary.refused++;
+		}
+	}
+	return summary;
+}
+
+static const char *spell_reasons(struct plan *plan, const struct summary *summary)
+{
+	string_list parts = { 0 };
+
+	if (summary->total == 1)
+		return arena_format(plan->arena, " %s", summary->tallies.items->reason);
+	LIST_EACH (tally, &summary->tallies)
+		LIST_ADD(plan->arena, &parts,
+		         arena_format(plan->arena, "\n  %zu: %s (%s%s)", tally->count,
+		                      tally->reason, tally->count > 1 ? "such as " : "",
+		                      tally->example));
+	return text_join(plan->arena, &parts, "");
+}
+
+int plan_check_sites(struct plan *plan, struct tapline_error *error)
+{
+	for (size_t i = 0; i < plan->request.probe_count; i++) {
+		const struct plan_probe *probe = &plan->request.probes[i];
+		struct summary summary = sum_up(plan, probe);
+
+		if (probe->optional || summary.refused < summary.total)
+			continue;
+		tapline_error_set(error, EINVAL, "cannot probe %.200s:%s", probe->spec->text,
+		                  spell_reasons(plan, &summary));
+		return tapline_fail_hint(error,
+		                         "try a function that calls it, or one that it calls");
+	}
+	return 0;
+}
+
+void plan_refuse_site(struct plan *plan, uint32_t site, const char *reason)
+{
+	if (site < plan->offered.count)
+		plan_site(plan, site)->refusal =
+			arena_string(plan->arena, reason ? reason : "refused");
+}
+
+static void warn_of_guards(struct plan *plan)
+{
+	size_t count = 0;
+
+	LIST_EACH (site, &plan->sites)
+		LIST_EACH (action, &(*site)->actions)
+			count += (*site)->refusal && !(*site)->actions.items[0]->event &&
+			         ((*action)->kind == ACTION_ALLOW ||
+			          (*action)->kind == ACTION_SUPPRESS);
+	if (count > 0)
+		report_warning(
+			resolver_reporter(&plan->resolver),
+			"%zu hidden site%s not armed, so a pass through a loop may be miscounted",
+			count, count == 1 ? " is" : "s are");
+}
+
+int plan_check_armed(struct plan *plan, struct tapline_error *error)
+{
+	if (plan_check_sites(plan, error) != 0)
+		return -1;
+	for (size_t i = 0; i < plan->request.probe_count; i++) {
+		const struct plan_probe *probe = &plan->request.probes[i];
+		struct summary summary = sum_up(plan, probe);
+
+		if (summary.refused > 0 && !probe->optional)
+			report_warning(resolver_reporter(&plan->resolver),
+			               "%s: %zu of %zu sites are not armed:%s", probe->spec->text,
+			               summary.refused, summary.total,
+			               spell_reasons(plan, &summary));
+	}
+	warn_of_guards(plan);
+	return 0;
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* What finding probe points keeps between one question and the next. */
+#ifndef PLAN_RESOLVER_H
+#define PLAN_RESOLVER_H
+
+#include "object/target.h"
+#include "plan/flow.h"
+
+/* Set the first two members and zero the rest. What is worked out lives until it is released. */
+struct resolver {
+	struct target *target;
+	bool no_inlines;
+	struct arena arena;
+	struct map debugs; /* by object */
+	struct map flows;  /* by function */
+};
+
+void resolver_release(struct resolver *resolver);
+const struct reporter *resolver_reporter(const struct resolver *resolver);
+/* NULL without debuginfo. The error may be NULL. */
+struct debug *resolver_debug(struct resolver *resolver, struct object *object,
+                             struct tapline_error *error);
+struct flow *resolver_flow(struct resolver *resolver, struct function *function);
+
+#endif

@@ -1,0 +1,427 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/shape.h"
+
+#include <errno.h>
+
+/* Limits on what is shown without being asked for by length. */
+enum { MOST_BYTES = 2048, MOST_ELEMENTS = 64, MOST_CHARACTERS = 256, MOST_NESTING = 16 };
+
+struct shaper {
+	const struct scope *scope;
+	struct arena *arena;
+	uint32_t block_size;
+	uint64_t bit_limit; /* in the storage: nothing beyond it was captured */
+	int depth;
+};
+
+static struct shape *new_shape(const struct shaper *shaper, struct shape shape)
+{
+	return arena_copy(shaper->arena, &shape, sizeof(shape));
+}
+
+static struct shape *number_shape(const struct shaper *shaper, const struct term *term,
+                                  enum tapline_value_kind kind, uint64_t width)
+{
+	return new_shape(shaper,
+	                 (struct shape){ FORM_NUMBER, kind, (uint32_t)width, .term = term });
+}
+
+static struct shape *unavailable(const struct shaper *shaper, const char *reason)
+{
+	return number_shape(shaper, term_unavailable(shaper->arena, reason), TAPLINE_VALUE_HEX, 8);
+}
+
+/* Reading a whole structure or array at once takes fewer captures, and sees it at one moment. */
+static struct place in_blocks(struct shaper *shaper, const struct place *place, uint64_t size)
+{
+	struct storage *storage = ARENA_NEW(shaper->arena, struct storage);
+	bool user;
+	const struct term *address = place_address(shaper->scope, place, &user);
+
+	if (address->kind == TERM_MISSING)
+		return *place;
+	storage->big_endian = place->storage->big_endian;
+	shaper->bit_limit = 8 * size;
+	for (uint64_t done = 0; done < size; done += shaper->block_size) {
+		struct term block = { TERM_BLOCK, (uint32_t)LESSER(size - done, shaper->block_size),
+			              .user = user,
+			              .a = term_with(shaper->arena, TERM_ADD, address, done) };
+
+		LIST_ADD(shaper->arena, &storage->pieces,
+		         { PIECE_BLOCK, 8 * (uint64_t)block.width,
+		           .term = term_make(shaper->arena, block) });
+	}
+	return (struct place){ place->type, .storage = storage };
+}
+
+static struct shape *spelled_shape(const struct shaper *shaper, const struct place *place,
+                                   enum form form, uint64_t size)
+{
+	struct shape *shape =
+		new_shape(shaper, (struct shape){ form, .kind = TAPLINE_VALUE_STRING });
+
+	for (uint64_t done = 0; done < size;) {
+		unsigned width = size - done >= 8 && shaper->bit_limit != UINT64_MAX ? 8 : 1;
+		const struct term *part = storage_read(shaper->arena, place->storage,
+		                                       place->bit_offset + 8 * done, 8 * width);
+
+		LIST_ADD(shaper->arena, &shape->children,
+		         number_shape(shaper, part, TAPLINE_VALUE_UNSIGNED, width));
+		done += width;
+	}
+	return shape;
+}
+
+/* The string that starts at a place. */
+static struct shape *string_at(const struct shaper *shaper, const struct place *start,
+                               uint32_t limit, bool user)
+{
+	uint64_t offset = start->bit_offset;
+	const struct piece *piece = storage_piece_at(start->storage, &offset, 8);
+	bool is_user;
+	struct term string = { TERM_STRING, limit,
+		               .a = place_address(shaper->scope, start, &is_user) };
+
+	if (piece && piece->kind == PIECE_BYTES && offset / 8 < piece->length)
+		return spelled_shape(shaper, start, FORM_CHARACTERS, piece->length - offset / 8);
+	string.user = (user || is_user) &&
+	              object_describe(shaper->scope->spot.object)->kind != TAPLINE_OBJECT_PROGRAM;
+	return new_shape(shaper, (struct shape){ FORM_STRING, TAPLINE_VALUE_STRING,
+	                                         .term = term_make(shaper->arena, string) });
+}
+
+static struct shape *characters_of(struct shaper *shaper, const struct place *array, bool user)
+{
+	uint64_t size = type_size(array->type);
+
+	if (!array->type->has_count || (size == 1 && shaper->depth == 0))
+		return string_at(shaper, array, 0, user);
+	if (size > MOST_CHARACTERS && shaper->depth == 0) {
+		struct shape *string =
+			string_at(shaper, array, (uint32_t)LESSER(size, UINT32_MAX), user);
+
+		string->capacity = size;
+		return string;
+	}
+	struct place read = shaper->depth == 0 ? in_blocks(shaper, array, size) : *array;
+	uint64_t shown = LESSER(size, (shaper->bit_limit - read.bit_offset) / 8);
+	struct shape *shape =
+		spelled_shape(shaper, &read, FORM_CHARACTERS, LESSER(shown, MOST_BYTES));
+
+	shape->is_truncated = LESSER(shown, MOST_BYTES) < size;
+	return shape;
+}
+
+static struct shape *natural(struct shaper *shaper, const struct place *place);
+
+static bool is_captured(const struct shaper *shaper, const struct place *part)
+{
+	bool is_aggregate = part->type->kind == TYPE_ARRAY || part->type->kind == TYPE_STRUCT;
+	uint64_t bits = part->bit_size ? part->bit_size : 8 * type_size(part->type);
+
+	return part->bit_offset + (is_aggregate ? 1 : bits) <= shaper->bit_limit;
+}
+
+static void add_members(struct shaper *shaper, const struct place *whole, struct shape *shape)
+{
+	LIST_EACH (member, &type_body(whole->type)->members) {
+		struct place part = place_of_member(shaper->scope, whole, member);
+		bool is_group = !member->name && member->type->kind == TYPE_STRUCT;
+
+		if (type_size(member->type) == 0 || (!member->name && !is_group))
+			continue;
+		if (!is_captured(shaper, &part) || shaper->depth > MOST_NESTING) {
+			shape->is_truncated = true;
+		} else if (is_group) {
+			shaper->depth++;
+			add_members(shaper, &part, shape);
+			shaper->depth--;
+		} else {
+			LIST_ADD(shaper->arena, &shape->children, natural(shaper, &part));
+			shape->children.items[shape->children.count - 1]->name = member->name;
+		}
+	}
+}
+
+static void add_elements(struct shaper *shaper, const struct place *array, struct shape *shape)
+{
+	for (uint64_t i = 0; i < array->type->count; i++) {
+		struct place element = place_of_element(array, array->type->target, i);
+
+		shape->is_truncated = i == MOST_ELEMENTS || !is_captured(shaper, &element);
+		if (shape->is_truncated)
+			break;
+		LIST_ADD(shaper->arena, &shape->children, natural(shaper, &element));
+	}
+}
+
+static struct shape *aggregate(struct shaper *shaper, const struct place *place)
+{
+	const struct type *type = place->type;
+	bool is_array = type->kind == TYPE_ARRAY;
+	const struct term *absence = storage_absence(place->storage);
+	uint64_t size = type_size(type);
+	struct shape *shape =
+		new_shape(shaper, (struct shape){ is_array ? FORM_ARRAY : FORM_STRUCT,
+	                                          .kind = is_array ? TAPLINE_VALUE_ARRAY
+	                                                           : TAPLINE_VALUE_STRUCT });
+
+	if (absence)
+		return number_shape(shaper, absence, shape->kind, 0);
+	if (is_array && size == 0)
+		return unavailable(shaper, "its length is not a constant; give one, as in :u32[4]");
+	if (!is_array && type_body(type)->problem)
+		return unavailable(shaper, type_body(type)->problem);
+	if (is_array && type->count > MOST_ELEMENTS)
+		size = MOST_ELEMENTS * type_size(type->target);
+	struct place read =
+		shaper->depth == 0 ? in_blocks(shaper, place, LESSER(size, MOST_BYTES)) : *place;
+
+	shaper->depth++;
+	if (is_array)
+		add_elements(shaper, &read, shape);
+	else
+		add_members(shaper, &read, shape);
+	shaper->depth--;
+	return shape;
+}
+
+static enum label label_of(const struct shaper *shaper, const struct place *place)
+{
+	const struct type *type = place->type;
+	bool in_kernel =
+		object_describe(shaper->scope->spot.object)->kind != TAPLINE_OBJECT_PROGRAM;
+
+	if (type->kind == TYPE_BOOL || type->kind == TYPE_ENUM)
+		return type->kind == TYPE_BOOL ? LABEL_BOOL : LABEL_ENUM;
+	if (type->kind == TYPE_POINTER && type->target->kind == TYPE_FUNCTION)
+		return LABEL_FUNCTION;
+	/* A program's -1 says nothing of errno. */
+	if (place->is_result && in_kernel && type->size >= 4 &&
+	    (type->is_signed || type->kind == TYPE_POINTER))
+		return LABEL_RESULT;
+	return LABEL_NONE;
+}
+
+static struct shape *scalar(struct shaper *shaper, const struct place *place)
+{
+	const struct type *type = place->type;
+	struct shape *shape = number_shape(
+		shaper, place_read(shaper->scope, place),
+		type->is_signed ? TAPLINE_VALUE_SIGNED : TAPLINE_VALUE_UNSIGNED, type->size);
+
+	if (type->kind == TYPE_POINTER)
+		shape->kind = TAPLINE_VALUE_HEX;
+	if (type->kind == TYPE_FLOAT)
+		shape->kind = TAPLINE_VALUE_FLOAT;
+	if (type->is_big_endian && !place->storage->big_endian && !place->bit_size)
+		shape->term = term_with(shaper->arena, TERM_SWAP_BYTES, shape->term, type->size);
+	shape->label = label_of(shaper, place);
+	shape->enumeration = shape->label == LABEL_ENUM ? type_body(type) : NULL;
+	return shape;
+}
+
+static struct shape *natural(struct shaper *shaper, const struct place *place)
+{
+	const struct type *type = place->type;
+
+	if (type->kind == TYPE_ARRAY && type->target->is_char)
+		return characters_of(shaper, place, false);
+	if (type->kind == TYPE_ARRAY || type->kind == TYPE_STRUCT)
+		return aggregate(shaper, place);
+	if (type->kind == TYPE_FLOAT && type->size != 4 && type->size != 8)
+		return unavailable(shaper, "only float and double can be shown");
+	if (!type_is_integer(type) && type->kind != TYPE_POINTER && type->kind != TYPE_FLOAT)
+		return unavailable(shaper,
+		                   "values of its type cannot be shown; give a type, as in :x64");
+	struct shape *shape = scalar(shaper, place);
+
+	if (type->kind == TYPE_POINTER && type->target->is_char && type->target->is_const &&
+	    shaper->depth == 0) {
+		struct place start = place_pointee(shaper->scope, place);
+		struct shape *string = string_at(shaper, &start, MOST_CHARACTERS, false);
+
+		string->pointer = string->form == FORM_STRING ? shape->term : NULL;
+		string->label = shape->label;
+		string->width = shape->width;
+		return string;
+	}
+	return shape;
+}
+
+/* The bits of a place, as many as a display type wants. Numbers convert as in C. */
+static const struct term *bits_of(const struct shaper *shaper, const struct place *place,
+                                  uint32_t width, bool is_signed)
+{
+	bool is_number = !place->is_raw &&
+	                 (type_is_integer(place->type) || place->type->kind == TYPE_POINTER) &&
+	                 type_size(place->type) <= 8;
+	const struct term *bits = is_number ? place_read(shaper->scope, place)
+	                                    : storage_read(shaper->arena, place->storage,
+	                                                   place->bit_offset, 8 * width);
+
+	return term_extend(shaper->arena, bits, 8 * width, is_signed);
+}
+
+static struct shape *refuse(const struct shaper *shaper, const struct place *place,
+                            const char *wanted)
+{
+	tapline_error_set(shaper->scope->error, EINVAL, "%s cannot be shown as %s",
+	                  type_spelling(shaper->arena, place->type), wanted);
+	tapline_error_hint(shaper->scope->error, "leave the type out, or name a member");
+	return NULL;
+}
+
+static struct shape *as_string(struct shaper *shaper, const struct place *place, bool user)
+{
+	const struct type *type = place->type;
+	struct place start = *place;
+
+	if (!place->is_raw && type->kind == TYPE_ARRAY && type_size(type->target) == 1)
+		return characters_of(shaper, place, user);
+	if (!place->is_raw && type->kind == TYPE_POINTER)
+		start = place_pointee(shaper->scope, place);
+	else if (!place->is_raw && type_is_integer(type) &&
+	         type->size >= spot_arch(&shaper->scope->spot)->word_size)
+		start = place_in_memory(shaper->scope, type, place_read(shaper->scope, place),
+		                        shaper->scope->user);
+	else if (!place->is_raw && type_size(type) != 1)
+		return refuse(shaper, place, "a string");
+	return string_at(shaper, &start, 0, user);
+}
+
+static struct shape *as_address(struct shaper *shaper, const struct place *place, uint64_t size)
+{
+	bool is_indirect = !place->is_raw && place->type->kind == TYPE_POINTER &&
+	                   (size > 4 || place->type->target->kind != TYPE_VOID);
+	struct place start = is_indirect ? place_pointee(shaper->scope, place) : *place;
+
+	if (!is_indirect && !place->is_raw && type_size(place->type) < size)
+		return refuse(shaper, place, "an IP address");
+	start = in_blocks(shaper, &start, size);
+	return spelled_shape(shaper, &start, FORM_IP_ADDRESS, size);
+}
+
+static struct shape *as_number(const struct shaper *shaper, const struct place *place,
+                               const struct display_type *display)
+{
+	enum display how = display->display;
+	uint64_t size = how == DISPLAY_CHAR ? 1 : type_size(place->type);
+	uint32_t width = display->width ? display->width : (uint32_t)size;
+	bool is_signed = how == DISPLAY_SIGNED ||
+	                 (how == DISPLAY_ERRNO && place->type->kind != TYPE_POINTER);
+
+	if (width == 0 || width > 8 ||
+	    (!place->is_raw && !type_is_integer(place->type) && place->type->kind != TYPE_POINTER &&
+	     width > size))
+		return refuse(shaper, place, "a number of that size");
+	struct shape *shape =
+		number_shape(shaper, bits_of(shaper, place, width, is_signed),
+	                     is_signed ? TAPLINE_VALUE_SIGNED : TAPLINE_VALUE_UNSIGNED, width);
+
+	if (how == DISPLAY_HEX || (how == DISPLAY_ERRNO && !is_signed))
+		shape->kind = TAPLINE_VALUE_HEX;
+	if (how == DISPLAY_FLOAT)
+		shape->kind = TAPLINE_VALUE_FLOAT;
+	if (how == DISPLAY_BITFIELD)
+		shape->term = term_extend(shaper->arena,
+		                          term_with(shaper->arena, TERM_SHIFT_RIGHT, shape->term,
+		                                    display->bit_offset),
+		                          display->bit_width, false);
+	if (how == DISPLAY_BIG_ENDIAN && !place->storage->big_endian)
+		shape->term = term_with(shaper->arena, TERM_SWAP_BYTES, shape->term, width);
+	if (how == DISPLAY_CHAR || how == DISPLAY_ERRNO)
+		shape->label = how == DISPLAY_CHAR ? LABEL_CHAR : LABEL_ERRNO;
+	if (how == DISPLAY_SYMBOL || how == DISPLAY_SYMBOL_STRING) {
+		shape->form = FORM_SYMBOL;
+		shape->kind = TAPLINE_VALUE_STRING;
+	}
+	return shape;
+}
+
+static struct shape *displayed(struct shaper *shaper, const struct place *place,
+                               const struct display_type *display)
+{
+	switch (display->display) {
+	case DISPLAY_NATURAL:
+		return natural(shaper, place);
+	case DISPLAY_STRING:
+		return as_string(shaper, place, display->user);
+	case DISPLAY_IPV4:
+	case DISPLAY_IPV6:
+		return as_address(shaper, place, display->display == DISPLAY_IPV4 ? 4 : 16);
+	default:
+		return as_number(shaper, place, display);
+	}
+}
+
+static const struct type *element_type(const struct shaper *shaper, const struct place *first,
+                                       const struct display_type *display)
+{
+	uint64_t word = spot_arch(&shaper->scope->spot)->word_size;
+
+	if (display->display == DISPLAY_STRING)
+		return type_pointer_to(shaper->arena, type_builtin(shaper->arena, "char", word),
+		                       word);
+	if (display->display == DISPLAY_CHAR)
+		return type_integer(shaper->arena, 1, false);
+	if (display->width)
+		return type_integer(shaper->arena, display->width, false);
+	return type_size(first->type) ? first->type : type_integer(shaper->arena, word, false);
+}
+
+/* TYPE[N] reads an array itself, or what a pointer points to. */
+static struct shape *displayed_array(struct shaper *shaper, const struct place *place,
+                                     const struct display_type *display)
+{
+	struct shape *shape =
+		new_shape(shaper, (struct shape){ FORM_ARRAY, .kind = TAPLINE_VALUE_ARRAY });
+	struct place first = *place;
+
+	if (!place->is_raw && place->type->kind == TYPE_POINTER)
+		first = place_pointee(shaper->scope, place);
+	else if (place->type->kind == TYPE_ARRAY)
+		first = place_of_element(place, place->type->target, 0);
+	const struct type *type = element_type(shaper, &first, display);
+
+	if (display->display != DISPLAY_STRING)
+		first = in_blocks(shaper, &first, display->element_count * type_size(type));
+	for (uint32_t i = 0; i < display->element_count; i++) {
+		struct place element = place_of_element(&first, type, i);
+		struct shape *child = displayed(shaper, &element, display);
+
+		if (!child)
+			return NULL;
+		LIST_ADD(shaper->arena, &shape->children, child);
+	}
+	return shape;
+}
+
+struct shape *shape_of_place(const struct scope *scope, const struct place *place,
+                             const struct display_type *display, uint32_t block_size)
+{
+	struct shaper shaper = { scope, scope->spot.arena, block_size ? block_size : MOST_BYTES,
+		                 .bit_limit = UINT64_MAX };
+
+	if (place->string)
+		return new_shape(&shaper, (struct shape){ FORM_STRING, TAPLINE_VALUE_STRING,
+		                                          .term = place->string });
+	return display->element_count ? displayed_array(&shaper, place, display)
+	                              : displayed(&shaper, place, display);
+}
+
+const struct term *shape_absence(const struct shape *shape)
+{
+	const struct term *absence = NULL;
+
+	if (shape->pointer)
+		return shape->term->kind == TERM_MISSING && shape->pointer->kind == TERM_MISSING
+		               ? shape->pointer
+		               : NULL;
+	if (shape->term)
+		return shape->term->kind == TERM_MISSING ? shape->term : NULL;
+	LIST_EACH (child, &shape->children)
+		if (!(absence = shape_absence(*child)))
+			break;
+	return absence;
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* How a place becomes a value: the terms to read, and how to present them. */
+#ifndef PLAN_SHAPE_H
+#define PLAN_SHAPE_H
+
+#include "plan/place.h"
+
+enum form {
+	FORM_NUMBER, /* term */
+	FORM_STRING, /* term: a TERM_STRING or TERM_COMM */
+	FORM_SYMBOL, /* term: an address, to be named */
+	/* The children are numbers, which spell these in the order of memory. */
+	FORM_CHARACTERS,
+	FORM_IP_ADDRESS,
+	/* The children are the elements or members. */
+	FORM_ARRAY,
+	FORM_STRUCT,
+};
+
+enum label {
+	LABEL_NONE,
+	LABEL_BOOL,
+	LABEL_CHAR,
+	LABEL_ENUM,
+	LABEL_ERRNO,  /* of either sign */
+	LABEL_RESULT, /* an errno only if it is negative */
+	LABEL_FUNCTION,
+};
+
+struct shape {
+	enum form form;
+	enum tapline_value_kind kind;
+	uint32_t width;
+	const char *name; /* of a member */
+	const struct term *term;
+	const struct term *pointer; /* of a string nobody asked for: shown if that cannot be read */
+	uint64_t capacity;          /* of a string in an array: at that length it is whole */
+	enum label label;
+	const struct type_body *enumeration;
+	bool is_truncated; /* there is more than the children */
+	LIST_OF(struct shape *) children;
+};
+
+/* `block_size` is the most that one capture may read. NULL after an error in the scope. */
+struct shape *shape_of_place(const struct scope *scope, const struct place *place,
+                             const struct display_type *display, uint32_t block_size);
+/* If none of it can be had, a missing term that says why; else NULL. */
+const struct term *shape_absence(const struct shape *shape);
+
+#endif

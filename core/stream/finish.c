@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: MIT */
+#include "stream/finish.h"
+
+#include <arpa/inet.h>
+#include <inttypes.h>
+#include <tapline/cursor.h>
+
+static const struct tapline_captured *captured_by(const struct finisher *finisher,
+                                                  const struct term *term)
+{
+	static const struct tapline_captured unseen = { .status = TAPLINE_UNAVAILABLE };
+	const struct captures *captures = term->at_entry ? &finisher->entry : &finisher->hit;
+
+	return captures->first ? TAPLINE_AT(captures->first, captures->stride, term->number)
+	                       : &unseen;
+}
+
+static enum tapline_status finish_slice(const struct finisher *finisher, const struct term *term,
+                                        uint64_t *number)
+{
+	const struct tapline_captured *captured = captured_by(finisher, term->a);
+
+	if (captured->status > TAPLINE_TRUNCATED)
+		return (enum tapline_status)captured->status;
+	struct tapline_cursor bytes = tapline_cursor_over(captured->bytes, captured->length,
+	                                                  finisher->object->arch->big_endian);
+
+	tapline_take_bytes(&bytes, term->number);
+	*number = tapline_take_unsigned(&bytes, term->width);
+	return bytes.overrun ? TAPLINE_FAULT : TAPLINE_OK;
+}
+
+enum tapline_status finish_number(const struct finisher *finisher, const struct term *term,
+                                  uint64_t *number)
+{
+	enum tapline_status status;
+	uint64_t a = 0;
+	uint64_t b = 0;
+
+	switch (term->kind) {
+	case TERM_MISSING:
+		return term->status;
+	case TERM_CONSTANT:
+		*number = term->number;
+		return TAPLINE_OK;
+	case TERM_CAPTURED:
+		*number = captured_by(finisher, term)->number;
+		return (enum tapline_status)captured_by(finisher, term)->status;
+	case TERM_SLICE:
+		return finish_slice(finisher, term, number);
+	default:
+		status = finish_number(finisher, term->a, &a);
+	}
+	if (status != TAPLINE_OK)
+		return status;
+	if (term->kind == TERM_SELECT)
+		return finish_number(finisher, a ? term->b : term->c, number);
+	status = finish_number(finisher, term->b, &b);
+	return status != TAPLINE_OK || term_apply(term->kind, a, b, number) ? status
+	                                                                    : TAPLINE_UNAVAILABLE;
+}
+
+static uint64_t widen_float(uint64_t number)
+{
+	uint32_t bits = (uint32_t)number;
+	float narrow;
+
+	memcpy(&narrow, &bits, sizeof(narrow));
+	double wide = narrow;
+
+	memcpy(&number, &wide, sizeof(number));
+	return number;
+}
+
+static void set_text(struct tapline_value *value, const char *text)
+{
+	value->bytes = text;
+	value->length = (uint32_t)strlen(text);
+}
+
+static void finish_scalar(const struct finisher *finisher, const struct shape *shape,
+                          const struct term *term, struct tapline_value *value)
+{
+	value->status = finish_number(finisher, term, &value->number);
+	if (value->status != TAPLINE_OK) {
+		value->number = 0;
+	} else if (shape->form == FORM_SYMBOL) {
+		const char *name = name_address(finisher, value->number);
+
+		set_text(value,
+		         name ? name : arena_format(finisher->arena, "%#" PRIx64, value->number));
+		value->number = 0;
+	} else if (value->kind == TAPLINE_VALUE_FLOAT && shape->width == 4) {
+		value->number = widen_float(value->number);
+	} else if (shape->label != LABEL_NONE) {
+		value->label = label_number(finisher, shape, value->number);
+	}
+}
+
+static void finish_string(const struct finisher *finisher, const struct shape *shape,
+                          struct tapline_value *value)
+{
+	if (shape->term->kind == TERM_MISSING) {
+		value->status = shape->term->status;
+	} else {
+		const struct tapline_captured *captured = captured_by(finisher, shape->term);
+
+		value->status = (uint16_t)captured->status;
+		value->bytes = captured->status <= TAPLINE_TRUNCATED ? (const char *)captured->bytes
+		                                                     : NULL;
+		value->length = value->bytes ? captured->length : 0;
+		if (value->bytes && shape->capacity && value->length >= shape->capacity)
+			value->status = TAPLINE_OK;
+	}
+	if (value->status > TAPLINE_TRUNCATED && shape->pointer) {
+		value->kind = TAPLINE_VALUE_HEX;
+		finish_scalar(finisher, shape, shape->pointer, value);
+	}
+}
+
+static void finish_spelled(const struct finisher *finisher, const struct shape *shape,
+                           struct tapline_value *value)
+{
+	char *bytes = arena_alloc(finisher->arena, 8 * shape->children.count + 1, 1);
+	bool is_text = shape->form == FORM_CHARACTERS;
+	size_t length = 0;
+
+	LIST_EACH (child, &shape->children) {
+		uint32_t width = (*child)->width;
+		uint64_t number = 0;
+
+		value->status = finish_number(finisher, (*child)->term, &number);
+		if (value->status != TAPLINE_OK)
+			return;
+		for (uint32_t i = 0; i < width; i++)
+			bytes[length++] = (char)(number >> 8 * (finisher->object->arch->big_endian
+			                                                ? width - 1 - i
+			                                                : i));
+		if (is_text && memchr(bytes + length - width, 0, width))
+			break;
+	}
+	if (is_text) {
+		set_text(value, bytes);
+		value->status = shape->is_truncated && value->length == length ? TAPLINE_TRUNCATED
+		                                                               : TAPLINE_OK;
+		return;
+	}
+	set_text(value,
+	         inet_ntop(length == 4 ? AF_INET : AF_INET6, bytes,
+	                   arena_alloc(finisher->arena, INET6_ADDRSTRLEN, 1), INET6_ADDRSTRLEN));
+}
+
+static void finish_children(const struct finisher *finisher, const struct shape *shape,
+                            struct tapline_value *value)
+{
+	size_t count = shape->children.count;
+	struct tapline_value *children = ARENA_ARRAY(finisher->arena, struct tapline_value, count);
+	const struct tapline_value **pointers =
+		ARENA_ARRAY(finisher->arena, const struct tapline_value *, count);
+	bool has_one_status = count > 0;
+
+	for (size_t i = 0; i < count; i++) {
+		finish_value(finisher, shape->children.items[i], &children[i]);
+		pointers[i] = &children[i];
+		has_one_status &= children[i].status == children[0].status;
+	}
+	if (has_one_status && children[0].status > TAPLINE_TRUNCATED) {
+		value->status = children[0].status;
+		return;
+	}
+	value->status = shape->is_truncated ? TAPLINE_TRUNCATED : TAPLINE_OK;
+	value->children = pointers;
+	value->length = (uint32_t)count;
+}
+
+void finish_value(const struct finisher *finisher, const struct shape *shape,
+                  struct tapline_value *value)
+{
+	*value = (struct tapline_value){ sizeof(*value),
+		                         .kind = shape->kind ? shape->kind : TAPLINE_VALUE_HEX,
+		                         .width = shape->width, .name = shape->name };
+	switch (shape->form) {
+	case FORM_NUMBER:
+	case FORM_SYMBOL:
+		finish_scalar(finisher, shape, shape->term, value);
+		break;
+	case FORM_STRING:
+		finish_string(finisher, shape, value);
+		break;
+	case FORM_CHARACTERS:
+	case FORM_IP_ADDRESS:
+		finish_spelled(finisher, shape, value);
+		break;
+	default:
+		finish_children(finisher, shape, value);
+	}
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* Works a value out from what was captured. */
+#ifndef STREAM_FINISH_H
+#define STREAM_FINISH_H
+
+#include "plan/shape.h"
+#include "stream/stacks.h"
+
+struct captures {
+	const struct tapline_captured *first; /* NULL if there are none */
+	size_t stride;
+};
+
+struct finisher {
+	struct arena *arena; /* for values, until it is reset */
+	struct stacks *stacks;
+	const struct tapline_record *record;
+	const struct tapline_object *object;
+	struct captures hit, entry;
+};
+
+/* The term must be lowered. */
+enum tapline_status finish_number(const struct finisher *finisher, const struct term *term,
+                                  uint64_t *number);
+void finish_value(const struct finisher *finisher, const struct shape *shape,
+                  struct tapline_value *value);
+
+/* labels.c: a finished number as people read it, or NULL. */
+const char *label_number(const struct finisher *finisher, const struct shape *shape,
+                         uint64_t number);
+const char *name_address(const struct finisher *finisher, uint64_t address);
+
+#endif

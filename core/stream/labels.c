@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: MIT */
+/* Numbers as people read them. */
+#include <inttypes.h>
+#include <tapline/cursor.h>
+
+#include "stream/finish.h"
+
+enum { LAST_ERRNO = 4095, FIRST_KERNEL_ERRNO = 512 };
+
+static const char *name_errno(uint64_t number)
+{
+	/* Results that the kernel passes around, and never shows to programs. */
+	static const char *const internal[] = {
+		"ERESTARTSYS",
+		"ERESTARTNOINTR",
+		"ERESTARTNOHAND",
+		"ENOIOCTLCMD",
+		"ERESTART_RESTARTBLOCK",
+		"EPROBE_DEFER",
+		"EOPENSTALE",
+		"ENOPARAM",
+		NULL,
+		"EBADHANDLE",
+		"ENOTSYNC",
+		"EBADCOOKIE",
+		"ENOTSUPP",
+		"ETOOSMALL",
+		"ESERVERFAULT",
+		"EBADTYPE",
+		"EJUKEBOX",
+		"EIOCBQUEUED",
+		"ERECALLCONFLICT",
+		"ENOGRACE",
+	};
+
+	if (number - FIRST_KERNEL_ERRNO < COUNT_OF(internal))
+		return internal[number - FIRST_KERNEL_ERRNO];
+	return number > 0 && number <= LAST_ERRNO ? strerrorname_np((int)number) : NULL;
+}
+
+static const char *label_errno(const struct finisher *finisher, const struct shape *shape,
+                               uint64_t number)
+{
+	int64_t value = tapline_sign_extend(number, 8 * shape->width);
+
+	if (value >= 0)
+		return shape->label == LABEL_ERRNO ? name_errno(number) : NULL;
+	const char *name = name_errno(-(uint64_t)value);
+	char *label = arena_alloc(finisher->arena, name ? strlen(name) + 2 : 1, 1);
+
+	if (!name)
+		return NULL;
+	stpcpy(stpcpy(label, "-"), name);
+	return label;
+}
+
+static const char *label_enum(const struct shape *shape, uint64_t number)
+{
+	LIST_EACH (enumerator, &shape->enumeration->enumerators)
+		if (tapline_low_bits(enumerator->value ^ number, 8 * shape->width) == 0)
+			return enumerator->name;
+	return NULL;
+}
+
+static const char *label_char(const struct finisher *finisher, uint64_t number)
+{
+	if (number < ' ' || number > '~')
+		return NULL;
+	return arena_format(finisher->arena, "'%c'", (int)number);
+}
+
+const char *name_address(const struct finisher *finisher, uint64_t address)
+{
+	bool is_program = finisher->object->kind == TAPLINE_OBJECT_PROGRAM;
+
+	if (address == 0)
+		return NULL;
+	const struct tapline_frame *frame = stacks_frame_at(
+		finisher->stacks, is_program ? TAPLINE_CONTEXT_USER : TAPLINE_CONTEXT_KERNEL,
+		finisher->record->pid, address);
+
+	if (!frame->function || frame->offset == 0)
+		return frame->function;
+	return arena_format(finisher->arena, "%s+%#" PRIx64, frame->function, frame->offset);
+}
+
+const char *label_number(const struct finisher *finisher, const struct shape *shape,
+                         uint64_t number)
+{
+	switch (shape->label) {
+	case LABEL_BOOL:
+		return number > 1 ? NULL : (const char *[]){ "false", "true" }[number];
+	case LABEL_CHAR:
+		return label_char(finisher, number);
+	case LABEL_ENUM:
+		return label_enum(shape, number);
+	case LABEL_FUNCTION:
+		return name_address(finisher, number);
+	default:
+		return label_errno(finisher, shape, number);
+	}
+}
