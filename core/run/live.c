@@ -158,6 +158,8 @@ static int start(struct run *run, struct tapline_error *error)
 	outputs_flush(&run->outputs);
 	if (run->backend->start(run->backend_instance->state, error) < 0)
 		return -1;
+	if (run->assembler)
+		assembler_trust(run->assembler, clock_now(), UINT64_MAX);
 	/* After the start, so that nothing can change unseen in between. */
 	stacks_survey(run->stacks, request, run->stack_mode || request->wants_mappings, &run->sink);
 	if (run->request.started)
@@ -220,6 +222,8 @@ static int stop(struct run *run, struct tapline_error *error)
 {
 	uint64_t watermark = 0;
 
+	if (run->assembler)
+		assembler_trust(run->assembler, 0, clock_now());
 	if (run->backend->stop(run->backend_instance->state, error) < 0)
 		return -1;
 	for (uint64_t last_heard = clock_now();
