@@ -1,6 +1,7 @@
 replay_sources = \
 	plugins/backend-replay/catalog.c plugins/backend-replay/catalog.h \
 	plugins/backend-replay/features.c plugins/backend-replay/features.h \
+	plugins/backend-replay/format-check.c plugins/backend-replay/format-check.h \
 	plugins/backend-replay/inflater.c plugins/backend-replay/inflater.h \
 	plugins/backend-replay/input.c plugins/backend-replay/input.h \
 	plugins/backend-replay/native.c plugins/backend-replay/native.h \

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "backend-replay/format-check.h"
+
 /* Far above what perf writes, which is largest with a copy of the kernel's symbols. */
 enum { LARGEST_SECTION = 128 << 20, LARGEST_ATTR = 4096, MOST_IDS = 1 << 24 };
 
@@ -43,6 +45,9 @@ static int take_formats(struct catalog *catalog, struct tapline_cursor *cursor, 
 
 		if (cursor->overrun)
 			break;
+		if (!format_is_well_formed(text))
+			return fail_corrupt(catalog->input, "the format of an event is malformed",
+			                    error);
 
 		struct tracepoint_format *format =
 			tracepoint_format_parse(group, (const char *)text.at, text.left, word_size,

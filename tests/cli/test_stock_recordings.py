@@ -150,6 +150,9 @@ def test_what_cannot_be_read_is_named(tapline, tmp_path):
     piped = run("sh", "-c", 'cat perf.data | "$0" report -i -', tapline.path, cwd=tmp_path, env=tapline.env, status=1)
     assert "cannot be read through a pipe" in piped.stderr
 
+    (tmp_path / "perf.data").write_bytes(bytes(file).replace(b"char[] crop", b"char[\xed crop"))
+    assert "the format of an event is malformed" in tapline("report", status=1).stderr
+
     file.sample(9, 2000, 2)
     (tmp_path / "perf.data").write_bytes(bytes(file))
     replay = tapline("report", "--format", "csv", status=1)
