@@ -50,3 +50,20 @@ plugins/tapline.ko: $(dist_module_source_DATA)
 	for file in $(dist_module_source_DATA); do cp $(srcdir)/$$file $@.build || exit; done && \
 	MAKEFLAGS= $(MAKE) -s -C '$(KERNEL_DIR)' M='$(abs_builddir)/$@.build' $(KERNEL_MAKE_FLAGS) modules && \
 	mv $@.build/tapline.ko $@ && rm -rf $@.build
+
+unit_tests += tests/unit/test-kmod-program
+tests_unit_test_kmod_program_SOURCES = tests/unit/test-kmod-program.c
+tests_unit_test_kmod_program_SOURCES += plugins/backend-kmod/compile.c
+tests_unit_test_kmod_program_SOURCES += plugins/backend-kmod/module/check.c
+tests_unit_test_kmod_program_SOURCES += plugins/backend-kmod/module/interpret.c
+tests_unit_test_kmod_program_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_test_kmod_program_LDADD = $(CMOCKA_LIBS)
+
+unit_tests += tests/unit/test-kmod-reader
+tests_unit_test_kmod_reader_SOURCES = tests/unit/test-kmod-reader.c
+tests_unit_test_kmod_reader_SOURCES += plugins/backend-kmod/device.c
+tests_unit_test_kmod_reader_SOURCES += plugins/backend-kmod/load.c
+tests_unit_test_kmod_reader_SOURCES += plugins/backend-kmod/reader.c
+tests_unit_test_kmod_reader_SOURCES += plugins/backend-kmod/sample.c
+tests_unit_test_kmod_reader_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_test_kmod_reader_LDADD = $(CMOCKA_LIBS)
