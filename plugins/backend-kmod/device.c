@@ -95,6 +95,8 @@ const char *device_refusal_text(const struct kmod_outcome *outcome)
 		return "the tapline module does not probe itself";
 	case KMOD_REFUSED_NOTRACE:
 		return "notrace, noinstr or assembly code";
+	case KMOD_REFUSED_TRAP_PATH:
+		return "the kernel needs this code to handle a probe, and would hang";
 	case KMOD_REFUSED_NO_SYMBOL:
 		return kprobes_refusal_text(ENOENT);
 	case KMOD_REFUSED_OTHER_BUILD:

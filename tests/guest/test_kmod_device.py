@@ -14,6 +14,7 @@ CALLED_AT_A_HIT = """
     arch_irq_work_raise __unwind_start unwind_next_frame unwind_get_return_address get_stack_info walk_stackframe
     unwind_frame stack_trace_save arch_stack_walk __kernel_text_address search_exception_tables fixup_exception
     __rcu_read_lock rcu_is_watching get_kprobe pre_handler_kretprobe _raw_spin_lock_irqsave try_to_wake_up vfs_read
+    _raw_spin_unlock_irqrestore
 """.split()
 
 

@@ -174,6 +174,7 @@ enum kmod_refusal {
 	KMOD_REFUSED_NOTRACE = 3,
 	KMOD_REFUSED_NO_SYMBOL = 4,
 	KMOD_REFUSED_OTHER_BUILD = 5,
+	KMOD_REFUSED_TRAP_PATH = 6,
 };
 
 struct kmod_outcome {

@@ -50,11 +50,28 @@ static bool is_notrace(unsigned long start, const char *name)
 #endif
 }
 
-/* What runs while 32-bit ARM's unwinder holds the lock on its list of modules. */
-static bool may_hold_unwind_lock(const char *name)
+/*
+ * 32-bit ARM's blacklist has gaps. Its trap takes a spinlock before it looks for the probe, so a
+ * probe on that hangs the machine; and its unwinder takes one for each frame in a module.
+ */
+static bool is_needed_by_trap(const char *name)
 {
-	return strstr(name, "unwind") || strstr(name, "raw_spin") || strstr(name, "__list_") ||
-	       strstr(name, "preempt_count") || strstr(name, "lock_release");
+	static const char *const prefixes[] = {
+		"_raw_spin_lock_irqsave",
+		"_raw_spin_unlock_irqrestore",
+		"do_raw_spin_",
+		"preempt_count_",
+		"lock_acquire",
+		"lock_release",
+		"unwind_",
+		"search_index",
+		"__list_",
+	};
+
+	for (size_t i = 0; IS_ENABLED(CONFIG_ARM) && i < ARRAY_SIZE(prefixes); i++)
+		if (str_has_prefix(name, prefixes[i]))
+			return true;
+	return false;
 }
 
 /* Returns where the function starts, or 0 after refusing the site. */
@@ -70,10 +87,9 @@ static unsigned long vet(struct site *site)
 		refuse(site, KMOD_REFUSED_NO_SYMBOL, 0);
 	else if (is_notrace(start, name))
 		refuse(site, KMOD_REFUSED_NOTRACE, 0);
-	if (site->definition.outcome.refusal)
-		return 0;
-	site->may_hold_unwind_lock = may_hold_unwind_lock(name);
-	return start;
+	else if (is_needed_by_trap(name))
+		refuse(site, KMOD_REFUSED_TRAP_PATH, 0);
+	return site->definition.outcome.refusal ? 0 : start;
 }
 
 static int register_probe(struct site *site)

@@ -73,7 +73,6 @@ struct site {
 	struct program captures;
 	u64 *addresses; /* of the places, now */
 	u32 max_record_size;
-	bool may_hold_unwind_lock;
 
 	struct kmod_place *places;
 	struct module *module; /* that it is registered in */

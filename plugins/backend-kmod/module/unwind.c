@@ -100,13 +100,7 @@ struct walk {
 	struct stackframe frame;
 	struct chain *chain;
 	struct llist_node *pending;
-	bool avoids_modules;
 };
-
-static bool may_be_in_module(unsigned long address)
-{
-	return address < PAGE_OFFSET || address >= VMALLOC_START;
-}
 
 static bool add_frame(void *data, unsigned long address)
 {
@@ -114,11 +108,7 @@ static bool add_frame(void *data, unsigned long address)
 
 	/* The unwinder goes on from this frame, and would stop at a return probe's trampoline. */
 	walk->frame.pc = undo_redirection(address, &walk->pending);
-	if (!chain_add(walk->chain, walk->frame.pc))
-		return false;
-	/* To step out of a module it takes a lock, which the probed code may hold. */
-	walk->chain->cut = walk->avoids_modules && may_be_in_module(walk->frame.pc);
-	return !walk->chain->cut;
+	return chain_add(walk->chain, walk->frame.pc);
 }
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0)
@@ -141,7 +131,6 @@ void unwind_kernel(const struct site *site, struct ring *ring, struct pt_regs *r
 		chain->cut = true;
 		return;
 	}
-	walk.avoids_modules = site->may_hold_unwind_lock && !interrupts_enabled(regs);
 	arm_get_current_stackframe(regs, &walk.frame);
 	walk.frame.pc = address;
 	walk_stackframe(&walk.frame, visit_frame, &walk);
