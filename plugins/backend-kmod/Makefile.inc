@@ -67,3 +67,5 @@ tests_unit_test_kmod_reader_SOURCES += plugins/backend-kmod/reader.c
 tests_unit_test_kmod_reader_SOURCES += plugins/backend-kmod/sample.c
 tests_unit_test_kmod_reader_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_test_kmod_reader_LDADD = $(CMOCKA_LIBS)
+
+EXTRA_DIST += tests/conformance

@@ -10,6 +10,7 @@
 
 struct compiler {
 	const struct tapline_site *site;
+	uint32_t string_size;
 	struct compiled_site *out;
 	struct tapline_error *error;
 };
@@ -166,7 +167,7 @@ static int compile_ops(struct compiler *compiler, const struct tapline_capture *
 
 static int compile_capture(struct compiler *compiler, const struct tapline_capture *capture)
 {
-	uint32_t limit = capture->length ? capture->length : DEFAULT_STRING_LIMIT;
+	uint32_t limit = capture->length ? capture->length : compiler->string_size;
 
 	if (compile_ops(compiler, capture))
 		return -1;
@@ -322,10 +323,10 @@ static int describe_object(const struct tapline_object *object, struct kmod_site
 	return 0;
 }
 
-int compile_site(const struct tapline_site *site, struct compiled_site *compiled,
-                 struct tapline_error *error)
+int compile_site(const struct tapline_site *site, uint32_t string_size,
+                 struct compiled_site *compiled, struct tapline_error *error)
 {
-	struct compiler compiler = { site, compiled, error };
+	struct compiler compiler = { site, string_size, compiled, error };
 	uint32_t own_place;
 
 	compiled->op_count = 0;

@@ -7,9 +7,6 @@
 
 #include "backend-kmod/module/program.h"
 
-/* A string without a limit of its own is cut where tracefs cuts it. */
-#define DEFAULT_STRING_LIMIT 4095
-
 /* Large: keep one, and reuse it. `site` points into the rest. */
 struct compiled_site {
 	struct kmod_site site;
@@ -20,9 +17,9 @@ struct compiled_site {
 
 /*
  * Each capture stores one value, except the task's name, which every record has. The caller sets
- * the site's number and max_active.
+ * the site's number and max_active. `string_size` is for strings without a limit of their own.
  */
-int compile_site(const struct tapline_site *site, struct compiled_site *compiled,
-                 struct tapline_error *error);
+int compile_site(const struct tapline_site *site, uint32_t string_size,
+                 struct compiled_site *compiled, struct tapline_error *error);
 
 #endif

@@ -76,7 +76,7 @@ static const char *kprobes_refusal_text(int code)
 	case EINVAL:
 		return "blacklisted, init code, or an instruction that the kernel cannot probe";
 	case EILSEQ:
-		return "not the start of an instruction";
+		return "not an instruction boundary";
 	case ENOENT:
 		return "init code, or a symbol that the kernel does not know";
 	case EADDRNOTAVAIL:

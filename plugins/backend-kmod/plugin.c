@@ -30,6 +30,7 @@ struct kmod {
 	int device;
 	struct reader *reader;
 	uint32_t max_active;
+	uint32_t string_size;
 	bool *added; /* for each site */
 	struct compiled_site compiled;
 };
@@ -37,12 +38,20 @@ struct kmod {
 static int kmod_create(const struct tapline_host *host, void **instance,
                        struct tapline_error *error)
 {
+	uint64_t string_size = host->option_number(host, "string_size");
+
+	if (string_size == 0 || string_size > KMOD_MAX_TEXT)
+		return tapline_fail(error, EINVAL,
+		                    "string_size in [backend.kmod] must be from 1 to %d",
+		                    KMOD_MAX_TEXT);
+
 	struct kmod *kmod = calloc(1, sizeof(*kmod));
 
 	if (!kmod)
 		return tapline_fail(error, ENOMEM, "out of memory");
 	kmod->host = host;
 	kmod->device = -1;
+	kmod->string_size = (uint32_t)string_size;
 	*instance = kmod;
 	return 0;
 }
@@ -66,7 +75,7 @@ static int kmod_check_capture(void *instance, const struct tapline_place *place,
 		.size = sizeof(site), .place = place, .captures = &capture, .capture_count = 1
 	};
 
-	return compile_site(&site, &kmod->compiled, error);
+	return compile_site(&site, kmod->string_size, &kmod->compiled, error);
 }
 
 static int call(const struct kmod *kmod, unsigned long command, void *argument, const char *what,
@@ -80,7 +89,7 @@ static int call(const struct kmod *kmod, unsigned long command, void *argument, 
 
 static uint32_t ring_size(const struct kmod *kmod, uint32_t cpu_count)
 {
-	uint64_t wanted = kmod->host->option_number(kmod->host, "buffer_size");
+	uint64_t wanted = kmod->host->option_number(kmod->host, "ring_size");
 	uint64_t size = (uint64_t)sysconf(_SC_PAGESIZE);
 
 	if (wanted == 0) {
@@ -117,7 +126,7 @@ static int configure(struct kmod *kmod, uint32_t cpu_count, struct tapline_error
 		.follow_user_frames = request->stack_mode == TAPLINE_STACK_FRAME_POINTERS &&
 		                      !(request->arch->flags & TAPLINE_ARCH_NO_USER_CHAIN),
 	};
-	bool is_default = kmod->host->option_number(kmod->host, "buffer_size") == 0;
+	bool is_default = kmod->host->option_number(kmod->host, "ring_size") == 0;
 
 	while (call(kmod, KMOD_CONFIGURE, &wanted, "set up the trace", error)) {
 		if (error->code == ESRCH)
@@ -125,7 +134,7 @@ static int configure(struct kmod *kmod, uint32_t cpu_count, struct tapline_error
 		if (error->code != ENOMEM)
 			return -1;
 		if (!is_default || wanted.ring_size <= MIB / 4)
-			return tapline_fail_hint(error, "lower buffer_size in [backend.kmod]");
+			return tapline_fail_hint(error, "lower ring_size in [backend.kmod]");
 		wanted.ring_size /= 2;
 	}
 	return 0;
@@ -160,7 +169,7 @@ static void add_site(struct kmod *kmod, uint32_t number)
 	struct tapline_error error;
 	int result = site->capture_count > MAX_CAPTURES
 	                     ? tapline_fail(&error, E2BIG, "more than %d values", MAX_CAPTURES)
-	                     : compile_site(site, &kmod->compiled, &error);
+	                     : compile_site(site, kmod->string_size, &kmod->compiled, &error);
 
 	definition->outcome.site = number;
 	definition->max_active = kmod->max_active;
@@ -284,18 +293,20 @@ static int kmod_count(void *instance, struct tapline_totals *totals, struct tapl
 	return 0;
 }
 
-#define OPTION(option_type, name, text)                                                            \
+#define OPTION(kind, name, usual, text)                                                            \
 	(&(const struct tapline_option){ .size = sizeof(struct tapline_option),                    \
-	                                 .type = (option_type),                                    \
+	                                 .type = TAPLINE_OPTION_##kind,                            \
 	                                 .key = (name),                                            \
+	                                 .default_value = (usual),                                 \
 	                                 .help = (text) })
 
 static const struct tapline_option *const options[] = {
-	OPTION(TAPLINE_OPTION_NUMBER, "buffer_size",
-	       "bytes in each CPU's ring; by default 2M, or 16M with DWARF stacks"),
-	OPTION(TAPLINE_OPTION_NUMBER, "max_active",
-	       "calls of one function whose return can be awaited at once; by default 4096"),
-	OPTION(TAPLINE_OPTION_TEXT, "module", "the tapline.ko to load, if none is loaded"),
+	OPTION(NUMBER, "ring_size", "0",
+	       "bytes of ring for each CPU; 0 picks 2M, or 16M with DWARF stacks"),
+	OPTION(NUMBER, "string_size", "4095", "bytes read of a string, up to 32K"),
+	OPTION(NUMBER, "max_active", "0",
+	       "calls in progress for each return probe; 0 picks up to 4096"),
+	OPTION(TEXT, "module", NULL, "the tapline.ko to load, if none is loaded"),
 	NULL,
 };
 

@@ -39,11 +39,13 @@ struct reader {
 	struct kmod_control *control;
 	size_t control_size;
 	bool finished;
-	uint64_t time; /* nothing older may be delivered */
+	uint64_t time;         /* nothing older may be delivered */
+	uint64_t clock_offset; /* from the kernel's times, which are used here, to the host's */
 
 	struct kmod_notice notice;
 	bool has_notice;
 	uint32_t refusals_told; /* a bit for each kind, since a module last came */
+	bool side_loss_told;
 
 	struct decoded_sample decoded;
 	struct perf_decoded side;
@@ -84,6 +86,7 @@ static int map_rings(struct reader *reader, struct tapline_error *error)
 	reader->control = map(reader, reader->control_size, PROT_READ | PROT_WRITE, 0, error);
 	if (!reader->control)
 		return -1;
+	reader->clock_offset = (uint64_t)reader->control->clock_offset;
 	for (uint32_t i = 0; i < reader->cpu_count; i++) {
 		struct cpu *cpu = &reader->cpus[i];
 
@@ -243,7 +246,8 @@ static struct next find_next(struct reader *reader, uint64_t now)
 static bool deliver(struct reader *reader, const struct tapline_sink *sink,
                     struct tapline_record *record)
 {
-	reader->time = record->time = later(reader->time, record->time);
+	reader->time = later(reader->time, record->time);
+	record->time = reader->time + reader->clock_offset;
 	return sink->deliver(sink, record);
 }
 
@@ -255,7 +259,7 @@ static bool deliver_loss(struct reader *reader, const struct tapline_sink *sink,
 		.record = { sizeof(lost), TAPLINE_RECORD_LOST, next->time, TAPLINE_NONE,
 		            TAPLINE_NONE, cpu->number, TAPLINE_CONTEXT_KERNEL },
 		.count = cpu->loss.total - cpu->announced.total,
-		.until = later(cpu->loss.until, reader->time),
+		.until = later(cpu->loss.until, reader->time) + reader->clock_offset,
 	};
 
 	cpu->announced = cpu->loss;
@@ -269,9 +273,12 @@ static bool deliver_side(struct reader *reader, const struct tapline_sink *sink,
 		return true;
 	if (reader->side.record.kind != TAPLINE_RECORD_LOST)
 		return deliver(reader, sink, &reader->side.record);
-	/* No sample is missing, but the host must doubt the mappings that it knows. */
-	reader->side.lost.count = 0;
-	return deliver(reader, sink, &reader->side.record);
+	if (!reader->side_loss_told)
+		reader->host->warn(
+			reader->host,
+			"records of mappings and tasks were lost, so frames may lack names");
+	reader->side_loss_told = true;
+	return true;
 }
 
 static void tell_refusal(struct reader *reader, const struct kmod_notice *notice)
@@ -332,18 +339,19 @@ static int deliver_sample(struct reader *reader, const struct tapline_sink *sink
 	return wants_more;
 }
 
-static uint64_t settled_time(void)
+static uint64_t settled_time(const struct reader *reader)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec - SLACK_NS;
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec - reader->clock_offset -
+	       SLACK_NS;
 }
 
 int reader_drain(struct reader *reader, const struct tapline_sink *sink, uint64_t *watermark,
                  struct tapline_error *error)
 {
-	uint64_t now = reader->finished ? NEVER : settled_time();
+	uint64_t now = reader->finished ? NEVER : settled_time(reader);
 	int going_on = true;
 
 	if (!reader->finished)
@@ -370,7 +378,7 @@ int reader_drain(struct reader *reader, const struct tapline_sink *sink, uint64_
 			break;
 		}
 	}
-	*watermark = reader->time;
+	*watermark = reader->time == NEVER ? TAPLINE_FINISHED : reader->time + reader->clock_offset;
 	return going_on < 0 ? -1 : 0;
 }
 

@@ -240,7 +240,7 @@ static int compile(struct tapline_site site, struct tapline_op op)
 	site.place = site.place ? site.place : &place;
 	site.captures = captures;
 	site.capture_count = 1;
-	return compile_site(&site, &compiled, &error);
+	return compile_site(&site, 100, &compiled, &error);
 }
 
 static const struct kmod_value *capture_register(uint32_t flags, int64_t index)

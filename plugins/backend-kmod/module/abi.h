@@ -91,7 +91,7 @@ struct kmod_record {
 	__u32 size; /* of all that; each part is padded to a multiple of 8 */
 	__u32 site;
 	__u64 time;          /* CLOCK_MONOTONIC */
-	__u64 address;       /* the probed instruction; for a return, the one returned to */
+	__u64 address;       /* of the probe; for a return, the function's entry */
 	__u64 link_register; /* arm64, with a chain that may lack the direct caller; else 0 */
 	__s32 pid;           /* in the tracer's namespace; 0 for a task outside it */
 	__s32 tid;
@@ -127,8 +127,9 @@ struct kmod_ring_state {
 
 /* Mapped at offset 0. */
 struct kmod_control {
-	__u32 notices; /* how many wait for KMOD_TAKE_NOTICE */
-	__u8 padding[124];
+	__s64 clock_offset; /* what the tracer's time namespace adds to the times here */
+	__u32 notices;      /* how many wait for KMOD_TAKE_NOTICE */
+	__u8 padding[116];
 	struct kmod_ring_state rings[]; /* one for each possible CPU */
 };
 

@@ -38,9 +38,7 @@ static void write_record(const struct site *site, struct ring *ring, struct pt_r
 	*record = (struct kmod_record){
 		.site = site->definition.outcome.site,
 		.time = time,
-		/* On x86, an entry handler finds the program counter one byte further on. */
-		.address = site_is_return(site) ? instruction_pointer(regs)
-		                                : (unsigned long)site->probe.kp.addr,
+		.address = (unsigned long)site->probe.kp.addr,
 		.pid = input->pid,
 		.tid = current_id(site->trace, PIDTYPE_PID),
 	};

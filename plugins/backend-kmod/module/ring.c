@@ -3,6 +3,7 @@
 #include <linux/mm.h>
 #include <linux/percpu.h>
 #include <linux/slab.h>
+#include <linux/time_namespace.h>
 #include <linux/vmalloc.h>
 
 #include "trace.h"
@@ -25,6 +26,7 @@ static int allocate(struct ring *ring, const struct kmod_configuration *configur
 
 int rings_create(struct trace *trace)
 {
+	struct timespec64 clock_offset = {};
 	int cpu;
 
 	/* Failing an allocation this large would first set off the OOM killer. */
@@ -36,6 +38,8 @@ int rings_create(struct trace *trace)
 	trace->rings = alloc_percpu(struct ring);
 	if (!trace->control || !trace->rings)
 		return -ENOMEM;
+	timens_add_monotonic(&clock_offset);
+	trace->control->clock_offset = timespec64_to_ns(&clock_offset);
 	for_each_possible_cpu(cpu)
 	{
 		struct ring *ring = per_cpu_ptr(trace->rings, cpu);

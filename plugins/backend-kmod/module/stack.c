@@ -103,7 +103,9 @@ u32 stack_record(const struct site *site, struct ring *ring, struct pt_regs *reg
 	u32 size;
 
 	chain.entries[chain.length++] = PERF_CONTEXT_KERNEL;
-	unwind_kernel(site, ring, regs, record->address, &chain);
+	/* Not the program counter at an entry: x86 has moved it one byte on. */
+	unwind_kernel(site, ring, regs,
+	              site_is_return(site) ? instruction_pointer(regs) : record->address, &chain);
 	if (!site_is_return(site))
 		record->link_register = unwind_link_register(regs);
 	if (user && wanted->follow_user_frames && !chain.cut)

@@ -158,7 +158,7 @@ static inline bool chain_add(struct chain *chain, unsigned long address)
 	return true;
 }
 
-/* Adds `address`, which is the hit's, and its callers. */
+/* Adds `address`, where the task is, and its callers. */
 void unwind_kernel(const struct site *site, struct ring *ring, struct pt_regs *regs,
                    unsigned long address, struct chain *chain);
 unsigned long unwind_link_register(const struct pt_regs *regs);

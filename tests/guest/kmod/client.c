@@ -120,7 +120,7 @@ static void check_known_values(const struct kmod_record *record)
 	CHECK(memcmp(string + 1, text, string->length) == 0);
 	CHECK(code->status == KMOD_OK && code->length == 8);
 	CHECK((const char *)after(code) == (const char *)number + record->values_size);
-	if (record->chain_length > 0)
+	if (record->chain_length > 0) /* only entries ask for one */
 		CHECK(((const uint64_t *)after(code))[1] == record->address);
 }
 
