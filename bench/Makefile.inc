@@ -5,3 +5,4 @@ bench: all
 
 EXTRA_DIST += bench/hits.c bench/in_guest.py bench/measure.py bench/queries.py bench/speed.py
 EXTRA_DIST += bench/streams.py
+EXTRA_DIST += bench/hit-cost.c bench/hit_cost.py

@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import hit_cost
 import in_guest
 import queries
 import streams
@@ -24,6 +25,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "scaling": streams.scaling,
     "first-event": in_guest.first_event,
     "many-probes": in_guest.many_probes,
+    "hit-cost": hit_cost.beside_tracefs,
 }
 
 
@@ -41,7 +43,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--tapline", type=Path, default=TREE / "build/native/tapline", help="the binary to measure")
     parser.add_argument("--events", type=positive, default=1_000_000, help="hits in each trace (%(default)s)")
     parser.add_argument("--repeats", type=positive, default=3, help="runs to take the median of (%(default)s)")
-    parser.add_argument("--guest", choices=["x86-6.1", "x86-6.12"], default="x86-6.1")
+    parser.add_argument("--guest", choices=["x86-6.1", "x86-6.12", "arm-6.1", "arm64-6.1"], default="x86-6.1",
+                        help="on ARM there is no perf, so only hit-cost runs")
     arguments = parser.parse_args()
     for name in set(arguments.rows) - set(ROWS):
         parser.error(f"no row is called {name}; there are {', '.join(ROWS)}")
