@@ -10,3 +10,9 @@ tests_fuzz_fuzz_recording_CPPFLAGS = $(UNIT_CPPFLAGS) $(ZSTD_CFLAGS)
 tests_fuzz_fuzz_recording_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_recording_LDADD = libcommon.a $(TRACEEVENT_LIBS) $(ZSTD_LIBS)
 EXTRA_DIST += tests/fuzz/seeds
+
+fuzz_targets += tests/fuzz/fuzz-kmod-program
+tests_fuzz_fuzz_kmod_program_SOURCES = tests/fuzz/fuzz-kmod-program.c
+tests_fuzz_fuzz_kmod_program_SOURCES += plugins/backend-kmod/module/check.c plugins/backend-kmod/module/interpret.c
+tests_fuzz_fuzz_kmod_program_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_fuzz_fuzz_kmod_program_LDFLAGS = $(FUZZ_LINK)
