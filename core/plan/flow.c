@@ -10,8 +10,10 @@ struct tapline_code code_at(struct object *object, uint64_t start, uint64_t addr
 		                     address, .symbol_value = start };
 	struct symbol symbol;
 
-	if (described->arch->code_address && object_symbol_at(object, start, &symbol))
+	if (described->arch->code_address && object_symbol_at(object, start, &symbol)) {
 		code.symbol_value = symbol.value;
+		code.symbol_name = symbol.name;
+	}
 	code.bytes = object_bytes_at(object, address, &code.length);
 	code.length = code.bytes ? code.length : 0;
 	return code;

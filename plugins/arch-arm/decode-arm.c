@@ -157,6 +157,22 @@ bool arm_ends_with_call(const struct tapline_code *code)
 	return false;
 }
 
+/* The kernel's trap takes a spinlock before it looks for the probe, and its blacklist omits that.
+ */
+static bool is_needed_by_trap(const char *name)
+{
+	static const char *const starts[] = {
+		"_raw_spin_lock_irqsave", "_raw_spin_unlock_irqrestore",
+		"do_raw_spin_",           "preempt_count_",
+		"lock_acquire",           "lock_release"
+	};
+
+	for (size_t i = 0; name && i < sizeof(starts) / sizeof(starts[0]); i++)
+		if (strncmp(name, starts[i], strlen(starts[i])) == 0)
+			return true;
+	return false;
+}
+
 int arm_check_site(const struct tapline_code *code, struct tapline_error *error)
 {
 	bool thumb = code->symbol_value & ARM_THUMB_BIT;
@@ -168,6 +184,10 @@ int arm_check_site(const struct tapline_code *code, struct tapline_error *error)
 		                  "code: a probe would never fire, and could corrupt the program");
 		return tapline_fail_hint(error, "build the program with -marm");
 	}
+	if (code->in_kernel && is_needed_by_trap(code->symbol_name))
+		return tapline_fail(
+			error, ENOTSUP,
+			"the kernel's trap handler runs this code, so a probe would hang it");
 	if (code->address % (thumb ? 2 : 4))
 		return tapline_fail(error, EINVAL,
 		                    "not an instruction boundary: %s instructions take %s bytes",

@@ -104,7 +104,8 @@ struct tapline_code {
 	uint64_t address;
 	uint64_t symbol_value; /* of the function around it, with any mode bits */
 	const unsigned char *bytes;
-	size_t length; /* 0 if the file holds no code */
+	size_t length;           /* 0 if the file holds no code */
+	const char *symbol_name; /* of the function around it; may be NULL */
 };
 
 struct tapline_registers {
