@@ -175,6 +175,22 @@ static int refuse_ambiguous(const struct search *search, struct tapline_error *e
 	return tapline_fail_hint(error, "choose one: %s", text_join(spot->arena, &choices, ", "));
 }
 
+/* The linker or assembly code defines some variables, and the compiler drops others. */
+static bool find_declared(struct search *search, struct global *found)
+{
+	unit_list units = index_find(search->spot->debug, INDEX_DECLARATION, search->last_part,
+	                             search->spot->arena);
+
+	LIST_EACH (unit, &units)
+		search_unit(search, *unit);
+	Dwarf_Die *die =
+		search->declarations.count ? search->declarations.items : search->definitions.items;
+
+	if (die)
+		*found = locate(search->spot, die);
+	return die != NULL;
+}
+
 int global_find(const struct spot *spot, const char *name, const char *file, struct global *found,
                 struct tapline_error *error)
 {
@@ -185,6 +201,8 @@ int global_find(const struct spot *spot, const char *name, const char *file, str
 
 	LIST_EACH (unit, &units)
 		search_unit(&search, *unit);
+	if (units.count == 0 && !file && find_declared(&search, found))
+		return 0;
 	LIST_EACH (die, &search.definitions) {
 		if (chosen && die_flag(chosen, DW_AT_external) && !die_flag(die, DW_AT_external))
 			continue;

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "debug/index-format.h"
 #include "debug/scan.h"
+#include "debug/unit-headers.h"
 #include "object/target.h"
 
 enum {
@@ -84,7 +85,7 @@ static void post(struct worker *worker, enum index_kind kind, const char *text, 
 		map_put(&worker->spelled, (uintptr_t)text, kind, name);
 	}
 	size_t count = name->postings.count;
-	size_t oldest = kind == INDEX_TYPE ? 0 : count - 1;
+	size_t oldest = kind == INDEX_TYPE || kind == INDEX_DECLARATION ? 0 : count - 1;
 
 	for (size_t i = count; i > oldest; i--)
 		if (name->postings.items[i - 1].variant == variant)
@@ -125,6 +126,8 @@ static void post_entry(void *context, const struct scanned *found)
 	} else if (dwarf_hasattr(found->die, DW_AT_location) ||
 	           dwarf_hasattr(found->die, DW_AT_const_value)) {
 		post(worker, INDEX_VARIABLE, die_string(found->die, DW_AT_name), worker->unit);
+	} else {
+		post(worker, INDEX_DECLARATION, die_string(found->die, DW_AT_name), 0);
 	}
 }
 
@@ -234,9 +237,10 @@ static struct index_image lay_out(struct worker *worker, uint64_t identity)
 {
 	typedef LIST_OF(struct name *) name_list;
 	uint32_t count = (uint32_t)(worker->names.count / NAMES_PER_BUCKET + 1);
-	name_list *buckets = ARENA_ARRAY(&worker->arena, name_list, count);
-	size_t table_end = INDEX_HEADER_SIZE + (size_t)count * INDEX_BUCKET_SIZE;
-	struct index_image image = { .size = table_end };
+	name_list *buckets = ARENA_ARRAY(&worker->arena, name_list, count + 1);
+	size_t table_end = INDEX_HEADER_SIZE + ((size_t)count + 1) * INDEX_BUCKET_SIZE;
+	struct tapline_cursor headers = unit_headers_copy(&worker->arena, worker->dwarf);
+	struct index_image image = { .size = table_end + headers.left };
 
 	MAP_EACH (entry, &worker->names) {
 		struct name *name = entry->value;
@@ -250,12 +254,14 @@ static struct index_image lay_out(struct worker *worker, uint64_t identity)
 	unsigned char *at = image.bytes + table_end;
 
 	table = put(put(table, image.size, 8), count, 4);
-	for (uint32_t i = 0; i < count; i++) {
+	for (uint32_t i = 0; i <= count; i++) {
 		const unsigned char *start = at;
 
 		LIST_SORT(&buckets[i], compare_names);
 		LIST_EACH (name, &buckets[i])
 			at = put_name(at, *name);
+		if (i == count && headers.left > 0)
+			at = mempcpy(at, headers.at, headers.left);
 		size_t length = (size_t)(at - start);
 
 		table = put(put(table, (uint64_t)(start - image.bytes), 4), length, 4);

@@ -3,8 +3,9 @@
  * The index file, little-endian on every host:
  *
  *     magic (with the version), file size (8), bucket count (4)
- *     for each bucket: offset (4), length (4), checksum (8)
+ *     for each bucket, and one more: offset (4), length (4), checksum (8)
  *     buckets, each a run of: kind (1), name, NUL, unit count (4), offsets of unit entries (5 each)
+ *     in the extra bucket: the headers of the units
  *
  * A look-up reads and checks one bucket. A count of 0 means "too many to list".
  */
@@ -13,7 +14,7 @@
 
 #include "debug/index.h"
 
-#define INDEX_MAGIC "tapline index 1"
+#define INDEX_MAGIC "tapline index 2"
 
 enum {
 	INDEX_HEADER_SIZE = sizeof(INDEX_MAGIC) + 8 + 4,

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "debug/index-format.h"
 #include "debug/scan.h"
+#include "debug/unit-headers.h"
 #include "object/target.h"
 
 enum { SAMPLED_BYTES = 2048 };
@@ -22,7 +23,8 @@ struct index {
 	unsigned char *bytes;
 	size_t size;
 	bool is_mapped;
-	uint32_t bucket_count;
+	uint32_t bucket_count; /* 0 until there is an index */
+	Dwarf_Off prepared;    /* units up to here are cheap to seek to */
 };
 
 struct entry {
@@ -135,6 +137,7 @@ static void rebuild(struct debug *debug)
 	unload(index);
 	index->bytes = image.bytes;
 	index->size = image.size;
+	index->prepared = UINT64_MAX;
 	read_header(index);
 	if (index->path && image.is_whole && !save(index, &debug->arena))
 		report_detail(target_options(object_target(debug->object))->reporter,
@@ -142,7 +145,7 @@ static void rebuild(struct debug *debug)
 		              index->path);
 }
 
-static struct index *index_of(struct debug *debug)
+static struct index *stored_index(struct debug *debug)
 {
 	if (debug->index)
 		return debug->index;
@@ -150,6 +153,13 @@ static struct index *index_of(struct debug *debug)
 	debug->index->identity = identify(debug->dwarf);
 	debug->index->path = path_for(debug, debug->index->identity);
 	if (!load(debug->index))
+		unload(debug->index);
+	return debug->index;
+}
+
+static struct index *index_of(struct debug *debug)
+{
+	if (stored_index(debug)->bucket_count == 0)
 		rebuild(debug);
 	return debug->index;
 }
@@ -176,6 +186,19 @@ static bool open_bucket(const struct index *index, uint32_t number, struct tapli
 	return !table.overrun && !file.overrun &&
 	       checksum ==
 	               index_checksum(index->identity, number, index->bucket_count, bytes, length);
+}
+
+void index_prepare_units(struct debug *debug, Dwarf_Off last)
+{
+	struct index *index = stored_index(debug);
+	struct tapline_cursor headers;
+
+	if (last <= index->prepared || index->bucket_count == 0)
+		return;
+	/* Whoever wants a second unit is likely to want many. */
+	index->prepared = index->prepared ? UINT64_MAX : last;
+	if (open_bucket(index, index->bucket_count, &headers))
+		unit_headers_show(debug->dwarf, headers, index->prepared);
 }
 
 static bool take_entry(struct tapline_cursor *bucket, struct entry *entry)
@@ -207,6 +230,7 @@ static unit_list units_naming_file(struct debug *debug, const char *name, struct
 	Dwarf_CU *holder = NULL;
 	Dwarf_Die die;
 
+	index_prepare_units(debug, UINT64_MAX);
 	while (dwarf_get_units(debug->dwarf, holder, &holder, NULL, NULL, &die, NULL) == 0) {
 		struct file_search search = { name, false };
 

@@ -9,10 +9,11 @@
 #include "debug/unit.h"
 
 enum index_kind {
-	INDEX_FUNCTION = 'f', /* units with code of it */
-	INDEX_VARIABLE = 'v', /* units that define it */
-	INDEX_TYPE = 't',     /* one unit for each different definition */
-	INDEX_FILE = 's',     /* by last component: units that name it in their line table */
+	INDEX_FUNCTION = 'f',    /* units with code of it */
+	INDEX_VARIABLE = 'v',    /* units that define it */
+	INDEX_DECLARATION = 'd', /* one unit that declares a variable, or has lost it */
+	INDEX_TYPE = 't',        /* one unit for each different definition */
+	INDEX_FILE = 's',        /* by last component: units that name it in their line table */
 };
 
 unit_list index_find(struct debug *debug, enum index_kind kind, const char *name,
@@ -20,6 +21,8 @@ unit_list index_find(struct debug *debug, enum index_kind kind, const char *name
 /* The name is borrowed. */
 void index_each_name(struct debug *debug, enum index_kind kind,
                      void (*visit)(void *context, const char *name), void *context);
+/* Makes seeking to a unit cheap, if there is an index already. */
+void index_prepare_units(struct debug *debug, Dwarf_Off last);
 void index_close(struct index *index);
 
 /* How much of a name the index keeps: not a template's arguments. */

@@ -60,6 +60,7 @@ struct unit *debug_unit(struct debug *debug, Dwarf_Off offset)
 {
 	Dwarf_Die die;
 
+	index_prepare_units(debug, offset);
 	return dwarf_offdie(debug->dwarf, offset, &die) ? debug_unit_of(debug, die.cu) : NULL;
 }
 
@@ -91,6 +92,7 @@ struct unit *debug_unit_at(struct debug *debug, uint64_t address)
 {
 	Dwarf_Die die;
 
+	index_prepare_units(debug, UINT64_MAX);
 	/* clang writes no .debug_aranges, so the table can be missing or partial. */
 	if (dwarf_addrdie(debug->dwarf, address, &die) && dwarf_haspc(&die, address) > 0)
 		return debug_unit_of(debug, die.cu);

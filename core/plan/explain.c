@@ -80,10 +80,9 @@ static const char *spell(const struct narrator *narrator, const struct term *ter
 
 	switch (term->kind) {
 	case TERM_MISSING:
-		return arena_format(arena, "<%s> %s",
-		                    term->status == TAPLINE_OPTIMIZED_OUT ? "optimized out"
-		                                                          : "unavailable",
-		                    term->reason);
+		return term->status == TAPLINE_OPTIMIZED_OUT
+		               ? "<optimized out>"
+		               : arena_format(arena, "<unavailable> %s", term->reason);
 	case TERM_CONSTANT:
 		return spell_number(arena, term->number);
 	case TERM_REGISTER:

@@ -6,7 +6,7 @@
 #include "plan/lines.h"
 #include "plan/sites.h"
 
-enum { MOST_LINES_NAMED = 12 };
+enum { MOST_LINES_NAMED = 16 };
 
 struct builder {
 	struct plan *plan;
@@ -309,6 +309,7 @@ static const char *where_else(const struct builder *builder, const struct argume
 	const struct point *point = builder->event->reports.items[0]->point;
 	struct instance *instance = point->spot.instance;
 	string_list places = { 0 };
+	string_list numbers = { 0 };
 
 	if (!instance || root_of(argument->expression)->kind != EXPRESSION_NAME)
 		return "";
@@ -319,13 +320,15 @@ static const char *where_else(const struct builder *builder, const struct argume
 		    line->number != point->at.line &&
 		    is_had_at(builder, instance, line->number, argument))
 			LIST_ADD(arena, &places,
-			         arena_format(arena, "%s:%u (line %u)", instance->name,
-			                      line->number - instance->declared.line,
-			                      line->number));
+			         arena_format(arena, "%u", line->number - instance->declared.line));
+		if (places.count > numbers.count)
+			LIST_ADD(arena, &numbers, arena_format(arena, "%u", line->number));
 	}
-	return places.count ? arena_format(arena, "; it can be had at %s",
-	                                   text_join(arena, &places, ", "))
-	                    : "";
+	if (places.count == 0)
+		return "";
+	return arena_format(arena, "\n  it can be had at %s:%s (line%s %s of %s)", instance->name,
+	                    text_join(arena, &places, ", :"), numbers.count == 1 ? "" : "s",
+	                    text_join(arena, &numbers, ", "), instance->declared.file);
 }
 
 void warn_of_absent_fields(struct plan *plan, const struct event *event)

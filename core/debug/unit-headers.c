@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: MIT */
+#include "debug/unit-headers.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* DWARF 5 with 32-bit offsets: length, version, kind, address size, offset of the abbreviations. */
+enum { HEADER_SIZE = 12, SMALL_SECTION = 4 << 20 };
+
+/* The size of the whole unit; 0 if it is of any other kind. */
+static uint64_t size_of_unit(struct tapline_cursor header)
+{
+	uint64_t length = tapline_take_unsigned(&header, 4);
+	uint64_t version = tapline_take_unsigned(&header, 2);
+	uint64_t kind = tapline_take_unsigned(&header, 1);
+
+	if (header.left < HEADER_SIZE - 7 || length >= DWARF3_LENGTH_MIN_ESCAPE_CODE ||
+	    length <= HEADER_SIZE || version != 5 || kind != DW_UT_compile)
+		return 0;
+	return length + 4;
+}
+
+struct tapline_cursor unit_headers_copy(struct arena *arena, Dwarf *dwarf)
+{
+	struct header {
+		unsigned char bytes[HEADER_SIZE];
+	};
+	LIST_OF(struct header) headers = { 0 };
+	size_t size;
+	const unsigned char *bytes = dwarf_section_bytes(dwarf, "info", &size);
+	struct tapline_cursor units = tapline_cursor_over(bytes, size < SMALL_SECTION ? 0 : size,
+	                                                  dwarf_is_big_endian(dwarf));
+
+	for (uint64_t length; (length = size_of_unit(units)) && length <= units.left;)
+		LIST_ADD(arena, &headers,
+		         *(const struct header *)tapline_take_bytes(&units, length));
+	return tapline_cursor_over(headers.items, headers.count * HEADER_SIZE, units.big_endian);
+}
+
+static void list_units(Dwarf *dwarf, struct tapline_cursor headers, Dwarf_Off last,
+                       unsigned char *section, size_t first_byte, size_t end_byte)
+{
+	Dwarf_Off listed = 0;
+	Dwarf_Die ignored;
+
+	for (uint64_t offset = 0, length; offset <= last && (length = size_of_unit(headers));
+	     offset += length) {
+		const unsigned char *header = tapline_take_bytes(&headers, HEADER_SIZE);
+
+		for (uint64_t at = offset; at < offset + HEADER_SIZE; at++)
+			if (at >= first_byte && at < end_byte)
+				section[at] = header[at - offset];
+		listed = offset;
+	}
+	dwarf_offdie(dwarf, listed + HEADER_SIZE, &ignored);
+}
+
+void unit_headers_show(Dwarf *dwarf, struct tapline_cursor headers, Dwarf_Off last)
+{
+	size_t size;
+	unsigned char *section = (unsigned char *)dwarf_section_bytes(dwarf, "info", &size);
+	size_t page = (size_t)sysconf(_SC_PAGESIZE);
+	size_t skipped = (page - (uintptr_t)section % page) % page;
+
+	if (headers.left == 0 || size < SMALL_SECTION)
+		return;
+	headers.big_endian = dwarf_is_big_endian(dwarf);
+	/* libdw keeps pointers into the section, so the copy must stand at its very address. */
+	size_t length = (size - skipped) / page * page;
+	unsigned char *pages = section + skipped;
+	int blank = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+	void *aside = mmap(NULL, length, PROT_NONE, blank, -1, 0);
+
+	if (aside == MAP_FAILED)
+		return;
+	if (mremap(pages, length, length, MREMAP_MAYMOVE | MREMAP_FIXED, aside) == MAP_FAILED) {
+		munmap(aside, length);
+		return;
+	}
+	if (mmap(pages, length, PROT_READ | PROT_WRITE, blank | MAP_FIXED, -1, 0) != MAP_FAILED) {
+		madvise(pages, length, MADV_NOHUGEPAGE);
+		list_units(dwarf, headers, last, section, skipped, skipped + length);
+	}
+	if (mremap(aside, length, length, MREMAP_MAYMOVE | MREMAP_FIXED, pages) == MAP_FAILED)
+		memory_exhausted();
+}
