@@ -24,3 +24,4 @@ tapline_SOURCES += core/cli/report.c
 tapline_SOURCES += core/cli/request.c core/cli/request.h
 tapline_SOURCES += core/cli/summary.c
 tapline_SOURCES += core/cli/trace.c
+tapline_SOURCES += core/cli/why.c

@@ -15,6 +15,7 @@ enum {
 	OPTION_KERNEL,
 	OPTION_TARGET_NS,
 	OPTION_NO_INLINES,
+	OPTION_WHOLE_TRAIL,
 	OPTION_SETTING, /* and those after it */
 };
 
@@ -42,6 +43,7 @@ static const struct flag {
 	{ "dry-run", OPTION_DRY_RUN, no_argument, LIVE },
 	{ "target-ns", OPTION_TARGET_NS, required_argument, LIVE },
 	{ "no-inlines", OPTION_NO_INLINES, no_argument, LIVE },
+	{ "whole-trail", OPTION_WHOLE_TRAIL, no_argument, MODE_WHY },
 	/* Keys of [trace]. */
 	{ "where", OPTION_SETTING, required_argument, ALWAYS },
 	{ "count", OPTION_SETTING + 1, required_argument, ALWAYS },
@@ -159,6 +161,8 @@ static bool take_simple_option(struct cli *cli, struct flags *flags, int option)
 		flags->request.all = true;
 	else if (option == OPTION_USE)
 		LIST_ADD(&cli->arena, &flags->uses, optarg);
+	else if (option == OPTION_WHOLE_TRAIL)
+		flags->request.whole_trails = true;
 	else if (option == OPTION_DRY_RUN)
 		flags->dry_run = true;
 	else if (option == OPTION_NO_INLINES)

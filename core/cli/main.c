@@ -14,6 +14,7 @@ static const struct command {
 	{ "plugins", command_plugins },
 	{ "report", command_report },
 	{ "trace", command_trace },
+	{ "why", command_why },
 };
 
 static const char help[] =

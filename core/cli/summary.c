@@ -12,10 +12,10 @@ static const char *list_counts(struct arena *arena, const struct run_request *re
 	string_list parts = { 0 };
 
 	if (request->explain_failures) {
-		LIST_ADD(arena, &parts, text_counted(arena, outcome->calls, "call"));
+		LIST_ADD(arena, &parts, text_counted(arena, outcome->why.calls, "call"));
 		LIST_ADD(arena, &parts,
-		         arena_format(arena, "%" PRIu64 " failed on %s", outcome->failures,
-		                      text_counted(arena, outcome->trails, "trail")));
+		         arena_format(arena, "%" PRIu64 " failed on %s", outcome->why.failures,
+		                      text_counted(arena, outcome->why.trails, "trail")));
 	} else {
 		LIST_ADD(arena, &parts, text_counted(arena, totals->events, "hit"));
 	}

@@ -22,6 +22,7 @@ static void describe_callee(struct arena *arena, Dwarf_Die *die, struct call_sit
 
 	if (ranges.count > 0)
 		site->callee_address = ranges.items->start;
+	site->callee = callee;
 	site->callee_symbol = die_string(&callee, DW_AT_linkage_name);
 	if (!site->callee_symbol)
 		site->callee_symbol = die_string(&callee, DW_AT_name);

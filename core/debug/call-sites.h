@@ -12,6 +12,7 @@ struct call_site {
 	/* What is called. Both are 0 or NULL if that is decided at run time. */
 	uint64_t callee_address; /* 0 if it is in another unit */
 	const char *callee_symbol;
+	Dwarf_Die callee; /* if there is a symbol */
 };
 
 typedef LIST_OF(struct call_site) call_site_list;

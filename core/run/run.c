@@ -124,6 +124,7 @@ void run_destroy(struct run *run)
 	instance_destroy(run->backend_instance);
 	if (run->plan)
 		plan_destroy(run->plan);
+	why_destroy(run->why);
 	carriers_release(&run->carriers);
 	map_release(&run->locations);
 	arena_release(&run->arena);
@@ -185,6 +186,23 @@ static int parse_probes(struct run *run, struct plan_probe *probes, struct tapli
 	return 0;
 }
 
+/* Replaces the one probe with those that follow its function. */
+static int prepare_why(struct run *run, struct tapline_error *error)
+{
+	struct why_options options = {
+		.function = run->plan_request.probes[0],
+		.has_own_test = run->request.where != NULL,
+		.whole_trails = run->request.whole_trails,
+		.reporter = run->reporter,
+	};
+
+	run->why = why_create(&options, error);
+	if (!run->why)
+		return -1;
+	run->plan_request.probes = why_probes(run->why, &run->plan_request.probe_count);
+	return 0;
+}
+
 static int plan_probes(struct run *run, struct tapline_error *error)
 {
 	const struct run_request *request = &run->request;
@@ -204,11 +222,16 @@ static int plan_probes(struct run *run, struct tapline_error *error)
 		.no_inlines = request->no_inlines,
 		.max_sites = request->max_sites,
 	};
+	if (request->explain_failures && prepare_why(run, error) < 0)
+		return -1;
 	run->plan = plan_create(&run->plan_request, error);
 	if (!run->plan)
 		return -1;
 	const struct tapline_event_type *const *types = plan_types(run->plan, &count);
 
+	/* Only whole calls are tested and counted. */
+	if (run->why)
+		count = plan_probe_type(run->plan, 0)->id + 1;
 	for (uint32_t i = 0; i < count; i++)
 		LIST_ADD(&run->arena, &run->types, types[i]);
 	return 0;
@@ -223,7 +246,7 @@ int run_plan(struct run *run, struct tapline_error *error)
 		return 0;
 	if (stream_bind(run, error) < 0)
 		return -1;
-	if (run->request.where)
+	if (run->request.where && !run->why)
 		where_push_down(run->request.where, run->plan);
 	return 0;
 }

@@ -4,7 +4,7 @@
 #define RUN_RUN_H
 
 #include "host/instance.h"
-#include "object/target.h"
+#include "stream/why.h"
 
 struct run;
 struct where;
@@ -35,6 +35,7 @@ struct run_request {
 	LIST_OF(struct run_probe) probes;
 	string_list tracepoints;
 	bool explain_failures; /* of the one probe, which names a function */
+	bool whole_trails;
 	bool no_inlines;
 	size_t max_sites;
 
@@ -61,11 +62,11 @@ struct run_request {
 struct run_outcome {
 	bool started; /* else the rest is empty */
 	struct tapline_totals totals;
-	uint64_t undecided; /* left out, because --where needed a value that could not be read */
-	uint64_t unpaired;  /* returns with no sure call */
-	uint64_t late;      /* out of order */
-	uint64_t malformed; /* samples that named no site or type */
-	uint64_t calls, failures, trails; /* with explain_failures */
+	uint64_t undecided;    /* left out, because --where needed a value that could not be read */
+	uint64_t unpaired;     /* returns with no sure call */
+	uint64_t late;         /* out of order */
+	uint64_t malformed;    /* samples that named no site or type */
+	struct why_counts why; /* with explain_failures */
 	const char *histograms;
 	const char *untraced; /* the processes that carried the output; may be NULL */
 	int command_status;   /* as a shell has it; 0 if the trace ended it, or there is none */

@@ -39,10 +39,12 @@ struct run {
 	struct stacks *stacks;
 	struct assembler *assembler;
 	struct map locations; /* by frame: of probes that another tool has recorded */
+	struct why *why;      /* NULL unless failures are explained */
 	LIST_OF(struct histogram *) histograms;
 	struct outputs outputs;
 
 	uint64_t delivered; /* records, since the last drain began */
+	uint64_t matches;
 	uint64_t first_time;
 	bool bound;     /* stream_bind() has been called */
 	bool satisfied; /* --count or --duration has been reached */

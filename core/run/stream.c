@@ -14,19 +14,21 @@ bool stream_is_done(const struct run *run)
 	return run->satisfied || run->outputs.broken;
 }
 
-static void emit(struct run *run, const struct tapline_event *event)
+static void emit(void *context, const struct tapline_event *event)
 {
-	LIST_EACH (histogram, &run->histograms)
-		histogram_add(*histogram, event);
+	struct run *run = context;
+
 	outputs_record(&run->outputs, &event->record);
-	if (++run->outcome.totals.events == run->request.count)
-		run->satisfied = true;
+	run->outcome.totals.events++;
 }
 
 static bool is_wanted(struct run *run, const struct tapline_event *event)
 {
 	struct where *where = run->request.where;
-	enum verdict verdict = where ? where_test(where, event) : VERDICT_TRUE;
+
+	if (!where)
+		return !run->why || why_is_failure(run->why, event);
+	enum verdict verdict = where_test(where, event);
 
 	if (verdict == VERDICT_UNKNOWN && event->type->kind != TAPLINE_EVENT_STEP &&
 	    where_can_match(where, event->type))
@@ -41,12 +43,25 @@ static void take_event(void *context, struct tapline_event *event,
 
 	if (stream_is_done(run))
 		return;
-	event->comm = sample->comm ? sample->comm : stacks_comm(run->stacks, &event->record);
-	if (!is_wanted(run, event))
+	if (run->why && event->type->kind != TAPLINE_EVENT_CALL) {
+		why_take_step(run->why, event);
 		return;
-	if (run->stack_mode && !event->stack)
+	}
+	event->comm = sample->comm ? sample->comm : stacks_comm(run->stacks, &event->record);
+	bool wanted = is_wanted(run, event);
+
+	if (wanted && run->stack_mode && !event->stack)
 		event->stack = stacks_walk(run->stacks, sample);
-	emit(run, event);
+	if (run->why)
+		why_take_call(run->why, event, wanted);
+	else if (wanted)
+		emit(run, event);
+	if (!wanted)
+		return;
+	LIST_EACH (histogram, &run->histograms)
+		histogram_add(*histogram, event);
+	if (++run->matches == run->request.count)
+		run->satisfied = true;
 }
 
 static const struct tapline_location *location_of_frame(struct arena *arena,
@@ -135,6 +150,12 @@ static void take_record(void *context, const struct tapline_record *record)
 	if (run->assembler)
 		assembler_feed(run->assembler, record);
 	stacks_note(run->stacks, record);
+	/* A loss of side records alone is none of events. */
+	if (record->kind == TAPLINE_RECORD_LOST &&
+	    ((const struct tapline_lost *)record)->count == 0)
+		return;
+	if (run->why)
+		why_note(run->why, record);
 	outputs_record(&run->outputs, record);
 }
 
@@ -213,6 +234,7 @@ int stream_bind(struct run *run, struct tapline_error *error)
 
 int stream_begin(struct run *run, struct tapline_error *error)
 {
+	type_list types = run->why ? why_bind(run->why, run->plan) : run->types;
 	struct stacks_options options = {
 		.target = run->request.target,
 		.system = &run->system,
@@ -223,8 +245,8 @@ int stream_begin(struct run *run, struct tapline_error *error)
 	struct tapline_trace trace = {
 		.size = sizeof(trace),
 		.system = &run->system,
-		.types = run->types.items,
-		.type_count = (uint32_t)run->types.count,
+		.types = types.items,
+		.type_count = (uint32_t)types.count,
 		.has_stacks = run->stack_mode != TAPLINE_STACK_NONE,
 		.weight = run->request.weight,
 	};
@@ -268,6 +290,10 @@ int stream_end(struct run *run, struct tapline_error *error)
 
 	if (run->order)
 		order_release(run->order, TAPLINE_FINISHED);
+	if (run->why) {
+		why_report(run->why, emit, run);
+		outcome->why = why_counts(run->why);
+	}
 	int counted = run->backend->count(run->backend_instance->state, &totals, &count_error);
 
 	totals.events = outcome->totals.events;

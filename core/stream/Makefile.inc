@@ -1,6 +1,7 @@
 
 libcore_a_SOURCES += core/stream/histogram.c core/stream/histogram.h
 libcore_a_SOURCES += core/stream/order.c core/stream/order.h
+libcore_a_SOURCES += core/stream/records.c core/stream/records.h
 libcore_a_SOURCES += core/stream/selector.c core/stream/selector.h
 libcore_a_SOURCES += core/stream/where.c core/stream/where.h
 libcore_a_SOURCES += core/stream/where-parse.c
@@ -20,3 +21,9 @@ libcore_a_SOURCES += core/stream/assembler.c core/stream/assembler.h
 libcore_a_SOURCES += core/stream/calls.c core/stream/calls.h
 libcore_a_SOURCES += core/stream/finish.c core/stream/finish.h
 libcore_a_SOURCES += core/stream/labels.c
+libcore_a_SOURCES += core/stream/why.c core/stream/why.h
+libcore_a_SOURCES += core/stream/why/blame.c core/stream/why/blame.h
+libcore_a_SOURCES += core/stream/why/outline.c core/stream/why/outline.h
+libcore_a_SOURCES += core/stream/why/statement.c core/stream/why/statement.h
+libcore_a_SOURCES += core/stream/why/threads.c core/stream/why/threads.h
+libcore_a_SOURCES += core/stream/why/trails.c core/stream/why/trails.h

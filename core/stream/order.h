@@ -3,23 +3,9 @@
 #ifndef STREAM_ORDER_H
 #define STREAM_ORDER_H
 
-#include <tapline/record.h>
+#include "stream/records.h"
 
 struct order;
-
-/* Any record, with zero in what a backend built on an older SDK does not know. */
-union any_record {
-	struct tapline_record record;
-	struct tapline_sample sample;
-	struct tapline_lost lost;
-	struct tapline_mapping mapping;
-	struct tapline_comm comm;
-	struct tapline_fork fork;
-};
-
-/* The record itself, or its completed copy in `spare`. NULL for a kind that no backend sends. */
-const struct tapline_record *record_complete(const struct tapline_record *record,
-                                             union any_record *spare);
 
 typedef void (*record_handler)(void *context, const struct tapline_record *record);
 

@@ -16,3 +16,14 @@ tests_fuzz_fuzz_kmod_program_SOURCES = tests/fuzz/fuzz-kmod-program.c
 tests_fuzz_fuzz_kmod_program_SOURCES += plugins/backend-kmod/module/check.c plugins/backend-kmod/module/interpret.c
 tests_fuzz_fuzz_kmod_program_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_fuzz_fuzz_kmod_program_LDFLAGS = $(FUZZ_LINK)
+fuzz_targets += tests/fuzz/fuzz-where
+tests_fuzz_fuzz_where_SOURCES = tests/fuzz/fuzz-where.c tests/unit/sample-event.h
+tests_fuzz_fuzz_where_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_fuzz_fuzz_where_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_fuzz_where_LDADD = $(CORE_LIBS)
+
+fuzz_targets += tests/fuzz/fuzz-texts
+tests_fuzz_fuzz_texts_SOURCES = tests/fuzz/fuzz-texts.c
+tests_fuzz_fuzz_texts_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_fuzz_fuzz_texts_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_fuzz_texts_LDADD = $(CORE_LIBS)

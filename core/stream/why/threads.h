@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* What each thread has done in the function, until its call returns. Memory is bounded. */
+#ifndef STREAM_WHY_THREADS_H
+#define STREAM_WHY_THREADS_H
+
+#include <tapline/record.h>
+
+#include "base/map.h"
+#include "stream/why/outline.h"
+
+/* A line has run, or an inner call has returned. */
+struct footstep {
+	uint64_t time;
+	const struct tapline_location *location; /* NULL for a call */
+	const struct inner_call *call;
+	uint64_t result;
+};
+
+/* A zeroed one is empty and ready. */
+struct threads {
+	struct map by_task;
+	struct thread *spare;
+	size_t room; /* for footsteps, in all threads */
+	uint64_t lost_until, forgotten_until;
+};
+
+/* Valid until the next footstep is added. */
+struct footsteps {
+	const struct footstep *items;
+	size_t count;
+	bool lacks_start; /* it was too long to keep */
+	bool has_gaps;    /* events were lost meanwhile */
+};
+
+void threads_release(struct threads *threads);
+
+void threads_add(struct threads *threads, const struct tapline_record *record,
+                 const struct footstep *footstep);
+/* Takes away those of the call that began at `since`, which leaves any outer call's own. */
+struct footsteps threads_take(struct threads *threads, const struct tapline_record *record,
+                              uint64_t since);
+/* Takes losses and exits. */
+void threads_note(struct threads *threads, const struct tapline_record *record);
+
+#endif

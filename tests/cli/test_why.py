@@ -1,0 +1,267 @@
+"""tapline why on programs: each way that C code has of failing, from each compiler."""
+
+import re
+
+import pytest
+
+PROGRAM = r"""
+#include <errno.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef __clang__
+#define APART __attribute__((noinline))
+#else
+#define APART __attribute__((noipa))
+#endif
+
+volatile int sink, zero;
+APART void release(int what) { sink = what; }
+APART int permit(int mode) { return mode == 3 ? -EACCES : zero; }
+APART int finish(int mode) { return mode == 4 ? -EIO : zero; }
+int (*volatile hook)(int) = finish;
+
+APART int resize(int mode, int length)
+{
+    int error = -EINVAL;
+
+    if (length < 0)
+        goto out;
+    release(1);
+    error = -EBADF;
+    if (mode == 1 ||
+        mode == 2) /* not { a block */
+        goto put;
+    error = permit(mode);
+    if (error)
+        goto put;
+    sink = length;
+    error = finish(mode);
+put:
+    if (length > 5)
+        release(2);
+    release(3);
+out:
+    return error;
+}
+
+APART int guarded(int open)
+{
+    int result = -EBADF;
+
+    if (open) {
+        release(1);
+        sink = open;
+        result = zero;
+    }
+    return result;
+}
+
+APART int pass_on(int mode)
+{
+    if (mode == 1)
+        return -EPERM;
+    release(mode);
+    if (mode == 3)
+        return permit(mode);
+    return hook(mode);
+}
+
+APART int choose(int command)
+{
+    int result = zero;
+
+    switch (command) {
+    case 1:
+        release(1);
+        break;
+    default:
+        release(2);
+        result = -ENOTTY;
+        break;
+    }
+    release(3);
+    return result;
+}
+
+APART char *find(const char *text, int count)
+{
+    for (int i = 0; i < count; i++) {
+        release(i);
+        if (text[i] == '!')
+            return NULL;
+    }
+    release(count);
+    return (char *)text;
+}
+
+APART int descend(int depth)
+{
+    if (depth == 0)
+        return -ELOOP;
+    int result = descend(depth - 1);
+    sink = result;
+    if (depth == 1)
+        return zero;
+    release(depth);
+    if (result == 0)
+        return -EDOM;
+    return zero;
+}
+
+APART unsigned status_of(int n)
+{
+    if (n > 1)
+        return 7;
+    release(n);
+    return zero;
+}
+
+static void *resize_often(void *mode)
+{
+    for (int i = 0; i < 100; i++)
+        sink = resize((int)(long)mode, i % 10);
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    pthread_t threads[5];
+
+    sink = resize(0, -1);
+    for (long mode = 0; mode < 5; mode++)
+        pthread_create(&threads[mode], NULL, resize_often, (void *)mode);
+    for (int mode = 0; mode < 5; mode++)
+        pthread_join(threads[mode], NULL);
+    for (int i = 0; i < 5; i++)
+        sink = guarded(i) + pass_on(i) + choose(i) + status_of(i);
+    sink = !find("abc!", 9) + !find("abcdef!", 9) + !find("abc", 3);
+    sink = descend(2);
+    return 0;
+}
+"""
+EXIT = "this test sent it to the exit"
+
+
+@pytest.fixture(scope="module", params=["gcc -O2", "gcc -O0", "clang -O2"])
+def program(request, compile_c):
+    cc, level = request.param.split()
+    return compile_c(PROGRAM, f"{level} -g -pthread", cc=cc, name="failing")
+
+
+@pytest.fixture(scope="module")
+def plain(compile_c):
+    return compile_c(PROGRAM, "-O2 -g -pthread", cc="gcc", name="failing")
+
+
+def trails_of(result):
+    """By error: the failure's row, and its lines as (source, note)."""
+    trails = {}
+    for row in result.csv():
+        if row["calls"]:
+            assert row["retval"] not in trails, result
+            lines = []
+            trails[row["retval"]] = (row, lines)
+        else:
+            lines.append((row["source"].strip(), row["note"]))
+    return trails
+
+
+def why(tapline, program, *arguments):
+    return trails_of(tapline("why", "-x", program, "--format", "csv", *arguments, "--", program))
+
+
+def test_each_trail_is_counted_and_ends_with_its_test(tapline, program):
+    trails = why(tapline, program, "resize")
+    assert {error: int(row["calls"]) for error, (row, _) in trails.items()} == {"-22": 1, "-9": 200, "-13": 100, "-5": 100}
+    assert (trails["-22"][0]["mode"], trails["-22"][0]["length"]) == ("0", "-1")
+    assert trails["-22"][1][-1] == ("if (length < 0)", EXIT)
+    assert trails["-9"][1][-1] == ("if (mode == 1 || mode == 2) /* not { a block */", EXIT)
+    assert trails["-13"][1][-2:] == [("error = permit(mode);", "permit() returned -EACCES"), ("if (error)", EXIT)]
+    assert trails["-5"][1][-1] == ("error = finish(mode);", "finish() returned -EIO")
+
+
+def test_a_test_that_skips_the_work(tapline, program):
+    assert why(tapline, program, "guarded")["-9"][1][-1] == ("if (open) {", EXIT)
+    assert why(tapline, program, "choose")["-25"][1][-1] == ("switch (command) {", EXIT)
+
+
+def test_tail_calls_and_calls_through_pointers(tapline, program):
+    trails = why(tapline, program, "pass_on")
+    assert trails["-1"][1][-1] == ("if (mode == 1)", EXIT)
+    assert trails["-13"][1][-1] == ("return permit(mode);", "permit() returned -EACCES")
+    assert trails["-5"][1][-1] == ("return hook(mode);", "hook() returned -EIO")
+
+
+def test_null_is_a_failure_and_loops_are_folded(tapline, program):
+    (row, lines), = why(tapline, program, "find").values()
+    assert row["calls"] == "2" and lines[-1] == ("if (text[i] == '!')", EXIT)
+    assert any("loop" in note for _, note in lines) and len(lines) < 10
+
+
+def test_a_recursive_call_keeps_its_own_lines(tapline, program):
+    trails = why(tapline, program, "descend")
+    assert trails["-40"][1][-1] == ("if (depth == 0)", EXIT)
+    sources = [source for source, _ in trails["-33"][1]]
+    assert sources.count("if (depth == 0)") == 1 and sources[-1] == "if (result == 0)"
+
+
+def test_where_says_what_a_failure_is(tapline, plain):
+    assert "--where 'retval != 0'" in tapline("why", "-x", plain, "status_of", "--", plain, status=1).stderr
+    row, lines = why(tapline, plain, "status_of", "--where", "retval == 7")["7"]
+    assert row["calls"] == "3" and lines[-1] == ("if (n > 1)", EXIT)
+    assert list(why(tapline, plain, "resize", "--where", "retval == -EIO")) == ["-5"]
+
+
+def test_text_the_summary_and_a_replay(tapline, plain):
+    result = tapline("why", "-x", plain, "resize", "-o", "-", "-o", "why.data", "--", plain)
+    assert re.search(r"resize\(mode=0, length=-1\) = -EINVAL +\(1 call\)", result.stdout)
+    assert "(200 calls took this trail)" in result.stdout
+    assert result.stderr == "tapline: 501 calls, 401 failed on 4 trails, 0 lost, 0 missed returns\n"
+    assert tapline("report", "-i", "why.data").stdout == result.stdout
+
+
+def test_the_whole_trail_and_a_count(tapline, plain):
+    (row, lines), = why(tapline, plain, "resize length", "--whole-trail", "--count", "1",
+                        "--where", "retval == -EBADF").values()
+    assert row["calls"] == "1" and "mode" not in row
+    assert "release(3);" in [source for source, _ in lines]
+
+
+def test_without_source_there_are_still_lines_and_callees(tapline, compile_c):
+    program = compile_c(PROGRAM, "-O2 -g -pthread", name="sourceless")
+    program.with_suffix(".c").unlink()
+    result = tapline("why", "-x", program, "resize", "--", program)
+    assert "-s" in result.stderr and "permit() returned -13" in result.stdout and "sourceless.c:" in result.stdout
+
+
+def test_a_trail_with_lost_events_says_so(tapline, compile_c):
+    source = """
+        #include <signal.h>
+        #include <unistd.h>
+        volatile int sink;
+        __attribute__((noipa)) int flood(void)
+        {
+            kill(getppid(), SIGSTOP);
+            for (int i = 0; i < 2000; i++)
+                sink = i;
+            kill(getppid(), SIGCONT);
+            while (access("seen", F_OK))
+                usleep(1000);
+            return -5;
+        }
+        int main(void) { return flood() != -5; }"""
+    program = compile_c(source)
+    tracer = tapline.start("why", "-x", program, "flood", "--set", "backend.tracefs.ring_size=4K", "--", program)
+    tracer.wait_for("lost ---")
+    (tapline.cwd / "seen").touch()
+    result = tracer.wait()
+    assert "events were lost during this call" in result.stdout and EXIT not in result.stdout
+
+
+def test_only_a_whole_function_can_be_asked_about(tapline, plain):
+    assert "no line, offset or glob" in tapline("why", "-x", plain, "resize:3", status=1).stderr
+    assert "did you mean resize?" in tapline("why", "-x", plain, "resise", status=1).stderr
+    tapline("why", "-x", plain, "resize", "guarded", status=2)
