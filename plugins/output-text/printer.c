@@ -266,7 +266,10 @@ static void print_place(struct printer *printer, const struct tapline_location *
 	size_t start = out->length;
 
 	if (location->file && location->line) {
-		render_text(out, printer->host, location->file);
+		/* A whole path on every line would leave no room for the source. */
+		render_text(out, printer->host,
+		            *location->file == '/' ? strrchr(location->file, '/') + 1
+		                                   : location->file);
 		writer_char(out, ':');
 		size_t number = out->length;
 

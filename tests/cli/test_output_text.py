@@ -51,7 +51,7 @@ def test_steps_show_source_and_changed_values(script):
     step = Type("sum", ("i", "total"), STEP)
     script.event(step, 0, 5, at=Location("", "sum", "a.c", 9, "\tfor (;;)\r"))
     script.event(step, absent(), 6, at=Location("", "sum", "a.c", 10, '\t\tputs("\\n");'))
-    script.event(step, absent(), absent(), at=Location("", "sum", "a.c", 11, "}"))
+    script.event(step, absent(), absent(), at=Location("", "sum", "/home/me/a.c", 11, "}"))
     script.event(step, 1, absent(), at=Location("", "sum", "a.c", 12))
     assert bodies(script.report("text")) == [
         f"sum  a.c:9    {'    for (;;)':48}  i=0 total=5",
