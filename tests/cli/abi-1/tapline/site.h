@@ -75,11 +75,16 @@ enum tapline_space {
 	TAPLINE_SPACE_USER = 1, /* at a kernel site: the current task's memory */
 };
 
+enum tapline_op_flag {
+	/* A hint: the number is a frame's base, so a load straight from it cannot fault. */
+	TAPLINE_OP_IS_FRAME = 1 << 0,
+};
+
 struct tapline_op {
 	uint16_t code;  /* enum tapline_opcode */
 	uint8_t width;  /* of a load: 1, 2, 4 or 8 */
 	uint8_t space;  /* of a load: enum tapline_space */
-	uint32_t flags; /* none yet */
+	uint32_t flags; /* enum tapline_op_flag */
 	int64_t operand;
 	const struct tapline_place *place;
 };
