@@ -13,6 +13,14 @@ tapline_SOURCES += core/cli/cli.c core/cli/cli.h
 tapline_SOURCES += core/cli/keys.c core/cli/keys.h
 tapline_SOURCES += core/cli/places.c core/cli/places.h
 tapline_SOURCES += core/cli/plugins.c
+tapline_SOURCES += core/cli/probe.c core/cli/probe.h
+tapline_SOURCES += core/cli/probe-add.c
+tapline_SOURCES += core/cli/probe-events.c
+tapline_SOURCES += core/cli/probe-functions.c
+tapline_SOURCES += core/cli/probe-layout.c
+tapline_SOURCES += core/cli/probe-lines.c
+tapline_SOURCES += core/cli/probe-names.c
+tapline_SOURCES += core/cli/probe-variables.c
 tapline_SOURCES += core/cli/signals.c core/cli/signals.h
 tapline_SOURCES += core/cli/terminal.c core/cli/terminal.h
 

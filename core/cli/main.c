@@ -12,6 +12,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 } commands[] = {
 	{ "plugins", command_plugins },
+	{ "probe", command_probe },
 	{ "report", command_report },
 	{ "trace", command_trace },
 	{ "why", command_why },

@@ -1,3 +1,9 @@
+libcore_a_SOURCES += core/debug/btf.h
+if HAVE_BPF
+libcore_a_SOURCES += core/debug/btf.c core/debug/btf-private.h core/debug/btf-type.c
+else
+libcore_a_SOURCES += core/debug/btf-absent.c
+endif
 libcore_a_SOURCES += core/debug/call-sites.c core/debug/call-sites.h
 libcore_a_SOURCES += core/debug/debug.h
 libcore_a_SOURCES += core/debug/die.c core/debug/die.h

@@ -19,6 +19,7 @@ libcore_a_SOURCES += core/object/packages.c
 libcore_a_SOURCES += core/object/place.c
 libcore_a_SOURCES += core/object/private.h
 libcore_a_SOURCES += core/object/program.c
+libcore_a_SOURCES += core/object/references.c
 libcore_a_SOURCES += core/object/relocate.c
 libcore_a_SOURCES += core/object/running.c
 libcore_a_SOURCES += core/object/symbols.c

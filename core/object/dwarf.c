@@ -47,6 +47,30 @@ static int unreadable(const struct image *image, const char *reason, struct tapl
 	return tapline_fail_hint(error, "install, copy or build the file again");
 }
 
+/*
+ * dwz may share nothing but strings, and libdw 0.188 takes such a file for one without DWARF.
+ * A table of frames is enough for it, so the table of section names poses as one.
+ */
+static void disguise_as_dwarf(struct image *image)
+{
+	static const char name[] = ".debug_frame";
+	size_t number;
+	GElf_Shdr header;
+	Elf_Scn *names =
+		elf_getshdrstrndx(image->elf, &number) == 0 ? elf_getscn(image->elf, number) : NULL;
+	Elf_Data *data = elf_getdata(names, NULL);
+
+	if (!data || !data->d_buf || !gelf_getshdr(names, &header))
+		return;
+	char *longer = arena_alloc(&image->arena, data->d_size + sizeof(name), 1);
+
+	memcpy(mempcpy(longer, data->d_buf, data->d_size), name, sizeof(name));
+	header.sh_name = (GElf_Word)data->d_size;
+	header.sh_size = data->d_size += sizeof(name);
+	data->d_buf = longer;
+	gelf_update_shdr(names, &header);
+}
+
 static int attach_supplement(struct object *object, struct tapline_error *error)
 {
 	struct supplement_link link = read_link(object->debug);
@@ -63,6 +87,8 @@ static int attach_supplement(struct object *object, struct tapline_error *error)
 		return tapline_fail_hint(error,
 		                         "that file was made by dwz: install or copy it too");
 	}
+	if (!image_has_dwarf(object->supplement))
+		disguise_as_dwarf(object->supplement);
 	object->supplement_dwarf = dwarf_begin_elf(object->supplement->elf, DWARF_C_READ, NULL);
 	if (!object->supplement_dwarf)
 		return unreadable(object->supplement, dwarf_errmsg(-1), error);
@@ -73,9 +99,11 @@ static int attach_supplement(struct object *object, struct tapline_error *error)
 /* libdw passes over a section that it cannot unpack, and then finds nothing. */
 static int check_units(struct object *object, struct tapline_error *error)
 {
-	Dwarf_Off next;
+	Dwarf_CU *unit;
+	Dwarf_Die die = { 0 };
 
-	if (dwarf_nextcu(object->dwarf, 0, &next, NULL, NULL, NULL, NULL) == 0)
+	if (dwarf_get_units(object->dwarf, NULL, &unit, NULL, NULL, &die, NULL) == 0 && die.addr &&
+	    dwarf_tag(&die) > 0)
 		return 0;
 	return unreadable(object->debug, "its first unit is corrupt", error);
 }

@@ -71,7 +71,7 @@ static bool add_excerpt(struct object *object, const struct section *section, ui
 		tapline_take_bytes(&table, common_offset);
 		struct tapline_cursor common = take_entry(&table);
 
-		if (table.overrun)
+		if (table.overrun || !common.at)
 			return false;
 		make_excerpt(object, section, common, own, &excerpt);
 		LIST_ADD(&object->arena, &object->frame_excerpts, excerpt);

@@ -61,6 +61,7 @@ void object_destroy(struct object *object)
 	image_close(object->code);
 	dwarf_end(object->supplement_dwarf);
 	image_close(object->supplement);
+	map_release(&object->references);
 	map_release(&object->symbols.by_name);
 	arena_release(&object->arena);
 	free(object);

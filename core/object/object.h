@@ -69,6 +69,14 @@ const unsigned char *object_bytes_at(struct object *object, uint64_t address, si
 /* A section's bytes, with a module's absolute relocations applied; NULL if there is none. */
 const unsigned char *object_section(struct object *object, const char *name, uint64_t *address,
                                     size_t *length);
+/* What the kernel will patch into a module's instruction, taken as relative to the instruction. */
+struct reference {
+	const char *import; /* the symbol, if it is not the module's own; else NULL */
+	int64_t distance;   /* else what to add to the target of the branch as it is in the file */
+};
+
+bool object_reference_in(struct object *object, uint64_t address, size_t length,
+                         struct reference *reference);
 /* The name of the section around an address; may be NULL. */
 const char *object_section_at(struct object *object, uint64_t address);
 bool object_is_code(struct object *object, uint64_t address);

@@ -76,6 +76,9 @@ struct object {
 	LIST_OF(struct frame_excerpt) frame_excerpts;
 	unsigned debug_frame_lookups;
 
+	struct map references; /* of a module, by address */
+	bool has_read_references;
+
 	struct symbol_index symbols;
 	symbol_list kallsyms;
 	bool addresses_hidden; /* kallsyms shows us none, so ours are made up */

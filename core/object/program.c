@@ -167,7 +167,8 @@ static const char *find(struct search *search, int pid, struct tapline_error *er
 			                  strerror(errno));
 		return path;
 	}
-	if (file_is_regular(path) || (path = find_command(search)) ||
+	if (file_is_regular(path) ||
+	    (!text_matches_any("lib*.so*", name) && (path = find_command(search))) ||
 	    (path = find_library(search, name)) ||
 	    (path = find_library(search, arena_format(&search->arena, "lib%s", name))))
 		return path;

@@ -222,7 +222,7 @@ const char *object_mapping_symbol_at(struct object *object, uint64_t address)
 	const char *found = "";
 	uint64_t nearest = 0;
 
-	if (!section || !open_table(&table, image, SHT_SYMTAB))
+	if (!image || !section || !open_table(&table, image, SHT_SYMTAB))
 		return found;
 	for (size_t i = 1; i < table.count; i++) {
 		GElf_Sym entry = entry_at(&table, i);

@@ -48,6 +48,24 @@ struct point point_at_address(struct resolver *resolver, struct object *object, 
 	return point;
 }
 
+const char *point_place(struct arena *arena, const struct point *point, uint64_t address,
+                        struct tapline_place *place)
+{
+	struct object *object = point->spot.object;
+	const struct tapline_arch *arch = object_describe(object)->arch;
+	struct tapline_code code = code_at(object, point->start, address);
+	struct tapline_error error;
+
+	if (object_place(object, address, place, &error) != 0 ||
+	    (arch->check_site && arch->check_site(&code, &error) != 0))
+		return arena_format(arena, "%s%s%s", error.message, *error.hint ? "; " : "",
+		                    error.hint);
+	if (object_describe(object)->kind == TAPLINE_OBJECT_KERNEL &&
+	    object_is_init_code(object, address))
+		return "init code, which the kernel has freed";
+	return NULL;
+}
+
 const char *point_symbol_text(struct arena *arena, const struct point *point)
 {
 	uint64_t address = point->is_return ? point->start : point->spot.address;

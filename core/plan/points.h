@@ -28,6 +28,10 @@ int points_find(struct resolver *resolver, struct object *object, const struct p
 
 /* The instruction at an address, with the names that it sees. */
 struct point point_at_address(struct resolver *resolver, struct object *object, uint64_t address);
+/* Tells an address in a point's function as backends need it. Returns why it cannot be probed, or
+ * NULL. */
+const char *point_place(struct arena *arena, const struct point *point, uint64_t address,
+                        struct tapline_place *place);
 /* "vfs_read+4" */
 const char *point_symbol_text(struct arena *arena, const struct point *point);
 

@@ -4,22 +4,6 @@
 
 #include "plan/capture.h"
 
-static void check_site(struct plan *plan, struct site *site, uint64_t start, uint64_t address)
-{
-	const struct tapline_arch *arch = object_describe(site->object)->arch;
-	struct tapline_code code = code_at(site->object, start, address);
-	struct tapline_error error;
-
-	if (object_place(site->object, address, &site->place, &error) != 0 ||
-	    (arch->check_site && arch->check_site(&code, &error) != 0))
-		site->refusal = arena_format(plan->arena, "%s%s%s", error.message,
-		                             *error.hint ? "; " : "", error.hint);
-	else if (object_describe(site->object)->kind == TAPLINE_OBJECT_KERNEL &&
-	         object_is_init_code(site->object, address))
-		site->refusal = "init code, which the kernel has freed";
-	site->place.address = address;
-}
-
 static struct site *site_at(struct plan *plan, const struct point *point, uint64_t address,
                             bool is_return)
 {
@@ -38,7 +22,7 @@ static struct site *site_at(struct plan *plan, const struct point *point, uint64
 		.place = &site->place,
 		.group = 2 * (uint32_t)plan->events.count + is_return,
 	};
-	check_site(plan, site, point->start, address);
+	site->refusal = point_place(plan->arena, point, address, &site->place);
 	map_put(&plan->sites_by_place, (uintptr_t)object + is_return, address, site);
 	LIST_ADD(plan->arena, &plan->sites, site);
 	return site;

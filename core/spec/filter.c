@@ -43,7 +43,8 @@ static const struct filter *parse_operand(struct scanner *scanner, unsigned dept
 	}
 	if (scan_text(scanner, "(")) {
 		inner = parse_series(scanner, '|', depth + 1);
-		return !inner || scan_text(scanner, ")") || !scan_expected(scanner, "')'") ? inner : NULL;
+		return !inner || scan_text(scanner, ")") || !scan_expected(scanner, "')'") ? inner
+		                                                                           : NULL;
 	}
 	if (!scan_text(scanner, "!"))
 		return parse_glob(scanner);
@@ -61,8 +62,8 @@ static const struct filter *parse_series(struct scanner *scanner, char sign, uns
 
 	series->sign = sign;
 	do {
-		const struct filter *operand =
-			sign == '|' ? parse_series(scanner, '&', depth) : parse_operand(scanner, depth);
+		const struct filter *operand = sign == '|' ? parse_series(scanner, '&', depth)
+		                                           : parse_operand(scanner, depth);
 
 		if (!operand)
 			return NULL;
@@ -72,10 +73,12 @@ static const struct filter *parse_series(struct scanner *scanner, char sign, uns
 	return series;
 }
 
-const struct filter *filter_parse(struct arena *arena, const char *text, struct tapline_error *error)
+const struct filter *filter_parse(struct arena *arena, const char *text,
+                                  struct tapline_error *error)
 {
 	struct scanner scanner = { arena, error, "filter", text, text };
-	const struct filter *filter = scan_begin(&scanner) == 0 ? parse_series(&scanner, '|', 0) : NULL;
+	const struct filter *filter =
+		scan_begin(&scanner) == 0 ? parse_series(&scanner, '|', 0) : NULL;
 
 	if (!filter || !*scanner.at)
 		return filter;

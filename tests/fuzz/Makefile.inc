@@ -27,3 +27,9 @@ tests_fuzz_fuzz_texts_SOURCES = tests/fuzz/fuzz-texts.c
 tests_fuzz_fuzz_texts_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_fuzz_fuzz_texts_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_texts_LDADD = $(CORE_LIBS)
+
+fuzz_targets += tests/fuzz/fuzz-spec
+tests_fuzz_fuzz_spec_SOURCES = tests/fuzz/fuzz-spec.c
+tests_fuzz_fuzz_spec_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_fuzz_fuzz_spec_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_fuzz_spec_LDADD = $(CORE_LIBS)

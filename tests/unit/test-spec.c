@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "spec/filter.h"
 #include "spec/spec.h"
 #include "unit/unit.h"
 
@@ -349,6 +350,34 @@ static void patterns_ignore_white_space(void **state)
 	assert_false(matches("x=\\*p;", "x = up;"));
 }
 
+/* Which of four names pass. */
+static const char *filtered(const char *text)
+{
+	static const char *const names[] = { "foo", "bar", "foobar", "fizzbar" };
+	struct tapline_error error;
+	const struct filter *filter = filter_parse(&arena, text, &error);
+	string_list passed = { 0 };
+
+	if (!filter)
+		return arena_string(&arena, error.message);
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (filter_matches(filter, names[i]))
+			LIST_ADD(&arena, &passed, names[i]);
+	return text_join(&arena, &passed, " ");
+}
+
+static void filters_combine_globs(void **state)
+{
+	(void)state;
+	assert_string_equal(filtered("!foo* & *bar"), "bar fizzbar");
+	assert_string_equal(filtered("foo|f*&*bar"), "foo foobar fizzbar");
+	assert_string_equal(filtered(" ( bar | foo* ) & !!f[!i]? "), "foo");
+	assert_string_equal(filtered("!(foo|bar)"), "foobar fizzbar");
+	assert_contains(filtered("(foo"), "column 5: expected ')'");
+	assert_contains(filtered("foo bar"), "column 5: expected '&' or '|'");
+	assert_contains(filtered(repeat("", "!", 100)), "at most 64 deep");
+}
+
 static unsigned pick(unsigned *seed, size_t count)
 {
 	return (unsigned)rand_r(seed) / 16 % (unsigned)count;
@@ -416,6 +445,7 @@ int main(void)
 		cmocka_unit_test(limits_are_exact),
 		cmocka_unit_test(line_ranges_are_checked),
 		cmocka_unit_test(patterns_ignore_white_space),
+		cmocka_unit_test(filters_combine_globs),
 		cmocka_unit_test(random_expressions_survive_a_round_trip),
 		cmocka_unit_test(damaged_probes_are_parsed_or_pointed_at),
 	};

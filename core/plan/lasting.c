@@ -1,0 +1,324 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/lasting.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define TRY_TRACE "`tapline trace` is not bound by the kernel's probe syntax"
+
+enum { LONGEST_FIELD_NAME = 32 };
+
+struct draft {
+	const struct point *point;
+	struct tapline_site site;
+	struct tapline_place place;
+	LIST_OF(const struct tapline_capture *) captures;
+};
+
+struct builder {
+	struct resolver *resolver;
+	struct arena *arena;
+	const struct probe_spec *spec;
+	LIST_OF(struct draft *) drafts;
+	string_list names; /* of the arguments so far */
+	struct tapline_error *error;
+};
+
+static bool has_site_for(const struct builder *builder, const struct point *point)
+{
+	for (size_t i = builder->drafts.count; i-- > 0;) {
+		const struct point *other = builder->drafts.items[i]->point;
+
+		if (other->spot.address != point->spot.address)
+			break;
+		if (text_equal(other->function, point->function))
+			return true;
+	}
+	return false;
+}
+
+static const char *add_draft(struct builder *builder, const struct point *point)
+{
+	struct draft *draft = ARENA_NEW(builder->arena, struct draft);
+	uint64_t address = point->is_return ? point->start : point->spot.address;
+	const char *refusal = point_place(builder->arena, point, address, &draft->place);
+
+	if (refusal)
+		return refusal;
+	draft->point = point;
+	draft->site = (struct tapline_site){
+		.size = sizeof(draft->site),
+		.flags = (point->is_return ? TAPLINE_SITE_RETURN : 0) |
+		         (address == point->start ? TAPLINE_SITE_FUNCTION_START : 0),
+		.place = &draft->place,
+		.semaphore_offset = point->marker ? point->marker->semaphore_offset : 0,
+	};
+	LIST_ADD(builder->arena, &builder->drafts, draft);
+	return NULL;
+}
+
+static int add_drafts(struct builder *builder, const point_list *points)
+{
+	const struct reporter *reporter = resolver_reporter(builder->resolver);
+	const char *refusal = NULL;
+	size_t refused = 0;
+	bool may_repeat = false;
+
+	LIST_EACH (point, points) {
+		const char *reason =
+			has_site_for(builder, point) ? NULL : add_draft(builder, point);
+
+		may_repeat |= !reason && point->guards;
+		refused += reason != NULL;
+		refusal = refusal ? refusal : reason;
+	}
+	if (builder->drafts.count == 0)
+		return tapline_fail(builder->error, EINVAL, "%s cannot be probed: %s",
+		                    point_symbol_text(builder->arena, points->items), refusal);
+	if (refused > 0)
+		report_warning(reporter, "left out %zu of the sites of '%s', such as: %s", refused,
+		               builder->spec->text, refusal);
+	if (may_repeat)
+		report_warning(reporter,
+		               "'%s' may fire more than once for one pass; `tapline trace` would "
+		               "count it once",
+		               builder->spec->text);
+	return 0;
+}
+
+static struct scope scope_of(const struct draft *draft, struct tapline_error *error)
+{
+	struct scope scope = scope_of_point(draft->point, draft->point->is_return, error);
+
+	scope.lasting = true;
+	return scope;
+}
+
+static void keep(struct builder *builder, struct draft *draft, struct tapline_capture capture,
+                 const char *name)
+{
+	capture.name = name;
+	LIST_ADD(builder->arena, &draft->captures,
+	         arena_copy(builder->arena, &capture, sizeof(capture)));
+}
+
+/* NULL for the kernel's own fetches, which it names by their position. */
+static const char *source_name(const struct expression *expression)
+{
+	switch (expression->kind) {
+	case EXPRESSION_NAME:
+		return strrchr(expression->name, ':') ? strrchr(expression->name, ':') + 1
+		                                      : expression->name;
+	case EXPRESSION_MEMBER:
+	case EXPRESSION_ARROW:
+		return expression->name;
+	case EXPRESSION_INDEX:
+	case EXPRESSION_DEREFERENCE:
+	case EXPRESSION_ADDRESS_OF:
+	case EXPRESSION_CAST:
+		return source_name(expression->operand);
+	default:
+		return NULL;
+	}
+}
+
+static bool is_name_taken(const struct builder *builder, const char *name)
+{
+	LIST_EACH (argument, &builder->spec->arguments)
+		if (text_equal(argument->name, name))
+			return true;
+	return string_list_has(&builder->names, name);
+}
+
+static const char *claim_name(struct builder *builder, const char *wanted)
+{
+	const char *name =
+		wanted ? arena_format(builder->arena, "%.*s", LONGEST_FIELD_NAME, wanted) : NULL;
+
+	for (unsigned number = 2; name && is_name_taken(builder, name); number++)
+		name = arena_format(builder->arena, "%.*s_%u", LONGEST_FIELD_NAME - 4, wanted,
+		                    number);
+	if (name)
+		LIST_ADD(builder->arena, &builder->names, name);
+	return name;
+}
+
+static int capture_argument(const struct draft *draft, const struct argument_spec *argument,
+                            struct tapline_capture *capture, struct tapline_error *error)
+{
+	const struct expression *expression = argument->expression;
+	struct scope scope = scope_of(draft, error);
+	struct place place;
+
+	if (expression->kind == EXPRESSION_TEXT) {
+		*capture = (struct tapline_capture){ sizeof(*capture), TAPLINE_STORE_TEXT,
+			                             .text = expression->name };
+		return 0;
+	}
+	scope.user = argument->user;
+	if (place_of_expression(&scope, expression, &place) != 0)
+		return -1;
+	bool is_typed = expression->kind == EXPRESSION_NAME ||
+	                (expression->operand && expression->kind != EXPRESSION_FETCH) ||
+	                (expression->kind == EXPRESSION_ARGUMENT && draft->point->marker);
+
+	/* The kernel gives $retval even where a function returns nothing. */
+	if (expression->kind == EXPRESSION_RETVAL && type_size(place.type) == 0)
+		place.type =
+			type_integer(scope.spot.arena, spot_arch(&scope.spot)->word_size, false);
+	if (lasting_capture(&scope, &place, &argument->type, is_typed, capture) == 0)
+		return 0;
+	const char *reason = arena_string(scope.spot.arena, error->message);
+	bool is_inexpressible = error->code == ENOTSUP;
+
+	tapline_error_set(error, error->code, "a lasting probe at %s cannot read %s: %s",
+	                  point_symbol_text(scope.spot.arena, draft->point), argument->text,
+	                  reason);
+	return tapline_fail_hint(error, is_inexpressible
+	                                        ? TRY_TRACE
+	                                        : "-V lists what can be read at a point, and "
+	                                          "`tapline trace` names the lines where this can");
+}
+
+static int add_argument(struct builder *builder, const struct argument_spec *argument)
+{
+	const char *name = argument->name ? argument->name
+	                                  : claim_name(builder, source_name(argument->expression));
+	struct tapline_capture capture;
+	struct tapline_error error;
+	size_t lacking = 0;
+
+	LIST_EACH (draft, &builder->drafts) {
+		if (capture_argument(*draft, argument, &capture, &error) == 0)
+			keep(builder, *draft, capture, name);
+		else if (lacking++ == 0)
+			*builder->error = error;
+	}
+	if (lacking == builder->drafts.count)
+		return -1;
+	if (lacking > 0)
+		report_warning(
+			resolver_reporter(builder->resolver),
+			"%zu of %zu sites lack %s, and so make an event of their own: %s\n%s",
+			lacking, builder->drafts.count, argument->text, builder->error->message,
+			builder->error->hint);
+	return 0;
+}
+
+static int add_variables(struct builder *builder, bool only_parameters)
+{
+	string_list added = { 0 };
+	string_list left_out = { 0 };
+	int result = -1;
+
+	LIST_EACH (draft, &builder->drafts) {
+		struct scope scope = scope_of(*draft, builder->error);
+		named_place_list variables = { 0 };
+		struct tapline_capture capture;
+
+		if (places_in_scope(&scope, only_parameters, &variables) == 0)
+			result = 0;
+		LIST_EACH (variable, &variables) {
+			const char *name = arena_format(builder->arena, "%.*s", LONGEST_FIELD_NAME,
+			                                variable->name);
+
+			if (is_name_taken(builder, name))
+				continue;
+			bool is_had =
+				lasting_capture(&scope, &variable->place,
+			                        &(struct display_type){ 0 }, true, &capture) == 0;
+			string_list *list = is_had ? &added : &left_out;
+
+			if (is_had)
+				keep(builder, *draft, capture, name);
+			if (!string_list_has(list, name))
+				LIST_ADD(builder->arena, list, name);
+		}
+	}
+	LIST_EACH (name, &added)
+		LIST_ADD(builder->arena, &builder->names, *name);
+	if (left_out.count > 0)
+		report_warning(resolver_reporter(builder->resolver),
+		               "left out where a lasting probe cannot read them: %s",
+		               text_join(builder->arena, &left_out, ", "));
+	return result;
+}
+
+static void add_marker_arguments(struct builder *builder)
+{
+	size_t count = 0;
+
+	LIST_EACH (draft, &builder->drafts)
+		count = GREATER(count, marker_argument_count((*draft)->point->marker));
+	for (size_t number = 1; number <= count; number++) {
+		struct expression expression = { EXPRESSION_ARGUMENT, .number = (int64_t)number };
+		const char *text = arena_format(builder->arena, "$arg%zu", number);
+		struct argument_spec argument = { text, text + 1, .expression = &expression };
+		struct tapline_capture capture;
+
+		LIST_EACH (draft, &builder->drafts) {
+			if (number > marker_argument_count((*draft)->point->marker))
+				continue;
+			if (capture_argument(*draft, &argument, &capture, builder->error) == 0)
+				keep(builder, *draft, capture, argument.name);
+			else
+				report_warning(resolver_reporter(builder->resolver), "%s",
+				               builder->error->message);
+		}
+	}
+}
+
+static int add_arguments(struct builder *builder)
+{
+	const struct probe_spec *spec = builder->spec;
+
+	if (spec->point.kind == POINT_MARKER && spec->arguments.count == 0)
+		add_marker_arguments(builder);
+	LIST_EACH (argument, &spec->arguments) {
+		enum expression_kind kind = argument->expression->kind;
+		bool is_group = kind == EXPRESSION_PARAMS || kind == EXPRESSION_VARS;
+
+		if ((is_group ? add_variables(builder, kind == EXPRESSION_PARAMS)
+		              : add_argument(builder, argument)) != 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int fullest_first(const void *first, const void *second)
+{
+	const struct draft *a = *(const struct draft *const *)first;
+	const struct draft *b = *(const struct draft *const *)second;
+	int order = COMPARE(b->captures.count, a->captures.count);
+
+	return order ? order : COMPARE(a->point, b->point);
+}
+
+int lasting_sites(struct resolver *resolver, struct object *object, const struct probe_spec *spec,
+                  lasting_site_list *sites, struct tapline_error *error)
+{
+	struct builder builder = { resolver, &resolver->arena, spec, .error = error };
+	point_list points = { 0 };
+
+	if (spec->point.kind == POINT_CALL || spec->point.kind == POINT_STEPS) {
+		tapline_error_set(error, ENOTSUP, "%s cannot be a lasting probe",
+		                  spec->point.kind == POINT_CALL ? "FUNC%call" : "FUNC:*");
+		return tapline_fail_hint(error, "use `tapline trace`");
+	}
+	if (points_find(resolver, object, &spec->point, &points, error) != 0 ||
+	    add_drafts(&builder, &points) != 0 || add_arguments(&builder) != 0)
+		return -1;
+	LIST_SORT(&builder.drafts, fullest_first);
+	LIST_EACH (each, &builder.drafts) {
+		struct draft *draft = *each;
+		const struct marker *marker = draft->point->marker;
+		const char *function = marker ? marker->name : draft->point->function;
+
+		draft->site.captures = draft->captures.items;
+		draft->site.capture_count = (uint32_t)draft->captures.count;
+		LIST_ADD(builder.arena, sites,
+		         { &draft->site, function && *function ? function : NULL,
+		           marker ? marker->provider : NULL });
+	}
+	return 0;
+}

@@ -1,0 +1,204 @@
+"""tapline probe, beside stock perf probe. Lasting probes go only into programs built here."""
+
+import os
+import shutil
+
+import pytest
+from harness import need_root, need_tools, run
+
+SOURCE = """\
+#include <stdio.h>
+struct job { int id; char *name; };
+int total;
+const char *title = "jobs";
+
+static inline __attribute__((always_inline)) int twice(int v)
+{
+    total += v;
+    return total;
+}
+
+__attribute__((noinline)) int work(int n, struct job *job)
+{
+    int sum = n + job->id;
+
+    printf("%d\\n", sum);
+    return twice(sum);
+}
+
+int _hidden(void) { return 1; }
+
+int main(int argc, char **argv)
+{
+    struct job job = { 7, "seven" };
+
+    work(twice(argc), &job);
+    return !argv;
+}
+"""
+CXX = "namespace farm { struct Silo { int fill(int); }; int Silo::fill(int n) { return n; } } int main() {}"
+
+
+@pytest.fixture(scope="module")
+def app(compile_c):
+    return compile_c(SOURCE, "-O2 -g", name="app")
+
+
+@pytest.fixture(scope="module")
+def plain(compile_c):
+    return compile_c(SOURCE, "-O0 -g", name="app")
+
+
+@pytest.fixture
+def perf(tmp_path):
+    need_tools("perf")
+    return lambda *arguments: run("perf", *arguments, cwd=tmp_path, env={"HOME": tmp_path, "DEBUGINFOD_URLS": None})
+
+
+@pytest.mark.parametrize("lines", ["work", "work:2-4", "work:2+3", "work@app.c:4", "app.c:12-18", "app.c:22"])
+def test_lines_are_laid_out_as_by_perf(tapline, perf, plain, lines):
+    ours, theirs = (tool("probe", "-x", plain, "-L", lines).lines for tool in (tapline, perf))
+    assert ours[0] == theirs[0] and len(ours) == len(theirs)
+    # perf misses some lines that have code.
+    assert all(other in (line, f"{'':9}{line[9:]}") for line, other in zip(ours, theirs))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["-V", "work", "--filter", "!sum"],
+        ["-V", "work%return", "-V", "_hidden", "--filter=!(s* | v)"],
+        ["-V", "work", "--externs", "--filter", "t* & !*z"],
+        ["-F", "w*|m*"],
+        ["--funcs=_hid*"],
+        ["-D", "work n job->id name=job->name:string job"],
+        ["-D", "g:e=work%return $retval", "-D", "work x=+8(%si):u16 %di $comm"],
+    ],
+)
+def test_results_are_perfs(tapline, perf, app, arguments):
+    assert tapline("probe", "-x", app, *arguments).stdout == perf("probe", "-x", app, *arguments).stdout
+
+
+def test_functions_leave_out_data_and_underscores(tapline, app):
+    names = tapline("probe", app, "-F").lines
+    assert {"main", "work"} <= set(names) and not {"total", "_hidden"} & set(names)
+    assert names == sorted(names)
+
+
+def test_cxx_names(tapline, compile_c):
+    program = compile_c(CXX, "-g", cc="g++", name="silo++")
+    assert tapline("probe", "-x", program, "-F", "farm*").lines == ["farm::Silo::fill"]
+    assert tapline("probe", "-x", program, "--no-demangle", "-F", "*Silo*").lines == ["_ZN4farm4Silo4fillEi"]
+    assert tapline("probe", "-x", program, "-D", "farm::Silo::fill").stdout.startswith("p:probe_silo/farm_Silo_fill ")
+
+
+def names_of(result):
+    return [line.split()[0] for line in result.lines]
+
+
+def test_event_names(tapline, app, compile_c):
+    probes = ["work", "work:4", "app.c:16", "twice", "_hid*%return"]
+    assert names_of(tapline("probe", "-x", app, *(f"-D{probe}" for probe in probes))) == [
+        "p:probe_app/work",
+        "p:probe_app/work_L4",
+        "p:probe_app/work_1",
+        "p:probe_app/twice",
+        "p:probe_app/twice",
+        "r:probe_app/_hidden__return",
+    ]
+    program = compile_c(f"void {'f' * 80}(void) {{}} int main(void) {{}}")
+    assert names_of(tapline("probe", "-x", program, "-D", "ff*%return")) == [f"r:probe_prog/{'f' * 55}__return"]
+
+
+def test_a_target_holds_for_the_probes_after_it(tapline, app, plain):
+    paths = [line.split()[1] for line in tapline("probe", "-x", app, "-Dwork", "-x", plain, "-Dmain").lines]
+    assert [path.partition(":")[0] for path in paths] == [str(app), str(plain)]
+    assert str(app) in tapline("probe", "-Dwork", "-x", app).stdout
+
+
+@pytest.mark.parametrize(
+    "arguments, status, words",
+    [
+        ([], 2, "give a probe"),
+        (["-V", "work", "-L", "work"], 2, "-L cannot be used with -V"),
+        (["-D", "work", "n"], 2, "quote a probe"),
+        (["--max-probes=0", "-D", "work"], 2, "positive number"),
+        (["--max-probes=1", "-D", "twice"], 1, "2 sites, and the limit is 1"),
+        (["--no-inlines", "-D", "twice"], 1, "inlined everywhere"),
+        (["-F", "a |"], 1, "bad filter at column 4"),
+        (["-V", "work n"], 1, "without arguments"),
+        (["-L", "work:4294967296"], 1, "at most"),
+        (["-L", "work:500"], 1, "ends at its line"),
+        (["-L", "app.c:500"], 1, "has only 28 lines"),
+        (["-L", "wrok"], 1, "did you mean work"),
+        (["-D", "work%call"], 1, "tapline trace"),
+        (["-D", "work n:ipv4"], 1, "tapline trace"),
+    ],
+)
+def test_refusals(tapline, app, arguments, status, words):
+    result = tapline("probe", "-x", app, *arguments, status=status)
+    assert words in result.stderr and not result.stdout
+
+
+def test_exploring_needs_no_root(tapline, app):
+    need_root()
+    need_tools("setpriv")
+    without = ["setpriv", "--bounding-set=-all", "--inh-caps=-all", tapline.path, "probe", "-x", app]
+    for arguments in (["-L", "work"], ["-V", "work"], ["-F"], ["-D", "work n"]):
+        assert "work" in run(*without, *arguments, env=tapline.env).stdout
+
+
+@pytest.fixture
+def own(tapline, app, tmp_path):
+    """A copy of the program whose name, and so whose group of events, nobody else has."""
+    need_root()
+    program = tmp_path / f"own{os.getpid()}"
+    shutil.copy(app, program)
+    yield program
+    tapline("probe", "-d", f"probe_{program.name}:*", status=None)
+
+
+def listed(tapline, own):
+    return [line.split()[0].partition(":")[2] for line in tapline("probe", "-l", f"probe_{own.name}:*").lines]
+
+
+@pytest.mark.exclusive
+def test_add_list_and_delete_speak_as_perf(tapline, perf, own):
+    add = ["probe", "-x", own, "-a", "work n job->id", "-a", "work%return $retval", "-a", "main"]
+    show, delete = ["probe", f"--list=probe_{own.name}:*"], ["probe", "-d", f"probe_{own.name}:*"]
+    ours = [tapline(*add), tapline(*show), tapline(*delete)]
+    theirs = [perf(*add), perf(*show), perf(*delete)]
+    assert [(one.stdout, one.stderr) for one in ours] == [(one.stdout, one.stderr) for one in theirs]
+    assert len(ours[1].lines) == 3
+
+
+@pytest.mark.exclusive
+def test_perf_records_a_lasting_probe(tapline, perf, own):
+    assert tapline("probe", "-q", own, "work", "n", "job->id", "job->name:string", "total").stderr == ""
+    perf("record", "-N", "-e", f"probe_{own.name}:work", "--", own, "a", "b")
+    assert 'n=3 id=7 name="seven" total=3' in perf("script").stdout
+
+
+@pytest.mark.exclusive
+def test_names_that_are_taken(tapline, own):
+    tapline("probe", "-x", own, "work")
+    assert 'event "work" already exists' in tapline("probe", "-x", own, "-a", "main", "-a", "work", status=1).stderr
+    tapline("probe", "-x", own, "-n", "main")
+    assert listed(tapline, own) == ["work"]
+    tapline("probe", "-x", own, "-f", "work:4")
+    tapline("probe", "-x", own, "-f", "work")
+    tapline("probe", "-x", own, "-d", f"probe_{own.name}:work", "-a", "work n")
+    assert listed(tapline, own) == ["work", "work_1", "work_L4"]
+    assert "(on work:4@" in tapline("probe", "-l", f"probe_{own.name}:*4").stdout
+    tapline("probe", "-n", "-d", f"probe_{own.name}:*")
+    tapline("probe", "-d", f"probe_{own.name}:work_[0-9]")
+    assert listed(tapline, own) == ["work", "work_L4"]
+    assert "does not hit any event" in tapline("probe", "-d", f"probe_{own.name}:x", status=1).stderr
+
+
+@pytest.mark.exclusive
+def test_a_failed_add_leaves_nothing(tapline, own):
+    # Only the kernel knows that this name is taken by a field of its own.
+    tapline("probe", "-x", own, "-a", "main", "-a", "work common_pid=n", status=1)
+    tapline("probe", "-x", own, "-a", "main", "-a", "work nothing", status=1)
+    assert listed(tapline, own) == []
