@@ -44,7 +44,7 @@ static uint32_t checksum_of(const struct image *image)
 static const char *mismatch(struct search *search, const struct image *image)
 {
 	struct arena *arena = &search->arena;
-	struct build_id id = search->is_supplement ? image_supplement_id(image) : image->build_id;
+	struct build_id id = image->build_id;
 
 	if (search->build_id.length == 0 || (id.length == 0 && search->has_checksum)) {
 		if (search->has_checksum && checksum_of(image) == search->checksum)

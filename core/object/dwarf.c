@@ -4,42 +4,6 @@
 
 #include "object/private.h"
 
-/* What dwz moved to a file that several objects share. */
-struct supplement_link {
-	const char *path;
-	struct build_id id;
-};
-
-/* DWARF 5's form: a version, a flag, the path, and a checksum after its length. */
-static struct supplement_link read_standard_link(const struct image *image)
-{
-	struct tapline_cursor bytes =
-		image_read_section(image, image_section_named(image, ".debug_sup"));
-	struct supplement_link link;
-
-	tapline_take_bytes(&bytes, 3);
-	link.path = tapline_take_string(&bytes);
-	link.id.length = (size_t)tapline_take_unsigned(&bytes, 1);
-	link.id.bytes = tapline_take_bytes(&bytes, link.id.length);
-	return bytes.overrun ? (struct supplement_link){ 0 } : link;
-}
-
-static struct supplement_link read_link(const struct image *image)
-{
-	struct tapline_cursor bytes =
-		image_read_section(image, image_section_named(image, ".gnu_debugaltlink"));
-	const char *path = tapline_take_string(&bytes);
-
-	if (!path)
-		return read_standard_link(image);
-	return (struct supplement_link){ path, { bytes.at, bytes.left } };
-}
-
-struct build_id image_supplement_id(const struct image *image)
-{
-	return image->build_id.length ? image->build_id : read_standard_link(image).id;
-}
-
 static int unreadable(const struct image *image, const char *reason, struct tapline_error *error)
 {
 	tapline_error_set(error, ENOEXEC, "cannot read the debuginfo in %s: %s", image->path,
@@ -71,17 +35,29 @@ static void disguise_as_dwarf(struct image *image)
 	gelf_update_shdr(names, &header);
 }
 
+/* dwz moves what several objects have in common to a file that they share. */
 static int attach_supplement(struct object *object, struct tapline_error *error)
 {
-	struct supplement_link link = read_link(object->debug);
+	const struct image *image = object->debug;
+	struct tapline_cursor link =
+		image_read_section(image, image_section_named(image, ".gnu_debugaltlink"));
+	const char *path = tapline_take_string(&link);
 
-	if (!link.path || !*link.path)
+	/* libdw would look up references to the shared file in this one, and find wrong types. */
+	if (image_section_named(image, ".debug_sup")) {
+		tapline_error_set(error, ENOTSUP,
+		                  "libdw cannot read %s, which was made by dwz --dwarf-5",
+		                  image->path);
+		return tapline_fail_hint(error, "run dwz without that option");
+	}
+	if (!path)
 		return 0;
 	object->debug_refusal = NULL;
-	object->supplement = object_find_supplement(object, link.path, link.id);
+	object->supplement =
+		object_find_supplement(object, path, (struct build_id){ link.at, link.left });
 	if (!object->supplement) {
 		tapline_error_set(error, ENOENT, "part of the debuginfo of %s is in %s, but %s",
-		                  object->description.name, link.path,
+		                  object->description.name, path,
 		                  object->debug_refusal ? object->debug_refusal
 		                                        : "that is missing");
 		return tapline_fail_hint(error,

@@ -107,9 +107,6 @@ struct image *object_find_supplement(struct object *object, const char *path, st
 /* The configured folders, then the system's. */
 string_list target_debug_folders(struct target *target, struct arena *arena);
 
-/* dwarf.c: what a dwz file is known by. */
-struct build_id image_supplement_id(const struct image *image);
-
 /* debuginfod.c. Returns the path of a downloaded file, or NULL. */
 const char *debuginfod_fetch(struct target *target, struct build_id id, const char *name);
 void debuginfod_release(struct debuginfod *debuginfod);

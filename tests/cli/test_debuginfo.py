@@ -81,15 +81,20 @@ def test_compressed_sections(tapline, build, method):
     assert variables(tapline, program) == VARIABLES
 
 
-@pytest.mark.parametrize("flags", [[], ["--dwarf-5"]])
 @pytest.mark.parametrize("variant", [0, 1], ids=["types", "only strings"])
-def test_dwz(tapline, build, tmp_path, flags, variant):
+def test_dwz(tapline, build, tmp_path, variant):
     need_tools("dwz")
     program = build()
-    run("dwz", *flags, "-m", "common", "-M", "common", program, build("other", variant), cwd=tmp_path)
+    run("dwz", "-m", "common", "-M", "common", program, build("other", variant), cwd=tmp_path)
     assert variables(tapline, program, cwd="/") == VARIABLES
     (tmp_path / "common").unlink()
     assert "made by dwz" in refusal(tapline, program)
+
+
+def test_dwz_references_that_libdw_misreads_are_refused(tapline, build, tmp_path):
+    need_tools("dwz")
+    run("dwz", "--dwarf-5", "-m", "common", build(), build("other"), cwd=tmp_path)
+    assert "dwz --dwarf-5" in refusal(tapline, "prog")
 
 
 def test_debuginfod(tapline, build, tmp_path):
