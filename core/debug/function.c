@@ -107,6 +107,23 @@ static bool has_location_list(Dwarf_Die *die)
 	       dwarf_formblock(&location, &block) != 0;
 }
 
+static void note_call(struct function *function, Dwarf_Die *call)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Addr after;
+	Dwarf_Die callee;
+
+	if (!die_follow(call, DW_AT_call_origin, &callee))
+		callee = die_origin(call);
+	if (!die_flag(&callee, DW_AT_noreturn) &&
+	    !text_equal(die_string(&callee, DW_AT_name), "__stack_chk_fail"))
+		return;
+	if ((dwarf_attr(call, DW_AT_call_return_pc, &attribute) ||
+	     dwarf_attr(call, DW_AT_low_pc, &attribute)) &&
+	    dwarf_formaddr(&attribute, &after) == 0)
+		LIST_ADD(&function->unit->debug->arena, &function->dead_ends, after);
+}
+
 static void load_scope(struct instance *instance, Dwarf_Die *scope, int depth)
 {
 	if (depth > DIE_MAX_DEPTH)
@@ -119,6 +136,8 @@ static void load_scope(struct instance *instance, Dwarf_Die *scope, int depth)
 			           depth + 1);
 		else if (tag == DW_TAG_lexical_block)
 			load_scope(instance, child, depth + 1);
+		else if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site)
+			note_call(instance->function, child);
 		else if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
 			instance->function->is_optimized |= has_location_list(child);
 	}
@@ -414,4 +433,11 @@ void debug_frames_at(struct debug *debug, uint64_t address, struct arena *arena,
 		           at.line ? at.file : NULL, at.line, instance->caller != NULL });
 		at = instance->called;
 	}
+}
+
+struct row *row_next_at_address(struct function *function, struct row *row)
+{
+	return row->end == row->address && row + 1 < function->rows.items + function->rows.count
+	               ? row + 1
+	               : NULL;
 }

@@ -49,6 +49,7 @@ struct function {
 	bool is_optimized;
 	bool marks_statements; /* each statement row is where a statement begins, and only there */
 	LIST_OF(struct instance *) instances; /* itself first; a caller before its callees */
+	LIST_OF(uint64_t) dead_ends;          /* the addresses after calls that never return */
 	LIST_OF(struct row) rows;             /* by address, then by view */
 };
 
@@ -68,6 +69,8 @@ struct row *function_row_at(struct function *function, uint64_t address);
 /* Where the parameters of a function that was not optimised have been stored. */
 uint64_t function_prologue_end(struct function *function);
 
+/* The row after it, if that has the same address. */
+struct row *row_next_at_address(struct function *function, struct row *row);
 /* The instance in whose source the row's line is. */
 struct instance *row_owner(struct function *function, struct row *row);
 /* Whether `inner` is `outer`, or inlined into it. */

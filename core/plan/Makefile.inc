@@ -20,3 +20,4 @@ libcore_a_SOURCES += core/plan/refusals.c
 libcore_a_SOURCES += core/plan/resolver.c core/plan/resolver.h
 libcore_a_SOURCES += core/plan/shape.c core/plan/shape.h
 libcore_a_SOURCES += core/plan/sites.c core/plan/sites.h
+libcore_a_SOURCES += core/plan/joins.c

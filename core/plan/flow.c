@@ -99,15 +99,24 @@ static void connect(struct flow *flow, struct node *from, struct node *to, bool 
 	LIST_ADD(flow->arena, &to->in, edge);
 }
 
-static bool falls_through(const struct node *node)
+static bool falls_through(const struct function *function, const struct node *node,
+                          const struct node *next)
 {
 	const struct tapline_instruction *instruction = &node->instruction;
+
+	/* The kernel goes on after a warning's trap, but then nothing jumps to what follows. */
+	if (instruction->flow == TAPLINE_FLOW_TRAP)
+		return next->in.count == 0;
+	if (instruction->flow == TAPLINE_FLOW_CALL && !instruction->conditional)
+		LIST_EACH (address, &function->dead_ends)
+			if (*address == next->address)
+				return false;
 
 	return instruction->conditional ||
 	       (instruction->flow != TAPLINE_FLOW_JUMP && instruction->flow != TAPLINE_FLOW_RETURN);
 }
 
-static void connect_direct(struct flow *flow)
+static void connect_direct(struct flow *flow, const struct function *function)
 {
 	LIST_EACH (node, &flow->nodes)
 		if (node->instruction.flow == TAPLINE_FLOW_JUMP && node->instruction.has_target)
@@ -116,10 +125,10 @@ static void connect_direct(struct flow *flow)
 		bool is_padding = node->instruction.flow == TAPLINE_FLOW_NOP &&
 		                  node->in.count == 0 && node != flow->entry;
 
-		if (falls_through(node) && !is_padding)
-			connect(flow, node,
-			        flow_node_at(flow, node->address + node->instruction.length),
-			        false);
+		struct node *next = flow_node_at(flow, node->address + node->instruction.length);
+
+		if (next && !is_padding && falls_through(function, node, next))
+			connect(flow, node, next, false);
 	}
 }
 
@@ -177,7 +186,7 @@ struct flow *flow_build(struct arena *arena, struct function *function)
 	flow->entry = first_node_from(flow, function->entry);
 	if (!flow->entry)
 		return flow;
-	connect_direct(flow);
+	connect_direct(flow, function);
 	connect_indirect(flow);
 	find_back_edges(flow);
 	return flow;

@@ -39,23 +39,14 @@ static uint32_t line_of_mark(struct instance *instance, struct row *row, uint32_
 		return row->at.line == closing_line && line_of_code(instance, row) == closing_line
 		               ? closing_line
 		               : 0;
-	/* clang gives a line that only calls an inlined function no row of its own. */
-	return row->at.line != 0 && row_owner(function, row) != instance
-	               ? line_of_code(instance, row)
-	               : 0;
-}
-
-static struct row *next_at_address(struct function *function, struct row *row)
-{
-	return row->end == row->address && row + 1 < function->rows.items + function->rows.count
-	               ? row + 1
-	               : NULL;
+	/* clang flags a row only if the line changes, and gives none to a line that just calls. */
+	return row->at.line != 0 ? line_of_code(instance, row) : 0;
 }
 
 /* A statement that the next instruction follows directly still has a moment of its own. */
 static bool is_last_at_address(struct instance *instance, struct row *row)
 {
-	for (uint32_t line = row->at.line; (row = next_at_address(instance->function, row));)
+	for (uint32_t line = row->at.line; (row = row_next_at_address(instance->function, row));)
 		if (row->is_statement &&
 		    !(row->at.line == line && row_is_statement_of(row, instance)))
 			return false;
@@ -119,97 +110,14 @@ bool line_can_be_probed(const struct line *line)
 	return line->has_statement && line->has_code;
 }
 
-/* The first instruction of the line in the straight run of code from here, or NULL. */
-static struct node *code_ahead(struct instance *instance, struct node *node, uint32_t line)
-{
-	while (node && instance_line_at(instance, node->address) != line) {
-		node = node_sole_successor(node);
-		node = node && node->in.count == 1 ? node : NULL;
-	}
-	return node;
-}
-
-static bool has_code_behind(struct instance *instance, const struct edge *edge, uint32_t line)
-{
-	for (; edge && !edge->is_jump;
-	     edge = edge->from->in.count == 1 ? edge->from->in.items[0] : NULL)
-		if (instance_line_at(instance, edge->from->address) == line)
-			return true;
-	return false;
-}
-
-static bool precedes_loop(struct flow *flow, struct instance *instance, struct edge *edge,
-                          uint32_t line)
-{
-	LIST_EACH (node, &flow->nodes) {
-		uint32_t inner = edge_loop_has(flow, edge, node)
-		                         ? instance_line_at(instance, node->address)
-		                         : 0;
-
-		if (inner > instance->declared.line + 1 && inner <= line)
-			return false;
-	}
-	LIST_EACH (row, &instance->function->rows) {
-		struct node *node = flow_node_at(flow, row->address);
-
-		if (node && node != edge->to && row->at.line <= line &&
-		    edge_loop_has(flow, edge, node) && row_is_statement_of(row, instance))
-			return false;
-	}
-	return true;
-}
-
-/* Whether the source goes on further left: the statement is then the last of a branch. */
-static bool ends_branch(struct instance *instance, struct row *mark)
-{
-	struct function *function = instance->function;
-	uint32_t outermost = UINT32_MAX;
-
-	LIST_EACH (row, &function->rows)
-		if (row->at.line > instance->declared.line + 1 &&
-		    row_is_statement_of(row, instance))
-			outermost = LESSER(outermost, row->at.column);
-	for (struct row *row = mark;
-	     mark->at.column > outermost && (row = next_at_address(function, row));)
-		if (row->at.line != mark->at.line && row->at.column < mark->at.column &&
-		    row_owner(function, row) == instance)
-			return true;
-	return false;
-}
-
-/*
- * A statement without code at the end of a block shares its address with the label after it, and
- * the line table does not say on which side of the label it is. Judge by what is around it.
- */
-static bool precedes_label(struct flow *flow, struct instance *instance, struct row *row)
-{
-	struct node *node = flow_node_at(flow, row->address);
-	const struct edge *fall = NULL;
-	bool is_before_loop = false;
-
-	if (!node || node->in.count < 2 || code_ahead(instance, node, row->at.line))
-		return false;
-	LIST_EACH (edge, &node->in) {
-		if (!(*edge)->is_jump)
-			fall = *edge;
-		else if ((*edge)->is_back)
-			is_before_loop |= precedes_loop(flow, instance, *edge, row->at.line);
-	}
-	/* Padding would have come between the two. */
-	if (!fall || fall->is_back || fall->from->instruction.flow == TAPLINE_FLOW_NOP)
-		return false;
-	return is_before_loop || has_code_behind(instance, fall, row->at.line) ||
-	       ends_branch(instance, row);
-}
-
 static mark_list marks_of_line(struct resolver *resolver, struct instance *instance, uint32_t line)
 {
 	struct function *function = instance->function;
-	struct flow *flow = resolver_flow(resolver, function);
 	enum lost_paths lost = line_lost_paths(resolver, instance, line);
 	uint32_t closing_line = closing_line_of(instance);
 	bool takes_exits = lost == EXITS_ARE_THE_LINE || lost == EXITS_MAY_BE_THE_LINE;
 	mark_list marks = { 0 };
+	bool is_near_own = false;
 
 	LIST_EACH (row, &function->rows) {
 		uint32_t marked = line_of_mark(instance, row, closing_line);
@@ -218,9 +126,17 @@ static mark_list marks_of_line(struct resolver *resolver, struct instance *insta
 
 		if (marked == 0)
 			continue;
-		if (mark.is_own && function->marks_statements && row->is_statement)
-			mark.precedes_label = precedes_label(flow, instance, row);
 		LIST_ADD(&resolver->arena, &marks, mark);
+	}
+	/* What comes before a statement that precedes a label does too. */
+	for (size_t i = marks.count; function->marks_statements && i-- > 0;) {
+		struct mark *mark = &marks.items[i];
+		bool has_next = i + 1 < marks.count && mark[1].row->address == mark->row->address;
+
+		is_near_own = mark->is_own || (has_next && is_near_own);
+		mark->precedes_label = is_near_own && mark->row->is_statement &&
+		                       ((has_next && mark[1].precedes_label) ||
+		                        row_precedes_label(resolver, instance, mark->row));
 	}
 	return marks;
 }
@@ -263,7 +179,8 @@ void points_add_line(struct resolver *resolver, struct instance *instance, uint3
 			continue;
 		struct point point = point_in_instance(resolver, instance, row->address,
 		                                       row->is_statement ? row->view : LAST_VIEW);
-		struct node *code = code_ahead(instance, flow_node_at(flow, row->address), line);
+		struct node *code =
+			line_code_ahead(instance, flow_node_at(flow, row->address), line);
 
 		point.at.line = point.spot.line = line;
 		point.spot.scope_address = code ? code->address : row->address;

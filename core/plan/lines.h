@@ -22,6 +22,11 @@ bool line_can_be_probed(const struct line *line);
 void points_add_line(struct resolver *resolver, struct instance *instance, uint32_t line,
                      point_list *points);
 
+/* joins.c: whether only control that falls into a statement's address passes it, and no jump. */
+bool row_precedes_label(struct resolver *resolver, struct instance *instance, struct row *row);
+/* The first instruction of the line in the straight run of code from here, or NULL. */
+struct node *line_code_ahead(struct instance *instance, struct node *node, uint32_t line);
+
 /* last-return.c */
 enum lost_paths {
 	NO_LOST_PATHS,

@@ -5,7 +5,6 @@
 enum state {
 	OUTSIDE = 1 << 0, /* no pass is under way */
 	INSIDE = 1 << 1,
-	LEFT = 1 << 2, /* one is, and has met another's mark */
 };
 
 struct analysis {
@@ -13,9 +12,9 @@ struct analysis {
 	struct flow *flow;
 	mark_list *marks;
 	enum pass_rule rule;
-	struct mark **first_mark;       /* for each node */
-	uint8_t *before;                /* for each node: states */
-	LIST_OF(struct node *) turning; /* a loop around one of these can end a pass */
+	struct mark **first_mark; /* for each node */
+	uint8_t *before;          /* for each node: states */
+	edge_list turning;        /* back edges that end a pass */
 	LIST_OF(struct node *) pending;
 };
 
@@ -31,20 +30,10 @@ static struct mark *next_mark(const struct analysis *analysis, struct mark *mark
 
 static unsigned past_mark(const struct analysis *analysis, const struct mark *mark, unsigned state)
 {
-	if (mark->is_own)
-		return (state & LEFT) | (state & (OUTSIDE | INSIDE) ? INSIDE : 0);
-	if (analysis->rule == PASS_ENDS_AT_OTHER)
-		return state ? OUTSIDE : 0;
-	return (state & OUTSIDE) | (state & (INSIDE | LEFT) ? LEFT : 0);
-}
-
-static bool ends_pass(const struct analysis *analysis, struct edge *edge)
-{
-	if (edge->is_back)
-		LIST_EACH (node, &analysis->turning)
-			if (edge_loop_has(analysis->flow, edge, *node))
-				return true;
-	return false;
+	if (state && mark->is_own)
+		return INSIDE;
+	return state && analysis->rule == PASS_ENDS_AT_OTHER && !mark->precedes_label ? OUTSIDE
+	                                                                              : state;
 }
 
 static unsigned state_along(const struct analysis *analysis, struct edge *edge)
@@ -54,7 +43,15 @@ static unsigned state_along(const struct analysis *analysis, struct edge *edge)
 	for (struct mark *mark = analysis->first_mark[edge->from->index]; mark;
 	     mark = next_mark(analysis, mark))
 		state = past_mark(analysis, mark, state);
-	return (state & LEFT) && ends_pass(analysis, edge) ? (state & ~LEFT) | OUTSIDE : state;
+	for (struct mark *mark = analysis->first_mark[edge->to->index];
+	     mark && state && !edge->is_jump; mark = next_mark(analysis, mark))
+		if (mark->precedes_label && !mark->is_own)
+			return OUTSIDE;
+	if (state && edge->is_back)
+		LIST_EACH (turning, &analysis->turning)
+			if (*turning == edge)
+				return OUTSIDE;
+	return state;
 }
 
 static void arrive(struct analysis *analysis, struct node *node, unsigned state)
@@ -109,7 +106,7 @@ static void judge(struct analysis *analysis)
 			if (!mark->is_own || (state && !(state & OUTSIDE)))
 				mark->verdict = NEVER_BEGINS;
 			else
-				mark->verdict = state & ~OUTSIDE ? SOMETIMES_BEGINS : ALWAYS_BEGINS;
+				mark->verdict = state & INSIDE ? SOMETIMES_BEGINS : ALWAYS_BEGINS;
 			state = past_mark(analysis, mark, state);
 		}
 	}
@@ -127,17 +124,31 @@ static void index_marks(struct analysis *analysis)
 	}
 }
 
-static void choose_turning_marks(struct analysis *analysis)
+static bool turns_pass(const struct analysis *analysis, struct edge *edge)
 {
-	if (analysis->rule == PASS_ENDS_WITH_OUTER_TURN)
-		judge(analysis);
+	bool has_own = false;
+	bool has_other = false;
+
 	LIST_EACH (mark, analysis->marks) {
 		struct node *node = flow_node_at(analysis->flow, mark->row->address);
 
-		if (node && mark->is_own &&
-		    (analysis->rule == PASS_ENDS_WITH_TURN || mark->verdict != NEVER_BEGINS))
-			LIST_ADD(&analysis->arena, &analysis->turning, node);
+		if (!node || !edge_loop_has(analysis->flow, edge, node))
+			continue;
+		has_other |= !mark->is_own;
+		has_own |= mark->is_own &&
+		           (analysis->rule == PASS_ENDS_WITH_TURN || mark->verdict != NEVER_BEGINS);
 	}
+	return has_own && has_other;
+}
+
+static void choose_turning_edges(struct analysis *analysis)
+{
+	if (analysis->rule == PASS_ENDS_WITH_OUTER_TURN)
+		judge(analysis);
+	LIST_EACH (node, &analysis->flow->nodes)
+		LIST_EACH (edge, &node->out)
+			if ((*edge)->is_back && turns_pass(analysis, *edge))
+				LIST_ADD(&analysis->arena, &analysis->turning, *edge);
 }
 
 /* Whether control runs straight on to a doubtful mark, as from a loop's start to its test. */
@@ -212,7 +223,7 @@ static void guard_doubts(struct analysis *analysis, guard_list *guards)
 		LIST_EACH (edge, &node->in) {
 			unsigned state = state_along(analysis, *edge);
 
-			if (!(state & ~OUTSIDE))
+			if (!(state & INSIDE))
 				continue;
 			if (state & OUTSIDE)
 				LIST_ADD(&analysis->arena, &analysis->pending, (*edge)->from);
@@ -250,7 +261,7 @@ guard_list find_passes(struct flow *flow, mark_list *marks, enum pass_rule rule)
 		return guards;
 	index_marks(&analysis);
 	if (rule != PASS_ENDS_AT_OTHER)
-		choose_turning_marks(&analysis);
+		choose_turning_edges(&analysis);
 	judge(&analysis);
 	if (defer_to_doubtful_marks(&analysis))
 		judge(&analysis);
