@@ -239,6 +239,7 @@ int stream_begin(struct run *run, struct tapline_error *error)
 		.target = run->request.target,
 		.system = &run->system,
 		.live = !run->request.recording,
+		.recording = run->request.recording,
 		.mode = run->stack_mode,
 		.depth = run->request.stack_depth,
 	};

@@ -36,7 +36,7 @@ struct stacks {
 	const struct tapline_frame **frames;
 	uint64_t *addresses;
 	uint32_t frame_capacity;
-	struct spots spots;
+	struct landmarks landmarks;
 };
 
 static bool note_own(const struct tapline_sink *sink, const struct tapline_record *record)
@@ -53,7 +53,7 @@ struct stacks *stacks_create(const struct stacks_options *options)
 	stacks->own_sink = (struct tapline_sink){ sizeof(stacks->own_sink), note_own };
 	stacks->binaries.options = &stacks->options;
 	stacks->binaries.tasks = &stacks->tasks;
-	stacks->spots.binaries = &stacks->binaries;
+	stacks->landmarks.binaries = &stacks->binaries;
 	stacks->trace.capacity = options->depth ? options->depth : DEFAULT_DEPTH;
 	stacks->trace.entries = heap_alloc(stacks->trace.capacity, sizeof(struct backtrace_entry));
 	return stacks;
@@ -63,7 +63,7 @@ void stacks_destroy(struct stacks *stacks)
 {
 	if (!stacks)
 		return;
-	spots_release(&stacks->spots);
+	landmarks_release(&stacks->landmarks);
 	binaries_release(&stacks->binaries);
 	tasks_release(&stacks->tasks);
 	map_release(&stacks->return_sites);
@@ -252,17 +252,17 @@ static enum tapline_context context_after(uint64_t marker, enum tapline_context 
 }
 
 /* A thread's calls, unless a lost hit may have left one of them out of date. */
-static struct calls *calls_of(struct stacks *stacks, const struct tapline_record *record)
+static struct callers *callers_of(struct stacks *stacks, const struct tapline_record *record)
 {
 	struct thread *thread = tasks_thread(&stacks->tasks, record->tid);
 
 	if (!thread)
 		return NULL;
-	if (thread->calls.losses_seen != stacks->losses) {
-		calls_release(&thread->calls);
-		thread->calls.losses_seen = stacks->losses;
+	if (thread->callers.losses_seen != stacks->losses) {
+		callers_release(&thread->callers);
+		thread->callers.losses_seen = stacks->losses;
 	}
-	return &thread->calls;
+	return &thread->callers;
 }
 
 static struct hit hit_of(struct stacks *stacks, const struct tapline_sample *sample)
@@ -270,8 +270,8 @@ static struct hit hit_of(struct stacks *stacks, const struct tapline_sample *sam
 	const struct tapline_request *request = stacks->request;
 	struct hit hit = { .sample = sample,
 		           .kernel_arch = stacks->kernel_arch,
-		           .spots = &stacks->spots,
-		           .calls = calls_of(stacks, &sample->record),
+		           .landmarks = &stacks->landmarks,
+		           .callers = callers_of(stacks, &sample->record),
 		           .is_probe = !sample->type ||
 		                       sample->type->kind != TAPLINE_EVENT_TRACEPOINT };
 
@@ -304,20 +304,32 @@ static void walk_program(struct stacks *stacks, struct hit *hit)
 	walk_user_chain(hit, &stacks->trace);
 }
 
+/* Until an exec is done, the registers are the old program's and the mappings the new one's. */
+static bool is_between_programs(struct stacks *stacks, const struct tapline_record *record)
+{
+	struct thread *thread = tasks_thread(&stacks->tasks, record->tid);
+
+	if (thread && !stacks->trace.in_loader)
+		thread->has_execed = false;
+	return thread && thread->has_execed;
+}
+
 static void walk_part(struct stacks *stacks, struct hit *hit, enum tapline_context context)
 {
 	hit->scope = scope_of(stacks, context, hit->sample->record.pid);
-	if (context == TAPLINE_CONTEXT_USER) {
+	if (context == TAPLINE_CONTEXT_USER && is_between_programs(stacks, &hit->sample->record)) {
+		stacks->trace.cut = true;
+	} else if (context == TAPLINE_CONTEXT_USER) {
 		walk_program(stacks, hit);
 	} else if (context == TAPLINE_CONTEXT_KERNEL) {
 		refresh_kernel(stacks, &hit->chain, hit->sample->record.time);
 		walk_kernel(hit, &stacks->trace);
 	} else {
 		for (uint32_t i = 0; i < hit->chain.length; i++)
-			backtrace_add(
-				&stacks->trace,
-				spots_find(hit->spots, &hit->scope, hit->chain.addresses[i], false),
-				hit->chain.addresses[i]);
+			backtrace_add(&stacks->trace,
+			              landmarks_find(hit->landmarks, &hit->scope,
+			                             hit->chain.addresses[i], false),
+			              hit->chain.addresses[i]);
 	}
 	hit->is_probe = hit->is_return = hit->awaits_return = false;
 }
@@ -352,39 +364,39 @@ static void walk_parts(struct stacks *stacks, const struct tapline_sample *sampl
 
 static void add_frames(struct stacks *stacks, const struct backtrace_entry *entry)
 {
-	struct spot *spot = entry->spot;
+	struct landmark *landmark = entry->landmark;
 	uint32_t count = stacks->stack.frame_count;
 
-	if (!spot->frames)
-		spots_name(&stacks->spots, spot);
-	if (count + spot->frame_count > stacks->frame_capacity) {
-		stacks->frame_capacity = 2 * (count + spot->frame_count);
+	if (!landmark->frames)
+		landmarks_name(&stacks->landmarks, landmark);
+	if (count + landmark->frame_count > stacks->frame_capacity) {
+		stacks->frame_capacity = 2 * (count + landmark->frame_count);
 		stacks->frames =
 			heap_resize(stacks->frames, stacks->frame_capacity, sizeof(void *));
 		stacks->addresses =
 			heap_resize(stacks->addresses, stacks->frame_capacity, sizeof(uint64_t));
 	}
-	for (uint32_t i = 0; i < spot->frame_count; i++) {
-		stacks->frames[count + i] = &spot->frames[i];
+	for (uint32_t i = 0; i < landmark->frame_count; i++) {
+		stacks->frames[count + i] = &landmark->frames[i];
 		stacks->addresses[count + i] = entry->address;
 	}
-	stacks->stack.frame_count += spot->frame_count;
+	stacks->stack.frame_count += landmark->frame_count;
 }
 
 static void add_tail_calls(struct stacks *stacks, const struct backtrace_entry *caller,
                            const struct backtrace_entry *callee)
 {
 	const struct tail_calls *calls =
-		tail_calls_between(&stacks->spots, caller->spot, callee->spot);
+		tail_calls_between(&stacks->landmarks, caller->landmark, callee->landmark);
 
 	for (uint32_t i = 0; i < calls->count; i++) {
-		struct spot *jump = &calls->jumps[i];
+		struct landmark *jump = &calls->jumps[i];
 		const struct backtrace_entry *near =
-			jump->object == caller->spot->object ? caller : callee;
+			jump->object == caller->landmark->object ? caller : callee;
 
 		add_frames(stacks,
-		           &(struct backtrace_entry){ jump, near->address - near->spot->address +
-		                                                    jump->address });
+		           &(struct backtrace_entry){
+				   jump, near->address - near->landmark->address + jump->address });
 	}
 }
 
@@ -397,7 +409,7 @@ const struct tapline_stack *stacks_walk(struct stacks *stacks, const struct tapl
 	if (!stacks->arches_found)
 		find_arches(stacks);
 	trace->count = 0;
-	trace->cut = false;
+	trace->cut = trace->in_loader = false;
 	walk_parts(stacks, sample);
 
 	stacks->stack = (struct tapline_stack){ .size = sizeof(stacks->stack), .cut = trace->cut };
@@ -406,7 +418,7 @@ const struct tapline_stack *stacks_walk(struct stacks *stacks, const struct tapl
 
 		/* A bare chain may skip callers, so what lies between its frames is anyone's guess.
 		 */
-		if (i > 0 && entry[-1].spot->context == TAPLINE_CONTEXT_USER &&
+		if (i > 0 && entry[-1].landmark->context == TAPLINE_CONTEXT_USER &&
 		    sample->user_register_mask)
 			add_tail_calls(stacks, entry, entry - 1);
 		add_frames(stacks, entry);
@@ -423,9 +435,9 @@ const struct tapline_frame *stacks_frame_at(struct stacks *stacks, enum tapline_
 		refresh_kernel(stacks, &(struct chain){ 0 }, 0);
 
 	struct scope scope = scope_of(stacks, context, pid);
-	struct spot *spot = spots_find(&stacks->spots, &scope, address, false);
+	struct landmark *landmark = landmarks_find(&stacks->landmarks, &scope, address, false);
 
-	if (!spot->frames)
-		spots_name(&stacks->spots, spot);
-	return &spot->frames[spot->frame_count - 1];
+	if (!landmark->frames)
+		landmarks_name(&stacks->landmarks, landmark);
+	return &landmark->frames[landmark->frame_count - 1];
 }

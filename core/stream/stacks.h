@@ -15,6 +15,7 @@ struct stacks_options {
 	bool live; /* the records are this machine's, now */
 	enum tapline_stack_mode mode;
 	uint32_t depth;
+	const char *recording; /* its path, in a replay */
 };
 
 struct stacks *stacks_create(const struct stacks_options *options);

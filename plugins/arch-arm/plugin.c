@@ -87,7 +87,8 @@ static const struct tapline_arch arm_arch = {
 	.elf_machine = EM_ARM,
 	.word_size = 4,
 	.flags = TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS | TAPLINE_ARCH_NO_CHAIN_IN_PROLOGUE |
-	         TAPLINE_ARCH_CHAIN_NEEDS_LINK | TAPLINE_ARCH_NO_USER_CHAIN,
+	         TAPLINE_ARCH_CHAIN_NEEDS_LINK | TAPLINE_ARCH_NO_USER_CHAIN |
+	         TAPLINE_ARCH_NO_TRACEPOINT_CHAIN,
 	.machine_names = "arm|armv*l|armhf|armel",
 	.registers = arm_registers,
 	.register_count = sizeof(arm_registers) / sizeof(arm_registers[0]),

@@ -89,6 +89,7 @@ static const struct tapline_arch i386_arch = {
 	.decode = i386_decode,
 	.check_site = i386_check_site,
 	.step = i386_step,
+	.step_over_signal = i386_step_over_signal,
 	.ends_with_call = i386_ends_with_call,
 };
 

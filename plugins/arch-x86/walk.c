@@ -70,23 +70,54 @@ bool x86_64_step(const struct tapline_walk *walk)
 	return step(walk, 8);
 }
 
+/*
+ * A 64-bit tracer has no copy of the 32-bit vDSO once the process is gone, and so no rules for it.
+ * These two know its frames by their contents.
+ */
+static bool step_from_system_call(const struct tapline_walk *walk)
+{
+	struct tapline_registers *registers = walk->registers;
+	uint64_t sp = registers->values[X86_SP], known = registers->known;
+	uint64_t bp, dx;
+
+	/* The entry point pushes cx, dx and bp. */
+	if (!walk->in_vdso || !walk->innermost || walk->function || !walk->read(walk, sp, 4, &bp) ||
+	    !walk->read(walk, sp + 4, 4, &dx) || dx != registers->values[X86_DX] ||
+	    !return_through(walk, 4, sp + 12, false))
+		return false;
+	registers->known = known;
+	tapline_register_set(registers, X86_BP, bp);
+	return true;
+}
+
+bool i386_step_over_signal(const struct tapline_walk *walk)
+{
+	enum { FIRST_SAVED = 16, SAVED_IP = 56, SAVED_CS = 60, USER_CS = 0x23, IN_UCONTEXT = 20 };
+	static const uint32_t order[] = { X86_DI, X86_SI, X86_BP, X86_SP,
+		                          X86_BX, X86_DX, X86_CX, X86_AX };
+	uint64_t sp = walk->registers->values[X86_SP];
+	uint64_t context = sp + 4, value;
+	struct tapline_registers restored = { 0 };
+
+	if (!walk->in_vdso || walk->innermost || !walk->read(walk, sp + 4, 4, &value))
+		return false;
+	/* With SA_SIGINFO, the handler's arguments point at a siginfo and a ucontext. */
+	if (value == sp + 12 && walk->read(walk, sp + 8, 4, &context))
+		context += IN_UCONTEXT;
+	if (!walk->read(walk, context + SAVED_CS, 2, &value) || value != USER_CS ||
+	    !walk->read(walk, context + SAVED_IP, 4, &value))
+		return false;
+	tapline_register_set(&restored, X86_IP, value);
+	for (size_t i = 0; i < sizeof(order) / sizeof(order[0]); i++) {
+		if (!walk->read(walk, context + FIRST_SAVED + 4 * i, 4, &value))
+			return false;
+		tapline_register_set(&restored, order[i], value);
+	}
+	*walk->registers = restored;
+	return true;
+}
+
 bool i386_step(const struct tapline_walk *walk)
 {
-	/*
-	 * System calls go through a vDSO that a 64-bit tracer has no copy of. Its entry point
-	 * pushes cx, dx and bp.
-	 */
-	uint64_t sp = walk->registers->values[X86_SP];
-	uint64_t bp;
-
-	if (walk->in_vdso && walk->innermost && !walk->function && walk->read(walk, sp, 4, &bp)) {
-		uint64_t known = walk->registers->known;
-
-		if (return_through(walk, 4, sp + 12, false)) {
-			walk->registers->known |= known;
-			tapline_register_set(walk->registers, X86_BP, bp);
-			return true;
-		}
-	}
-	return step(walk, 4);
+	return step_from_system_call(walk) || step(walk, 4);
 }

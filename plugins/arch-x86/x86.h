@@ -34,5 +34,6 @@ bool i386_ends_with_call(const struct tapline_code *code);
 
 bool x86_64_step(const struct tapline_walk *walk);
 bool i386_step(const struct tapline_walk *walk);
+bool i386_step_over_signal(const struct tapline_walk *walk);
 
 #endif

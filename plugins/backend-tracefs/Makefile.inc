@@ -6,6 +6,7 @@ libtracefs_backend_a_SOURCES =
 libtracefs_backend_a_SOURCES += plugins/backend-tracefs/attributes.c plugins/backend-tracefs/attributes.h
 libtracefs_backend_a_SOURCES += plugins/backend-tracefs/fetch.c plugins/backend-tracefs/fetch.h
 libtracefs_backend_a_SOURCES += plugins/backend-tracefs/filter.c plugins/backend-tracefs/filter.h
+libtracefs_backend_a_SOURCES += plugins/backend-tracefs/heralds.c plugins/backend-tracefs/heralds.h
 libtracefs_backend_a_SOURCES += plugins/backend-tracefs/join.c plugins/backend-tracefs/join.h
 libtracefs_backend_a_SOURCES += plugins/backend-tracefs/lasting.c plugins/backend-tracefs/lasting.h
 libtracefs_backend_a_SOURCES += plugins/backend-tracefs/layout.c plugins/backend-tracefs/layout.h

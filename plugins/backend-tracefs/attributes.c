@@ -51,7 +51,7 @@ static void ask_for_stack(const struct streams *streams, const struct source *so
 		attr->exclude_callchain_user = by_dwarf;
 		attr->sample_max_stack = (uint16_t)LESSER(depth, streams->chain_limit);
 	}
-	if (request->user_stack_size > 0) {
+	if (request->user_stack_size > 0 && !source->is_extra) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr->sample_regs_user = register_mask(request->arch);
 		attr->sample_stack_user =

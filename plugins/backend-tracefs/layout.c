@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "backend-tracefs/heralds.h"
+
 #include "backend-tracefs/values.h"
 
 #define ID_SIZE 4
@@ -87,7 +89,7 @@ static struct event_class class_of(const struct part *part)
 	return (struct event_class){ .in_program = recipe->in_program,
 		                     .is_return = recipe->is_return,
 		                     .has_stack = recipe->has_stack && !is_extra,
-		                     .is_extra = is_extra,
+		                     .is_extra = is_extra || recipe->site->flags & SITE_IS_HERALD,
 		                     .bulk = (uint8_t)((part->bytes >= 256) +
 		                                       (part->bytes > 1024)) };
 }

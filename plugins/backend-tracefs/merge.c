@@ -151,7 +151,7 @@ static bool announce_loss(struct merge *merge, struct feed *feed, uint64_t total
 
 	if (lost.count == 0 && merge->streams->counts_losses)
 		return true;
-	joiner_forget(&merge->samples->joiner);
+	samples_forget(merge->samples);
 	feed->announced += lost.count;
 	stamp(merge, feed, &lost.record);
 	return sink->deliver(sink, &lost.record);
@@ -177,7 +177,7 @@ static bool take_lost_record(struct merge *merge, struct feed *feed,
 		merge->has_told_of_side_loss = true;
 		return true;
 	}
-	joiner_forget(&merge->samples->joiner);
+	samples_forget(merge->samples);
 	/* The record counts extra parts too, which are not hits. */
 	if (merge->has_extras && merge->streams->counts_losses)
 		return count_losses(merge, feed, sink);

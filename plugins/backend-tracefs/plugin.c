@@ -22,6 +22,7 @@ struct backend {
 	struct tracefs tracefs;
 	struct probes probes;
 	struct tracepoints tracepoints;
+	struct heralds heralds;
 	struct streams streams;
 	struct samples samples;
 	struct merge merge;
@@ -92,6 +93,7 @@ static void destroy(void *instance)
 	streams_close(&backend->streams);
 	tracepoints_release(&backend->tracepoints);
 	probes_remove(&backend->probes);
+	heralds_release(&backend->heralds);
 	if (is_expedited)
 		write_expedited("0");
 	if (backend->backlog >= 0)
@@ -152,7 +154,9 @@ static int arm_all(struct backend *backend, const struct tapline_request *reques
 
 	if (open_and_sweep(backend, error) != 0 ||
 	    tracepoints_find(&backend->tracepoints, &backend->tracefs, host, request, error) != 0 ||
-	    probes_arm(&backend->probes, request, &backend->options,
+	    heralds_add(&backend->heralds, request, &backend->tracepoints, &backend->tracefs,
+	                error) != 0 ||
+	    probes_arm(&backend->probes, &backend->heralds.request, &backend->options,
 	               (uint32_t)host->option_number(host, "max_active"), setup, error) != 0 ||
 	    sources_add(streams, &backend->probes, &backend->tracepoints, setup, error) != 0 ||
 	    streams_open(streams, host->option_number(host, "ring_size"), error) != 0 ||
@@ -160,6 +164,7 @@ static int arm_all(struct backend *backend, const struct tapline_request *reques
 	                    backend->options.string_size, error) != 0 ||
 	    merge_prepare(&backend->merge, streams, &backend->samples, error) != 0)
 		return -1;
+	backend->samples.heralds = &backend->heralds;
 	probes_end_trials(&backend->probes);
 	tracepoints_end_trials(&backend->tracepoints);
 	return watch_backlog(backend, error);

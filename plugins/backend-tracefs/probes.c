@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "backend-tracefs/filter.h"
+#include "backend-tracefs/heralds.h"
 #include "backend-tracefs/programs.h"
 #include "backend-tracefs/refusal.h"
 #include "backend-tracefs/render.h"
@@ -36,7 +37,7 @@ static enum probe_file file_of(const struct probe_event *event)
 
 static void refuse(const struct arming *arming, struct recipe *recipe, const char *reason)
 {
-	if (!recipe->is_refused)
+	if (!recipe->is_refused && !(recipe->site->flags & SITE_IS_HERALD))
 		arming->setup->refuse_site(arming->setup, recipe->position, reason);
 	recipe->is_refused = true;
 }

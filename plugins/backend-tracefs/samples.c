@@ -52,6 +52,13 @@ int samples_prepare(struct samples *samples, struct probes *probes, const struct
 	return 0;
 }
 
+void samples_forget(struct samples *samples)
+{
+	joiner_forget(&samples->joiner);
+	if (samples->heralds)
+		heralds_forget(samples->heralds);
+}
+
 void samples_release(struct samples *samples)
 {
 	joiner_release(&samples->joiner);
@@ -164,6 +171,10 @@ static bool finish_hit(struct samples *samples, const struct probe_event *event,
 	    (recipe->module &&
 	     modules_is_other_build(recipe->module, probes->host, decoded->record.time)))
 		return false;
+	if (recipe->site->flags & SITE_IS_HERALD) {
+		heralds_keep(recipe->site, &decoded->sample);
+		return false;
+	}
 	if (event->class.is_extra) {
 		joiner_keep(&samples->joiner, hitter, probes->parts[id], &payload);
 		return false;
@@ -200,5 +211,7 @@ bool samples_finish(struct samples *samples, const struct stream *stream,
 	if (source->event)
 		return finish_hit(samples, source->event, decoded);
 	finish_tracepoint(source->format, decoded);
+	if (samples->heralds)
+		heralds_lend(samples->heralds, &decoded->sample);
 	return true;
 }

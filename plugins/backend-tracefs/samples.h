@@ -3,6 +3,7 @@
 #ifndef TRACEFS_SAMPLES_H
 #define TRACEFS_SAMPLES_H
 
+#include "backend-tracefs/heralds.h"
 #include "backend-tracefs/join.h"
 #include "backend-tracefs/probes.h"
 #include "backend-tracefs/streams.h"
@@ -11,6 +12,7 @@ struct samples {
 	const struct probes *probes;
 	const struct streams *streams;
 	struct joiner joiner;
+	struct heralds *heralds; /* may be NULL */
 	struct module_watch *modules;
 	struct last_sample *last; /* for each CPU and source, if threads may repeat theirs */
 	struct payload *payloads;
@@ -25,6 +27,8 @@ int samples_prepare(struct samples *samples, struct probes *probes, const struct
 /* Completes the decoded sample, until the next call. False if it is not one to deliver. */
 bool samples_finish(struct samples *samples, const struct stream *stream,
                     struct perf_decoded *decoded);
+/* Records were lost: what waits for a later one may wait in vain. */
+void samples_forget(struct samples *samples);
 void samples_release(struct samples *samples);
 
 #endif

@@ -64,7 +64,7 @@ static void open_rig(struct rig *rig, void **state, enum tapline_stack_mode mode
 	rig->system.machine_name = rig->names.machine;
 	rig->target = target_create(&(struct target_options){ .registry = *state });
 	rig->stacks = stacks_create(
-		&(struct stacks_options){ rig->target, &rig->system, true, mode, DEPTH });
+		&(struct stacks_options){ rig->target, &rig->system, true, mode, DEPTH, NULL });
 	stacks_survey(rig->stacks, &request, true, &rig->sink);
 }
 

@@ -48,6 +48,11 @@ enum tapline_arch_flag {
 	TAPLINE_ARCH_NO_CHAIN_IN_PROLOGUE = 1 << 2,
 	/* The kernel cannot follow programs' frame pointers: that takes a copy of the stack. */
 	TAPLINE_ARCH_NO_USER_CHAIN = 1 << 3,
+	/*
+	 * A tracepoint's chain is junk beyond its first address. A backend may give in its place
+	 * that of a probe at the start of a function just before.
+	 */
+	TAPLINE_ARCH_NO_TRACEPOINT_CHAIN = 1 << 4,
 };
 
 enum tapline_parameter_class {

@@ -3,10 +3,10 @@
 #ifndef STREAM_STACKS_BACKTRACE_H
 #define STREAM_STACKS_BACKTRACE_H
 
-#include "stream/stacks/spots.h"
+#include "stream/stacks/landmarks.h"
 
 struct backtrace_entry {
-	struct spot *spot;
+	struct landmark *landmark;
 	uint64_t address; /* at run time */
 };
 
@@ -14,6 +14,7 @@ struct backtrace {
 	struct backtrace_entry *entries;
 	uint32_t count, capacity;
 	bool cut;
+	bool in_loader; /* the kernel is loading a program */
 };
 
 /* Part of a sample's chain, all in one context. */
@@ -26,32 +27,34 @@ struct chain {
 struct hit {
 	const struct tapline_sample *sample;
 	const struct tapline_arch *kernel_arch; /* may be NULL */
-	struct spots *spots;
+	struct landmarks *landmarks;
 	struct scope scope;
 	struct chain chain;
-	struct calls *calls; /* the thread's; may be NULL */
-	bool awaits_return;  /* a return probe is on the function that starts here */
-	bool is_probe;       /* as against a tracepoint */
-	bool is_return;      /* it stands just after the call */
+	struct callers *callers; /* the thread's; may be NULL */
+	bool awaits_return;      /* a return probe is on the function that starts here */
+	bool is_probe;           /* as against a tracepoint */
+	bool is_return;          /* it stands just after the call */
 };
 
 /* False if there is no room, which cuts the trace. */
-static inline bool backtrace_add(struct backtrace *trace, struct spot *spot, uint64_t address)
+static inline bool backtrace_add(struct backtrace *trace, struct landmark *landmark,
+                                 uint64_t address)
 {
 	if (trace->count == trace->capacity) {
 		trace->cut = true;
 		return false;
 	}
-	trace->entries[trace->count++] = (struct backtrace_entry){ spot, address };
+	trace->entries[trace->count++] = (struct backtrace_entry){ landmark, address };
 	return true;
 }
 
 /* Where the entry's function starts at run time; 0 if that is not known. */
 static inline uint64_t function_of(const struct backtrace_entry *entry)
 {
-	const struct spot *spot = entry->spot;
+	const struct landmark *landmark = entry->landmark;
 
-	return spot->has_symbol ? entry->address - spot->address + spot->symbol.address : 0;
+	return landmark->has_symbol ? entry->address - landmark->address + landmark->symbol.address
+	                            : 0;
 }
 
 static inline uint64_t code_address(const struct tapline_arch *arch, uint64_t address)

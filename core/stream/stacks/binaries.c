@@ -172,6 +172,19 @@ static struct object *by_build_id(const struct binaries *binaries, const struct 
 	                          binary->build_id_length, name);
 }
 
+/* A file can be rewritten, or built anew, and keep its inode's number. */
+static bool is_newer_than_recording(const struct stacks_options *options, int descriptor)
+{
+	struct stat file, recording;
+
+	if (!options->recording || stat(options->recording, &recording) != 0 ||
+	    !S_ISREG(recording.st_mode) || fstat(descriptor, &file) != 0)
+		return false;
+	return file.st_ctim.tv_sec != recording.st_mtim.tv_sec
+	               ? file.st_ctim.tv_sec > recording.st_mtim.tv_sec
+	               : file.st_ctim.tv_nsec > recording.st_mtim.tv_nsec;
+}
+
 /* Closes the descriptor, which may be -1. */
 static struct object *object_of(const struct binaries *binaries, const struct binary *binary,
                                 int descriptor)
@@ -180,8 +193,11 @@ static struct object *object_of(const struct binaries *binaries, const struct bi
 
 	if (descriptor < 0)
 		return NULL;
-	struct object *object =
-		target_open_descriptor(binaries->options->target, descriptor, binary->path, &error);
+	bool changed = binary->kind == BINARY_FILE && !binary->build_id_length &&
+	               is_newer_than_recording(binaries->options, descriptor);
+	struct object *object = changed ? NULL
+	                                : target_open_descriptor(binaries->options->target,
+	                                                         descriptor, binary->path, &error);
 
 	close(descriptor);
 	return if_same(binaries, binary, object);

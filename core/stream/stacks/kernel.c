@@ -7,23 +7,24 @@
 /* Without debuginfo: prologues, with what compilers schedule among them, are shorter than this. */
 #define LONGEST_PROLOGUE 64
 
-static struct spot *named_spot(const struct hit *hit, uint64_t address, bool returned_to)
+static struct landmark *named_landmark(const struct hit *hit, uint64_t address, bool returned_to)
 {
-	struct spot *spot = spots_find(hit->spots, &hit->scope, address, returned_to);
+	struct landmark *landmark =
+		landmarks_find(hit->landmarks, &hit->scope, address, returned_to);
 
-	if (!spot->frames)
-		spots_name(hit->spots, spot);
-	return spot;
+	if (!landmark->frames)
+		landmarks_name(hit->landmarks, landmark);
+	return landmark;
 }
 
-static int64_t largest_frame(const struct spot *spot, const struct rules *own)
+static int64_t largest_frame(const struct landmark *landmark, const struct rules *own)
 {
-	uint64_t end = spot->symbol.address + spot->symbol.size;
+	uint64_t end = landmark->symbol.address + landmark->symbol.size;
 	struct arena scratch = { 0 };
 	int64_t largest = 0;
 
-	for (uint64_t at = spot->symbol.address; at < end;) {
-		Dwarf_Frame *frame = object_frame_at(spot->object, at);
+	for (uint64_t at = landmark->symbol.address; at < end;) {
+		Dwarf_Frame *frame = object_frame_at(landmark->object, at);
 		Dwarf_Addr next = end;
 
 		if (!frame)
@@ -44,39 +45,39 @@ static int64_t largest_frame(const struct spot *spot, const struct rules *own)
 }
 
 /* Whether the prologue has ended and no epilogue has begun. */
-static bool frame_is_complete(const struct hit *hit, struct spot *spot)
+static bool frame_is_complete(const struct hit *hit, struct landmark *landmark)
 {
-	if (spot->frame_is_complete == ANSWER_UNKNOWN) {
-		const struct rules *rules = spots_rules(hit->spots, spot);
-		bool complete = !spot->has_symbol ||
-		                spot->address - spot->symbol.address >= LONGEST_PROLOGUE;
+	if (landmark->frame_is_complete == ANSWER_UNKNOWN) {
+		const struct rules *rules = landmarks_rules(hit->landmarks, landmark);
+		bool complete = !landmark->has_symbol ||
+		                landmark->address - landmark->symbol.address >= LONGEST_PROLOGUE;
 
-		if (rules && spot->has_symbol)
+		if (rules && landmark->has_symbol)
 			complete = rules->frame.base != rules->sp ||
-			           rules->frame.offset == largest_frame(spot, rules);
-		spot->frame_is_complete = complete ? ANSWER_YES : ANSWER_NO;
+			           rules->frame.offset == largest_frame(landmark, rules);
+		landmark->frame_is_complete = complete ? ANSWER_YES : ANSWER_NO;
 	}
-	return spot->frame_is_complete == ANSWER_YES;
+	return landmark->frame_is_complete == ANSWER_YES;
 }
 
 /* The caller that the link register names, or NULL if it has been put to other use. */
-static struct spot *linked_caller(const struct hit *hit, struct spot *first, uint64_t link)
+static struct landmark *linked_caller(const struct hit *hit, struct landmark *first, uint64_t link)
 {
 	if (!link || !space_find(hit->scope.space, link))
 		return NULL;
-	struct spot *caller = named_spot(hit, link, true);
-	const struct rules *rules = spots_rules(hit->spots, first);
+	struct landmark *caller = named_landmark(hit, link, true);
+	const struct rules *rules = landmarks_rules(hit->landmarks, first);
 
-	if (!caller->after_call || caller->is_trampoline)
+	if (!caller->after_call || caller->role == LANDMARK_TRAMPOLINE)
 		return NULL;
-	if (spot_starts_function(first) || (rules && rules->registers[0].kind == RULE_REGISTER))
+	if (landmark_starts_function(first) || (rules && rules->registers[0].kind == RULE_REGISTER))
 		return caller;
 	/* After a call of its own, it points into the function itself. */
-	return first->has_symbol && !spots_share_function(first, caller) ? caller : NULL;
+	return first->has_symbol && !landmarks_share_function(first, caller) ? caller : NULL;
 }
 
 /* Returns false if the rest of the chain is junk. */
-static bool mend_start(const struct hit *hit, struct spot *first, struct backtrace *trace)
+static bool mend_start(const struct hit *hit, struct landmark *first, struct backtrace *trace)
 {
 	uint32_t flags = hit->kernel_arch ? hit->kernel_arch->flags : 0;
 	uint64_t link = code_address(hit->kernel_arch, hit->sample->link_register);
@@ -84,17 +85,17 @@ static bool mend_start(const struct hit *hit, struct spot *first, struct backtra
 
 	if (flags & TAPLINE_ARCH_NO_CHAIN_IN_PROLOGUE) {
 		lacks_caller = junk =
-			!spot_starts_function(first) && !frame_is_complete(hit, first);
+			!landmark_starts_function(first) && !frame_is_complete(hit, first);
 	} else if (flags & TAPLINE_ARCH_CHAIN_NEEDS_LINK) {
-		const struct rules *rules = spots_rules(hit->spots, first);
+		const struct rules *rules = landmarks_rules(hit->landmarks, first);
 
 		/* In recursion the chain may repeat the link register, and still lack the caller.
 		 */
-		lacks_caller = spot_starts_function(first) || (rules && !rules->frame_pointer) ||
-		               hit->chain.length < 2 ||
+		lacks_caller = landmark_starts_function(first) ||
+		               (rules && !rules->frame_pointer) || hit->chain.length < 2 ||
 		               code_address(hit->kernel_arch, hit->chain.addresses[1]) != link;
 	}
-	struct spot *caller = lacks_caller ? linked_caller(hit, first, link) : NULL;
+	struct landmark *caller = lacks_caller ? linked_caller(hit, first, link) : NULL;
 
 	if (caller)
 		backtrace_add(trace, caller, link);
@@ -105,15 +106,16 @@ static bool mend_start(const struct hit *hit, struct spot *first, struct backtra
 static void add_earlier_callers(const struct hit *hit, struct backtrace *trace)
 {
 	/* At the entry itself, what is remembered is the call before. */
-	bool can_know = hit->calls && trace->count > (hit->awaits_return ? 1 : 0);
+	bool can_know = hit->callers && trace->count > (hit->awaits_return ? 1 : 0);
 	const struct kernel_call *call =
-		can_know ? calls_in_kernel(hit->calls,
-	                                   function_of(&trace->entries[trace->count - 1]))
+		can_know ? callers_in_kernel(hit->callers,
+	                                     function_of(&trace->entries[trace->count - 1]))
 			 : NULL;
 
 	trace->cut = !call || call->caller_count == 0;
 	for (uint32_t i = 0; call && i < call->caller_count; i++)
-		backtrace_add(trace, named_spot(hit, call->callers[i], true), call->callers[i]);
+		backtrace_add(trace, named_landmark(hit, call->addresses[i], true),
+		              call->addresses[i]);
 }
 
 static void remember_callers(const struct hit *hit, const struct backtrace *trace)
@@ -123,38 +125,65 @@ static void remember_callers(const struct hit *hit, const struct backtrace *trac
 
 	/* Nothing would tell when the inner of two calls has ended. */
 	for (uint32_t i = 1; i < trace->count; i++)
-		if (spots_share_function(entries[0].spot, entries[i].spot))
+		if (landmarks_share_function(entries[0].landmark, entries[i].landmark))
 			count = 0;
-	struct kernel_call *call = calls_begin_in_kernel(hit->calls, entries[0].address, count);
+	struct kernel_call *call = callers_begin_in_kernel(hit->callers, entries[0].address, count);
 
 	for (uint32_t i = 0; i < count; i++)
-		call->callers[i] = entries[i + 1].address;
+		call->addresses[i] = entries[i + 1].address;
+}
+
+/* Adds the first address. Returns the position in the chain to go on from. */
+static uint32_t start_at_tracepoint(const struct hit *hit, uint32_t flags, struct backtrace *trace)
+{
+	const uint64_t *addresses = hit->chain.addresses;
+	uint64_t address = code_address(hit->kernel_arch, addresses[0]);
+	/* Some kernels give the handler's return address, and then its frame gives it again. */
+	bool repeats = hit->chain.length > 1 && addresses[1] == addresses[0];
+	struct landmark *landmark = named_landmark(hit, address, repeats);
+
+	backtrace_add(trace, landmark, address);
+	trace->cut |=
+		flags & TAPLINE_ARCH_NO_TRACEPOINT_CHAIN && !landmark_starts_function(landmark);
+	return 1 + repeats;
+}
+
+static uint32_t start_at_probe(const struct hit *hit, struct backtrace *trace)
+{
+	uint64_t address = code_address(hit->kernel_arch, hit->chain.addresses[0]);
+
+	/* A breakpoint's trap reports the address after it. */
+	if (address == hit->sample->address + 1)
+		address--;
+	struct landmark *landmark = named_landmark(hit, address, false);
+
+	if (backtrace_add(trace, landmark, address) && !mend_start(hit, landmark, trace))
+		trace->cut = true;
+	return 1;
 }
 
 void walk_kernel(const struct hit *hit, struct backtrace *trace)
 {
-	bool trampolines_end_chains =
-		hit->kernel_arch && hit->kernel_arch->flags & TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS;
+	uint32_t flags = hit->kernel_arch ? hit->kernel_arch->flags : 0;
+	bool trampolines_end_chains = flags & TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS;
+	uint32_t i = 0;
 
-	for (uint32_t i = 0; i < hit->chain.length && !trace->cut; i++) {
+	if (trace->count == 0 && !hit->is_return)
+		i = hit->is_probe ? start_at_probe(hit, trace)
+		                  : start_at_tracepoint(hit, flags, trace);
+	for (; i < hit->chain.length && !trace->cut; i++) {
 		uint64_t address = code_address(hit->kernel_arch, hit->chain.addresses[i]);
-		bool at_probe = i == 0 && hit->is_probe && !hit->is_return;
+		struct landmark *landmark = named_landmark(hit, address, true);
 
-		/* A breakpoint's trap reports the address after it. */
-		if (at_probe && address == hit->sample->address + 1)
-			address--;
-		if (address == 0)
-			continue;
-		struct spot *spot = named_spot(hit, address, i > 0 || hit->is_return);
-
-		if (spot->is_trampoline && (trampolines_end_chains || i + 1 == hit->chain.length)) {
+		if (landmark->role == LANDMARK_TRAMPOLINE &&
+		    (trampolines_end_chains || i + 1 == hit->chain.length)) {
 			add_earlier_callers(hit, trace);
 			break;
 		}
-		if (!spot->is_trampoline && backtrace_add(trace, spot, address) && at_probe &&
-		    !mend_start(hit, spot, trace))
-			trace->cut = true;
+		if (address && landmark->role != LANDMARK_TRAMPOLINE)
+			backtrace_add(trace, landmark, address);
+		trace->in_loader |= landmark->role == LANDMARK_LOADER;
 	}
-	if (trampolines_end_chains && hit->awaits_return && hit->calls && trace->count > 0)
+	if (trampolines_end_chains && hit->awaits_return && hit->callers && trace->count > 0)
 		remember_callers(hit, trace);
 }

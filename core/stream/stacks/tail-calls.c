@@ -16,8 +16,8 @@ struct search {
 	struct place goal;
 	unsigned visits, ways;
 	bool in_doubt;
-	struct spot jumps[MOST_TAIL_CALLS]; /* of the way being tried, the outermost first */
-	struct spot found[MOST_TAIL_CALLS];
+	struct landmark jumps[MOST_TAIL_CALLS]; /* of the way being tried, the outermost first */
+	struct landmark found[MOST_TAIL_CALLS];
 	uint32_t found_count;
 };
 
@@ -70,19 +70,19 @@ static void explore(struct search *search, struct place from, uint32_t depth)
 	LIST_EACH (site, &sites) {
 		if (search->in_doubt || !site->is_tail_call)
 			continue;
-		search->jumps[depth] = (struct spot){ .binary = from.binary,
-			                              .object = from.binary->object,
-			                              .address = site->address,
-			                              .shown_address = site->address,
-			                              .context = TAPLINE_CONTEXT_USER,
-			                              .returned_to = site->address_is_after,
-			                              .after_call = true };
+		search->jumps[depth] = (struct landmark){ .binary = from.binary,
+			                                  .object = from.binary->object,
+			                                  .address = site->address,
+			                                  .shown_address = site->address,
+			                                  .context = TAPLINE_CONTEXT_USER,
+			                                  .returned_to = site->address_is_after,
+			                                  .after_call = true };
 		explore(search, callee_of(search, from.binary, site), depth + 1);
 	}
 }
 
-static void search_between(struct search *search, const struct spot *caller,
-                           const struct spot *callee)
+static void search_between(struct search *search, const struct landmark *caller,
+                           const struct landmark *callee)
 {
 	struct place start = place_at(caller->binary, caller->address - 1);
 	call_site_list sites = { 0 };
@@ -99,10 +99,10 @@ static void search_between(struct search *search, const struct spot *caller,
 	}
 }
 
-static struct tail_calls *work_out(struct spots *spots, const struct spot *caller,
-                                   const struct spot *callee)
+static struct tail_calls *work_out(struct landmarks *landmarks, const struct landmark *caller,
+                                   const struct landmark *callee)
 {
-	struct tail_calls *calls = ARENA_NEW(&spots->arena, struct tail_calls);
+	struct tail_calls *calls = ARENA_NEW(&landmarks->arena, struct tail_calls);
 	struct search search = { 0 };
 
 	calls->callee = callee;
@@ -112,24 +112,25 @@ static struct tail_calls *work_out(struct spots *spots, const struct spot *calle
 	if (search.in_doubt || search.ways != 1 || search.found_count == 0)
 		return calls;
 	calls->count = search.found_count;
-	calls->jumps = arena_copy(&spots->arena, search.found, calls->count * sizeof(struct spot));
-	for (struct spot *jump = calls->jumps; jump < calls->jumps + calls->count; jump++)
+	calls->jumps =
+		arena_copy(&landmarks->arena, search.found, calls->count * sizeof(struct landmark));
+	for (struct landmark *jump = calls->jumps; jump < calls->jumps + calls->count; jump++)
 		jump->has_symbol = object_symbol_at(jump->object, jump->address - jump->returned_to,
 		                                    &jump->symbol);
 	return calls;
 }
 
-const struct tail_calls *tail_calls_between(struct spots *spots, struct spot *caller,
-                                            const struct spot *callee)
+const struct tail_calls *tail_calls_between(struct landmarks *landmarks, struct landmark *caller,
+                                            const struct landmark *callee)
 {
 	if (caller->last_tail_calls && caller->last_tail_calls->callee == callee)
 		return caller->last_tail_calls;
 	struct tail_calls *calls =
-		map_get(&spots->tail_calls, (uintptr_t)caller, (uintptr_t)callee);
+		map_get(&landmarks->tail_calls, (uintptr_t)caller, (uintptr_t)callee);
 
 	if (!calls) {
-		calls = work_out(spots, caller, callee);
-		map_put(&spots->tail_calls, (uintptr_t)caller, (uintptr_t)callee, calls);
+		calls = work_out(landmarks, caller, callee);
+		map_put(&landmarks->tail_calls, (uintptr_t)caller, (uintptr_t)callee, calls);
 	}
 	caller->last_tail_calls = calls;
 	return calls;

@@ -6,19 +6,19 @@
 #ifndef STREAM_STACKS_TAIL_CALLS_H
 #define STREAM_STACKS_TAIL_CALLS_H
 
-#include "stream/stacks/spots.h"
+#include "stream/stacks/landmarks.h"
 
 #define MOST_TAIL_CALLS 8
 
 struct tail_calls {
-	const struct spot *callee;
+	const struct landmark *callee;
 	uint32_t count;
-	struct spot
+	struct landmark
 		*jumps; /* the innermost first; each in the object of the caller or the callee */
 };
 
 /* Never NULL. */
-const struct tail_calls *tail_calls_between(struct spots *spots, struct spot *caller,
-                                            const struct spot *callee);
+const struct tail_calls *tail_calls_between(struct landmarks *landmarks, struct landmark *caller,
+                                            const struct landmark *callee);
 
 #endif

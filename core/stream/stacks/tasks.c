@@ -94,7 +94,7 @@ static void free_thread(struct tasks *tasks, struct thread *thread)
 		clear_space(&process->space);
 		free(process);
 	}
-	calls_release(&thread->calls);
+	callers_release(&thread->callers);
 	free(thread);
 }
 
@@ -144,7 +144,8 @@ void tasks_note_comm(struct tasks *tasks, const struct tapline_comm *comm)
 		return;
 	/* Any thread that execs takes over the id of the first, which has just exited. */
 	thread->exit_number = 0;
-	calls_release(&thread->calls);
+	thread->has_execed = true;
+	callers_release(&thread->callers);
 	clear_space(&thread->process->space);
 }
 
@@ -157,7 +158,7 @@ void tasks_note_fork(struct tasks *tasks, const struct tapline_fork *fork)
 	const struct process *original = tasks_process(tasks, fork->parent_pid);
 
 	child->exit_number = 0;
-	calls_release(&child->calls);
+	callers_release(&child->callers);
 	memset(child->comm, 0, sizeof(child->comm));
 	if (parent)
 		memcpy(child->comm, parent->comm, sizeof(child->comm));
@@ -167,7 +168,7 @@ void tasks_note_fork(struct tasks *tasks, const struct tapline_fork *fork)
 	child->process->parent_pid = fork->parent_pid;
 	copy_space(&child->process->space, original ? &original->space : &(struct space){ 0 });
 	if (parent)
-		calls_copy(&child->calls, &parent->calls);
+		callers_copy(&child->callers, &parent->callers);
 }
 
 void tasks_note_exit(struct tasks *tasks, const struct tapline_record *record)

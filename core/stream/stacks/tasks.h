@@ -6,7 +6,7 @@
 #include <tapline/record.h>
 
 #include "base/map.h"
-#include "stream/stacks/calls.h"
+#include "stream/stacks/callers.h"
 
 struct binary;
 
@@ -33,8 +33,9 @@ struct thread {
 	int32_t tid;
 	uint64_t exit_number; /* 0 while it lives */
 	char comm[32];        /* empty if unknown */
+	bool has_execed;      /* and has not been seen outside the kernel's loader since */
 	struct process *process;
-	struct calls calls;
+	struct callers callers;
 };
 
 /* A thread is still hit on its way out, after its exit record, so the last few are kept. */

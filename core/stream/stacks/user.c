@@ -87,25 +87,26 @@ static bool step_over_signal(struct walker *walker)
 	struct view *view = &walker->view;
 	const struct tapline_arch *arch = walker->abi->arch;
 
-	if (!arch->step_over_signal || view->spot->is_signal_return == ANSWER_NO)
+	if (!arch->step_over_signal || view->landmark->is_signal_return == ANSWER_NO)
 		return false;
 	if (arch->step_over_signal(&view->walk))
 		return true;
 	if (!view->beyond_copy && tapline_register_is_known(&walker->registers, walker->abi->sp))
-		view->spot->is_signal_return = ANSWER_NO;
+		view->landmark->is_signal_return = ANSWER_NO;
 	return false;
 }
 
 static enum step step_without_rules(struct walker *walker)
 {
 	struct view *view = &walker->view;
-	const struct spot *spot = view->spot;
+	const struct landmark *landmark = view->landmark;
 	const struct tapline_arch *arch = walker->abi->arch;
 	bool may_use_table = view->walk.innermost || !walker->frame_pointers_only;
 
-	view->walk.function =
-		spot->has_symbol ? view->address - spot->address + spot->symbol.value : 0;
-	if (view->walk.innermost && spot_starts_function(spot) && step_from_entry(walker))
+	view->walk.function = landmark->has_symbol
+	                              ? view->address - landmark->address + landmark->symbol.value
+	                              : 0;
+	if (view->walk.innermost && landmark_starts_function(landmark) && step_from_entry(walker))
 		return STEP_CALLER;
 	if (may_use_table && arch->step_by_table && arch->step_by_table(&view->walk))
 		return STEP_CALLER;
@@ -116,11 +117,11 @@ static enum step step(struct walker *walker)
 {
 	struct view *view = &walker->view;
 	const struct tapline_arch *arch = walker->abi->arch;
-	const struct rules *rules = spots_rules(walker->hit->spots, view->spot);
+	const struct rules *rules = landmarks_rules(walker->hit->landmarks, view->landmark);
 
 	view->beyond_copy = false;
 	view->walk.function = 0;
-	view->walk.in_vdso = view->spot->binary && view->spot->binary->kind == BINARY_VDSO;
+	view->walk.in_vdso = view->landmark->binary && view->landmark->binary->kind == BINARY_VDSO;
 	if (step_over_signal(walker))
 		return STEP_SIGNAL;
 	if (!rules || rules->arch != arch)
@@ -141,9 +142,9 @@ static enum step step(struct walker *walker)
 	return STEP_FAILED;
 }
 
-static bool is_trampoline(const struct spot *spot)
+static bool is_trampoline(const struct landmark *landmark)
 {
-	return spot && spot->binary->kind == BINARY_TRAMPOLINES;
+	return landmark && landmark->binary->kind == BINARY_TRAMPOLINES;
 }
 
 /* The return address that a uretprobe has replaced in the last frame; 0 if it is not known. */
@@ -151,34 +152,35 @@ static uint64_t replaced_address(const struct walker *walker, bool frame_is_exac
 {
 	const struct backtrace *trace = walker->trace;
 	uint64_t frame = walker->registers.values[walker->abi->sp];
-	const struct call *call = NULL;
+	const struct open_call *call = NULL;
 
-	if (walker->hit->calls && frame_is_exact)
-		call = calls_at(walker->hit->calls, frame);
-	else if (walker->hit->calls)
-		call = calls_above(walker->hit->calls, frame,
-		                   function_of(&trace->entries[trace->count - 1]));
+	if (walker->hit->callers && frame_is_exact)
+		call = callers_at(walker->hit->callers, frame);
+	else if (walker->hit->callers)
+		call = callers_above(walker->hit->callers, frame,
+		                     function_of(&trace->entries[trace->count - 1]));
 	return call ? call->return_address : 0;
 }
 
 /* Finds the frame that a step has led to. NULL if that is no place for one. */
-static struct spot *land(struct walker *walker, enum step taken)
+static struct landmark *land(struct walker *walker, enum step taken)
 {
 	const struct hit *hit = walker->hit;
 	const struct user_abi *abi = walker->abi;
 	uint64_t *pc = &walker->registers.values[abi->pc];
 
 	if (taken == STEP_SIGNAL)
-		return spots_find(hit->spots, &hit->scope, code_address(abi->arch, *pc), false);
-	struct spot *spot = return_spot(hit, abi->arch, *pc);
+		return landmarks_find(hit->landmarks, &hit->scope, code_address(abi->arch, *pc),
+		                      false);
+	struct landmark *landmark = return_landmark(hit, abi->arch, *pc);
 
-	if (!spot || is_trampoline(spot)) {
+	if (!landmark || is_trampoline(landmark)) {
 		bool exact = tapline_register_is_known(&walker->registers, (uint32_t)abi->sp);
 
-		*pc = spot ? replaced_address(walker, exact) : 0;
-		spot = return_spot(hit, abi->arch, *pc);
+		*pc = landmark ? replaced_address(walker, exact) : 0;
+		landmark = return_landmark(hit, abi->arch, *pc);
 	}
-	return spot;
+	return landmark;
 }
 
 /* Each step must lead up the stack. Only the innermost function can have taken none of it. */
@@ -191,7 +193,7 @@ static bool went_up(const struct walker *walker, enum step taken, uint64_t old_s
 
 static void compare_with_kernel(struct walker *walker, enum step taken, uint64_t old_fp)
 {
-	const struct rules *rules = walker->view.spot->rules;
+	const struct rules *rules = walker->view.landmark->rules;
 	bool same_fp = walker->registers.values[walker->abi->fp] == old_fp;
 
 	if (walker->trace->count == walker->first + 1 && same_fp)
@@ -204,12 +206,13 @@ static void note_call(struct walker *walker)
 {
 	const struct backtrace_entry *entry = &walker->trace->entries[walker->first];
 
-	if (walker->hit->calls && spot_starts_function(entry->spot))
-		calls_begin(walker->hit->calls,
-		            &(struct call){ .frame = walker->registers.values[walker->abi->sp],
-		                            .function = entry->address,
-		                            .return_address =
-		                                    walker->registers.values[walker->abi->pc] });
+	if (walker->hit->callers && landmark_starts_function(entry->landmark))
+		callers_begin(
+			walker->hit->callers,
+			&(struct open_call){ .frame = walker->registers.values[walker->abi->sp],
+		                             .function = entry->address,
+		                             .return_address =
+		                                     walker->registers.values[walker->abi->pc] });
 }
 
 /* Returns how the last step went: STEP_CALLER if the trace is full. */
@@ -229,18 +232,19 @@ static enum step unwind(struct walker *walker)
 		view->beyond_copy = false;
 		if (values[abi->pc] == 0 && taken == STEP_CALLER)
 			return walker->frame_pointers_only ? STEP_FAILED : STEP_ENDED;
-		struct spot *spot = went_up(walker, taken, old_sp) ? land(walker, taken) : NULL;
+		struct landmark *landmark =
+			went_up(walker, taken, old_sp) ? land(walker, taken) : NULL;
 
-		if (!spot)
+		if (!landmark)
 			return STEP_FAILED;
 		if (walker->trace->count == walker->first + 1)
 			note_call(walker);
 		if (abi->fp != TAPLINE_NONE)
 			compare_with_kernel(walker, taken, old_fp);
 		view->walk.innermost = taken == STEP_SIGNAL;
-		view->spot = spot;
+		view->landmark = landmark;
 		view->address = code_address(abi->arch, values[abi->pc]);
-		if (!backtrace_add(walker->trace, spot, view->address))
+		if (!backtrace_add(walker->trace, landmark, view->address))
 			return STEP_CALLER;
 	}
 }
@@ -258,7 +262,7 @@ static bool agrees_with_chain(const struct walker *walker, uint32_t from, uint32
 		uint64_t address = hit->chain.addresses[i - shift];
 
 		if (code_address(walker->abi->arch, address) != walked[i].address &&
-		    !is_trampoline(return_spot(hit, walker->abi->arch, address)))
+		    !is_trampoline(return_landmark(hit, walker->abi->arch, address)))
 			return false;
 	}
 	return true;
@@ -275,10 +279,11 @@ static uint32_t place_in_chain(const struct walker *walker)
 		return has_all ? count : 0;
 
 	/* Newer kernels add the caller at a uprobe. Only recursion hides whether this one has. */
-	enum answer *has_caller = &walked[0].spot->chain_has_caller;
+	enum answer *has_caller = &walked[0].landmark->chain_has_caller;
 	bool lacks_one = agrees_with_chain(walker, 2, 1);
 
-	if (has_all != lacks_one || !spots_share_function(walked[0].spot, walked[1].spot))
+	if (has_all != lacks_one ||
+	    !landmarks_share_function(walked[0].landmark, walked[1].landmark))
 		*has_caller = has_all ? ANSWER_YES : ANSWER_NO;
 	if (*has_caller == ANSWER_YES)
 		return has_all ? count : 0;
@@ -290,31 +295,32 @@ static void follow_chain(struct walker *walker)
 {
 	const struct hit *hit = walker->hit;
 	const struct tapline_arch *arch = walker->abi->arch;
-	struct spot *spot = walker->view.spot;
+	struct landmark *landmark = walker->view.landmark;
 
 	for (uint32_t i = place_in_chain(walker); i > 0 && i < hit->chain.length; i++) {
-		const struct rules *rules = spots_rules(hit->spots, spot);
+		const struct rules *rules = landmarks_rules(hit->landmarks, landmark);
 		uint64_t address = hit->chain.addresses[i];
 
 		if (rules && !rules->frame_pointer)
 			return;
-		if (is_trampoline(return_spot(hit, arch, address)))
+		if (is_trampoline(return_landmark(hit, arch, address)))
 			address = replaced_address(walker, false);
-		spot = return_spot(hit, arch, address);
-		if (!can_return_to(hit, spot) ||
-		    !backtrace_add(walker->trace, spot, code_address(arch, address)))
+		landmark = return_landmark(hit, arch, address);
+		if (!can_return_to(hit, landmark) ||
+		    !backtrace_add(walker->trace, landmark, code_address(arch, address)))
 			return;
 	}
 }
 
-static bool is_outermost(struct spot *spot)
+static bool is_outermost(struct landmark *landmark)
 {
-	if (spot->is_outermost == ANSWER_UNKNOWN)
-		spot->is_outermost =
-			spot->has_symbol && text_matches_any(outermost_functions, spot->symbol.name)
+	if (landmark->is_outermost == ANSWER_UNKNOWN)
+		landmark->is_outermost =
+			landmark->has_symbol &&
+					text_matches_any(outermost_functions, landmark->symbol.name)
 				? ANSWER_YES
 				: ANSWER_NO;
-	return spot->is_outermost == ANSWER_YES;
+	return landmark->is_outermost == ANSWER_YES;
 }
 
 /* libc's own code, which calls main and starts threads, may have neither rules nor names. */
@@ -322,9 +328,9 @@ static bool reached_the_end(const struct walker *walker)
 {
 	const struct backtrace *trace = walker->trace;
 
-	return is_outermost(trace->entries[trace->count - 1].spot) ||
+	return is_outermost(trace->entries[trace->count - 1].landmark) ||
 	       (trace->count > walker->first + 1 &&
-	        is_outermost(trace->entries[trace->count - 2].spot));
+	        is_outermost(trace->entries[trace->count - 2].landmark));
 }
 
 void walk_user(const struct hit *hit, const struct user_abi *abi, bool frame_pointers_only,
@@ -345,11 +351,11 @@ void walk_user(const struct hit *hit, const struct user_abi *abi, bool frame_poi
 
 	view_open(view, hit, abi->arch, &walker.registers, walker.registers.values[abi->sp]);
 	view->address = code_address(abi->arch, pc);
-	view->spot = hit->is_return ? return_spot(hit, abi->arch, pc) : NULL;
-	view->walk.innermost = !view->spot;
-	if (!view->spot)
-		view->spot = spots_find(hit->spots, &hit->scope, view->address, false);
-	if (!backtrace_add(trace, view->spot, view->address) || unwind(&walker) != STEP_FAILED)
+	view->landmark = hit->is_return ? return_landmark(hit, abi->arch, pc) : NULL;
+	view->walk.innermost = !view->landmark;
+	if (!view->landmark)
+		view->landmark = landmarks_find(hit->landmarks, &hit->scope, view->address, false);
+	if (!backtrace_add(trace, view->landmark, view->address) || unwind(&walker) != STEP_FAILED)
 		return;
 	if (view->beyond_copy && hit->chain.length > 0)
 		follow_chain(&walker);
@@ -364,13 +370,14 @@ void walk_user_chain(const struct hit *hit, struct backtrace *trace)
 	for (uint32_t i = 0; i < hit->chain.length; i++) {
 		uint64_t address = hit->chain.addresses[i];
 		bool checked = can_check && i > 0;
-		struct spot *spot = checked ? return_spot(hit, hit->kernel_arch, address)
-		                            : spots_find(hit->spots, &hit->scope, address,
-		                                         i > 0 || hit->is_return);
+		struct landmark *landmark =
+			checked ? return_landmark(hit, hit->kernel_arch, address)
+				: landmarks_find(hit->landmarks, &hit->scope, address,
+		                                 i > 0 || hit->is_return);
 
-		if (checked && (!can_return_to(hit, spot) || is_trampoline(spot)))
+		if (checked && (!can_return_to(hit, landmark) || is_trampoline(landmark)))
 			return;
-		if (!backtrace_add(trace, spot,
+		if (!backtrace_add(trace, landmark,
 		                   checked ? code_address(hit->kernel_arch, address) : address))
 			return;
 	}

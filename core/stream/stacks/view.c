@@ -13,11 +13,12 @@ static struct view *view_of(const struct tapline_walk *walk)
 /* Unwind tables lie outside the mappings of code, but at a fixed distance from them. */
 static const unsigned char *file_bytes(const struct view *view, uint64_t address, size_t *length)
 {
-	const struct spot *spot = view->spot;
+	const struct landmark *landmark = view->landmark;
 
-	if (!spot->object)
+	if (!landmark->object)
 		return NULL;
-	return object_bytes_at(spot->object, address - view->address + spot->address, length);
+	return object_bytes_at(landmark->object, address - view->address + landmark->address,
+	                       length);
 }
 
 static bool read_memory(const struct tapline_walk *walk, uint64_t address, uint32_t width,
@@ -48,7 +49,8 @@ static bool read_memory(const struct tapline_walk *walk, uint64_t address, uint3
 	return true;
 }
 
-struct spot *return_spot(const struct hit *hit, const struct tapline_arch *arch, uint64_t address)
+struct landmark *return_landmark(const struct hit *hit, const struct tapline_arch *arch,
+                                 uint64_t address)
 {
 	uint64_t plain = code_address(arch, address);
 
@@ -56,21 +58,22 @@ struct spot *return_spot(const struct hit *hit, const struct tapline_arch *arch,
 	if (!hit->scope.space || !space_find(hit->scope.space, plain))
 		return NULL;
 	/* A mode bit tells how to read the call; a signature would only spoil the lookup. */
-	return spots_find(hit->spots, &hit->scope, address - plain == 1 ? address : plain, true);
+	return landmarks_find(hit->landmarks, &hit->scope, address - plain == 1 ? address : plain,
+	                      true);
 }
 
-bool can_return_to(const struct hit *hit, struct spot *spot)
+bool can_return_to(const struct hit *hit, struct landmark *landmark)
 {
-	if (!spot)
+	if (!landmark)
 		return false;
-	if (spot->after_call)
-		return !spot->object || object_is_code(spot->object, spot->address - 1);
-	const struct rules *rules = spots_rules(hit->spots, spot);
+	if (landmark->after_call)
+		return !landmark->object || object_is_code(landmark->object, landmark->address - 1);
+	const struct rules *rules = landmarks_rules(hit->landmarks, landmark);
 
 	/* Signal trampolines have no call before them, and not all have rules that say so. */
 	return (rules && (rules->signal || rules->outermost)) ||
-	       spot->binary->kind == BINARY_VDSO ||
-	       (spot->has_symbol && text_matches_any("*sa_restorer*", spot->symbol.name));
+	       landmark->binary->kind == BINARY_VDSO ||
+	       (landmark->has_symbol && text_matches_any("*sa_restorer*", landmark->symbol.name));
 }
 
 static bool is_code(const struct tapline_walk *walk, uint64_t address)
@@ -85,19 +88,19 @@ static bool is_return(const struct tapline_walk *walk, uint64_t address)
 {
 	const struct view *view = view_of(walk);
 
-	return can_return_to(view->hit, return_spot(view->hit, view->arch, address));
+	return can_return_to(view->hit, return_landmark(view->hit, view->arch, address));
 }
 
 static const unsigned char *section(const struct tapline_walk *walk, const char *name,
                                     uint64_t *address, size_t *length)
 {
 	const struct view *view = view_of(walk);
-	const struct spot *spot = view->spot;
+	const struct landmark *landmark = view->landmark;
 	const unsigned char *bytes =
-		spot->object ? object_section(spot->object, name, address, length) : NULL;
+		landmark->object ? object_section(landmark->object, name, address, length) : NULL;
 
 	if (bytes)
-		*address += view->address - spot->address;
+		*address += view->address - landmark->address;
 	return bytes;
 }
 

@@ -3,15 +3,22 @@
  * All that is known of an address of code: its frames, its unwinding rules, whether a call returns
  * there. Each is worked out once, when first asked for, and shared by all processes.
  */
-#ifndef STREAM_STACKS_SPOTS_H
-#define STREAM_STACKS_SPOTS_H
+#ifndef STREAM_STACKS_LANDMARKS_H
+#define STREAM_STACKS_LANDMARKS_H
 
 #include "stream/stacks/binaries.h"
 #include "stream/stacks/rules.h"
 
 enum answer { ANSWER_UNKNOWN, ANSWER_NO, ANSWER_YES };
 
-struct spot {
+/* Kernel functions that bear on the rest of a stack. */
+enum landmark_role {
+	LANDMARK_PLAIN,
+	LANDMARK_TRAMPOLINE, /* where return probes send returns */
+	LANDMARK_LOADER,     /* puts a new program in the place of the old */
+};
+
+struct landmark {
 	struct binary *binary; /* NULL: nothing is mapped there */
 	struct object *object; /* NULL: it was not found, or has no such address */
 	uint64_t address;      /* in the object */
@@ -22,9 +29,9 @@ struct spot {
 	bool has_symbol;
 	struct symbol symbol;
 
-	const struct tapline_frame *frames; /* NULL until spots_name() */
+	const struct tapline_frame *frames; /* NULL until landmarks_name() */
 	uint32_t frame_count;
-	bool is_trampoline; /* the kernel's, for return probes; known once named */
+	enum landmark_role role; /* known once named */
 
 	bool rules_searched;
 	const struct rules *rules;
@@ -37,19 +44,19 @@ struct spot {
 	const struct tail_calls *last_tail_calls;
 };
 
-#define SPOTS_RECENT 4096
+#define LANDMARKS_RECENT 4096
 
 /* Set `binaries` and zero the rest. */
-struct spots {
+struct landmarks {
 	struct binaries *binaries;
 	struct arena arena;
 	struct map by_place;
-	struct map tail_calls; /* by the caller's spot and the callee's */
+	struct map tail_calls; /* by the caller's landmark and the callee's */
 	/* By run-time address: it saves the search for the mapping, and cannot grow. */
-	struct recent_spot {
+	struct recent_landmark {
 		uint64_t space, address;
-		struct spot *spot;
-	} recent[SPOTS_RECENT];
+		struct landmark *landmark;
+	} recent[LANDMARKS_RECENT];
 };
 
 /* Where to look addresses up. */
@@ -59,21 +66,22 @@ struct scope {
 	const struct process *process; /* may be NULL */
 };
 
-void spots_release(struct spots *spots);
+void landmarks_release(struct landmarks *landmarks);
 
 /* Never NULL. A return address keeps its mode bits. */
-struct spot *spots_find(struct spots *spots, const struct scope *scope, uint64_t address,
-                        bool returned_to);
-void spots_name(struct spots *spots, struct spot *spot);
+struct landmark *landmarks_find(struct landmarks *landmarks, const struct scope *scope,
+                                uint64_t address, bool returned_to);
+void landmarks_name(struct landmarks *landmarks, struct landmark *landmark);
 /* NULL if there is no call frame information. */
-const struct rules *spots_rules(struct spots *spots, struct spot *spot);
+const struct rules *landmarks_rules(struct landmarks *landmarks, struct landmark *landmark);
 
-static inline bool spot_starts_function(const struct spot *spot)
+static inline bool landmark_starts_function(const struct landmark *landmark)
 {
-	return spot->has_symbol && !spot->returned_to && spot->symbol.address == spot->address;
+	return landmark->has_symbol && !landmark->returned_to &&
+	       landmark->symbol.address == landmark->address;
 }
 
-static inline bool spots_share_function(const struct spot *a, const struct spot *b)
+static inline bool landmarks_share_function(const struct landmark *a, const struct landmark *b)
 {
 	return a->has_symbol && b->has_symbol && a->object == b->object &&
 	       a->symbol.address == b->symbol.address;

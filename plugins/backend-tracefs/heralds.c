@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: MIT */
+#include "backend-tracefs/heralds.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "backend-tracefs/support.h"
+#include "common/tracepoint-format.h"
+
+/* Each takes a search of the kernel's symbols to define, and a grace period to remove. */
+#define MOST_HERALDS 128U
+
+struct kept_chain {
+	int32_t cpu, tid;
+	uint32_t length; /* 0 once it has been lent */
+	bool cut;
+	uint64_t *addresses;
+};
+
+struct herald {
+	struct tapline_site site;
+	struct tapline_place place;
+	const struct tapline_event_type *type;
+	char symbol[128];
+	struct kept_chain *chains; /* one for each CPU that has had a hit */
+	uint32_t chain_count;
+};
+
+static bool wants_herald(const struct tapline_event_type *type)
+{
+	/* System calls have no kernel chain. The others fire where a kprobe's trap is not safe. */
+	static const char *const groups[] = { "syscalls", "context_tracking", "ipi", "lock",
+		                              "power",    "preemptirq",       "rcu" };
+
+	for (size_t i = 0; i < COUNT_OF(groups); i++)
+		if (strcmp(type->group, groups[i]) == 0)
+			return false;
+	return type->kind == TAPLINE_EVENT_TRACEPOINT;
+}
+
+static void add_herald(struct heralds *heralds, const struct tapline_event_type *type)
+{
+	struct herald *herald = &heralds->items[heralds->count++];
+
+	herald->type = type;
+	snprintf(herald->symbol, sizeof(herald->symbol), "__traceiter_%s", type->name);
+	herald->place = (struct tapline_place){ .size = sizeof(herald->place),
+		                                .object = &heralds->kernel,
+		                                .anchor = herald->symbol };
+	herald->site = (struct tapline_site){ .size = sizeof(herald->site),
+		                              .flags = TAPLINE_SITE_STACK |
+		                                       TAPLINE_SITE_FUNCTION_START | SITE_IS_HERALD,
+		                              .place = &herald->place };
+	heralds->sites[heralds->request.site_count++] = &herald->site;
+}
+
+int heralds_add(struct heralds *heralds, const struct tapline_request *request,
+                const struct tracepoints *tracepoints, const struct tracefs *tracefs,
+                struct tapline_error *error)
+{
+	uint32_t most = LESSER(tracepoints->count, MOST_HERALDS);
+
+	heralds->request = *request;
+	if (most == 0 || request->stack_mode == TAPLINE_STACK_NONE ||
+	    !(request->arch->flags & TAPLINE_ARCH_NO_TRACEPOINT_CHAIN) ||
+	    faccessat(tracefs->root, "kprobe_events", F_OK, 0) != 0)
+		return 0;
+	heralds->kernel = (struct tapline_object){ .size = sizeof(heralds->kernel),
+		                                   .kind = TAPLINE_OBJECT_KERNEL,
+		                                   .name = "vmlinux",
+		                                   .arch = request->arch };
+	heralds->items = calloc(most, sizeof(*heralds->items));
+	heralds->sites = calloc(request->site_count + most, sizeof(void *));
+	if (!heralds->items || !heralds->sites)
+		return fail_for_memory(error);
+	heralds->request.sites = heralds->sites;
+	for (uint32_t i = 0; i < request->site_count; i++)
+		heralds->sites[i] = request->sites[i];
+	for (uint32_t i = 0; i < tracepoints->count && heralds->count < most; i++)
+		if (wants_herald(tracepoint_format_type(tracepoints->items[i].format)))
+			add_herald(heralds, tracepoint_format_type(tracepoints->items[i].format));
+	return 0;
+}
+
+void heralds_release(struct heralds *heralds)
+{
+	for (uint32_t i = 0; i < heralds->count; i++) {
+		for (uint32_t j = 0; j < heralds->items[i].chain_count; j++)
+			free(heralds->items[i].chains[j].addresses);
+		free(heralds->items[i].chains);
+	}
+	free(heralds->items);
+	free(heralds->sites);
+}
+
+static struct kept_chain *chain_of(const struct herald *herald, int32_t cpu)
+{
+	for (uint32_t i = 0; i < herald->chain_count; i++)
+		if (herald->chains[i].cpu == cpu)
+			return &herald->chains[i];
+	return NULL;
+}
+
+void heralds_keep(const struct tapline_site *site, const struct tapline_sample *sample)
+{
+	struct herald *herald = (struct herald *)site;
+	int32_t cpu = sample->record.cpu;
+
+	if (!chain_of(herald, cpu) &&
+	    !APPEND(herald->chains, herald->chain_count, (struct kept_chain){ .cpu = cpu }))
+		return;
+
+	struct kept_chain *kept = chain_of(herald, cpu);
+	size_t bytes = sample->chain_length * sizeof(uint64_t);
+	uint64_t *room = bytes ? realloc(kept->addresses, bytes) : NULL;
+
+	kept->length = 0;
+	if (room)
+		*kept = (struct kept_chain){ cpu, sample->record.tid, sample->chain_length,
+			                     sample->chain_cut,
+			                     memcpy(room, sample->chain, bytes) };
+}
+
+void heralds_lend(struct heralds *heralds, struct tapline_sample *sample)
+{
+	for (uint32_t i = 0; i < heralds->count; i++) {
+		const struct herald *herald = &heralds->items[i];
+		struct kept_chain *kept =
+			herald->type == sample->type ? chain_of(herald, sample->record.cpu) : NULL;
+
+		if (!kept || kept->length == 0 || kept->tid != sample->record.tid)
+			continue;
+		sample->chain = kept->addresses;
+		sample->chain_length = kept->length;
+		sample->chain_cut = kept->cut;
+		kept->length = 0;
+	}
+}
+
+void heralds_forget(struct heralds *heralds)
+{
+	for (uint32_t i = 0; i < heralds->count; i++)
+		for (uint32_t j = 0; j < heralds->items[i].chain_count; j++)
+			heralds->items[i].chains[j].length = 0;
+}
