@@ -7,7 +7,7 @@
 #include "debug/scan.h"
 #include "debug/type-dwarf.h"
 #include "debug/variable.h"
-#include "plan/points.h"
+#include "plan/place.h"
 
 #define DEFAULT_FILTER "!__k???tab_* & !__crc_*"
 
@@ -70,6 +70,21 @@ static void add_global(void *context, const struct scanned *scanned)
 		add(listing, die_qualified_name(listing->spot->arena, scanned->die), scanned->die);
 }
 
+static void add_prototype(struct listing *listing, const struct point *point)
+{
+	struct tapline_error ignored;
+	struct scope scope = scope_of_point(point, false, &ignored);
+	struct arena *arena = point->spot.arena;
+	named_place_list parameters = { 0 };
+
+	places_in_scope(&scope, true, &parameters);
+	LIST_EACH (each, &parameters)
+		if (is_wanted(listing, each->name) && !storage_absence(each->place.storage))
+			LIST_ADD(arena, &listing->lines,
+			         arena_format(arena, "%s\t%s",
+			                      type_spelling(arena, each->place.type), each->name));
+}
+
 static void show_site(struct probe_command *command, const struct point *point,
                       const struct filter *filter)
 {
@@ -79,6 +94,8 @@ static void show_site(struct probe_command *command, const struct point *point,
 	for (struct instance *each = instance; each;
 	     each = point->sees_callers ? each->caller : NULL)
 		add_locals(&listing, each);
+	if (!instance)
+		add_prototype(&listing, point);
 	if (instance && command->externs)
 		scan_unit(&instance->function->unit->die, SCAN_VARIABLES, NULL, add_global,
 		          &listing);
@@ -86,6 +103,20 @@ static void show_site(struct probe_command *command, const struct point *point,
 		LIST_ADD(point->spot.arena, &listing.lines, "(No matched variables)");
 	probe_print(command, "\t@<%s>\n", point_symbol_text(point->spot.arena, point));
 	probe_print_sorted(command, "\t\t", &listing.lines);
+}
+
+/* Without debuginfo there may still be BTF. Fails, with the reason, if nothing describes any site.
+ */
+static int check_described(const point_list *points, struct tapline_error *error)
+{
+	LIST_EACH (point, points) {
+		struct scope scope = scope_of_point(point, false, error);
+		named_place_list unused = { 0 };
+
+		if (point->spot.instance || places_in_scope(&scope, false, &unused) == 0)
+			return 0;
+	}
+	return -1;
 }
 
 static int show_request(struct probe_command *command, const struct probe_request *request,
@@ -100,8 +131,10 @@ static int show_request(struct probe_command *command, const struct probe_reques
 		                    request->text);
 	struct object *object = probe_open_object(command, request->target, error);
 
-	if (!object || !resolver_debug(&command->resolver, object, error) ||
-	    points_find(&command->resolver, object, wanted, &points, error) != 0)
+	if (!object ||
+	    (request->target.program && !resolver_debug(&command->resolver, object, error)) ||
+	    points_find(&command->resolver, object, wanted, &points, error) != 0 ||
+	    check_described(&points, error) != 0)
 		return -1;
 	probe_print(command, "Available variables at %s\n",
 	            probe_point_text(&command->cli.arena, wanted));

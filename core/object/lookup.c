@@ -230,6 +230,22 @@ static bool label_reaches(struct object *object, const struct symbol *label, uin
 	       object_has_all_symbols(object);
 }
 
+static void split_version(struct object *object, struct symbol *symbol)
+{
+	const char *at = symbol->name ? strrchr(symbol->name, '@') : NULL;
+
+	if (!at)
+		return;
+	char *plain = map_get(&object->symbols.plain_names, (uintptr_t)symbol->name, 0);
+
+	if (!plain) {
+		plain = arena_substring(&object->arena, symbol->name, strcspn(symbol->name, "@"));
+		map_put(&object->symbols.plain_names, (uintptr_t)symbol->name, 0, plain);
+	}
+	symbol->name = plain;
+	symbol->version = at + 1;
+}
+
 bool object_symbol_at(struct object *object, uint64_t address, struct symbol *symbol)
 {
 	struct address_search search = { .address = address,
@@ -240,5 +256,6 @@ bool object_symbol_at(struct object *object, uint64_t address, struct symbol *sy
 	else
 		search_address_index(object, &search);
 	*symbol = search.covering.name ? search.covering : search.nearest;
+	split_version(object, symbol);
 	return search.covering.name || label_reaches(object, &search.nearest, address);
 }

@@ -92,7 +92,7 @@ void object_each_symbol(struct object *object,
  */
 void object_find_symbols(struct object *object, const char *name, bool is_glob, struct arena *arena,
                          symbol_list *found);
-/* The symbol that covers an address. */
+/* The symbol that covers an address. Its name has no version. */
 bool object_symbol_at(struct object *object, uint64_t address, struct symbol *symbol);
 /* The last mark such as $t, by which assemblers tell kinds of code, up to an address; or "". */
 const char *object_mapping_symbol_at(struct object *object, uint64_t address);

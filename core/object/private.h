@@ -45,6 +45,7 @@ struct symbol_index {
 	LIST_OF(struct ordered_symbol) by_address;
 	struct map by_name; /* the hash of a name -> struct namesake */
 	symbol_list mangled;
+	struct map plain_names; /* without their versions, by the address of the whole name */
 };
 
 /* One function's entry of .debug_frame, as a table of its own. */

@@ -10,9 +10,13 @@ struct tapline_code code_at(struct object *object, uint64_t start, uint64_t addr
 		                     address, .symbol_value = start };
 	struct symbol symbol;
 
-	if (described->arch->code_address && object_symbol_at(object, start, &symbol)) {
-		code.symbol_value = symbol.value;
-		code.symbol_name = symbol.name;
+	if (described->arch->code_address) {
+		bool has_symbol = object_symbol_at(object, start, &symbol);
+
+		code.symbol_value = has_symbol ? symbol.value : start;
+		code.symbol_name = has_symbol ? symbol.name : NULL;
+		if (!has_symbol || symbol.is_label)
+			code.mapping_symbol = object_mapping_symbol_at(object, address);
 	}
 	code.bytes = object_bytes_at(object, address, &code.length);
 	code.length = code.bytes ? code.length : 0;
@@ -29,11 +33,12 @@ bool code_decode(struct object *object, const struct tapline_code *code,
 	    !described->arch->decode(code, instruction) || instruction->length == 0 ||
 	    instruction->length > code->length)
 		return false;
-	/* A module's branch to another section leads here until the kernel relocates it. */
-	if (described->kind == TAPLINE_OBJECT_MODULE && instruction->has_target &&
-	    (instruction->target == code->address ||
-	     instruction->target == code->address + instruction->length))
-		instruction->target = 0;
+	struct reference reference;
+
+	if (instruction->has_target &&
+	    object_reference_in(object, code->address, instruction->length, &reference))
+		instruction->target =
+			reference.import ? 0 : instruction->target + (uint64_t)reference.distance;
 	return true;
 }
 

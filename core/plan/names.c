@@ -9,8 +9,7 @@
 #include "debug/type-dwarf.h"
 #include "plan/place.h"
 
-/* By the return, only the numbers that were captured at the entry are left. */
-static const struct storage *as_at_entry(const struct scope *scope, const struct place *place)
+const struct storage *storage_as_at_entry(const struct scope *scope, const struct place *place)
 {
 	struct arena *arena = scope->spot.arena;
 	struct storage *storage = ARENA_NEW(arena, struct storage);
@@ -35,7 +34,7 @@ struct place place_of_variable(const struct scope *scope, struct variable *varia
 		               .storage = variable_storage(spot, variable) };
 
 	if (scope->at_return && variable->is_parameter)
-		place.storage = as_at_entry(scope, &place);
+		place.storage = storage_as_at_entry(scope, &place);
 	return place;
 }
 
@@ -131,6 +130,8 @@ int place_of_name(const struct scope *scope, const struct expression *name, stru
 
 	if (spot->instance && !name->file && find_nearby(scope, name->name, place))
 		return 0;
+	if (scope_may_use_btf(scope) && !name->file)
+		return prototype_place_of_name(scope, name->name, place);
 	if (!spot->debug)
 		return refuse_undescribed(scope, name->name);
 	if (global_find(spot, name->name, name->file, &global, scope->error) == 0) {
@@ -145,6 +146,8 @@ int place_of_name(const struct scope *scope, const struct expression *name, stru
 
 int places_in_scope(const struct scope *scope, bool only_parameters, named_place_list *places)
 {
+	if (scope_may_use_btf(scope))
+		return prototype_places(scope, only_parameters ? "$params" : "$vars", places);
 	if (!scope->spot.instance)
 		return refuse_undescribed(scope, only_parameters ? "$params" : "$vars");
 	variable_list variables = variables_in_scope(&scope->spot);
@@ -175,6 +178,9 @@ int place_of_result(const struct scope *scope, struct place *place)
 	if (spot->instance &&
 	    dwarf_srclang(&spot->instance->function->unit->die) != DW_LANG_Mips_Assembler)
 		type = debug_type_of(spot->debug, &spot->instance->die);
+	const struct type *declared = scope_may_use_btf(scope) ? prototype_result(scope) : NULL;
+
+	type = declared ? declared : type;
 	if (scope->lasting) {
 		struct term special = { TERM_SPECIAL, .width = TAPLINE_OP_RETURN_VALUE };
 
@@ -201,6 +207,8 @@ const struct type *scope_find_type(const struct scope *scope, const char *name)
 
 	if (type)
 		return type;
+	if (scope_may_use_btf(scope))
+		return prototype_find_type(scope, name);
 	if (!spot->debug) {
 		refuse_undescribed(scope, name);
 		return NULL;

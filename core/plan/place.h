@@ -65,6 +65,17 @@ int places_in_scope(const struct scope *scope, bool only_parameters, named_place
 int place_of_result(const struct scope *scope, struct place *place);
 const struct type *scope_find_type(const struct scope *scope, const char *name);
 
+/* By the return, only the numbers that were captured at the entry are left. */
+const struct storage *storage_as_at_entry(const struct scope *scope, const struct place *place);
+
+/* prototypes.c: what BTF tells of a kernel or a module without debuginfo. */
+bool scope_may_use_btf(const struct scope *scope);
+int prototype_place_of_name(const struct scope *scope, const char *name, struct place *place);
+int prototype_places(const struct scope *scope, const char *wanted, named_place_list *places);
+/* NULL if BTF cannot tell. */
+const struct type *prototype_result(const struct scope *scope);
+const struct type *prototype_find_type(const struct scope *scope, const char *name);
+
 /* fetches.c: registers, symbols and the rest of the kernel's own syntax. */
 int place_of_fetch(const struct scope *scope, const struct expression *fetch, struct place *place);
 /* The register with this name or alias, or TAPLINE_NONE. */

@@ -28,6 +28,7 @@ struct point point_at_address(struct resolver *resolver, struct object *object, 
 	struct symbol symbol;
 
 	if (!function) {
+		point.resolver = resolver;
 		if (object_symbol_at(object, address, &symbol)) {
 			point.function = symbol_demangle(&resolver->arena, symbol.name, false);
 			point.start = symbol.address;

@@ -18,6 +18,7 @@ struct point {
 	const guard_list
 		*guards; /* NULL: every hit counts. Points that share guards share the list */
 	const struct marker *marker;
+	struct resolver *resolver; /* set where no function is described, to ask BTF */
 };
 
 typedef LIST_OF(struct point) point_list;

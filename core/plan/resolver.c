@@ -1,10 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/resolver.h"
 
+#include "debug/btf.h"
+
+struct btf_attempt {
+	struct btf_file *file;
+	struct tapline_error failure;
+};
+
 void resolver_release(struct resolver *resolver)
 {
 	MAP_EACH (entry, &resolver->debugs)
 		debug_close(entry->value);
+	MAP_EACH (entry, &resolver->btfs)
+		btf_file_close(((struct btf_attempt *)entry->value)->file);
+	map_release(&resolver->btfs);
 	map_release(&resolver->debugs);
 	map_release(&resolver->flows);
 	arena_release(&resolver->arena);
@@ -23,6 +33,26 @@ struct debug *resolver_debug(struct resolver *resolver, struct object *object,
 	if (!debug && (debug = debug_open(object, error)))
 		map_put(&resolver->debugs, (uintptr_t)object, 0, debug);
 	return debug;
+}
+
+struct btf_file *resolver_btf(struct resolver *resolver, struct object *object,
+                              struct tapline_error *error)
+{
+	struct btf_attempt *attempt = map_get(&resolver->btfs, (uintptr_t)object, 0);
+
+	if (!attempt) {
+		attempt = ARENA_NEW(&resolver->arena, struct btf_attempt);
+		map_put(&resolver->btfs, (uintptr_t)object, 0, attempt);
+		attempt->file = btf_file_open(object, &attempt->failure);
+		if (attempt->file && !object_dwarf(object, error))
+			report_warning(resolver_reporter(resolver),
+			               "%s; using BTF\ndebuginfo would add inlined calls, lines "
+			               "and locals: %s",
+			               error->message, error->hint);
+	}
+	if (!attempt->file)
+		*error = attempt->failure;
+	return attempt->file;
 }
 
 struct flow *resolver_flow(struct resolver *resolver, struct function *function)

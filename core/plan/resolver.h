@@ -12,6 +12,7 @@ struct resolver {
 	bool no_inlines;
 	struct arena arena;
 	struct map debugs; /* by object */
+	struct map btfs;   /* by object */
 	struct map flows;  /* by function */
 };
 
@@ -20,6 +21,9 @@ const struct reporter *resolver_reporter(const struct resolver *resolver);
 /* NULL without debuginfo. The error may be NULL. */
 struct debug *resolver_debug(struct resolver *resolver, struct object *object,
                              struct tapline_error *error);
+/* For a kernel or a module without debuginfo. Says, once, what that would add. */
+struct btf_file *resolver_btf(struct resolver *resolver, struct object *object,
+                              struct tapline_error *error);
 struct flow *resolver_flow(struct resolver *resolver, struct function *function);
 
 #endif

@@ -124,10 +124,24 @@ static void classify_wide(uint32_t word, uint64_t pc, struct tapline_instruction
 		instruction->flow = flow_of_load(bit_field(word, 16, 4)); /* ldm or ldr, of pc */
 }
 
+static const char *mapping_symbol_of(const struct tapline_code *code)
+{
+	return code->size > offsetof(struct tapline_code, mapping_symbol) ? code->mapping_symbol
+	                                                                  : NULL;
+}
+
+/* A label without a type has no Thumb bit. */
+static bool is_thumb(const struct tapline_code *code)
+{
+	const char *mark = mapping_symbol_of(code);
+
+	return (code->symbol_value & ARM_THUMB_BIT) || (mark && mark[0] && mark[1] == 't');
+}
+
 bool arm_decode(const struct tapline_code *code, struct tapline_instruction *instruction)
 {
 	struct tapline_cursor cursor = tapline_cursor_over(code->bytes, code->length, false);
-	bool thumb = code->symbol_value & ARM_THUMB_BIT;
+	bool thumb = is_thumb(code);
 	uint32_t first = (uint32_t)tapline_take_unsigned(&cursor, thumb ? 2 : 4);
 
 	if (!thumb)
@@ -175,7 +189,7 @@ static bool is_needed_by_trap(const char *name)
 
 int arm_check_site(const struct tapline_code *code, struct tapline_error *error)
 {
-	bool thumb = code->symbol_value & ARM_THUMB_BIT;
+	bool thumb = is_thumb(code);
 
 	/* The kernel would accept the site, and write an ARM breakpoint over the Thumb code. */
 	if (thumb && !code->in_kernel) {
@@ -188,6 +202,12 @@ int arm_check_site(const struct tapline_code *code, struct tapline_error *error)
 		return tapline_fail(
 			error, ENOTSUP,
 			"the kernel's trap handler runs this code, so a probe would hang it");
+	const char *mark = mapping_symbol_of(code);
+
+	if (mark && !code->in_kernel && (!mark[0] || mark[1] != 'a'))
+		return tapline_fail(error, ENOTSUP,
+		                    "no symbol says that this is ARM code, and a probe would "
+		                    "corrupt Thumb code or data");
 	if (code->address % (thumb ? 2 : 4))
 		return tapline_fail(error, EINVAL,
 		                    "not an instruction boundary: %s instructions take %s bytes",

@@ -111,6 +111,8 @@ struct tapline_code {
 	const unsigned char *bytes;
 	size_t length;           /* 0 if the file holds no code */
 	const char *symbol_name; /* of the function around it; may be NULL */
+	/* Only where no typed symbol tells the mode: the last mark such as $t before it, or "". */
+	const char *mapping_symbol;
 };
 
 struct tapline_registers {
