@@ -117,7 +117,9 @@ static void add_unmarked_entries(struct resolver *resolver, struct instance *ins
 	mark_list marks = { 0 };
 
 	LIST_EACH (node, &flow->nodes) {
-		struct row row = { .address = node->address };
+		const struct row *around = function_row_at(instance->function, node->address);
+		struct row row = { .address = node->address,
+			           .at.line = around ? around->at.line : 0 };
 
 		LIST_ADD(&resolver->arena, &marks,
 		         { arena_copy(&resolver->arena, &row, sizeof(row)),

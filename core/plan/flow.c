@@ -158,12 +158,14 @@ static void find_back_edges(struct flow *flow)
 	size_t *explored = ARENA_ARRAY(flow->arena, size_t, flow->nodes.count);
 	bool *is_open = ARENA_ARRAY(flow->arena, bool, flow->nodes.count);
 	node_list path = { 0 };
+	size_t clock = 0;
 
 	LIST_ADD(flow->arena, &path, flow->entry);
 	while (path.count > 0) {
 		struct node *node = path.items[path.count - 1];
 
-		node->is_reached = true;
+		node->arrival = node->arrival ? node->arrival : ++clock;
+		node->departure = clock;
 		is_open[node->index] = explored[node->index] < node->out.count;
 		if (!is_open[node->index]) {
 			path.count--;
@@ -172,7 +174,7 @@ static void find_back_edges(struct flow *flow)
 		struct edge *edge = node->out.items[explored[node->index]++];
 
 		edge->is_back = is_open[edge->to->index];
-		if (!edge->to->is_reached)
+		if (!edge->to->arrival)
 			LIST_ADD(flow->arena, &path, edge->to);
 	}
 }
@@ -197,8 +199,17 @@ struct flow *flow_build(struct arena *arena, struct function *function)
 	return flow;
 }
 
-/* Marks what leads to `last` without passing a node that is marked already. */
-static void mark_ancestors(struct flow *flow, bool *marked, struct node *last)
+static bool is_found_from(const struct node *node, const struct node *head)
+{
+	return !head || (node->arrival >= head->arrival && node->arrival <= head->departure);
+}
+
+/*
+ * Marks what leads to `last` without passing a node that is marked already. A loop can have side
+ * entrances, so with its head given, keeps to what was found from there.
+ */
+static void mark_ancestors(struct flow *flow, bool *marked, struct node *last,
+                           const struct node *head)
 {
 	node_list pending = { 0 };
 
@@ -209,9 +220,12 @@ static void mark_ancestors(struct flow *flow, bool *marked, struct node *last)
 		struct node *node = pending.items[--pending.count];
 
 		LIST_EACH (edge, &node->in) {
-			if (!marked[(*edge)->from->index])
-				LIST_ADD(flow->arena, &pending, (*edge)->from);
-			marked[(*edge)->from->index] = true;
+			struct node *from = (*edge)->from;
+
+			if (marked[from->index] || !is_found_from(from, head))
+				continue;
+			LIST_ADD(flow->arena, &pending, from);
+			marked[from->index] = true;
 		}
 	}
 }
@@ -221,7 +235,7 @@ bool edge_loop_has(struct flow *flow, struct edge *edge, const struct node *node
 	if (!edge->loop) {
 		edge->loop = ARENA_ARRAY(flow->arena, bool, flow->nodes.count);
 		edge->loop[edge->to->index] = true;
-		mark_ancestors(flow, edge->loop, edge->from);
+		mark_ancestors(flow, edge->loop, edge->from, edge->to);
 	}
 	return edge->loop[node->index];
 }
@@ -230,7 +244,7 @@ bool flow_reaches(struct flow *flow, struct node *from, const struct node *to)
 {
 	bool *marked = ARENA_ARRAY(flow->arena, bool, flow->nodes.count);
 
-	mark_ancestors(flow, marked, &flow->nodes.items[to->index]);
+	mark_ancestors(flow, marked, &flow->nodes.items[to->index], NULL);
 	return marked[from->index];
 }
 

@@ -19,7 +19,8 @@ struct node {
 	size_t index;
 	struct tapline_instruction instruction;
 	edge_list in, out;
-	bool is_reached; /* from the entry, by edges that can be seen */
+	size_t arrival,
+		departure; /* when a depth-first search from the entry was here; 0 if never */
 };
 
 struct flow {

@@ -12,6 +12,7 @@ struct analysis {
 	struct flow *flow;
 	mark_list *marks;
 	enum pass_rule rule;
+	bool ignores_loops;
 	struct mark **first_mark; /* for each node */
 	uint8_t *before;          /* for each node: states */
 	edge_list turning;        /* back edges that end a pass */
@@ -68,7 +69,8 @@ static void spread(struct analysis *analysis)
 		struct node *node = analysis->pending.items[--analysis->pending.count];
 
 		LIST_EACH (edge, &node->out)
-			arrive(analysis, (*edge)->to, state_along(analysis, *edge));
+			if (!(*edge)->is_back || !analysis->ignores_loops)
+				arrive(analysis, (*edge)->to, state_along(analysis, *edge));
 	}
 }
 
@@ -126,6 +128,10 @@ static void index_marks(struct analysis *analysis)
 
 static bool turns_pass(const struct analysis *analysis, struct edge *edge)
 {
+	const struct mark *branch = analysis->first_mark[edge->from->index];
+	/* A loop is someone else's if the branch that closes it is. */
+	bool takes_any = analysis->rule == PASS_ENDS_WITH_TURN ||
+	                 (edge->is_jump && branch && !branch->is_own && branch->row->at.line != 0);
 	bool has_own = false;
 	bool has_other = false;
 
@@ -135,16 +141,17 @@ static bool turns_pass(const struct analysis *analysis, struct edge *edge)
 		if (!node || !edge_loop_has(analysis->flow, edge, node))
 			continue;
 		has_other |= !mark->is_own;
-		has_own |= mark->is_own &&
-		           (analysis->rule == PASS_ENDS_WITH_TURN || mark->verdict != NEVER_BEGINS);
+		has_own |= mark->is_own && (takes_any || mark->verdict == ALWAYS_BEGINS);
 	}
 	return has_own && has_other;
 }
 
 static void choose_turning_edges(struct analysis *analysis)
 {
+	analysis->ignores_loops = true;
 	if (analysis->rule == PASS_ENDS_WITH_OUTER_TURN)
 		judge(analysis);
+	analysis->ignores_loops = false;
 	LIST_EACH (node, &analysis->flow->nodes)
 		LIST_EACH (edge, &node->out)
 			if ((*edge)->is_back && turns_pass(analysis, *edge))

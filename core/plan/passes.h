@@ -36,7 +36,7 @@ enum pass_rule {
 	PASS_ENDS_AT_OTHER,
 	/* Marks interleave: a pass ends when a loop around an own mark and another goes round. */
 	PASS_ENDS_WITH_TURN,
-	/* Likewise, but the loop must be around the pass's beginning. */
+	/* Likewise, but the loop must be around the pass's beginning, or closed by another. */
 	PASS_ENDS_WITH_OUTER_TURN,
 };
 
