@@ -222,7 +222,8 @@ static int find_address(struct query *query)
 	uint64_t address = query->wanted->offset;
 	struct symbol symbol;
 
-	if (object_describe(query->object)->kind != TAPLINE_OBJECT_PROGRAM)
+	if (object_describe(query->object)->kind != TAPLINE_OBJECT_PROGRAM &&
+	    !query->wanted->is_file_address)
 		object_address_of_run_time(query->object, query->wanted->offset, &address);
 	if (!object_is_code(query->object, address))
 		return tapline_fail(query->error, ENOENT, "%s has no code at %#" PRIx64,

@@ -225,8 +225,11 @@ static int plan_probes(struct run *run, struct tapline_error *error)
 	if (request->explain_failures && prepare_why(run, error) < 0)
 		return -1;
 	run->plan = plan_create(&run->plan_request, error);
-	if (!run->plan)
+	if (!run->plan) {
+		if (run->why)
+			why_advise(run->why, error);
 		return -1;
+	}
 	const struct tapline_event_type *const *types = plan_types(run->plan, &count);
 
 	/* Only whole calls are tested and counted. */

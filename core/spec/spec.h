@@ -34,6 +34,7 @@ struct probe_point {
 	const char *file; /* may be NULL */
 	uint32_t line;
 	uint64_t offset;
+	bool is_file_address; /* as against one in the running kernel; no text says so */
 	const char *pattern;
 	const char *provider; /* of a marker, without "sdt_"; may be NULL */
 };

@@ -25,6 +25,8 @@ void why_destroy(struct why *why);
 
 /* What to plan. The first gives the events of whole calls. */
 const struct plan_probe *why_probes(const struct why *why, size_t *count);
+/* Adds what else to try, if they could not be planned. */
+void why_advise(const struct why *why, struct tapline_error *error);
 /* Returns the types of what it reports, which live as long as it does. */
 type_list why_bind(struct why *why, const struct plan *plan);
 

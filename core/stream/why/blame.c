@@ -176,9 +176,12 @@ static int longest_skip(const struct inquiry *inquiry, int from)
 			found = at;
 		}
 	}
-	if (found == NOWHERE || inquiry->statements[found]->kind < STATEMENT_RETURN)
+	if (found == NOWHERE || is_test(inquiry, found))
 		return found;
-	return test_around(inquiry, found);
+	int around = test_around(inquiry, found);
+
+	return around != NOWHERE || inquiry->statements[found]->kind >= STATEMENT_RETURN ? around
+	                                                                                 : found;
 }
 
 static int find_deciding_test(const struct inquiry *inquiry)
@@ -222,7 +225,8 @@ static int find_test_of_result(const struct inquiry *inquiry, int origin)
 		                                   inquiry->statements[at]->head_end
 		                 : took_exit(inquiry, at))
 			return at;
-		if (is_test(inquiry, at) && variable && lines_skipped(inquiry, at) > 0 &&
+		if (is_test(inquiry, at) && variable &&
+		    (at == after(inquiry, origin) || lines_skipped(inquiry, at) > 0) &&
 		    statement_mentions(inquiry->statements[at]->text, variable))
 			return at;
 	}
@@ -294,14 +298,20 @@ static int find_inlined_origin(const struct inquiry *inquiry, int user)
 	return NOWHERE;
 }
 
-static void note_inlined_origin(const struct inquiry *inquiry, int user)
+static void note_assignment(const struct inquiry *inquiry, int at)
 {
-	int at = find_inlined_origin(inquiry, user);
-
 	if (at != NOWHERE)
 		inquiry->lines[at].note = arena_format(inquiry->arena, "%s came from %s()",
 		                                       inquiry->statements[at]->variable,
 		                                       inquiry->statements[at]->callee);
+}
+
+static int last_assignment_of_a_result(const struct inquiry *inquiry)
+{
+	for (int at = inquiry->count - 1; at > find_literal(inquiry) && !is_test(inquiry, at); at--)
+		if (inquiry->statements[at]->variable && inquiry->statements[at]->callee)
+			return at;
+	return NOWHERE;
 }
 
 /* With no test to blame, the result may be that of the last statement's callee. */
@@ -327,32 +337,40 @@ static void note_test(const struct inquiry *inquiry, int at)
 		line->last_line = inquiry->statements[at]->head_end;
 }
 
+/* Notes the callee that the result came from, and returns its position. */
+static int blame_callee(const struct inquiry *inquiry)
+{
+	int at = find_failing_call(inquiry);
+
+	if (at != NOWHERE) {
+		inquiry->lines[at].note = describe_call(inquiry, at);
+		return at;
+	}
+	at = find_returned_callee(inquiry);
+	if (at == NOWHERE || at < last_exit(inquiry) - 1 || at <= find_literal(inquiry))
+		return NOWHERE;
+	inquiry->lines[at].note =
+		arena_format(inquiry->arena, "%s() returned %s", inquiry->statements[at]->callee,
+	                     inquiry->call->result);
+	return at;
+}
+
 /* Returns the last position to show. */
 static int inquire(const struct inquiry *inquiry)
 {
-	int origin = find_failing_call(inquiry);
-	int test = NOWHERE;
+	int origin = blame_callee(inquiry);
+	int test = origin != NOWHERE ? find_test_of_result(inquiry, origin)
+	                             : find_deciding_test(inquiry);
 
-	if (origin != NOWHERE) {
-		inquiry->lines[origin].note = describe_call(inquiry, origin);
-	} else if ((origin = find_returned_callee(inquiry)) != NOWHERE &&
-	           origin >= last_exit(inquiry) - 1 && origin > find_literal(inquiry)) {
-		inquiry->lines[origin].note =
-			arena_format(inquiry->arena, "%s() returned %s",
-		                     inquiry->statements[origin]->callee, inquiry->call->result);
-	} else {
-		origin = NOWHERE;
-	}
-	test = origin != NOWHERE ? find_test_of_result(inquiry, origin)
-	                         : find_deciding_test(inquiry);
-	if (test != NOWHERE && origin == NOWHERE && is_test(inquiry, test))
-		note_inlined_origin(inquiry, test);
+	if (origin == NOWHERE && test == NOWHERE)
+		note_assignment(inquiry, last_assignment_of_a_result(inquiry));
+	else if (origin == NOWHERE && is_test(inquiry, test))
+		note_assignment(inquiry, find_inlined_origin(inquiry, test));
 	if (test != NOWHERE)
 		note_test(inquiry, test);
-	/* Without the source, a jump cannot be told from a test: leave the judgement to the reader.
-	 */
 	if (test != NOWHERE && is_test(inquiry, test))
 		return test;
+	/* Without the source, a jump cannot be told from a test: leave that to the reader. */
 	if (origin != NOWHERE && inquiry->statements[origin]->kind != STATEMENT_UNKNOWN)
 		return origin;
 	return inquiry->count - 1;

@@ -8,6 +8,17 @@
 
 enum { MOST_LINES = 400, MOST_FUNCTION_LINES = 10000, DEEPEST_NESTING = 64 };
 
+static const char *listed_line(const struct listing *listing, uint32_t number)
+{
+	return source_line(CONTAINER_OF(listing, const struct source_listing, listing)->source,
+	                   number);
+}
+
+struct source_listing source_listing_of(const struct source *source)
+{
+	return (struct source_listing){ { listed_line }, source };
+}
+
 static bool is_word_letter(char letter)
 {
 	return isalnum((unsigned char)letter) || letter == '_';

@@ -6,13 +6,21 @@
 #ifndef STREAM_WHY_STATEMENT_H
 #define STREAM_WHY_STATEMENT_H
 
-#include "base/memory.h"
+#include "debug/source.h"
 
 /* The lines of one file. */
 struct listing {
 	/* NULL beyond the end, or if the file is not at hand. */
 	const char *(*line)(const struct listing *listing, uint32_t number);
 };
+
+struct source_listing {
+	struct listing listing;
+	const struct source *source;
+};
+
+/* The source may be NULL. */
+struct source_listing source_listing_of(const struct source *source);
 
 enum statement_kind {
 	STATEMENT_UNKNOWN, /* there is no source */

@@ -19,11 +19,6 @@ enum {
 	CALL_REACH = 4,
 };
 
-struct source_listing {
-	struct listing listing;
-	const struct source *source;
-};
-
 void trails_release(struct trails *trails)
 {
 	map_release(&trails->by_marks);
@@ -92,7 +87,9 @@ static void fold_loops(struct trails *trails)
 			if (!same_marks(marks + kept - 2 * length, marks + kept - length, length))
 				continue;
 			kept -= length;
-			marks[kept - length].loop_length = length;
+			/* One line may take several hits in one pass, as a test with || does. */
+			if (length > 1)
+				marks[kept - length].loop_length = length;
 			break;
 		}
 	}
@@ -123,16 +120,10 @@ static void make_marks(struct trails *trails, const struct footsteps *footsteps,
 	fold_loops(trails);
 }
 
-static const char *listed_line(const struct listing *listing, uint32_t number)
-{
-	return source_line(CONTAINER_OF(listing, const struct source_listing, listing)->source,
-	                   number);
-}
-
 static struct source_listing find_listing(const struct trails *trails)
 {
 	const char *file = trails->marks.count ? trails->marks.items->location->file : NULL;
-	struct source_listing found = { .listing.line = listed_line };
+	struct source_listing found = source_listing_of(NULL);
 
 	LIST_EACH (home, &trails->outline->homes)
 		if (!found.source && text_equal(home->file, file))
@@ -162,9 +153,7 @@ static const char *whole_note(struct arena *arena, const char *note, size_t loop
 {
 	if (!loop_length)
 		return note;
-	const char *loop = loop_length == 1
-	                           ? "this line repeats"
-	                           : arena_format(arena, "a loop of %zu lines", loop_length);
+	const char *loop = arena_format(arena, "a loop of %zu lines", loop_length);
 
 	return note ? arena_format(arena, "%s; %s", loop, note) : loop;
 }
