@@ -1,0 +1,46 @@
+"""What the tracefs backend's tests share between this machine and the guests."""
+
+import re
+
+from harness import TREE
+
+POINTERS = TREE / "tests/cli/tracefs/pointers.c"
+HITS = TREE / "tests/cli/tracefs/hits.c"
+PROGRAM_PROBE = "look value=node->value text=node->text:string deep=node->next->value"
+FAULT = "<fault>"
+
+
+def hits_and_lost(result):
+    return tuple(int(n.replace(",", "")) for n in re.search(r"([\d,]+) hits?, ([\d,]+) lost", result.stderr).groups())
+
+
+def values_of(result):
+    """Each JSON event's value, text and deep. A string that was cut ends in dots."""
+
+    def one(event, name):
+        status = event.get("status", {}).get(name)
+        if status == "truncated":
+            return event["args"][name] + "..."
+        return f"<{status}>" if status else event["args"][name]
+
+    events = [line for line in result.json() if line["type"] == "event"]
+    return [tuple(one(event, name) for name in ("value", "text", "deep")) for event in events]
+
+
+def check_pointers(result, longest):
+    """Checks a trace of pointers.c, in which strings are cut at LONGEST bytes."""
+    __tracebackhide__ = True
+    cut = "x" * longest + "..."
+    assert values_of(result) == [
+        (7, "hello", 7),
+        (FAULT, FAULT, FAULT),
+        (0, "", 0),
+        (7, "hello", 7),
+        (FAULT, FAULT, FAULT),
+        (8, FAULT, FAULT),
+        (0, FAULT, FAULT),
+        (9, "end", FAULT),
+        (10, "x" * 4093 if longest > 4093 else cut, 7),
+        (11, cut, 7),
+        (FAULT, FAULT, FAULT),
+    ]
