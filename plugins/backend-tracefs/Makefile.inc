@@ -23,6 +23,7 @@ libtracefs_backend_a_SOURCES += plugins/backend-tracefs/sources.c plugins/backen
 libtracefs_backend_a_SOURCES += plugins/backend-tracefs/streams.c plugins/backend-tracefs/streams.h
 libtracefs_backend_a_SOURCES += plugins/backend-tracefs/support.c plugins/backend-tracefs/support.h
 libtracefs_backend_a_SOURCES += plugins/backend-tracefs/tasks.c plugins/backend-tracefs/tasks.h
+libtracefs_backend_a_SOURCES += plugins/backend-tracefs/tethers.c plugins/backend-tracefs/tethers.h
 libtracefs_backend_a_SOURCES += plugins/backend-tracefs/tracefs.c plugins/backend-tracefs/tracefs.h
 libtracefs_backend_a_SOURCES += plugins/backend-tracefs/tracepoints.c plugins/backend-tracefs/tracepoints.h
 libtracefs_backend_a_SOURCES += plugins/backend-tracefs/values.c plugins/backend-tracefs/values.h

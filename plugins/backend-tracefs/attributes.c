@@ -25,14 +25,21 @@ struct perf_event_attr attributes_plain(uint32_t type, uint64_t config)
 		                         .clockid = CLOCK_MONOTONIC };
 }
 
-static uint64_t register_mask(const struct tapline_arch *arch)
+/* Each costs the traced program time, and a walk by frame pointers takes few. */
+static uint64_t register_mask(const struct tapline_request *request)
 {
+	const uint32_t walked = TAPLINE_REGISTER_PC | TAPLINE_REGISTER_SP | TAPLINE_REGISTER_FRAME |
+	                        TAPLINE_REGISTER_LINK;
+	const struct tapline_arch *arch = request->arch;
+	bool wants_all = request->stack_mode == TAPLINE_STACK_DWARF ||
+	                 (arch->flags & TAPLINE_ARCH_NO_USER_CHAIN);
 	uint64_t mask = 0;
 
 	for (uint32_t i = 0; i < arch->register_count; i++) {
-		int32_t index = tapline_register_at(arch, i)->perf_index;
+		const struct tapline_register *known = tapline_register_at(arch, i);
+		int32_t index = known->perf_index;
 
-		if (index >= 0 && index < 64)
+		if (index >= 0 && index < 64 && (wants_all || (known->roles & walked)))
 			mask |= UINT64_C(1) << index;
 	}
 	return mask;
@@ -53,7 +60,7 @@ static void ask_for_stack(const struct streams *streams, const struct source *so
 	}
 	if (request->user_stack_size > 0 && !source->is_extra) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr->sample_regs_user = register_mask(request->arch);
+		attr->sample_regs_user = register_mask(request);
 		attr->sample_stack_user =
 			LESSER(request->user_stack_size & ~7U, LARGEST_STACK_COPY);
 	}
@@ -64,6 +71,9 @@ static void ask_for_side_records(const struct streams *streams, struct perf_even
 	const struct tapline_request *request = streams->request;
 
 	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+	/* This event has no samples; asking for its count in them is what forbids the swaps. */
+	if (streams->forbids_swaps)
+		attr->sample_type |= PERF_SAMPLE_READ;
 	attr->comm = attr->comm_exec = attr->task = 1;
 	if (request->wants_mappings || request->stack_mode != TAPLINE_STACK_NONE) {
 		attr->mmap = attr->mmap2 = 1;
@@ -127,6 +137,9 @@ void attributes_survey(struct streams *streams)
 	streams->has_build_ids = opens(attr);
 	attr.read_format = READ_LOST;
 	streams->counts_losses = opens(attr);
+	attr.inherit = 1;
+	attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_READ;
+	streams->forbids_swaps = opens(attr);
 }
 
 /* A program can hit a probe in a tight loop, and a copy of the stack makes each hit large. */

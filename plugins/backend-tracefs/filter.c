@@ -28,8 +28,8 @@ static bool number_field(const struct recipe *recipe, const struct tapline_condi
 	const struct reading *reading = &recipe->readings[condition->capture];
 	const struct fetch *fetch = &reading->fetch;
 
-	if (reading->store != TAPLINE_STORE_NUMBER || reading->data_count == 0 ||
-	    (fetch->load_count > 0 && width > reading->length))
+	if (reading->store >= TAPLINE_STORE_STRING || reading->data_count == 0 ||
+	    (fetch->load_count > 0 && (width > reading->length || reading->length > 8)))
 		return false;
 	*expression = fetch_write(fetch, fetch->load_count,
 	                          TAPLINE_HOST_IS_BIG_ENDIAN ? reading->length - width : 0);

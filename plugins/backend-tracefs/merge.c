@@ -6,7 +6,7 @@
 
 #include "backend-tracefs/tasks.h"
 
-/* How long records wait for stragglers, so that nearly all keep their own stamps. */
+/* Long enough that nearly all records keep their own stamps. */
 #define PATIENCE (5 * MILLISECOND)
 #define BATCH_RECORDS 4096
 /* A batch also ends when it holds back this share of a ring from the kernel. */
@@ -55,11 +55,14 @@ int merge_prepare(struct merge *merge, struct streams *streams, struct samples *
 		};
 	for (uint32_t i = 0; i < streams->source_count; i++)
 		merge->has_extras |= streams->sources[i].is_extra;
+	merge->patience = tethers_are_needed(streams) ? 0 : PATIENCE;
+	tethers_begin(&merge->tethers, streams);
 	return 0;
 }
 
 void merge_release(struct merge *merge)
 {
+	tethers_release(&merge->tethers);
 	free(merge->feeds);
 	free(merge->heap);
 	free(merge->decoded);
@@ -222,6 +225,7 @@ static bool take(struct merge *merge, struct feed *feed, const struct tapline_si
 		return true;
 	if (decoded->record.kind == TAPLINE_RECORD_LOST)
 		return take_lost_record(merge, feed, sink);
+	tethers_note(&merge->tethers, merge->streams, &decoded->record);
 	stamp(merge, feed, &decoded->record);
 	return sink->deliver(sink, &decoded->record);
 }
@@ -231,7 +235,7 @@ bool merge_drain(struct merge *merge, const struct tapline_sink *sink, bool is_s
 	uint64_t limit = monotonic_now();
 
 	if (!look(merge))
-		limit -= LESSER(limit, PATIENCE);
+		limit -= LESSER(limit, merge->patience);
 	if (is_stopped)
 		limit = TAPLINE_FINISHED;
 	merge->last_stream = NULL;

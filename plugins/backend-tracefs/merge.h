@@ -10,6 +10,7 @@
 #define TRACEFS_MERGE_H
 
 #include "backend-tracefs/samples.h"
+#include "backend-tracefs/tethers.h"
 
 struct merge {
 	struct streams *streams;
@@ -19,6 +20,8 @@ struct merge {
 	uint32_t feed_count, heap_count;
 	struct perf_decoded *decoded;
 	const struct stream *last_stream;
+	struct tethers tethers;
+	uint64_t patience; /* how long records wait for stragglers */
 	uint64_t watermark;
 	int64_t clock_offset;
 	bool has_extras;

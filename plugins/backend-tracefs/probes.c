@@ -219,7 +219,7 @@ static int try_event(struct arming *arming, struct probe_event *event, struct ta
 		return 0;
 	if (read_trace_id(probes, event, error) != 0)
 		return -1;
-	event->trial = streams_open_trial(event->trace_id);
+	event->trial = streams_open_idle(event->trace_id, 0);
 	if (event->trial >= 0)
 		return 0;
 

@@ -13,6 +13,8 @@
 #define FEW_WORDS 4
 /* Loads from one pointer share their guards if they start in the same stretch. */
 #define GUARD_STRETCH 1024
+/* A guard must not read what a pointer points to: that might be a device's register. */
+#define FAR_AWAY "+999999999"
 
 static const struct slot_type word_type = { SLOT_UNSIGNED, 8, 0 };
 static const struct slot_type string_type = { SLOT_STRING, 4, 0 };
@@ -233,9 +235,9 @@ static int add_guard(struct recipe *recipe, struct reading *reading, int32_t off
 {
 	struct guard guard = { .shift = offset - last_load(reading)->offset };
 	struct fetch_text at = fetch_write(&reading->fetch, reading->fetch.load_count, guard.shift);
-	char through[sizeof(at.text) + 4];
+	char through[sizeof(at.text) + sizeof(FAR_AWAY) + 2];
 
-	snprintf(through, sizeof(through), "+0(%s)", at.text);
+	snprintf(through, sizeof(through), FAR_AWAY "(%s)", at.text);
 	guard.slot = recipe->in_program ? recipe_add_slot(recipe, through, word_type, error)
 	                                : recipe_add_slot(recipe, at.text, string_type, error);
 	if (guard.slot == NO_SLOT)

@@ -11,8 +11,11 @@
 
 #include "backend-tracefs/attributes.h"
 #include "backend-tracefs/tasks.h"
+#include "backend-tracefs/tethers.h"
 
 #define SIDE_RING_SIZE ((size_t)256 * 1024)
+/* There are many more of those, and the host may be busy reading a file that one names. */
+#define MAPPINGS_FACTOR 4
 /* Later threads have inherited our events, unless their parents were as late. */
 #define ATTACH_PASSES 8
 
@@ -25,11 +28,11 @@ int streams_add_source(struct streams *streams, const struct source *source,
 	return fail_for_memory(error);
 }
 
-int streams_open_trial(uint32_t trace_id)
+int streams_open_idle(uint32_t trace_id, int32_t pid)
 {
 	struct perf_event_attr attr = attributes_plain(PERF_TYPE_TRACEPOINT, trace_id);
 
-	return perf_open(&attr, 0, -1);
+	return perf_open(&attr, pid, -1);
 }
 
 bool streams_is_general_failure(int code)
@@ -61,7 +64,8 @@ static int open_ring(struct streams *streams, struct cpu_rings *cpu, enum ring_k
 	struct epoll_event interest = { .events = EPOLLIN };
 
 	attr.watermark = 1;
-	attr.wakeup_watermark = (uint32_t)(size / 4);
+	attr.wakeup_watermark =
+		kind == SIDE_RING && tethers_are_needed(streams) ? 1 : (uint32_t)(size / 4);
 	cpu->owners[kind] = perf_open(&attr, 0, cpu->number);
 	if (cpu->owners[kind] < 0)
 		return streams_fail_to_open(error, errno, "a ring");
@@ -90,13 +94,15 @@ static int find_cpus(struct streams *streams, struct tapline_error *error)
 static int open_rings(struct streams *streams, uint64_t wanted, struct tapline_error *error)
 {
 	size_t size = attributes_ring_size(streams, wanted);
+	size_t side_size = SIDE_RING_SIZE *
+	                   (attributes_of_source(streams, SIDE_SOURCE).mmap ? MAPPINGS_FACTOR : 1);
 
 	streams->poller = epoll_create1(EPOLL_CLOEXEC);
 	if (streams->poller < 0)
 		return tapline_fail(error, errno, "cannot watch the rings: %s", strerror(errno));
 	for (uint32_t i = 0; i < streams->cpu_count; i++)
 		if (open_ring(streams, &streams->cpus[i], SAMPLE_RING, size, error) != 0 ||
-		    open_ring(streams, &streams->cpus[i], SIDE_RING, SIDE_RING_SIZE, error) != 0)
+		    open_ring(streams, &streams->cpus[i], SIDE_RING, side_size, error) != 0)
 			return -1;
 	return 0;
 }

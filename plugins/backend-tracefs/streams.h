@@ -58,6 +58,7 @@ struct streams {
 	uint32_t chain_limit;
 	bool counts_losses;
 	bool has_build_ids;
+	bool forbids_swaps; /* see tethers.h */
 	bool is_running;
 	bool may_repeat; /* a thread may have both inherited events and been given its own */
 };
@@ -75,8 +76,8 @@ const struct stream *streams_find(const struct streams *streams, uint64_t id);
 /* Hits that found no room in a CPU's ring; 0 if the kernel does not count them. */
 uint64_t streams_lost(const struct streams *streams, uint32_t cpu);
 
-/* An event on ourselves that records nothing, but makes the kernel enable its probes. */
-int streams_open_trial(uint32_t trace_id);
+/* An event that records nothing, but makes the kernel enable its probes. Process 0 is ours. */
+int streams_open_idle(uint32_t trace_id, int32_t pid);
 /* Whether no other event would open either. */
 bool streams_is_general_failure(int code);
 int streams_fail_to_open(struct tapline_error *error, int code, const char *what);

@@ -93,7 +93,7 @@ static int open_tracepoint(const struct search *search, const char *group, const
 	free(text);
 	if (!tracepoint->format)
 		return -1;
-	tracepoint->trial = streams_open_trial(tracepoint_format_id(tracepoint->format));
+	tracepoint->trial = streams_open_idle(tracepoint_format_id(tracepoint->format), 0);
 	if (tracepoint->trial < 0)
 		return streams_fail_to_open(search->error, errno, name);
 	if (!APPEND(search->found->items, search->found->count, *tracepoint)) {

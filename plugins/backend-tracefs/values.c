@@ -103,15 +103,13 @@ static bool is_never_mapped(const struct hit *hit, const struct reading *reading
 		return true;
 	if (word_bits(hit) < 64)
 		return false;
-
-	/* The top byte may be a tag. */
-	bool is_high = address >> 55 & 1;
-
+	/* A guard knows better: addresses may have tags, and the kernel falls back on user memory.
+	 */
+	if (reading->guard_count > 0)
+		return false;
 	if (hit->recipe->in_program || from_user)
-		return address >> 56 == 0xff && is_high;
-	/* Many kernels fall back on user memory for a low address, and a guard tells if that
-	 * worked. */
-	return reading->guard_count == 0 && (!is_high || address >> 60 != 0xf);
+		return (address >> 48 & 0xff) != 0;
+	return address >> 60 != 0xf;
 }
 
 static uint64_t base_address(const struct hit *hit, const struct fetch *fetch)
@@ -205,15 +203,14 @@ static uint32_t judge_pages(const struct hit *hit, const struct reading *reading
 	for (uint32_t done = 0, piece; done < length; done += piece) {
 		piece = LESSER(length - done,
 		               SMALLEST_PAGE - (uint32_t)((address + done) % SMALLEST_PAGE));
-		if (hit->recipe->in_program && !is_all_zero(bytes + done, piece))
-			continue;
 
 		enum verdict verdict =
 			ask_guards_about(hit, reading, address, page_of(address + done));
 
 		if (verdict == UNREADABLE)
 			return TAPLINE_FAULT;
-		if (verdict == UNKNOWN)
+		if (verdict == UNKNOWN &&
+		    (!hit->recipe->in_program || is_all_zero(bytes + done, piece)))
 			status = TAPLINE_UNAVAILABLE;
 	}
 	return status;
@@ -250,10 +247,12 @@ static bool may_end_early(const struct hit *hit, uint64_t address, const unsigne
 static uint32_t end_program_string(const struct hit *hit, const struct reading *reading,
                                    uint64_t address, struct tapline_captured *out)
 {
+	uint32_t status = reading->guard_count ? judge_pages(hit, reading, address, out->bytes, 1)
+	                                       : TAPLINE_OK;
+
 	out->length = (uint32_t)strnlen((const char *)out->bytes, reading->length);
-	if (out->length == 0)
-		return reading->guard_count ? judge_pages(hit, reading, address, out->bytes, 1)
-		                            : TAPLINE_OK;
+	if (status != TAPLINE_OK || out->length == 0)
+		return status;
 	if (out->length == reading->length ||
 	    may_end_early(hit, address, out->bytes, out->length, reading->length))
 		return TAPLINE_TRUNCATED;

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import Background, need_tools, run
-from tracefs_cases import FAULT, HITS, POINTERS, PROGRAM_PROBE, check_pointers, hits_and_lost, values_of
+from tracefs_cases import FAULT, FORKS, HITS, POINTERS, PROGRAM_PROBE, check_pointers, hits_and_lost, values_of
 
 UPROBES = Path("/sys/kernel/tracing/uprobe_events")
 
@@ -119,6 +119,14 @@ def test_another_process_of_the_same_program_is_left_out(tapline, hits):
         run(hits, 1, 50)
         process.stop(signal.SIGUSR1, status=0)
         assert [(int(row["pid"]), row["n"]) for row in tracer.wait().csv()] == [(process.pid, n) for n in "012"]
+
+
+def test_a_descendant_keeps_its_probes_when_its_children_exit(tapline, compile_c, tmp_path):
+    program = compile_c(FORKS)
+    tracer = tapline.start("trace", "-x", program, "hit n", "--", "sh", "-c", f"{program} go; true")
+    tracer.wait_for("n=-1")
+    (tmp_path / "go").touch()
+    assert hits_and_lost(tracer.wait()) == (201, 0)
 
 
 def test_a_condition_is_tested_before_the_ring(tapline, hits):

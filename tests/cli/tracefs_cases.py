@@ -2,10 +2,12 @@
 
 import re
 
+import pytest
 from harness import TREE
 
 POINTERS = TREE / "tests/cli/tracefs/pointers.c"
 HITS = TREE / "tests/cli/tracefs/hits.c"
+FORKS = TREE / "tests/cli/tracefs/forks.c"
 PROGRAM_PROBE = "look value=node->value text=node->text:string deep=node->next->value"
 FAULT = "<fault>"
 
@@ -31,7 +33,7 @@ def check_pointers(result, longest):
     """Checks a trace of pointers.c, in which strings are cut at LONGEST bytes."""
     __tracebackhide__ = True
     cut = "x" * longest + "..."
-    assert values_of(result) == [
+    expected = [
         (7, "hello", 7),
         (FAULT, FAULT, FAULT),
         (0, "", 0),
@@ -44,3 +46,5 @@ def check_pointers(result, longest):
         (11, cut, 7),
         (FAULT, FAULT, FAULT),
     ]
+    if values_of(result) != expected:
+        pytest.fail(re.sub("x{20,}", lambda run: f"x*{len(run[0])}", f"{values_of(result)}\nis not\n{expected}"))

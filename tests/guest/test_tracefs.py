@@ -5,7 +5,7 @@ import shlex
 from collections import Counter
 
 import pytest
-from tracefs_cases import FAULT, HITS, POINTERS, PROGRAM_PROBE, check_pointers, hits_and_lost, values_of
+from tracefs_cases import FAULT, FORKS, HITS, POINTERS, PROGRAM_PROBE, check_pointers, hits_and_lost, values_of
 
 TRACING = "/sys/kernel/tracing"
 # Where vfs_write() has its second argument, the user's buffer.
@@ -39,6 +39,19 @@ def words_at(guest, space):
 def test_faults_and_long_strings_in_a_program(guest):
     program = compile_program(guest, POINTERS)
     check_pointers(trace(guest, "-x", program, PROGRAM_PROBE, "--", program, form="json"), longest=256)
+
+
+@pytest.mark.guests("x86-*")
+def test_a_descendant_keeps_its_probes_when_its_children_exit(guest):
+    program = compile_program(guest, FORKS)
+    result = guest.run(
+        f"""{SHELL}
+        rm -f go; : >out
+        tapline trace -x {program} 'hit n' -- sh -c '{program} go; true' >out &
+        await n=-1 out; touch go; wait $!
+        """
+    )
+    assert hits_and_lost(result) == (201, 0)
 
 
 def test_faults_and_long_strings_in_user_memory(guest):

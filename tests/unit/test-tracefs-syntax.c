@@ -163,7 +163,7 @@ static void unlike_sites_are_padded_into_one_event(void **state)
 	assert_int_equal(out.events.count, 1);
 	assert_string_equal(
 		arguments_of(&out, out.recipes[0].parts, false),
-		" id=\\0:u32 f4=%di:u64 fc=+0(+8(%di)):u64 f14=+12(%di):u32 f18=\\0:u16 "
+		" id=\\0:u32 f4=%di:u64 fc=+999999999(+8(%di)):u64 f14=+12(%di):u32 f18=\\0:u16 "
 		"f1a=\\0:u16");
 	assert_string_equal(
 		arguments_of(&out, out.recipes[0].parts, true),
