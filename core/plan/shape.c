@@ -272,13 +272,17 @@ static struct shape *refuse(const struct shaper *shaper, const struct place *pla
 	return NULL;
 }
 
-static struct shape *as_string(struct shaper *shaper, const struct place *place, bool user)
+static struct shape *as_string(struct shaper *shaper, const struct place *place,
+                               const struct display_type *display)
 {
 	const struct type *type = place->type;
+	uint32_t limit = display->string_limit;
 	struct place start = *place;
 
 	if (!place->is_raw && type->kind == TYPE_ARRAY && type_size(type->target) == 1)
-		return characters_of(shaper, place, user);
+		return limit && (!type->has_count || limit < type_size(type))
+		               ? string_at(shaper, place, limit, display->user)
+		               : characters_of(shaper, place, display->user);
 	if (!place->is_raw && type->kind == TYPE_POINTER)
 		start = place_pointee(shaper->scope, place);
 	else if (!place->is_raw && type_is_integer(type) &&
@@ -287,7 +291,7 @@ static struct shape *as_string(struct shaper *shaper, const struct place *place,
 		                        shaper->scope->user);
 	else if (!place->is_raw && type_size(type) != 1)
 		return refuse(shaper, place, "a string");
-	return string_at(shaper, &start, 0, user);
+	return string_at(shaper, &start, limit, display->user);
 }
 
 static struct shape *as_address(struct shaper *shaper, const struct place *place, uint64_t size)
@@ -346,7 +350,7 @@ static struct shape *displayed(struct shaper *shaper, const struct place *place,
 	case DISPLAY_NATURAL:
 		return natural(shaper, place);
 	case DISPLAY_STRING:
-		return as_string(shaper, place, display->user);
+		return as_string(shaper, place, display);
 	case DISPLAY_IPV4:
 	case DISPLAY_IPV6:
 		return as_address(shaper, place, display->display == DISPLAY_IPV4 ? 4 : 16);

@@ -84,12 +84,28 @@ static int parse_named_type(struct scanner *scanner, struct display_type *type)
 	                            "be64, f32, f64 and bWIDTH@OFFSET/CONTAINER");
 }
 
+static int parse_string_limit(struct scanner *scanner, struct display_type *type)
+{
+	const char *start = scanner->at;
+	uint64_t limit;
+
+	if (scan_number(scanner, 0, SPEC_MOST_ELEMENTS, "a string's limit", &limit) != 0)
+		return -1;
+	if (limit == 0)
+		return scan_fail(scanner, start, "a string's limit must be at least 1");
+	type->string_limit = (uint32_t)limit;
+	return scan_text(scanner, ")") ? 0 : scan_expected(scanner, "')'");
+}
+
 int parse_display_type(struct scanner *scanner, struct display_type *type)
 {
 	bool is_bitfield = scanner->at[0] == 'b' && is_digit(scanner->at[1]);
 	uint64_t count;
 
 	if ((is_bitfield ? parse_bitfield(scanner, type) : parse_named_type(scanner, type)) != 0)
+		return -1;
+	if (type->display == DISPLAY_STRING && scan_text(scanner, "(") &&
+	    parse_string_limit(scanner, type) != 0)
 		return -1;
 	if (!scan_text(scanner, "["))
 		return 0;

@@ -97,6 +97,7 @@ struct display_type {
 	uint32_t width;                 /* bytes; 0 for :u, :s and :x. A bitfield's container */
 	uint32_t bit_width, bit_offset; /* bWIDTH@OFFSET/CONTAINER */
 	uint32_t element_count;         /* TYPE[N]; else 0 */
+	uint32_t string_limit;          /* string(N); else 0 */
 	bool user;                      /* the string is in user memory */
 };
 

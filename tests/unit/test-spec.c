@@ -214,7 +214,7 @@ static void expressions_bind_as_in_c(void **state)
 static void types_are_understood(void **state)
 {
 	const struct argument_spec *a =
-		parse("f a:x16[8] b:b3@4/32 c:ustring d:string@user e@user:s g@user")
+		parse("f a:x16[8] b:b3@4/32 c:ustring(9) d:string@user e@user:s g@user")
 			.arguments.items;
 
 	(void)state;
@@ -223,6 +223,7 @@ static void types_are_understood(void **state)
 	assert_true(a[1].type.display == DISPLAY_BITFIELD && a[1].type.width == 4);
 	assert_true(a[1].type.bit_width == 3 && a[1].type.bit_offset == 4);
 	assert_true(a[2].type.display == DISPLAY_STRING && a[2].type.user && !a[2].user);
+	assert_true(a[2].type.string_limit == 9 && a[3].type.string_limit == 0);
 	assert_true(a[3].type.display == DISPLAY_STRING && !a[3].type.user && a[3].user);
 	assert_true(a[4].type.display == DISPLAY_SIGNED && a[4].type.width == 0 && a[4].user);
 	assert_true(a[5].type.display == DISPLAY_NATURAL && a[5].user && !a[5].expression->file);
@@ -265,6 +266,7 @@ static void errors_point_at_the_column(void **state)
 		{ "f a,b", "column 4: expected the end" },
 		{ "f a:u33", "column 5: there is no type" },
 		{ "f a:b9@0/8", "column 5: the bitfield" },
+		{ "f a:string(0)", "column 12: a string's limit" },
 		{ "f a:u8[0]", "column 8: an array's length" },
 		{ "f $retval", "column 3: there is no $retval" },
 		{ "f $arg0", "column 3: arguments count from" },
