@@ -180,7 +180,7 @@ static int load_installed(const char *running, struct tapline_error *error)
 	if (cause_in(output))
 		return explain_refusal(cause_in(output), "the tapline module", running, error);
 	output[strcspn(output, "\n")] = '\0';
-	if (status < 0 || strstr(output, "not found"))
+	if (status < 0 || strstr(output, "not found") || strstr(output, "No such file"))
 		tapline_error_set(error, ENODEV,
 		                  "the tapline module is not installed for kernel %s", running);
 	else
