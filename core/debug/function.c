@@ -70,6 +70,19 @@ struct function *debug_function_at(struct debug *debug, uint64_t address)
 	return NULL;
 }
 
+uint64_t function_symbol_start(const struct function *function)
+{
+	const uint64_t most_padding = 16;
+	struct debug *debug = function->unit->debug;
+	struct symbol symbol;
+
+	if (!object_symbol_at(debug->object, function->entry, &symbol) ||
+	    symbol.address == function->entry || function->entry - symbol.address > most_padding ||
+	    function->entry - symbol.address >= symbol.size)
+		return function->entry;
+	return debug_function_at(debug, symbol.address) ? function->entry : symbol.address;
+}
+
 static struct instance *add_instance(struct function *function, struct instance *caller,
                                      Dwarf_Die *die)
 {

@@ -60,6 +60,8 @@ struct function *unit_function(struct unit *unit, Dwarf_Die *die);
 void unit_list_functions(struct unit *unit);
 /* Loaded. */
 struct function *debug_function_at(struct debug *debug, uint64_t address);
+/* Where calls land: before the entry, if gcc left a patchable entry's NOPs out of the debuginfo. */
+uint64_t function_symbol_start(const struct function *function);
 
 /* Returns the instance that is the function itself. */
 struct instance *function_load(struct function *function);

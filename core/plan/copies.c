@@ -9,7 +9,7 @@
 #include "debug/index.h"
 #include "debug/scan.h"
 
-enum { FEW_UNITS = 8 };
+enum { FEW_UNITS = 8, USUAL_ENTRY_PADDING = 8 };
 
 struct search {
 	struct resolver *resolver;
@@ -104,11 +104,13 @@ static bool fits_scopes(const struct search *search, const char *qualified)
 static void add_instance(struct search *search, struct instance *instance, const char *name)
 {
 	const char *file = search->point->file;
+	uint64_t entry =
+		instance->caller ? instance->entry : function_symbol_start(instance->function);
 
 	if (file && !unit_path_matches(instance->function->unit, instance->declared.file, file))
 		search->other_file = instance->declared.file;
 	else if (!instance->caller || !search->resolver->no_inlines)
-		LIST_ADD(search->arena, search->copies, { name, instance, instance->entry });
+		LIST_ADD(search->arena, search->copies, { name, instance, entry });
 }
 
 static void consider_code(void *context, const struct scanned *scanned)
@@ -132,7 +134,8 @@ static void consider_code(void *context, const struct scanned *scanned)
 		const char *name = die_qualified_name(search->arena, &instance->die);
 
 		if (fits_scopes(search, name) &&
-		    (instance->caller || is_new(search, function->entry, SEEN_ENTRY)))
+		    (instance->caller ||
+		     is_new(search, function_symbol_start(function), SEEN_ENTRY)))
 			add_instance(search, instance, name);
 	}
 }
@@ -185,6 +188,17 @@ static bool is_fragment(const char *name)
 	return strstr(name, ".cold") || strstr(name, ".part.") || text_starts_with(name, "__pfx_");
 }
 
+/* The function whose symbol starts here, or NULL. */
+static struct function *function_of(struct debug *debug, uint64_t start)
+{
+	struct function *function = debug_function_at(debug, start);
+
+	if (function)
+		return function->entry == start ? function : NULL;
+	function = debug_function_at(debug, start + USUAL_ENTRY_PADDING);
+	return function && function_symbol_start(function) == start ? function : NULL;
+}
+
 /* Aliases, mangled names, IFUNCs and assembly code are known by their symbols alone. */
 static int search_symbols(struct search *search, const char *name, bool is_glob,
                           struct tapline_error *error)
@@ -208,10 +222,10 @@ static int search_symbols(struct search *search, const char *name, bool is_glob,
 		if (!is_new(search, entry, SEEN_ENTRY))
 			continue;
 		struct function *function =
-			search->debug ? debug_function_at(search->debug, entry) : NULL;
+			search->debug ? function_of(search->debug, entry) : NULL;
 		const char *shown = symbol_demangle(search->arena, symbol->name, false);
 
-		if (function && function->entry == entry)
+		if (function)
 			add_instance(search, function_load(function), shown);
 		else if (!search->point->file)
 			LIST_ADD(search->arena, search->copies, { shown, NULL, entry });

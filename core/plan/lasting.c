@@ -41,7 +41,9 @@ static const char *add_draft(struct builder *builder, const struct point *point)
 {
 	struct draft *draft = ARENA_NEW(builder->arena, struct draft);
 	uint64_t address = point->is_return ? point->start : point->spot.address;
-	const char *refusal = point_place(builder->arena, point, address, &draft->place);
+	const char *refusal =
+		point_place(builder->arena, point,
+	                    point_site_address(point, address, point->is_return), &draft->place);
 
 	if (refusal)
 		return refusal;

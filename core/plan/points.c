@@ -49,6 +49,14 @@ struct point point_at_address(struct resolver *resolver, struct object *object, 
 	return point;
 }
 
+uint64_t point_site_address(const struct point *point, uint64_t address, bool is_return)
+{
+	if (address != point->start || !point->spot.instance ||
+	    !(is_return || (point->spot.begins_call && !point->guards)))
+		return address;
+	return function_symbol_start(point->spot.instance->function);
+}
+
 const char *point_place(struct arena *arena, const struct point *point, uint64_t address,
                         struct tapline_place *place)
 {
@@ -69,7 +77,8 @@ const char *point_place(struct arena *arena, const struct point *point, uint64_t
 
 const char *point_symbol_text(struct arena *arena, const struct point *point)
 {
-	uint64_t address = point->is_return ? point->start : point->spot.address;
+	uint64_t address = point_site_address(
+		point, point->is_return ? point->start : point->spot.address, point->is_return);
 	struct symbol symbol;
 
 	if (!object_symbol_at(point->spot.object, address, &symbol))
@@ -206,6 +215,8 @@ static int find_offsets(struct query *query, const copy_list *copies)
 
 		if ((copy->instance && copy->instance->caller) || !is_named_exactly(query, copy))
 			continue;
+		if (wanted->offset == 0 && copy->instance)
+			address = copy->instance->function->entry;
 		if (address < copy->entry || !is_within(query, copy, address))
 			tapline_error_set(query->error, ERANGE,
 			                  "offset %" PRIu64 " is beyond the end of %s",

@@ -29,6 +29,8 @@ int points_find(struct resolver *resolver, struct object *object, const struct p
 
 /* The instruction at an address, with the names that it sees. */
 struct point point_at_address(struct resolver *resolver, struct object *object, uint64_t address);
+/* Where to arm for an address of the point: a call's start is its symbol's, as kernels demand. */
+uint64_t point_site_address(const struct point *point, uint64_t address, bool is_return);
 /* Tells an address in a point's function as backends need it. Returns why it cannot be probed, or
  * NULL. */
 const char *point_place(struct arena *arena, const struct point *point, uint64_t address,

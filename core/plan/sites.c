@@ -8,6 +8,9 @@ static struct site *site_at(struct plan *plan, const struct point *point, uint64
                             bool is_return)
 {
 	struct object *object = point->spot.object;
+	bool is_start = address == point->start;
+
+	address = point_site_address(point, address, is_return);
 	struct site *site = map_get(&plan->sites_by_place, (uintptr_t)object + is_return, address);
 
 	if (site)
@@ -18,7 +21,7 @@ static struct site *site_at(struct plan *plan, const struct point *point, uint64
 	site->public = (struct tapline_site){
 		.size = sizeof(site->public),
 		.flags = (is_return ? TAPLINE_SITE_RETURN : 0) |
-		         (address == point->start ? TAPLINE_SITE_FUNCTION_START : 0),
+		         (is_start ? TAPLINE_SITE_FUNCTION_START : 0),
 		.place = &site->place,
 		.group = 2 * (uint32_t)plan->events.count + is_return,
 	};
