@@ -1,5 +1,6 @@
 plugin_PROGRAMS += plugins/output-perfdata.so
 plugins_output_perfdata_so_SOURCES = \
+	plugins/output-perfdata/build-ids.c plugins/output-perfdata/build-ids.h \
 	plugins/output-perfdata/features.c plugins/output-perfdata/features.h \
 	plugins/output-perfdata/notes.c plugins/output-perfdata/notes.h \
 	plugins/output-perfdata/numbering.c plugins/output-perfdata/numbering.h \

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "output-perfdata/features.h"
 
-#include <errno.h>
-#include <limits.h>
 #include <time.h>
 
 #include "output-perfdata/payload.h"
@@ -10,12 +8,6 @@
 
 /* perf 6.1 refuses a larger attribute, whatever the kernel's headers say. */
 enum { ATTR_SIZE = 128, PAGE_SIZE_TOLD = 4096 };
-
-void features_release(struct features *features)
-{
-	writer_release(&features->build_ids);
-	numbering_release(&features->files);
-}
 
 static void put_attr(struct writer *out, const struct tapline_trace *trace, uint32_t index)
 {
@@ -56,43 +48,6 @@ void features_put_front(struct features *features, struct writer *out,
 		put_u64(out, sizeof(*header) + i * sizeof(uint64_t));
 		put_u64(out, sizeof(uint64_t));
 	}
-}
-
-static uint64_t hash_file(const struct tapline_mapping *mapping)
-{
-	uint64_t hash = 0;
-
-	memcpy(&hash, mapping->build_id,
-	       mapping->build_id_length < sizeof(hash) ? mapping->build_id_length : sizeof(hash));
-	for (const char *at = mapping->path; *at; at++)
-		hash = hash * 131 + (unsigned char)*at;
-	return hash;
-}
-
-void features_note_mapping(struct features *features, const struct tapline_mapping *mapping)
-{
-	struct writer *out = &features->build_ids;
-	uint32_t length = mapping->build_id_length;
-	bool in_kernel = mapping->record.context == TAPLINE_CONTEXT_KERNEL;
-
-	if (length == 0 || length > PERF_BUILD_ID_ROOM || !mapping->path ||
-	    strlen(mapping->path) >= PATH_MAX ||
-	    numbering_find(&features->files, hash_file(mapping)))
-		return;
-	if (!numbering_add(&features->files, hash_file(mapping)))
-		out->failure = ENOMEM;
-
-	size_t start = record_begin(out, 0,
-	                            PERF_MISC_BUILD_ID_SIZE | (in_kernel ? PERF_RECORD_MISC_KERNEL
-	                                                                 : PERF_RECORD_MISC_USER));
-
-	put_u32(out, (uint32_t)-1); /* the host, and no guest of it */
-	writer_bytes(out, mapping->build_id, length);
-	writer_repeat(out, '\0', PERF_BUILD_ID_ROOM - length);
-	writer_char(out, (char)length);
-	writer_repeat(out, '\0', 3);
-	put_string(out, strcmp(mapping->path, "[kernel]") == 0 ? PERF_KERNEL_NAME : mapping->path);
-	record_end(out, start);
 }
 
 /* Sets the 64-bit size at `offset` to that of all after it. */
@@ -159,7 +114,8 @@ static void put_feature(const struct features *features, struct writer *out,
 		put_tracing_data(out, trace);
 		break;
 	case PERF_FEATURE_BUILD_ID:
-		writer_bytes(out, features->build_ids.bytes, features->build_ids.length);
+		writer_bytes(out, features->build_ids.entries.bytes,
+		             features->build_ids.entries.length);
 		break;
 	case PERF_FEATURE_HOST_NAME:
 		put_counted_string(out, system->host_name);
@@ -191,8 +147,8 @@ void features_put_back(struct features *features, struct writer *out,
 	                   (uint32_t)trace->system->has_wall_clock << PERF_FEATURE_CLOCK;
 	size_t entry = out->length;
 
-	if (features->build_ids.failure)
-		out->failure = features->build_ids.failure;
+	if (features->build_ids.entries.failure)
+		out->failure = features->build_ids.entries.failure;
 	features->header.data.size = out->flushed + out->length - features->header.data.offset;
 	features->header.features[0] = present;
 	writer_repeat(out, '\0', (size_t)__builtin_popcount(present) * sizeof(struct perf_section));

@@ -5,21 +5,18 @@
 
 #include "common/perf-file.h"
 #include "common/writer.h"
-#include "output-perfdata/numbering.h"
+#include "output-perfdata/build-ids.h"
 
 /* A zeroed structure is ready. */
 struct features {
 	struct perf_file_header header;
-	struct writer build_ids;
-	struct numbering files; /* that have an entry there */
+	struct build_ids build_ids;
 };
-
-void features_release(struct features *features);
 
 /* All up to the first record. The header says that the file is unfinished. */
 void features_put_front(struct features *features, struct writer *out,
                         const struct tapline_trace *trace);
-void features_note_mapping(struct features *features, const struct tapline_mapping *mapping);
+
 /* All after the last record. Completes `header`, which the caller then writes again. */
 void features_put_back(struct features *features, struct writer *out,
                        const struct tapline_trace *trace);

@@ -36,6 +36,16 @@ static bool is_integer(uint32_t kind)
 	       kind == TAPLINE_VALUE_HEX;
 }
 
+/* perf's plugins for the scheduler's events read a task's name in place, whatever the format says.
+ */
+static bool is_text_in_place(const struct tapline_event_type *type, uint32_t index)
+{
+	const struct tapline_field *field = type->fields[index];
+
+	return field->kind == TAPLINE_VALUE_STRING && type->group &&
+	       strcmp(type->group, "sched") == 0 && strstr(field->name, "comm");
+}
+
 static char identifier_character(char character)
 {
 	return isascii(character) && isalnum(character) ? character : '_';
@@ -100,6 +110,12 @@ static void declare_slot(struct writer *out, const struct tapline_event_type *ty
 	bool is_signed = kind == TAPLINE_VALUE_SIGNED;
 	size_t offset = FIRST_SLOT + (size_t)index * SLOT_SIZE;
 
+	if (is_text_in_place(type, index)) {
+		writer_text(out, "\tfield:char ");
+		put_field_name(out, type, index, "[16]");
+		put_extent(out, offset, SLOT_SIZE, false);
+		return;
+	}
 	writer_format(out, "\tfield:%s ",
 	              is_signed          ? "s64"
 	              : is_integer(kind) ? "u64"
@@ -111,13 +127,17 @@ static void declare_slot(struct writer *out, const struct tapline_event_type *ty
 	put_extent(out, offset + TEXT_IN_SLOT, 4, false);
 }
 
-static void put_conversion(struct writer *out, const struct tapline_field *field)
+static void put_conversion(struct writer *out, const struct tapline_event_type *type,
+                           uint32_t index)
 {
+	const struct tapline_field *field = type->fields[index];
+
 	for (const char *at = field->name; *at; at++)
 		writer_char(out, isascii(*at) && isgraph(*at) && !strchr("%\"\\", *at) ? *at : '_');
 	writer_text(out, field->kind == TAPLINE_VALUE_SIGNED     ? "=%s%.0lld"
 	                 : field->kind == TAPLINE_VALUE_UNSIGNED ? "=%s%.0llu"
 	                 : field->kind == TAPLINE_VALUE_HEX      ? "=%s%#.0llx"
+	                 : is_text_in_place(type, index)         ? "=%s"
 	                                                         : "=%s%s%s");
 }
 
@@ -131,7 +151,10 @@ static void put_string_argument(struct writer *out, const struct tapline_event_t
 
 static void put_arguments(struct writer *out, const struct tapline_event_type *type, uint32_t index)
 {
-	if (is_integer(type->fields[index]->kind)) {
+	if (is_text_in_place(type, index)) {
+		writer_text(out, ", REC->");
+		put_field_name(out, type, index, "");
+	} else if (is_integer(type->fields[index]->kind)) {
 		put_string_argument(out, type, index, "__text");
 		writer_text(out, ", REC->");
 		put_field_name(out, type, index, "");
@@ -166,7 +189,7 @@ void payload_put_format(struct writer *out, const struct tapline_event_type *typ
 	writer_text(out, has_line ? "(%llx line %u)" : has_address ? "(%llx)" : "");
 	for (uint32_t i = 0; i < shown_fields(type); i++) {
 		writer_text(out, i > 0 || has_address ? " " : "");
-		put_conversion(out, type->fields[i]);
+		put_conversion(out, type, i);
 	}
 	writer_text(out, has_address ? "\", REC->__probe_ip" : "\"");
 	writer_text(out, has_line ? ", REC->__probe_line" : "");
@@ -260,6 +283,19 @@ static void fill_slot(const struct payload *payload, size_t slot, uint32_t kind,
 	patch_u32(payload->out, slot + TEXT_IN_SLOT, text);
 }
 
+static void fill_slot_in_place(const struct payload *payload, size_t slot,
+                               const struct tapline_value *value)
+{
+	const struct tapline_host *host = payload->host;
+	char text[SLOT_SIZE] = "";
+
+	if (value->status <= TAPLINE_TRUNCATED && value->kind == TAPLINE_VALUE_STRING)
+		host->escape_text(host, value->bytes, value->length, text, sizeof(text));
+	else
+		host->format_value(host, value, TAPLINE_STYLE_PLAIN, text, sizeof(text));
+	patch(payload->out, slot, text, sizeof(text));
+}
+
 void payload_put(struct writer *out, const struct tapline_host *host,
                  const struct tapline_event *event)
 {
@@ -274,7 +310,12 @@ void payload_put(struct writer *out, const struct tapline_host *host,
 	put_u64(out, event->address);
 	writer_repeat(out, '\0', (size_t)count * SLOT_SIZE);
 	writer_bytes(out, constants, sizeof(constants));
-	for (uint32_t i = 0; i < count; i++)
-		fill_slot(&payload, payload.start + FIRST_SLOT + (size_t)i * SLOT_SIZE,
-		          event->type->fields[i]->kind, event->values[i]);
+	for (uint32_t i = 0; i < count; i++) {
+		size_t slot = payload.start + FIRST_SLOT + (size_t)i * SLOT_SIZE;
+
+		if (is_text_in_place(event->type, i))
+			fill_slot_in_place(&payload, slot, event->values[i]);
+		else
+			fill_slot(&payload, slot, event->type->fields[i]->kind, event->values[i]);
+	}
 }

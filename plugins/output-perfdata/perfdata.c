@@ -47,7 +47,7 @@ static void destroy(void *instance)
 
 	writer_release(&recorder->out);
 	notes_release(&recorder->notes);
-	features_release(&recorder->features);
+	build_ids_release(&recorder->features.build_ids);
 	free(recorder);
 }
 
@@ -131,7 +131,8 @@ static void put_record(struct recorder *recorder, const struct tapline_record *r
 		put_lost(out, (const struct tapline_lost *)record);
 		break;
 	case TAPLINE_RECORD_MAPPING:
-		features_note_mapping(&recorder->features, (const struct tapline_mapping *)record);
+		build_ids_add(&recorder->features.build_ids, recorder->trace->system,
+		              (const struct tapline_mapping *)record);
 		put_mapping(out, (const struct tapline_mapping *)record);
 		break;
 	case TAPLINE_RECORD_COMM:
