@@ -37,6 +37,7 @@ struct run {
 	struct tapline_sink sink;
 	struct order *order; /* NULL if the backend keeps order */
 	struct stacks *stacks;
+	struct tapline_sink discoveries; /* from the stacks to the outputs */
 	struct assembler *assembler;
 	struct map locations; /* by frame: of probes that another tool has recorded */
 	struct why *why;      /* NULL unless failures are explained */

@@ -232,6 +232,12 @@ int stream_bind(struct run *run, struct tapline_error *error)
 	return 0;
 }
 
+static bool pass_on_discovery(const struct tapline_sink *sink, const struct tapline_record *record)
+{
+	outputs_record(&CONTAINER_OF(sink, struct run, discoveries)->outputs, record);
+	return true;
+}
+
 int stream_begin(struct run *run, struct tapline_error *error)
 {
 	type_list types = run->why ? why_bind(run->why, run->plan) : run->types;
@@ -242,6 +248,7 @@ int stream_begin(struct run *run, struct tapline_error *error)
 		.recording = run->request.recording,
 		.mode = run->stack_mode,
 		.depth = run->request.stack_depth,
+		.discoveries = &run->discoveries,
 	};
 	struct tapline_trace trace = {
 		.size = sizeof(trace),
@@ -255,6 +262,7 @@ int stream_begin(struct run *run, struct tapline_error *error)
 	if (!run->bound && stream_bind(run, error) < 0)
 		return -1;
 	run->first_time = UINT64_MAX;
+	run->discoveries = (struct tapline_sink){ sizeof(run->discoveries), pass_on_discovery };
 	run->sink = (struct tapline_sink){ .size = sizeof(run->sink), .deliver = deliver };
 	if (!(run->backend->abilities & TAPLINE_CAN_ORDER))
 		run->order = order_create(MOST_HELD_BYTES, take_record, run);

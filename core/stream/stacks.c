@@ -41,8 +41,11 @@ struct stacks {
 
 static bool note_own(const struct tapline_sink *sink, const struct tapline_record *record)
 {
-	stacks_note(CONTAINER_OF(sink, struct stacks, own_sink), record);
-	return true;
+	struct stacks *stacks = CONTAINER_OF(sink, struct stacks, own_sink);
+	const struct tapline_sink *discoveries = stacks->options.discoveries;
+
+	stacks_note(stacks, record);
+	return !discoveries || discoveries->deliver(discoveries, record);
 }
 
 struct stacks *stacks_create(const struct stacks_options *options)

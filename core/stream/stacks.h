@@ -16,6 +16,9 @@ struct stacks_options {
 	enum tapline_stack_mode mode;
 	uint32_t depth;
 	const char *recording; /* its path, in a replay */
+	/* Optional. Gets the mappings found after the survey, as of a module that was loaded since.
+	 */
+	const struct tapline_sink *discoveries;
 };
 
 struct stacks *stacks_create(const struct stacks_options *options);
