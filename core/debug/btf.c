@@ -89,7 +89,7 @@ static int load(struct btf_file *file, struct tapline_error *error)
 	const struct tapline_object *description = object_describe(file->object);
 
 	if (description->kind == TAPLINE_OBJECT_MODULE) {
-		struct object *kernel = target_kernel(object_target(file->object), error);
+		struct object *kernel = target_kernel_of(file->object, error);
 
 		file->base = kernel ? parse(file, kernel, NULL, error) : NULL;
 		if (!file->base)

@@ -89,7 +89,7 @@ const struct term *global_symbol_address(const struct spot *spot, const char *na
 	address = address ? address : symbol_in(spot, spot->object, name, false);
 	if (address || object_describe(spot->object)->kind != TAPLINE_OBJECT_MODULE)
 		return address;
-	struct object *kernel = target_kernel(object_target(spot->object), &ignored);
+	struct object *kernel = target_kernel_of(spot->object, &ignored);
 
 	return kernel ? symbol_in(spot, kernel, name, true) : NULL;
 }

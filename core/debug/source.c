@@ -47,6 +47,8 @@ static string_list candidates_for(struct unit *unit, const char *file)
 		         arena_format(arena, "%.*s%s",
 		                      (int)(path_last_component(program) - program), program,
 		                      compiled));
+	if (*compiled == '/' && *object_root(object))
+		LIST_ADD(arena, &paths, arena_format(arena, "%s%s", object_root(object), compiled));
 	LIST_ADD(arena, &paths, compiled);
 	return paths;
 }

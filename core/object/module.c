@@ -319,3 +319,42 @@ struct object *target_module(struct target *target, const char *name, struct tap
 	arena_release(&search.arena);
 	return module;
 }
+
+/* Text that starts with the kernel's release and a space; NULL if it is not known. */
+static const char *release_of(struct object *kernel)
+{
+	static const char start[] = "Linux version ";
+	symbol_list found = { 0 };
+	size_t length = 0;
+
+	if (kernel->is_running)
+		return arena_format(&kernel->arena, "%s ", kernel->target->system.release);
+	object_find_symbols(kernel, "linux_banner", false, &kernel->arena, &found);
+	const char *banner =
+		found.count ? (const char *)object_bytes_at(kernel, found.items->address, &length)
+			    : NULL;
+
+	return banner && memchr(banner, 0, length) && text_starts_with(banner, start)
+	               ? banner + strlen(start)
+	               : NULL;
+}
+
+struct object *target_kernel_of(struct object *module, struct tapline_error *error)
+{
+	struct object *kernel = target_kernel(module->target, error);
+
+	if (!kernel || (module->is_running && kernel->is_running) || module->fits_kernel)
+		return kernel;
+	const char *magic = module_info(module->code, "vermagic=");
+	const char *release = release_of(kernel);
+
+	module->fits_kernel =
+		kernel->description.arch == module->description.arch &&
+		(!magic || !release || strncmp(magic, release, strcspn(magic, " ") + 1) == 0);
+	if (module->fits_kernel)
+		return kernel;
+	tapline_error_set(error, ESTALE, "module %s was built for another kernel",
+	                  module->description.name);
+	tapline_error_hint(error, "name that kernel's vmlinux with -k");
+	return NULL;
+}

@@ -90,6 +90,11 @@ struct target *object_target(const struct object *object)
 	return object->target;
 }
 
+const char *object_root(const struct object *object)
+{
+	return object->root;
+}
+
 const unsigned char *object_bytes_at(struct object *object, uint64_t address, size_t *length)
 {
 	const struct section *section = image_section_at(object->code, address);

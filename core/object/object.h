@@ -45,6 +45,8 @@ typedef LIST_OF(struct marker) marker_list;
 
 const struct tapline_object *object_describe(const struct object *object);
 struct target *object_target(const struct object *object);
+/* What to put before an absolute path to reach it in the object's mount namespace; mostly "". */
+const char *object_root(const struct object *object);
 
 /*
  * Finds the debuginfo on first use, checks its build-id, and sets up any dwz file. With none, the

@@ -85,6 +85,7 @@ struct object {
 	bool addresses_hidden; /* kallsyms shows us none, so ours are made up */
 
 	bool is_running;                 /* the running kernel, or a loaded module */
+	bool fits_kernel;                /* a module, once that has been checked */
 	uint64_t anchor, anchor_now;     /* the kernel's _stext, as linked and at run time */
 	uint64_t *section_addresses_now; /* of a loaded module */
 };

@@ -27,6 +27,8 @@ const struct target_options *target_options(const struct target *target);
 
 /* Works without debuginfo too, from kallsyms. */
 struct object *target_kernel(struct target *target, struct tapline_error *error);
+/* The same, but fails unless it is the kernel that a module was built for. */
+struct object *target_kernel_of(struct object *module, struct tapline_error *error);
 /* By name or path; loaded or not, compressed or not. */
 struct object *target_module(struct target *target, const char *name, struct tapline_error *error);
 /* By path, by a command's name, or by a library's name such as "libc" or "libc.so.6". */

@@ -24,7 +24,7 @@ static int emit(const struct request *request, const struct term *term,
 {
 	if (term_contains(term, TERM_ENTRY))
 		return refuse(request, "it is known only from the function's entry");
-	if (term->kind >= TERM_SELECT && term->kind != TERM_SPECIAL)
+	if (term->kind == TERM_ADDRESS || (term->kind >= TERM_SELECT && term->kind != TERM_SPECIAL))
 		return refuse(request, "it has to be computed");
 	if (capture_of_term(request->arena, term, request->word_size, 0, request->capture,
 	                    request->scope->error) != 0)
@@ -60,10 +60,8 @@ static enum tapline_notation notation_of(const struct request *request, const st
 	case DISPLAY_NATURAL:
 		if (!request->is_typed)
 			return TAPLINE_NOTATION_DEFAULT;
-		if (type_is_integer(type))
-			return type->is_signed ? TAPLINE_NOTATION_SIGNED
-			                       : TAPLINE_NOTATION_UNSIGNED;
-		return TAPLINE_NOTATION_HEX;
+		return type_is_integer(type) && type->is_signed ? TAPLINE_NOTATION_SIGNED
+		                                                : TAPLINE_NOTATION_HEX;
 	default:
 		return TAPLINE_NOTATION_HEX;
 	}

@@ -310,6 +310,13 @@ int lasting_sites(struct resolver *resolver, struct object *object, const struct
 	if (points_find(resolver, object, &spec->point, &points, error) != 0 ||
 	    add_drafts(&builder, &points) != 0 || add_arguments(&builder) != 0)
 		return -1;
+	if (spec->point.kind == POINT_RETURN &&
+	    object_describe(object)->kind != TAPLINE_OBJECT_PROGRAM &&
+	    object_describe(object)->arch->flags & TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS)
+		report_warning(resolver_reporter(resolver),
+		               "on %s, recording a return probe with call chains (perf record -g) "
+		               "can crash the kernel",
+		               object_describe(object)->arch->plugin.name);
 	LIST_SORT(&builder.drafts, fullest_first);
 	LIST_EACH (each, &builder.drafts) {
 		struct draft *draft = *each;

@@ -202,3 +202,41 @@ def test_a_failed_add_leaves_nothing(tapline, own):
     tapline("probe", "-x", own, "-a", "main", "-a", "work common_pid=n", status=1)
     tapline("probe", "-x", own, "-a", "main", "-a", "work nothing", status=1)
     assert listed(tapline, own) == []
+
+
+VALUES = r"""
+struct __attribute__((packed)) flags { unsigned char low : 3; unsigned wide : 20; int below : 5; };
+struct trip { unsigned from, to; };
+short table[2][3] = { { 1, 2, 3 }, { -4, 5, 6 } };
+__attribute__((noipa)) int work(int n, struct flags *flags, struct trip trip, const char **words)
+{
+    int next = n + 16;
+
+    __asm__ volatile("0: nop\n.pushsection .note.stapsdt, \"\", \"note\"\n.long 8, 2f - 1f, 3\n.asciz \"stapsdt\"\n"
+                     "1: .quad 0b, 0, 0\n.asciz \"shop\", \"sold\", \"-4@%0 8@$9\"\n2: .balign 4\n.popsection" :: "r"(n));
+    return next;
+}
+int main(void)
+{
+    return !work(-7, &(struct flags){ 5, 999999, -2 }, (struct trip){ 12, 90 }, (const char *[]){ "a", "b" });
+}
+"""
+
+
+@pytest.mark.exclusive
+def test_the_kernel_reads_right_values(tapline, perf, own, compile_c):
+    shutil.copy(compile_c(VALUES), own)
+    group = f"probe_{own.name}"
+    probe = "work n:s64 flags->low flags->wide trip.to row=table[1] one=table[1][0] **words:u8 k=\\3:u8 $comm"
+    tapline("probe", "-x", own, "-a", probe, "-a", f"{group}:sold=%shop:sold")
+    perf("record", "-N", "-e", f"{group}:*", "--", own)
+    # perf script itself misprints arrays and negative shorts.
+    shown = tapline("report", "-i", "perf.data").stdout
+    assert f'n=-7 low=5 wide=999999 to=90 row=[-4, 5, 6] one=-4 words=97 k=3 arg9="{own.name}"' in shown
+    assert "arg1=-7 arg2=0x9" in shown
+    assert tapline("probe", "-x", own, "-D", "sdt_shop:sold").stdout.startswith("p:sdt_shop/sold ")
+
+
+@pytest.mark.parametrize("probe", ["work:4 next", "work flags->below", "work words[n]", "work%return n", "work table"])
+def test_what_the_kernel_would_get_wrong_is_refused(tapline, compile_c, probe):
+    assert "tapline trace" in tapline("probe", "-x", compile_c(VALUES), "-D", probe, status=1).stderr

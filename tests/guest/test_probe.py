@@ -6,7 +6,7 @@ import pytest
 from harness import need_tools, run
 
 TRACING = "/sys/kernel/tracing"
-COUNT = {"x86": "%dx:u64", "arm": "%r2:u32", "arm64": "%x2:u64"}
+COUNT = {"x86": "%dx:x64", "arm": "%r2:x32", "arm64": "%x2:x64"}
 READ = "dd if=/dev/zero of=/dev/null bs=777 count=3 2>/dev/null"
 
 
@@ -38,6 +38,17 @@ def test_another_kernel_is_explored_offline(tapline, kernel):
 def test_an_arm_module_is_explored_offline(tapline, kernel):
     result = tapline("probe", "-m", kernel.debug_module("drm"), "-D", "drm_open filp")
     assert result.lines == ["p:probe/drm_open drm:drm_open+0 filp=%r1:x32"]
+    # The kernel's variables are not to be had from this machine's kernel.
+    tapline("probe", "-m", kernel.debug_module("drm"), "-D", "drm_open @jiffies", status=1)
+    tapline("probe", "-k", kernel.vmlinux, "-m", "drm", "-D", "drm_open @jiffies")
+
+
+@pytest.mark.guests("arm-6.1")
+def test_arm_hazards_are_refused_or_told(tapline, kernel):
+    probe = ["probe", "-k", kernel.vmlinux, "-D"]
+    assert "tapline trace" in tapline(*probe, "do_truncate length", status=1).stderr
+    assert "more than one register" in tapline(*probe, "vfs_llseek%return $retval", status=1).stderr
+    assert "can crash the kernel" in tapline(*probe, "vfs_read%return").stderr
 
 
 @pytest.mark.guests("x86-6.1")
@@ -58,7 +69,7 @@ def recorded(guest, event, workload):
 def test_a_lasting_probe_is_added_listed_and_deleted(guest):
     added = guest.tapline("probe", "-a", "vfs_read count file->f_mode", "-a", "vfs_read%return $retval")
     assert "  probe:vfs_read       (on vfs_read with count f_mode=file->f_mode)\n" in added.stderr
-    assert recorded(guest, "probe:vfs_read", READ).count("count=777 ") == 3
+    assert recorded(guest, "probe:vfs_read", READ).count("count=0x309 ") == 3
     assert guest.tapline("probe", "-l").lines == [
         "  probe:vfs_read       (on vfs_read@fs/read_write.c with count f_mode)",
         "  probe:vfs_read__return (on vfs_read%return@fs/read_write.c with arg1)",
@@ -70,7 +81,7 @@ def test_a_lasting_probe_is_added_listed_and_deleted(guest):
 def test_perf_records_a_lasting_probe(guest):
     guest.tapline("probe", "vfs_read count name=file->f_path.dentry->d_name.name:string")
     script = f"perf record -q -N -B --synth=no -e probe:vfs_read -- {READ} && perf script -F trace"
-    assert guest.run(script).stdout.count('count=777 name="zero"') == 3
+    assert guest.run(script).stdout.count('count=0x309 name="zero"') == 3
     guest.tapline("probe", "-d", "probe:vfs_read")
 
 
@@ -78,8 +89,8 @@ def test_a_module_is_probed_before_and_after_it_loads(guest):
     guest.run("rmmod loop", status=None)
     guest.tapline("probe", "-m", "loop", "loop_add i")
     assert re.findall(r" i=(\d+)", recorded(guest, "probe:loop_add", "modprobe loop max_loop=3")) == ["0", "1", "2"]
-    guest.tapline("probe", "-m", "loop", "lo_open max_loop")
-    assert "max_loop=3" in recorded(guest, "probe:lo_open", "cat /dev/loop0")
+    guest.tapline("probe", "-m", "loop", "lo_release max_loop")
+    assert "max_loop=3" in recorded(guest, "probe:lo_release", "cat /dev/loop0")
     assert "(on loop_add@drivers/block/loop.c in loop with i)" in guest.tapline("probe", "-l").stdout
     guest.run("tapline probe -d '*' && rmmod loop")
 
