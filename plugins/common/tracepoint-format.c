@@ -102,6 +102,18 @@ static bool is_text(const struct tep_format_field *known)
 	       known->elementsize <= 1;
 }
 
+/* A probe's array is declared as "s16 row[]", which libtraceevent takes for bytes. */
+static unsigned element_width(const struct tep_format_field *known)
+{
+	static const char *const types[] = { "16[]", "32[]", "64[]" };
+
+	for (unsigned i = 0; i < 3; i++)
+		if ((known->type[0] == 's' || known->type[0] == 'u') &&
+		    strcmp(known->type + 1, types[i]) == 0)
+			return 2U << i;
+	return known->elementsize;
+}
+
 /* A system call's arguments each fill a word, whatever their type, and claim to be unsigned. */
 static void narrow_int(struct format_field *own, const char *type, bool big_endian)
 {
@@ -132,11 +144,11 @@ static void describe_field(struct format_field *own, const struct tep_format_fie
 		own->field.kind = number_kind(known, print_format);
 		own->field.width = own->size;
 	} else {
-		bool has_elements =
-			(known->flags & TEP_FIELD_IS_ARRAY) && is_number_width(known->elementsize);
+		unsigned width = element_width(known);
+		bool has_elements = (known->flags & TEP_FIELD_IS_ARRAY) && is_number_width(width);
 
 		own->field.kind = TAPLINE_VALUE_ARRAY;
-		own->field.width = has_elements ? known->elementsize : 1;
+		own->field.width = has_elements ? width : 1;
 		own->element_kind =
 			has_elements ? number_kind(known, print_format) : TAPLINE_VALUE_UNSIGNED;
 	}
