@@ -81,7 +81,9 @@ static bool is_plain(const struct tapline_event_type *type, uint32_t index)
 	for (uint32_t i = 0; i < index; i++)
 		if (strcmp(type->fields[i]->name, name) == 0)
 			return false;
-	return !strstr(name, "__") && strncmp(name, "common_", strlen("common_")) != 0;
+	return *name && !strstr(name + 1, "__") &&
+	       strncmp(name, "__probe_", strlen("__probe_")) != 0 &&
+	       strncmp(name, "common_", strlen("common_")) != 0;
 }
 
 static void put_field_name(struct writer *out, const struct tapline_event_type *type,

@@ -172,3 +172,22 @@ def test_damage_is_an_error_after_the_events_before_it(tapline, live, tmp_path):
 def test_what_is_no_recording_is_named(tapline, tmp_path, content, message):
     (tmp_path / "perf.data").write_bytes(content)
     assert message in tapline("report", status=1).stderr
+
+
+def test_version_1_from_an_arm_guest_replays_here(tapline):
+    """The CSV was written by the live run, beside the recording."""
+    recording = SAMPLES / "arm-v1.data"
+    live = (SAMPLES / "arm-v1.csv").read_text()
+    assert tapline("report", "-i", recording, "--format", "csv").lines == live.splitlines()
+    assert tapline("report", "-i", recording, "--format", "json").json()[0]["machine"] == "armv7l"
+    text = tapline("report", "-i", recording).stdout
+    assert 'lo_ioctl(cmd=19583, arg=4242, disk="loop0", nowhere=<fault>) = -EINVAL' in text
+    assert re.search(r"vfs_ioctl \(inlined\).*fs/ioctl.c:51", text)
+
+
+def test_perf_reads_scheduler_events_with_its_own_plugin(tapline, compile_c, tmp_path):
+    sleeper = compile_c("#include <unistd.h>\nint main(void) { return usleep(20000); }", name="sleep")
+    tapline("trace", "-e", "sched:sched_switch", "-o", "perf.data", "--", sleeper)
+    assert "prev_comm=sleep " in perf("script", cwd=tmp_path).stdout
+    with_plugins = run("perf", "script", cwd=tmp_path, env={"TRACEEVENT_PLUGIN_DIR": "/usr/lib/traceevent/plugins"})
+    assert re.search(r"sleep:\d+ \[\d+\] \S+ ==> ", with_plugins.stdout)

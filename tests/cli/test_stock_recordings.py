@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from harness import need_root, need_tools, run
+from harness import TREE, need_root, need_tools, run
 from stock_file import StockFile
 
 PROGRAM = r"""
@@ -115,7 +115,8 @@ def test_each_byte_order_and_word_size(tapline, tmp_path, order, word):
     assert shown == ["depth=-3 crop=rye rows=7", f"depth=5 crop=oats rows={most}"]
     rows = tapline("report", "--format", "csv").csv()
     assert [f"depth={row['depth']} crop={row['crop']} rows={row['rows']}" for row in rows] == shown
-    assert [(row["comm"], row["cpu"], row["stack"]) for row in rows] == [("farmer", cpu, "0x8010;0x8020") for cpu in "12"]
+    assert [(row["comm"], row["cpu"]) for row in rows] == [("farmer", "1"), ("farmer", "2")]
+    assert {row["stack"] for row in rows} == {"0x8010;0x8020"}
 
 
 def test_losses_are_counted_once(tapline, tmp_path):
@@ -158,3 +159,8 @@ def test_what_cannot_be_read_is_named(tapline, tmp_path):
     replay = tapline("report", "--format", "csv", status=1)
     assert "a sample belongs to none of its events" in replay.stderr
     assert [row["depth"] for row in replay.csv()] == ["1"]
+
+
+def test_a_kept_file_of_a_kprobe_in_another_machine_s_module(tapline):
+    replay = tapline("report", "-i", TREE / "tests/cli/recordings/perf-6.1-pipe-zstd.data", "--format", "csv")
+    assert [(row["comm"], row["event"], row["cmd"]) for row in replay.csv()] == [("asker", "ask", "19583")]
