@@ -278,7 +278,15 @@ static const struct storage *locate_at_entry(const struct spot *spot, struct var
 			break;
 		}
 	}
-	return spot_locate(&entry, &variable->die);
+	storage = spot_locate(&entry, &variable->die);
+	entry.view = LAST_VIEW;
+	/* If a loop begins at the entry, gcc describes parameters only from its first statement on.
+	 */
+	bool is_late =
+		storage_absence(storage) && !storage_absence(spot_locate(&entry, &variable->die));
+	const struct storage *passed = is_late ? as_passed(spot, variable) : NULL;
+
+	return passed ? passed : storage;
 }
 
 const struct storage *variable_storage(const struct spot *spot, struct variable *variable)

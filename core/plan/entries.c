@@ -46,6 +46,39 @@ const guard_list *guards_of_entry(struct resolver *resolver, struct function *fu
 	return keep_guards(resolver, guards);
 }
 
+static struct node *past_padding(struct flow *flow, const struct point *point, uint64_t address)
+{
+	const struct tapline_arch *arch = spot_arch(&point->spot);
+	struct node *node = flow_node_at(flow, address);
+	struct tapline_error ignored;
+
+	while (node && node->instruction.flow == TAPLINE_FLOW_NOP && arch->check_site) {
+		struct tapline_code code = code_at(point->spot.object, point->start, node->address);
+
+		if (arch->check_site(&code, &ignored) == 0)
+			break;
+		node = node_sole_successor(node);
+	}
+	return node;
+}
+
+void point_skip_padding(struct resolver *resolver, struct point *point)
+{
+	if (!point->spot.instance || point->is_return || point->guards)
+		return;
+	struct flow *flow = resolver_flow(resolver, point->spot.instance->function);
+	struct node *node = past_padding(flow, point, point->spot.address);
+	guard_list guards = { 0 };
+
+	if (!node || node->address == point->spot.address)
+		return;
+	LIST_EACH (edge, &node->in)
+		if ((*edge)->is_jump)
+			guard_edge(flow, &guards, *edge);
+	point->padding = (uint32_t)(node->address - point->spot.address);
+	point->guards = keep_guards(resolver, guards);
+}
+
 /* Whether a loop is the inlined function's own, and not one of its caller's around the call. */
 static bool is_inner_loop(struct flow *flow, struct edge *edge, struct instance *instance)
 {
@@ -121,9 +154,10 @@ static void add_unmarked_entries(struct resolver *resolver, struct instance *ins
 		struct row row = { .address = node->address,
 			           .at.line = around ? around->at.line : 0 };
 
-		LIST_ADD(&resolver->arena, &marks,
-		         { arena_copy(&resolver->arena, &row, sizeof(row)),
-		           .is_own = ranges_contain(&instance->ranges, node->address) });
+		if (node->instruction.flow != TAPLINE_FLOW_NOP)
+			LIST_ADD(&resolver->arena, &marks,
+			         { arena_copy(&resolver->arena, &row, sizeof(row)),
+			           .is_own = ranges_contain(&instance->ranges, node->address) });
 	}
 	const guard_list *guards =
 		keep_guards(resolver, find_passes(flow, &marks, PASS_ENDS_WITH_OUTER_TURN));

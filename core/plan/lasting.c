@@ -40,10 +40,8 @@ static bool has_site_for(const struct builder *builder, const struct point *poin
 static const char *add_draft(struct builder *builder, const struct point *point)
 {
 	struct draft *draft = ARENA_NEW(builder->arena, struct draft);
-	uint64_t address = point->is_return ? point->start : point->spot.address;
-	const char *refusal =
-		point_place(builder->arena, point,
-	                    point_site_address(point, address, point->is_return), &draft->place);
+	uint64_t address = point_site_address(point);
+	const char *refusal = point_place(builder->arena, point, address, &draft->place);
 
 	if (refusal)
 		return refusal;

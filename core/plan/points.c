@@ -49,12 +49,17 @@ struct point point_at_address(struct resolver *resolver, struct object *object, 
 	return point;
 }
 
-uint64_t point_site_address(const struct point *point, uint64_t address, bool is_return)
+uint64_t point_arming_address(const struct point *point, uint64_t address, bool is_return)
 {
 	if (address != point->start || !point->spot.instance ||
 	    !(is_return || (point->spot.begins_call && !point->guards)))
 		return address;
 	return function_symbol_start(point->spot.instance->function);
+}
+
+uint64_t point_site_address(const struct point *point)
+{
+return point_arming_address(point, point->is_return ? point->start : point->spot.address + point->padding, point->is_return);
 }
 
 const char *point_place(struct arena *arena, const struct point *point, uint64_t address,
@@ -77,8 +82,7 @@ const char *point_place(struct arena *arena, const struct point *point, uint64_t
 
 const char *point_symbol_text(struct arena *arena, const struct point *point)
 {
-	uint64_t address = point_site_address(
-		point, point->is_return ? point->start : point->spot.address, point->is_return);
+	uint64_t address = point_site_address(point);
 	struct symbol symbol;
 
 	if (!object_symbol_at(point->spot.object, address, &symbol))
@@ -329,6 +333,9 @@ int points_find(struct resolver *resolver, struct object *object, const struct p
 		    point->spot.instance != points->items[kept - 1].spot.instance)
 			points->items[kept++] = *point;
 	points->count = kept;
+	if (wanted->kind != POINT_OFFSET && wanted->kind != POINT_ADDRESS)
+		LIST_EACH (point, points)
+			point_skip_padding(resolver, point);
 	if (result == 0 && kept == 0)
 		return tapline_fail(error, ENOENT, "the compiler left no code there");
 	return result;

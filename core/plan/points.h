@@ -12,6 +12,8 @@ struct point {
 	const char *function;
 	uint64_t start;         /* of the compiled function or symbol around it */
 	struct source_point at; /* the file is NULL if it is not known */
+	uint32_t padding; /* bytes of no-ops at the spot that cannot be probed: the site is after
+	                     them */
 	bool is_return;
 	bool sees_callers; /* it was named by address, so the functions it is inlined into count too
 	                    */
@@ -30,7 +32,9 @@ int points_find(struct resolver *resolver, struct object *object, const struct p
 /* The instruction at an address, with the names that it sees. */
 struct point point_at_address(struct resolver *resolver, struct object *object, uint64_t address);
 /* Where to arm for an address of the point: a call's start is its symbol's, as kernels demand. */
-uint64_t point_site_address(const struct point *point, uint64_t address, bool is_return);
+uint64_t point_arming_address(const struct point *point, uint64_t address, bool is_return);
+/* Where to arm for the point itself. */
+uint64_t point_site_address(const struct point *point);
 /* Tells an address in a point's function as backends need it. Returns why it cannot be probed, or
  * NULL. */
 const char *point_place(struct arena *arena, const struct point *point, uint64_t address,
@@ -50,6 +54,8 @@ int points_find_in_file(struct resolver *resolver, struct object *object,
 struct point point_in_instance(struct resolver *resolver, struct instance *instance,
                                uint64_t address, uint32_t view);
 void points_add_entries(struct resolver *resolver, struct instance *instance, point_list *points);
+/* Moves the site past padding that the kernel will not probe. */
+void point_skip_padding(struct resolver *resolver, struct point *point);
 /* Guards for an address just inside a function that a loop also comes back to; or NULL. */
 const guard_list *guards_of_entry(struct resolver *resolver, struct function *function,
                                   uint64_t address);

@@ -289,7 +289,7 @@ static struct shape *as_string(struct shaper *shaper, const struct place *place,
 	         type->size >= spot_arch(&shaper->scope->spot)->word_size)
 		start = place_in_memory(shaper->scope, type, place_read(shaper->scope, place),
 		                        shaper->scope->user);
-	else if (!place->is_raw && type_size(type) != 1)
+	else if (!place->is_raw)
 		return refuse(shaper, place, "a string");
 	return string_at(shaper, &start, limit, display->user);
 }

@@ -8,9 +8,8 @@ static struct site *site_at(struct plan *plan, const struct point *point, uint64
                             bool is_return)
 {
 	struct object *object = point->spot.object;
-	bool is_start = address == point->start;
-
-	address = point_site_address(point, address, is_return);
+	address = point_arming_address(point, address, is_return);
+bool is_start = address == point_arming_address(point, point->start, is_return);
 	struct site *site = map_get(&plan->sites_by_place, (uintptr_t)object + is_return, address);
 
 	if (site)
@@ -33,8 +32,7 @@ static struct site *site_at(struct plan *plan, const struct point *point, uint64
 
 struct site *site_of_point(struct plan *plan, const struct point *point)
 {
-	return site_at(plan, point, point->is_return ? point->start : point->spot.address,
-	               point->is_return);
+	return site_at(plan, point, point_site_address(point), point->is_return);
 }
 
 static struct action *add_action(struct plan *plan, struct site *site, enum action_kind kind)

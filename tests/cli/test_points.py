@@ -1,0 +1,209 @@
+"""One call, or one pass through a line, is one hit, however it was compiled."""
+
+import pytest
+from hits import COMPILERS, build, events, line_of, trace, values
+
+FLOW = r"""
+volatile int sink, fuel;
+#define APART __attribute__((noinline, noipa))
+#define INLINE static inline __attribute__((always_inline))
+#define TWICE(v) do { note(v); note(v); } while (0)
+APART int note(int v) { return sink = v; }
+APART void spin(int tag)
+{
+	do
+		sink = tag;
+	while (--fuel > 0);
+}
+INLINE void drain(int tag)
+{
+	do
+		sink = tag;
+	while (--fuel > 0);
+}
+APART void loops(int n)
+{
+	int i = 0;
+
+	while (note(i) < n) {
+		TWICE(i); /* macro */
+		note(note(1) + /* split */
+		     note(2));
+		fuel = 3;
+		drain(i);
+		i = note(i) + 1; /* last */
+	}
+}
+APART int leave(int how)
+{
+	int result = note(-22);
+
+	if (how == 0)
+		goto out;
+	result = -9;
+	if (note(how) == 1)
+		goto out;
+	result = note(0);
+	note(1);
+out:
+	return result; /* only */
+}
+APART int early(int how)
+{
+	if (note(how) == 0)
+		return 1;
+	if (note(how) == 1)
+		return -1;
+	int sum = note(how) + note(how);
+
+	sink = sum;
+	return sum; /* final */
+}
+APART int folded(int n)
+{
+	int unused = n * 2; /* unused */
+
+	/* comment */
+	return note(n); /* used */
+}
+int main(void)
+{
+	fuel = 4;
+	spin(7);
+	loops(3);
+	for (int how = 0; note(how) < 3; how++)
+		leave(how), early(how);
+	return folded(0);
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", [*COMPILERS, "gcc -O3 -flto"])
+def test_one_pass_is_one_hit(tapline, compile_c, compiler):
+    program = build(compile_c, FLOW, compiler, "-w")
+    marks = ["macro", "split", "last"] + ([] if compiler == "clang -O2" else ["final"])
+    probes = [f"{mark}={line_of(FLOW, mark)}" for mark in marks]
+    found = events(tapline, program, "spin tag", "back=spin%return", "whole=spin%call", "drain", *probes)
+    expected = {"spin": 1, "back": 1, "whole": 1, "drain": 3, "macro": 3, "split": 3, "last": 3, "final": 1}
+    assert {name: len(hits) for name, hits in found.items()} == {
+        name: count for name, count in expected.items() if name != "final" or name in marks
+    }
+    assert values(found, "spin") == [{"tag": 7}]
+
+
+@pytest.mark.parametrize("compiler", ["gcc -O0", "gcc -O2", "clang -O0"])
+def test_a_last_return_is_hit_on_every_path(tapline, compile_c, compiler):
+    found = events(tapline, build(compile_c, FLOW, compiler, "-w"), f"only={line_of(FLOW, 'only')}")
+    assert len(found["only"]) == 3
+
+
+@pytest.mark.parametrize("mark", ["unused", "comment"])
+def test_a_line_without_code_names_the_nearest(tapline, compile_c, mark):
+    program = build(compile_c, FLOW, "gcc -O2", "-w")
+    message = tapline("trace", "--dry-run", "-x", program, line_of(FLOW, mark), status=1).stderr
+    assert "has no code of its own" in message and line_of(FLOW, "used") in message
+
+
+@pytest.mark.parametrize(
+    ("point", "words"),
+    [
+        ("spinn", "did you mean spin?"),
+        ("note+1", "inside an instruction"),
+        ("note+4000", "beyond the end"),
+        ("drain%return", "inlined everywhere"),
+        ("spin@other.c", "there is one in prog.c"),
+        ("prg.c:3", "did you mean prog.c?"),
+        ("spin;nothing", "no line of spin matches"),
+        ("spin%return $retval", "returns nothing"),
+    ],
+)
+def test_a_wrong_point_says_what_to_try(tapline, compile_c, point, words):
+    program = build(compile_c, FLOW, "gcc -O2", "-w")
+    assert words in tapline("trace", "--dry-run", "-x", program, point, status=1).stderr
+
+
+def test_a_glob_gives_an_event_for_each_function(tapline, compile_c):
+    found = events(tapline, build(compile_c, FLOW, "gcc -O2", "-w"), "l[eo]* how")
+    assert values(found, "leave") == [{"how": how} for how in range(3)]
+    assert values(found, "loops") == [{"how": "unavailable"}]
+
+
+def test_steps_show_lines_and_what_changed(tapline, compile_c):
+    source = """int halve(int n)
+        {
+            int half = n / 2;
+            if (half > 9)
+                half = 9;
+            n = half + 1;
+            return n;
+        }
+        int main(void) { return halve(8) + halve(8) != 10; }
+    """
+    steps = events(tapline, build(compile_c, source, "gcc -O0"), "halve:* $vars")["halve"]
+    expected = [
+        ("int halve(int n)", {"n": 8}),
+        ("int half = n / 2;", {}),
+        ("if (half > 9)", {"half": 4}),
+        ("n = half + 1;", {}),
+        ("return n;", {"n": 5}),
+        ("}", {}),
+    ]
+    assert [(step["source"].strip(), step["args"]) for step in steps] == expected * 2
+
+
+CALLS = r"""
+#include <pthread.h>
+#include <setjmp.h>
+#include <unistd.h>
+#define APART __attribute__((noinline, noipa))
+volatile long sink;
+jmp_buf away;
+APART long sum(long n, const char *who) { long rest = n ? sum(n - 1, who) : 0; sink = rest; return rest + n; }
+APART int nap(int ms) { if (!ms) longjmp(away, 1); usleep(ms * 1000); return -ms; }
+static void *work(void *n) { for (int i = 0; i < 50; i++) sum((long)n, "worker"); return 0; }
+int main(void)
+{
+	pthread_t threads[3];
+
+	for (long i = 0; i < 3; i++)
+		pthread_create(&threads[i], 0, work, (void *)(i + 2));
+	if (!setjmp(away))
+		nap(0);
+	nap(20);
+	for (long i = 0; i < 3; i++)
+		pthread_join(threads[i], 0);
+	return 0;
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc -O0", "gcc -O2"])
+def test_calls_pair_across_threads_recursion_and_jumps(tapline, compile_c, compiler):
+    program = build(compile_c, CALLS, compiler, "-pthread")
+    found = events(tapline, program, "sum%call $params", "nap%call ms", "back=sum%return n $retval")
+    for name in ("sum", "back"):
+        calls = values(found, name)
+        assert len(calls) == 50 * (3 + 4 + 5)
+        assert all(call["retval"] == call["n"] * (call["n"] + 1) // 2 for call in calls)
+    assert {call["who"] for call in values(found, "sum")} == {"worker"}
+    (nap,) = values(found, "nap")
+    assert (nap["ms"], nap["retval"]) == (20, -20) and nap["duration_ns"] >= 20_000_000
+
+
+def test_calls_are_never_mispaired_when_events_are_lost(tapline, compile_c):
+    source = """__attribute__((noipa)) long same(long n) { return n; }
+        int main(void)
+        {
+            kill(getppid(), SIGSTOP);
+            for (long n = 0; n < 4000; n++) {
+                if (n == 2000)
+                    kill(getppid(), SIGCONT);
+                same(n);
+            }
+            return 0;
+        }
+    """
+    program = build(compile_c, "#include <signal.h>\n#include <unistd.h>\n" + source, "gcc -O2")
+    result = trace(tapline, program, "--set", "backend.tracefs.ring_size=8K", "--format", "csv", "same%call n")
+    assert " 0 lost" not in result.stderr
+    assert result.csv() and all(row["n"] in (row["retval"], "<unavailable>") for row in result.csv())
