@@ -49,18 +49,21 @@ static uint32_t line_of_mark(struct instance *instance, struct row *row, uint32_
  */
 static bool is_decisive(struct flow *flow, struct instance *instance, struct row *row)
 {
-if (!instance->function->marks_statements || row->at.line == 0 || row->at.file != instance->declared.file || row_owner(instance->function, row) != instance)
-return false;
-for (uint64_t address = row->address; address < row->end;) {
-const struct node *node = flow_node_at(flow, address);
+	if (!instance->function->marks_statements || row->at.line == 0 ||
+	    row->at.file != instance->declared.file ||
+	    row_owner(instance->function, row) != instance)
+		return false;
+	for (uint64_t address = row->address; address < row->end;) {
+		const struct node *node = flow_node_at(flow, address);
 
-if (!node)
-break;
-if (node->instruction.flow == TAPLINE_FLOW_CALL || (node->instruction.flow == TAPLINE_FLOW_JUMP && node->instruction.conditional))
-return true;
-address += node->instruction.length;
-}
-return false;
+		if (!node)
+			break;
+		if (node->instruction.flow == TAPLINE_FLOW_CALL ||
+		    (node->instruction.flow == TAPLINE_FLOW_JUMP && node->instruction.conditional))
+			return true;
+		address += node->instruction.length;
+	}
+	return false;
 }
 
 /* A statement that the next instruction follows directly still has a moment of its own. */
@@ -107,7 +110,11 @@ line_list lines_of(struct resolver *resolver, struct instance *instance)
 			LIST_ADD(&resolver->arena, &lines,
 			         { marked, true, is_last_at_address(instance, row) });
 		if (coded)
-			LIST_ADD(&resolver->arena, &lines, { coded, is_decisive(resolver_flow(resolver, instance->function), instance, row), true });
+			LIST_ADD(&resolver->arena, &lines,
+			         { coded,
+			           is_decisive(resolver_flow(resolver, instance->function),
+			                       instance, row),
+			           true });
 	}
 	return merged(lines);
 }
@@ -138,15 +145,17 @@ static mark_list marks_of_line(struct resolver *resolver, struct instance *insta
 	bool takes_exits = lost == EXITS_ARE_THE_LINE || lost == EXITS_MAY_BE_THE_LINE;
 	mark_list marks = { 0 };
 	bool is_near_own = false;
-bool is_marked = false;
+	bool is_marked = false;
 
-LIST_EACH (row, &function->rows)
-is_marked |= row->at.line == line && line_of_mark(instance, row, closing_line) == line;
-LIST_EACH (row, &function->rows) {
-uint32_t marked = line_of_mark(instance, row, closing_line);
+	LIST_EACH (row, &function->rows)
+		is_marked |=
+			row->at.line == line && line_of_mark(instance, row, closing_line) == line;
+	LIST_EACH (row, &function->rows) {
+		uint32_t marked = line_of_mark(instance, row, closing_line);
 
-if (!is_marked && row->at.line == line && is_decisive(resolver_flow(resolver, function), instance, row))
-marked = line;
+		if (!is_marked && row->at.line == line &&
+		    is_decisive(resolver_flow(resolver, function), instance, row))
+			marked = line;
 		struct mark mark = { row, .is_own = marked == line ||
 			                            (takes_exits && marked == closing_line) };
 

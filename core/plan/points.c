@@ -59,7 +59,9 @@ uint64_t point_arming_address(const struct point *point, uint64_t address, bool 
 
 uint64_t point_site_address(const struct point *point)
 {
-return point_arming_address(point, point->is_return ? point->start : point->spot.address + point->padding, point->is_return);
+	return point_arming_address(
+		point, point->is_return ? point->start : point->spot.address + point->padding,
+		point->is_return);
 }
 
 const char *point_place(struct arena *arena, const struct point *point, uint64_t address,

@@ -9,7 +9,7 @@ static struct site *site_at(struct plan *plan, const struct point *point, uint64
 {
 	struct object *object = point->spot.object;
 	address = point_arming_address(point, address, is_return);
-bool is_start = address == point_arming_address(point, point->start, is_return);
+	bool is_start = address == point_arming_address(point, point->start, is_return);
 	struct site *site = map_get(&plan->sites_by_place, (uintptr_t)object + is_return, address);
 
 	if (site)
