@@ -166,7 +166,7 @@ static bool is_known(const struct carriers *carriers, int32_t pid)
 	return false;
 }
 
-static void add_carrier(struct carriers *carriers, int32_t pid)
+static void add_carrier(struct carriers *carriers, int32_t pid, enum channel_kind reads)
 {
 	struct arena *arena = &carriers->arena;
 	char name[64] = "?";
@@ -174,7 +174,11 @@ static void add_carrier(struct carriers *carriers, int32_t pid)
 	process_read_key(pid, "status", "Name", name, sizeof(name));
 	LIST_ADD(arena, &carriers->pids, pid);
 	LIST_ADD(arena, &carriers->names, arena_format(arena, "%s (%d)", name, pid));
-	add_destination(carriers, look_at(pid, STDOUT_FILENO).channel);
+	struct channel onward = look_at(pid, STDOUT_FILENO).channel;
+
+	/* The socket of a terminal's owner leads to the system's log, not to the user. */
+	if (reads != CHANNEL_TERMINAL || onward.kind != CHANNEL_SOCKET)
+		add_destination(carriers, onward);
 }
 
 /* A terminal's owner, such as tmux or sudo, may draw on another terminal. */
@@ -203,7 +207,7 @@ void carriers_find(struct carriers *carriers)
 			if (!opening->receives || is_known(carriers, opening->pid) ||
 			    !has_channel(carriers, opening->channel))
 				continue;
-			add_carrier(carriers, opening->pid);
+			add_carrier(carriers, opening->pid, opening->channel.kind);
 			if (opening->channel.kind == CHANNEL_TERMINAL)
 				add_terminals_of(carriers, opening->pid, &openings);
 		}
@@ -225,7 +229,7 @@ bool carriers_include(struct carriers *carriers, int32_t pid)
 		struct opening input = look_at(pid, STDIN_FILENO);
 
 		if (input.receives && has_channel(carriers, input.channel))
-			add_carrier(carriers, pid);
+			add_carrier(carriers, pid, input.channel.kind);
 	}
 	if (carriers->verdicts.count == MOST_VERDICTS)
 		map_release(&carriers->verdicts);

@@ -56,14 +56,34 @@ static int list_processes(struct run *run, pid_list *pids, struct tapline_error 
 	return 0;
 }
 
-/* Only a trace of everything can reach the processes that this one did not start. */
-static void exclude_carriers(struct run *run, pid_list *excluded)
+static void find_carriers(const struct run *run, struct carriers *carriers)
 {
 	LIST_EACH (output, &run->request.outputs)
-		carriers_add_output(&run->carriers, output->path);
-	carriers_find(&run->carriers);
+		carriers_add_output(carriers, output->path);
+	carriers_find(carriers);
+}
+
+static void exclude_carriers(struct run *run, pid_list *excluded)
+{
+	find_carriers(run, &run->carriers);
 	LIST_EACH (pid, &run->carriers.pids)
 		LIST_ADD(&run->arena, excluded, *pid);
+}
+
+/* One that was asked for by its id is traced all the same. */
+static void warn_of_carriers(const struct run *run, const pid_list *pids)
+{
+	struct carriers carriers = { 0 };
+
+	find_carriers(run, &carriers);
+	LIST_EACH (pid, pids)
+		if (carriers_include(&carriers, *pid))
+			report_warning(
+				run->reporter,
+				"process %d carries the output, so each event may cause more\n"
+				"write to a file with -o",
+				*pid);
+	carriers_release(&carriers);
 }
 
 static int set_scope(struct run *run, struct tapline_error *error)
@@ -75,12 +95,14 @@ static int set_scope(struct run *run, struct tapline_error *error)
 	LIST_ADD(&run->arena, &excluded, getpid());
 	if (list_processes(run, &pids, error) < 0)
 		return -1;
-	if (pids.count)
+	if (pids.count) {
 		request->scope = TAPLINE_SCOPE_PROCESSES;
-	else if (run->request.command && !run->request.all)
+		warn_of_carriers(run, &pids);
+	} else if (run->request.command && !run->request.all) {
 		request->scope = TAPLINE_SCOPE_COMMAND;
-	else
+	} else {
 		exclude_carriers(run, &excluded);
+	}
 	if (run->request.command && command_prepare(&run->command, run->request.command, error) < 0)
 		return -1;
 	if (request->scope == TAPLINE_SCOPE_COMMAND)

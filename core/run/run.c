@@ -240,10 +240,25 @@ static int plan_probes(struct run *run, struct tapline_error *error)
 	return 0;
 }
 
+/* Whoever forgot -x is told of a missing kernel function or debuginfo, which would mislead. */
+static int suggest_program(struct run *run, struct tapline_error *error)
+{
+	const char *command = run->request.command ? run->request.command[0] : "";
+	bool all_in_kernel = true;
+
+	LIST_EACH (probe, &run->request.probes)
+		all_in_kernel &= probe->kind == TAPLINE_OBJECT_KERNEL;
+	if (error->code == ENOENT && all_in_kernel && strchr(command, '/'))
+		tapline_error_hint(error, "%s%sto probe %s itself and not the kernel, add: -x %s",
+		                   arena_string(&run->arena, error->hint), *error->hint ? "\n" : "",
+		                   command, command);
+	return -1;
+}
+
 int run_plan(struct run *run, struct tapline_error *error)
 {
 	if (run->request.probes.count && plan_probes(run, error) < 0)
-		return -1;
+		return suggest_program(run, error);
 	/* The fields of tracepoints are known only once they are armed. */
 	if (run->request.tracepoints.count)
 		return 0;

@@ -136,7 +136,7 @@ def test_wrong_usage_exits_with_2(tapline, arguments, expected):
 def test_help_and_version(tapline):
     assert re.fullmatch(r"tapline \d+\.\d+\.\d+\n", tapline("--version").stdout)
     assert "Examples:" in tapline("--help").stdout
-    for command in ("trace", "report", "plugins"):
+    for command in ("trace", "why", "report", "plugins"):
         text = tapline(command, "--help").stdout
         assert text.startswith(f"Usage: tapline {command}") and "Example" in text
         assert tapline("help", command).stdout == text

@@ -259,6 +259,10 @@ def test_each_exec_is_for_the_probes_after_it(tapline, program, compile_c):
     assert len(tapline("trace", "rest", "-x", program, "--", program, "1").lines) == 1
 
 
+def test_a_forgotten_exec_is_suggested(tapline, program):
+    assert f"-x {program}" in tapline("trace", "--dry-run", "no_such_work n", "--", program, "1", status=1).stderr
+
+
 def test_a_dry_run_runs_and_writes_nothing(trace, tmp_path):
     result = trace("--dry-run", "-o", "hits.csv", command=("1", "7"))
     assert "work" in result.stdout and "size" in result.stdout and result.stderr == ""
