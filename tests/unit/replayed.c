@@ -26,6 +26,9 @@ static void spell_bytes(FILE *out, const void *bytes, size_t length)
 {
 	uint32_t hash = 0;
 
+	if (!bytes && length > 0)
+		abort();
+
 	for (size_t i = 0; i < length; i++)
 		hash = hash * 31 + ((const unsigned char *)bytes)[i];
 	fprintf(out, " %zu#%" PRIx32, length, hash);
