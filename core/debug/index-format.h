@@ -12,6 +12,8 @@
 #ifndef DEBUG_INDEX_FORMAT_H
 #define DEBUG_INDEX_FORMAT_H
 
+#include <tapline/cursor.h>
+
 #include "debug/index.h"
 
 #define INDEX_MAGIC "tapline index 2"
@@ -33,6 +35,27 @@ static inline uint64_t index_checksum(uint64_t identity, uint32_t bucket, uint32
 {
 	return hash_bytes(bytes, length) ^ identity ^ ((uint64_t)bucket << 32 | bucket_count);
 }
+
+struct index {
+	const char *path; /* NULL: it is kept in memory only */
+	uint64_t identity;
+	unsigned char *bytes;
+	size_t size;
+	bool is_mapped;
+	uint32_t bucket_count; /* 0 until there is an index */
+	Dwarf_Off prepared;    /* units up to here are cheap to seek to */
+};
+
+struct index_entry {
+	enum index_kind kind;
+	const char *name;
+	struct tapline_cursor units;
+};
+
+/* Each is false if what it reads is damaged. */
+bool index_read_header(struct index *index);
+bool index_open_bucket(const struct index *index, uint32_t number, struct tapline_cursor *bucket);
+bool index_take_entry(struct tapline_cursor *bucket, struct index_entry *entry);
 
 struct index_image {
 	unsigned char *bytes; /* release with free() */

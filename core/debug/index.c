@@ -17,22 +17,6 @@
 
 enum { SAMPLED_BYTES = 2048 };
 
-struct index {
-	const char *path; /* NULL: it is kept in memory only */
-	uint64_t identity;
-	unsigned char *bytes;
-	size_t size;
-	bool is_mapped;
-	uint32_t bucket_count; /* 0 until there is an index */
-	Dwarf_Off prepared;    /* units up to here are cheap to seek to */
-};
-
-struct entry {
-	enum index_kind kind;
-	const char *name;
-	struct tapline_cursor units;
-};
-
 size_t index_name_length(const char *name)
 {
 	return text_starts_with(name, "operator") ? strlen(name) : strcspn(name, "<");
@@ -72,17 +56,6 @@ static void unload(struct index *index)
 	*index = (struct index){ .path = index->path, .identity = index->identity };
 }
 
-static bool read_header(struct index *index)
-{
-	struct tapline_cursor header = tapline_cursor_over(index->bytes, index->size, false);
-	const void *magic = tapline_take_bytes(&header, sizeof(INDEX_MAGIC));
-	uint64_t size = tapline_take_unsigned(&header, 8);
-
-	index->bucket_count = (uint32_t)tapline_take_unsigned(&header, 4);
-	return magic && memcmp(magic, INDEX_MAGIC, sizeof(INDEX_MAGIC)) == 0 &&
-	       size == index->size && index->bucket_count > 0;
-}
-
 static bool load(struct index *index)
 {
 	int file = index->path ? open(index->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
@@ -98,7 +71,7 @@ static bool load(struct index *index)
 		index->size = index->is_mapped ? (size_t)status.st_size : 0;
 	}
 	close(file);
-	return read_header(index);
+	return index_read_header(index);
 }
 
 static void make_folders_of(char *path)
@@ -138,7 +111,7 @@ static void rebuild(struct debug *debug)
 	index->bytes = image.bytes;
 	index->size = image.size;
 	index->prepared = UINT64_MAX;
-	read_header(index);
+	index_read_header(index);
 	if (index->path && image.is_whole && !save(index, &debug->arena))
 		report_detail(target_options(object_target(debug->object))->reporter,
 		              "cannot keep the index as %s: the next run will make it again",
@@ -170,24 +143,6 @@ void index_close(struct index *index)
 		unload(index);
 }
 
-/* False if the bucket is damaged. */
-static bool open_bucket(const struct index *index, uint32_t number, struct tapline_cursor *bucket)
-{
-	struct tapline_cursor table = tapline_cursor_over(index->bytes, index->size, false);
-	struct tapline_cursor file = table;
-
-	tapline_take_bytes(&table, INDEX_HEADER_SIZE + (uint64_t)number * INDEX_BUCKET_SIZE);
-	tapline_take_bytes(&file, tapline_take_unsigned(&table, 4));
-	size_t length = (size_t)tapline_take_unsigned(&table, 4);
-	uint64_t checksum = tapline_take_unsigned(&table, 8);
-	const void *bytes = tapline_take_bytes(&file, length);
-
-	*bucket = tapline_cursor_over(bytes, bytes ? length : 0, false);
-	return !table.overrun && !file.overrun &&
-	       checksum ==
-	               index_checksum(index->identity, number, index->bucket_count, bytes, length);
-}
-
 void index_prepare_units(struct debug *debug, Dwarf_Off last)
 {
 	struct index *index = stored_index(debug);
@@ -197,18 +152,8 @@ void index_prepare_units(struct debug *debug, Dwarf_Off last)
 		return;
 	/* Whoever wants a second unit is likely to want many. */
 	index->prepared = index->prepared ? UINT64_MAX : last;
-	if (open_bucket(index, index->bucket_count, &headers))
+	if (index_open_bucket(index, index->bucket_count, &headers))
 		unit_headers_show(debug->dwarf, headers, index->prepared);
-}
-
-static bool take_entry(struct tapline_cursor *bucket, struct entry *entry)
-{
-	entry->kind = (enum index_kind)tapline_take_unsigned(bucket, 1);
-	entry->name = tapline_take_string(bucket);
-	uint64_t size = tapline_take_unsigned(bucket, 4) * INDEX_UNIT_SIZE;
-
-	entry->units = tapline_cursor_over(tapline_take_bytes(bucket, size), (size_t)size, false);
-	return !bucket->overrun;
 }
 
 struct file_search {
@@ -252,11 +197,11 @@ unit_list index_find(struct debug *debug, enum index_kind kind, const char *name
 	struct tapline_cursor bucket;
 	unit_list units = { 0 };
 
-	if (!open_bucket(index, index_bucket_of(hash, index->bucket_count), &bucket)) {
+	if (!index_open_bucket(index, index_bucket_of(hash, index->bucket_count), &bucket)) {
 		rebuild(debug);
-		open_bucket(index, index_bucket_of(hash, index->bucket_count), &bucket);
+		index_open_bucket(index, index_bucket_of(hash, index->bucket_count), &bucket);
 	}
-	for (struct entry entry; take_entry(&bucket, &entry);) {
+	for (struct index_entry entry; index_take_entry(&bucket, &entry);) {
 		if (entry.kind != kind || strncmp(entry.name, name, length) != 0 ||
 		    entry.name[length])
 			continue;
@@ -280,13 +225,13 @@ void index_each_name(struct debug *debug, enum index_kind kind,
 	struct tapline_cursor bucket;
 
 	for (uint32_t i = 0; i < index->bucket_count; i++) {
-		if (!open_bucket(index, i, &bucket)) {
+		if (!index_open_bucket(index, i, &bucket)) {
 			rebuild(debug);
 			break;
 		}
 	}
-	for (uint32_t i = 0; i < index->bucket_count && open_bucket(index, i, &bucket); i++)
-		for (struct entry entry; take_entry(&bucket, &entry);)
+	for (uint32_t i = 0; i < index->bucket_count && index_open_bucket(index, i, &bucket); i++)
+		for (struct index_entry entry; index_take_entry(&bucket, &entry);)
 			if (entry.kind == kind)
 				visit(context, entry.name);
 }

@@ -22,7 +22,7 @@ static void scan_import(const struct scan *scan, Dwarf_Die *import, int depth)
 {
 	Dwarf_Die unit;
 
-	if (!(scan->subjects & (SCAN_VARIABLES | SCAN_TYPES | SCAN_SOURCES)) ||
+	if (!(scan->subjects & (SCAN_VARIABLES | SCAN_TYPES)) ||
 	    !die_follow(import, DW_AT_import, &unit) || dwarf_tag(&unit) != DW_TAG_partial_unit ||
 	    map_get(scan->imported, (uintptr_t)unit.addr, 0))
 		return;
@@ -30,14 +30,12 @@ static void scan_import(const struct scan *scan, Dwarf_Die *import, int depth)
 	scan_scope(scan, &unit, NULL, depth + 1);
 }
 
-static void scan_subprogram(const struct scan *scan, Dwarf_Die *die, Dwarf_Die *around, int depth)
+static void scan_subprogram(const struct scan *scan, Dwarf_Die *die, int depth)
 {
 	if (dwarf_hasattr(die, DW_AT_declaration))
 		return;
 	bool has_code = die_has_code(die);
 
-	if (!around)
-		report(scan, SCAN_SOURCES, die, NULL);
 	if (has_code)
 		report(scan, SCAN_CODE, die, die);
 	if ((scan->subjects & SCAN_CODE) && (has_code || scan->nests_code))
@@ -51,7 +49,7 @@ static void scan_scope(const struct scan *scan, Dwarf_Die *scope, Dwarf_Die *fun
 	DIE_EACH_CHILD (child, scope) {
 		switch (dwarf_tag(child)) {
 		case DW_TAG_subprogram:
-			scan_subprogram(scan, child, function, depth);
+			scan_subprogram(scan, child, depth);
 			break;
 		case DW_TAG_inlined_subroutine:
 			if (!function || !(scan->subjects & SCAN_INLINED))

@@ -11,7 +11,6 @@ enum scan_subject {
 	SCAN_INLINED = 1 << 1,   /* with SCAN_CODE: the instances inlined into them */
 	SCAN_VARIABLES = 1 << 2, /* outside functions; declarations too */
 	SCAN_TYPES = 1 << 3,     /* definitions outside functions */
-	SCAN_SOURCES = 1 << 4,   /* every function with a body, compiled or not */
 };
 
 struct scanned {

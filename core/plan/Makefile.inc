@@ -22,3 +22,8 @@ libcore_a_SOURCES += core/plan/resolver.c core/plan/resolver.h
 libcore_a_SOURCES += core/plan/shape.c core/plan/shape.h
 libcore_a_SOURCES += core/plan/sites.c core/plan/sites.h
 libcore_a_SOURCES += core/plan/joins.c
+
+unit_tests += tests/unit/test-terms
+tests_unit_test_terms_SOURCES = tests/unit/test-terms.c
+tests_unit_test_terms_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_test_terms_LDADD = $(UNIT_LIBS)

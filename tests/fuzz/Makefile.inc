@@ -33,3 +33,9 @@ tests_fuzz_fuzz_spec_SOURCES = tests/fuzz/fuzz-spec.c
 tests_fuzz_fuzz_spec_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_fuzz_fuzz_spec_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_spec_LDADD = $(CORE_LIBS)
+
+fuzz_targets += tests/fuzz/fuzz-index
+tests_fuzz_fuzz_index_SOURCES = tests/fuzz/fuzz-index.c
+tests_fuzz_fuzz_index_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_fuzz_fuzz_index_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_fuzz_index_LDADD = $(CORE_LIBS)
