@@ -232,7 +232,7 @@ def test_the_kernel_reads_right_values(tapline, perf, own, compile_c):
     perf("record", "-N", "-e", f"{group}:*", "--", own)
     # perf script itself misprints arrays and negative shorts.
     shown = tapline("report", "-i", "perf.data").stdout
-    assert f'n=-7 low=5 wide=999999 to=90 row=[-4, 5, 6] one=-4 words=97 k=3 arg9="{own.name}"' in shown
+    assert f'n=-7 low=5 wide=999999 to=90 row={{-4,5,6}} one=-4 words=97 k=3 arg9="{own.name}"' in shown
     assert "arg1=-7 arg2=0x9" in shown
     assert tapline("probe", "-x", own, "-D", "sdt_shop:sold").stdout.startswith("p:sdt_shop/sold ")
 
