@@ -11,11 +11,8 @@ static const struct command {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
-	{ "plugins", command_plugins },
-	{ "probe", command_probe },
-	{ "report", command_report },
-	{ "trace", command_trace },
-	{ "why", command_why },
+	{ "plugins", command_plugins }, { "probe", command_probe }, { "report", command_report },
+	{ "trace", command_trace },     { "why", command_why },
 };
 
 static const char help[] =

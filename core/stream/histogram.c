@@ -112,7 +112,7 @@ static size_t bucket_of(long double number)
 	int power = GREATER(LESSER(exponent - 1, MOST_POWER), -MOST_POWER);
 	int distance = power + MOST_POWER + 1;
 
-	return (size_t)(ZERO_BUCKET + (number < 0 ? -distance : distance));
+	return number < 0 ? ZERO_BUCKET - (size_t)distance : ZERO_BUCKET + (size_t)distance;
 }
 
 static struct row *new_row(struct arena *arena, const struct tapline_value *value)

@@ -126,6 +126,7 @@ static void pass_on_oldest(struct order *order)
 		order->last_time = GREATER(order->last_time, oldest.time);
 	}
 	order->handler(order->context, oldest.record);
+	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a block is freed only with its last record
 	let_go(order, oldest.block);
 }
 

@@ -18,7 +18,7 @@ struct why {
 	struct debug *debug;
 	struct outline outline;
 	LIST_OF(struct plan_probe) probes;
-	struct map inner_footsteps; /* what an inner probe stands for, by the type of its events */
+	struct map inner_calls; /* by the type of their events */
 
 	/* A call's fields are its arguments, its result unless it is void, and its duration. */
 	uint32_t duration_field;
@@ -96,37 +96,25 @@ static int add_function_probes(struct why *why, struct tapline_error *error)
 	return 0;
 }
 
-static int add_address_probe(struct why *why, uint64_t address, const char *arguments,
-                             struct tapline_error *error)
-{
-	const char *text = arena_format(&why->arena, "inner_%zu=0x%llx %s", why->probes.count,
-	                                (unsigned long long)address, arguments);
-	struct probe_spec spec;
-
-	if (spec_parse(&why->arena, text, &spec, error) < 0)
-		return -1;
-	spec.point.is_file_address = true;
-	add_probe(why, &spec, true);
-	return 0;
-}
-
 static int add_inner_probes(struct why *why, struct tapline_error *error)
 {
 	const struct tapline_arch *arch = object_describe(why->options.function.object)->arch;
 	int result = tapline_register_with_role(arch, TAPLINE_REGISTER_RESULT);
+	struct probe_spec spec;
 
 	if (result == TAPLINE_NONE)
 		why->outline.calls.count = 0;
 	LIST_EACH (call, &why->outline.calls) {
-		const char *name = tapline_register_at(arch, (uint32_t)result)->name;
+		const char *text =
+			arena_format(&why->arena, "inner_call_%zu=0x%llx result=%%%s",
+		                     why->probes.count, (unsigned long long)call->address,
+		                     tapline_register_at(arch, (uint32_t)result)->name);
 
-		if (add_address_probe(why, call->address,
-		                      arena_format(&why->arena, "result=%%%s", name), error) < 0)
+		if (spec_parse(&why->arena, text, &spec, error) < 0)
 			return -1;
+		spec.point.is_file_address = true;
+		add_probe(why, &spec, true);
 	}
-	LIST_EACH (branch, &why->outline.branches)
-		if (add_address_probe(why, branch->address, "", error) < 0)
-			return -1;
 	return 0;
 }
 
@@ -163,7 +151,7 @@ void why_destroy(struct why *why)
 		return;
 	trails_release(&why->trails);
 	threads_release(&why->threads);
-	map_release(&why->inner_footsteps);
+	map_release(&why->inner_calls);
 	if (why->debug)
 		debug_close(why->debug);
 	arena_release(&why->arena);
@@ -212,25 +200,19 @@ static void make_types(struct why *why, const struct tapline_event_type *call)
 	};
 }
 
-static void bind_inner(struct why *why, const struct tapline_event_type *type,
-                       struct footstep footstep)
-{
-	if (type)
-		map_put(&why->inner_footsteps, (uintptr_t)type, 0,
-		        arena_copy(&why->arena, &footstep, sizeof(footstep)));
-}
-
 type_list why_bind(struct why *why, const struct plan *plan)
 {
 	const struct tapline_event_type *call = plan_probe_type(plan, CALL_PROBE);
 	type_list types = { 0 };
-	size_t probe = FIRST_INNER_PROBE;
 
-	LIST_EACH (inner, &why->outline.calls)
-		bind_inner(why, plan_probe_type(plan, probe++), (struct footstep){ .call = inner });
-	LIST_EACH (branch, &why->outline.branches)
-		bind_inner(why, plan_probe_type(plan, probe++),
-		           (struct footstep){ .location = branch->location });
+	for (size_t i = 0; i < why->outline.calls.count; i++) {
+		const struct tapline_event_type *type =
+			plan_probe_type(plan, FIRST_INNER_PROBE + i);
+
+		if (type)
+			map_put(&why->inner_calls, (uintptr_t)type, 0,
+			        &why->outline.calls.items[i]);
+	}
 	why->duration_field = call->field_count - 1;
 	why->has_result = why->duration_field > 0 &&
 	                  text_equal(call->fields[why->duration_field - 1]->name, "retval");
@@ -282,14 +264,16 @@ void why_take_call(struct why *why, const struct tapline_event *call, bool faile
 
 void why_take_step(struct why *why, const struct tapline_event *event)
 {
-	const struct footstep *inner = map_get(&why->inner_footsteps, (uintptr_t)event->type, 0);
-	struct footstep footstep =
-		inner ? *inner : (struct footstep){ .location = event->location };
+	struct footstep footstep = { .time = event->record.time };
 
-	if (footstep.call && event->values[0]->status != TAPLINE_OK)
-		return;
-	footstep.time = event->record.time;
-	footstep.result = footstep.call ? event->values[0]->number : 0;
+	if (event->type->kind == TAPLINE_EVENT_STEP) {
+		footstep.location = event->location;
+	} else {
+		footstep.call = map_get(&why->inner_calls, (uintptr_t)event->type, 0);
+		if (!footstep.call || event->values[0]->status != TAPLINE_OK)
+			return;
+		footstep.result = event->values[0]->number;
+	}
 	threads_add(&why->threads, &event->record, &footstep);
 }
 

@@ -255,7 +255,8 @@ def test_each_exec_is_for_the_probes_after_it(tapline, program, compile_c):
     first = compile_c("#include <unistd.h>\nint main(int argc, char **argv) { return execv(argv[1], argv + 1); }")
     rows = tapline("trace", "--format", "csv", "-x", first, "outer=main argc", "-x", program, "inner=main argc",
                    "--", first, program, "1").csv()
-    assert [(row["event"], row["comm"], row["argc"]) for row in rows] == [("outer", "prog", "3"), ("inner", "worker", "2")]
+    assert [(row["event"], row["comm"], row["argc"]) for row in rows] == [
+        ("outer", "prog", "3"), ("inner", "worker", "2")]
     assert len(tapline("trace", "rest", "-x", program, "--", program, "1").lines) == 1
 
 

@@ -175,7 +175,8 @@ def why(tapline, program, *arguments):
 
 def test_each_trail_is_counted_and_ends_with_its_test(tapline, program):
     trails = why(tapline, program, "resize")
-    assert {error: int(row["calls"]) for error, (row, _) in trails.items()} == {"-22": 1, "-9": 200, "-13": 100, "-5": 100}
+    assert {error: int(row["calls"]) for error, (row, _) in trails.items()} == {
+        "-22": 1, "-9": 200, "-13": 100, "-5": 100}
     assert (trails["-22"][0]["mode"], trails["-22"][0]["length"]) == ("0", "-1")
     assert trails["-22"][1][-1] == ("if (length < 0)", EXIT)
     assert trails["-9"][1][-1] == ("if (mode == 1 || mode == 2) /* not { a block */", EXIT)

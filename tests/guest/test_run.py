@@ -73,13 +73,15 @@ def test_one_trace_mixes_the_kernel_and_a_program(guest):
     program = guest.compile(WRITER, "-O2 -g")
     guest.run(f"tapline trace -o hits.csv -x {program} 'put length' --kernel 'vfs_write count' -- {program} >/dev/null")
     rows = guest.run("cat hits.csv").csv()
-    assert [(row["event"], row["length"], row["count"]) for row in rows] == [("put", "777", ""), ("vfs_write", "", "777")]
+    assert [(row["event"], row["length"], row["count"]) for row in rows] == [
+        ("put", "777", ""), ("vfs_write", "", "777")]
 
 
 @pytest.mark.parametrize("backend", ["tracefs", "kmod"])
 def test_where_count_and_hist_on_a_kernel_function(guest, backend):
     result = guest.run(f"""tapline trace -b {backend} -a --format csv 'vfs_read count' --count 4 --hist count \
         --where 'comm == "d?" && (count == 777 || !(count <= 65536))' -- sh -c '
-            for size in 777 5 70000; do dd if=/dev/zero of=/dev/null bs=$size count=2 2>/dev/null; done; exec sleep 999'""")
+            for size in 777 5 70000; do dd if=/dev/zero of=/dev/null bs=$size count=2 2>/dev/null; done
+            exec sleep 999'""")
     assert [row["count"] for row in result.csv()] == ["777", "777", "70000", "70000"]
     assert re.search(r"  777 +2 \|#+\n  70000 +2 \|#+\n", result.stderr)

@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "debug/call-sites.h"
-#include "stream/why/statement.h"
 
 struct outlining {
 	struct outline *outline;
@@ -14,7 +13,6 @@ struct outlining {
 	struct function *function;
 	const char *name;
 	call_site_list listed;
-	line_list marked; /* where the debuginfo says that statements begin */
 };
 
 static enum result_kind result_of(const struct outlining *outlining, Dwarf_Die *function)
@@ -112,47 +110,6 @@ static void consider(const struct outlining *outlining, uint64_t address,
 		LIST_ADD(outlining->arena, &outlining->outline->calls, call);
 }
 
-static bool has_line(const line_list *lines, uint32_t wanted)
-{
-	LIST_EACH (line, lines)
-		if (*line == wanted)
-			return true;
-	return false;
-}
-
-/* gcc drops the mark of some statements, such as the first after a stack protector's set-up. */
-static void consider_branch(const struct outlining *outlining, uint64_t address)
-{
-	struct function *function = outlining->function;
-	const struct instance *instance = function_load(function);
-	const char *file = instance->declared.file;
-	uint32_t line = instance_line_at(instance, address);
-	struct arena *arena = outlining->arena;
-
-	if (!line || has_line(&outlining->marked, line))
-		return;
-	struct source_listing source = source_listing_of(unit_source(function->unit, file, NULL));
-
-	if (statement_at(arena, &source.listing, line).kind != STATEMENT_IF)
-		return;
-	struct tapline_location location = {
-		sizeof(location),
-		line,
-		arena_format(arena, "%s %s:%u", outlining->name, file, line),
-		outlining->name,
-		file,
-		source_line(source.source, line)
-	};
-
-	const struct tapline_location *shared = arena_copy(arena, &location, sizeof(location));
-
-	LIST_EACH (other, &outlining->outline->branches)
-		if (other->location->line == line && other->location->file == file)
-			shared = other->location;
-	LIST_ADD(arena, &outlining->outline->branches, { address, shared });
-	LIST_ADD(arena, &outlining->outline->lines, line);
-}
-
 /* A row begins with an instruction; but after a jump or a return, it may hold constants. */
 static void look_through_row(const struct outlining *outlining, const struct row *row)
 {
@@ -172,10 +129,7 @@ static void look_through_row(const struct outlining *outlining, const struct row
 		if (!code.bytes || !described->arch->decode(&code, &instruction) ||
 		    !instruction.length)
 			return;
-		if (instruction.flow == TAPLINE_FLOW_JUMP && instruction.conditional)
-			consider_branch(outlining, code.address);
-		else if (instruction.flow == TAPLINE_FLOW_CALL ||
-		         instruction.flow == TAPLINE_FLOW_JUMP)
+		if (instruction.flow == TAPLINE_FLOW_CALL || instruction.flow == TAPLINE_FLOW_JUMP)
 			consider(outlining, code.address, &instruction);
 		if (!instruction.conditional && described->arch->instruction_alignment > 1 &&
 		    (instruction.flow == TAPLINE_FLOW_JUMP ||
@@ -191,7 +145,7 @@ static void outline_copy(struct outlining *outlining, struct function *function)
 
 	outlining->function = function;
 	outlining->name = function_load(function)->name;
-	outlining->listed.count = outlining->marked.count = 0;
+	outlining->listed.count = 0;
 	function_call_sites(function, outlining->arena, &outlining->listed);
 	outline->result = result_of(outlining, &function->die);
 	LIST_EACH (row, &function->rows) {
@@ -199,12 +153,9 @@ static void outline_copy(struct outlining *outlining, struct function *function)
 
 		if (row->is_statement && row->at.line && owner &&
 		    text_equal(owner->name, outlining->name))
-			LIST_ADD(outlining->arena, &outlining->marked, row->at.line);
-	}
-	LIST_EACH (line, &outlining->marked)
-		LIST_ADD(outlining->arena, &outline->lines, *line);
-	LIST_EACH (row, &function->rows)
+			LIST_ADD(outlining->arena, &outline->lines, row->at.line);
 		look_through_row(outlining, row);
+	}
 }
 
 static int by_line(const void *a, const void *b)

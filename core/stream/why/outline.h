@@ -3,8 +3,6 @@
 #ifndef STREAM_WHY_OUTLINE_H
 #define STREAM_WHY_OUTLINE_H
 
-#include <tapline/event.h>
-
 #include "debug/unit.h"
 #include "spec/spec.h"
 
@@ -36,12 +34,6 @@ struct inner_call {
 
 typedef LIST_OF(uint32_t) line_list;
 
-/* A conditional jump on a line where, by the debuginfo, no statement begins. */
-struct unmarked_branch {
-	uint64_t address;
-	const struct tapline_location *location; /* the same for all on its line */
-};
-
 struct home {
 	struct unit *unit;
 	const char *file;
@@ -52,8 +44,6 @@ struct outline {
 	enum result_kind result;
 	line_list lines; /* where statements begin, in order */
 	LIST_OF(struct inner_call) calls;
-	/* Those of `if` statements, whose lines are counted among `lines`. It takes the source. */
-	LIST_OF(struct unmarked_branch) branches;
 };
 
 /* Covers all compiled copies of the function. With none, the outline stays empty. */
