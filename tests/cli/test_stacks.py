@@ -25,7 +25,8 @@ def library(compile_c):
 
 
 def trace(tapline, program, *arguments, probes=("work",), options=("-g",), under=()):
-    return events(tapline("trace", "--format", "json", *options, "-x", program, *probes, "--", *under, program, *arguments))
+    command = *under, program, *arguments
+    return events(tapline("trace", "--format", "json", *options, "-x", program, *probes, "--", *command))
 
 
 def gdb_stacks(program, point, arguments):
@@ -143,7 +144,8 @@ def test_the_default_depth_is_255_and_the_copy_may_end_sooner(tapline, program):
 @pytest.mark.parametrize("mode", ["dwarf", "fp"])
 def test_return_probes_leave_no_trampoline_in_stacks(tapline, compile_c, mode):
     probes = ["leaf", "big%return", "outer%call", "recurse%return", "hopper%return", "jumper%return"]
-    found = trace(tapline, compile_c(PATHS, POINTERS), "big", "recurse=3", "tail", probes=probes, options=["--stack", mode])
+    program = compile_c(PATHS, POINTERS)
+    found = trace(tapline, program, "big", "recurse=3", "tail", probes=probes, options=["--stack", mode])
 
     assert [to_main(event)[1:-2] for event in found if names(event)[0] == "leaf"] == [
         [*FROM_WORK, "big"], ["work"] + ["recurse"] * 4, ["work", "jumper", "hopper"],

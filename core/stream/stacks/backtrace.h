@@ -62,6 +62,14 @@ static inline uint64_t code_address(const struct tapline_arch *arch, uint64_t ad
 	return arch && arch->code_address ? arch->code_address(address) : address;
 }
 
+/* A mode bit tells how to read the call before it; a signature would only spoil the lookup. */
+static inline uint64_t return_address_with_mode(const struct tapline_arch *arch, uint64_t saved)
+{
+	uint64_t plain = code_address(arch, saved);
+
+	return saved - plain == 1 ? saved : plain;
+}
+
 /* Adds the kernel's own chain, mended where it is known to be wrong. */
 void walk_kernel(const struct hit *hit, struct backtrace *trace);
 

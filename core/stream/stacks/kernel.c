@@ -148,16 +148,35 @@ static uint32_t start_at_tracepoint(const struct hit *hit, uint32_t flags, struc
 	return 1 + repeats;
 }
 
+/*
+ * A breakpoint's trap reports the address after it, and the kernel unwinds from there. After a push
+ * or a pop of one byte, that is by the rules of a frame that does not exist yet.
+ */
+static bool was_unwound_from_elsewhere(const struct hit *hit, struct landmark *probed,
+                                       uint64_t reported)
+{
+	const struct rules *own = landmarks_rules(hit->landmarks, probed);
+
+	if (!own)
+		return false;
+	const struct rules *used = landmarks_rules(
+		hit->landmarks, landmarks_find(hit->landmarks, &hit->scope, reported, false));
+
+	return !used || used->frame.base != own->frame.base ||
+	       used->frame.offset != own->frame.offset;
+}
+
 static uint32_t start_at_probe(const struct hit *hit, struct backtrace *trace)
 {
-	uint64_t address = code_address(hit->kernel_arch, hit->chain.addresses[0]);
-
-	/* A breakpoint's trap reports the address after it. */
-	if (address == hit->sample->address + 1)
-		address--;
+	uint64_t reported = code_address(hit->kernel_arch, hit->chain.addresses[0]);
+	uint64_t address = reported - (reported == hit->sample->address + 1);
 	struct landmark *landmark = named_landmark(hit, address, false);
 
-	if (backtrace_add(trace, landmark, address) && !mend_start(hit, landmark, trace))
+	if (!backtrace_add(trace, landmark, address))
+		return 1;
+	if (!mend_start(hit, landmark, trace) || hit->chain.length == 1 ||
+	    (address != reported && !landmark_starts_function(landmark) &&
+	     was_unwound_from_elsewhere(hit, landmark, reported)))
 		trace->cut = true;
 	return 1;
 }
@@ -173,7 +192,9 @@ void walk_kernel(const struct hit *hit, struct backtrace *trace)
 		                  : start_at_tracepoint(hit, flags, trace);
 	for (; i < hit->chain.length && !trace->cut; i++) {
 		uint64_t address = code_address(hit->kernel_arch, hit->chain.addresses[i]);
-		struct landmark *landmark = named_landmark(hit, address, true);
+		struct landmark *landmark = named_landmark(
+			hit, return_address_with_mode(hit->kernel_arch, hit->chain.addresses[i]),
+			true);
 
 		if (landmark->role == LANDMARK_TRAMPOLINE &&
 		    (trampolines_end_chains || i + 1 == hit->chain.length)) {

@@ -52,13 +52,10 @@ static bool read_memory(const struct tapline_walk *walk, uint64_t address, uint3
 struct landmark *return_landmark(const struct hit *hit, const struct tapline_arch *arch,
                                  uint64_t address)
 {
-	uint64_t plain = code_address(arch, address);
-
 	/* Wild values must leave nothing behind in the cache. */
-	if (!hit->scope.space || !space_find(hit->scope.space, plain))
+	if (!hit->scope.space || !space_find(hit->scope.space, code_address(arch, address)))
 		return NULL;
-	/* A mode bit tells how to read the call; a signature would only spoil the lookup. */
-	return landmarks_find(hit->landmarks, &hit->scope, address - plain == 1 ? address : plain,
+	return landmarks_find(hit->landmarks, &hit->scope, return_address_with_mode(arch, address),
 	                      true);
 }
 

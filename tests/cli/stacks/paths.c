@@ -28,7 +28,7 @@ REAL int leaf(int n)
 REAL int work(int n)
 {
 	leaf(n);
-	sink += getpgid(0);
+	sink += getpgid(1);
 	return n;
 }
 
@@ -106,7 +106,7 @@ REAL void spin(void)
 	clock_gettime(CLOCK_MONOTONIC, &start);
 	do
 		clock_gettime(CLOCK_MONOTONIC, &now);
-	while ((now.tv_sec - start.tv_sec) * 1000 + (now.tv_nsec - start.tv_nsec) / 1000000 < 300);
+	while ((now.tv_sec - start.tv_sec) * 1000 + (now.tv_nsec - start.tv_nsec) / 1000000 < 100);
 }
 
 REAL void take(const char *path)

@@ -1,0 +1,146 @@
+"""Known call paths come out whole, from the kernel into the program, and ARM's hazards do no harm."""
+
+import re
+
+import pytest
+from harness import run
+from stack_helpers import FROM_WORK, PATHS, events, holds_in_order, names, to_main
+
+PLAIN = [*FROM_WORK, "take", "main"]
+POINTERS = "-O2 -g -fno-omit-frame-pointer"
+
+
+def trace(guest, *arguments):
+    return events(guest.tapline("trace", "--format", "json", *arguments))
+
+
+def assert_sound(event):
+    contexts = [frame["context"] for frame in event["stack"]]
+    assert contexts == sorted(contexts) and not event["stack_cut"], event["stack"]
+    assert all(name and "trampoline" not in name for name in names(event, "kernel")), event["stack"]
+
+
+def real_names(event):
+    return [frame["function"] for frame in event["stack"] if not frame["inlined"]]
+
+
+def test_paths_run_from_a_kernel_function_to_main(guest):
+    program = guest.compile(PATHS)
+    paths = ["plain", "big", "sort", "signal", "signal-info", "thread", "vdso"]
+    *found, in_vdso = trace(guest, "-g", "security_task_getpgid", "posix_cpu_clock_get", "--", program, *paths)
+    wanted = [
+        PLAIN,
+        [*FROM_WORK, "big", "take", "main"],
+        ["work", "compare", "take", "main"],
+        [*FROM_WORK, "handler", "take", "main"],
+        [*FROM_WORK, "handler", "take", "main"],
+        [*FROM_WORK, "worker", "start_thread"],
+    ]
+
+    assert len(found) == len(wanted)
+    for event, path in zip(found, wanted):
+        assert_sound(event)
+        assert names(event)[:2] == ["security_task_getpgid", "do_getpgid"]
+        assert event["stack"][1]["file"].endswith("kernel/sys.c") and event["stack"][1]["line"]
+        assert holds_in_order(names(event, "user"), path), event["stack"]
+    assert to_main(found[0])[1:] == PLAIN
+    assert to_main(in_vdso)[-2:] == ["take", "main"]
+
+
+def test_frame_pointers_run_from_a_kernel_function_to_main(guest):
+    program = guest.compile(PATHS, POINTERS)
+    (event,) = trace(guest, "--stack", "fp", "security_task_getpgid", "--", program, "big")
+    assert_sound(event)
+    assert to_main(event)[1:] == [*FROM_WORK, "big", "take", "main"]
+
+
+@pytest.mark.parametrize("mode", ["dwarf", "fp"])
+def test_uprobes_have_the_direct_caller(guest, mode):
+    program = guest.compile(PATHS, POINTERS + " -marm" * (guest.arch == "arm"))
+    found = trace(guest, "--stack", mode, "-x", program, "work+0", "leaf+0", "middle%return", "--", program, "big")
+    whole = [*FROM_WORK, "big", "take", "main"]
+    assert [to_main(event) for event in found[:2]] == [whole, ["leaf", *whole]]
+    assert to_main(found[2])[-4:] == whole[-4:]
+
+
+def test_no_instruction_of_a_prologue_gives_a_wrong_caller(guest, kernel):
+    """arm64's chain lacks the caller there. arm's is junk, and so is x86's at a push of one byte."""
+    objdump = f"{kernel.guest.architecture.tool_prefix}objdump"
+    symbols = run("nm", "-gp", kernel.vmlinux).stdout
+    start = int(re.search(r"^(\w+) T vfs_read$", symbols, re.MULTILINE)[1], 16)
+    limits = f"--start-address={start:#x}", f"--stop-address={start + 32:#x}"
+    listing = run(objdump, "-d", "--insn-width=16", *limits, kernel.vmlinux).stdout
+    # The kernel keeps calls and nops there for ftrace.
+    instructions = re.findall(r"^ *(\w+):\t([^\t]*)\t(?!nop|bl|call|endbr|\.byte)", listing, re.MULTILINE)[:6]
+    lengths = {int(address, 16) - start: len(bytes.fromhex(code)) for address, code in instructions}
+    offsets = sorted({0, *lengths})
+    probes = [f"vfs_read+{offset}" for offset in offsets]
+    found = trace(guest, "-g", *probes, "--", guest.compile(PATHS), "wait")[-len(probes):]
+
+    assert len({event["event"] for event in found}) == len(probes) >= 5
+    assert_sound(found[0])
+    assert real_names(found[0])[:2] == ["vfs_read", "ksys_read"]
+    for offset, event in zip(offsets, found):
+        if not event["stack_cut"]:
+            assert real_names(event) == real_names(found[0]), offset
+        elif guest.arch == "arm":
+            assert real_names(event) == ["vfs_read", "ksys_read"], offset
+        else:
+            assert (real_names(event), lengths[offset]) == (["vfs_read"], 1), offset
+
+
+def test_return_probes_have_stacks_and_spoil_no_others(guest):
+    """On arm, asking for the chain of a return probe on vfs_read oopses the kernel."""
+    found = trace(guest, "-g", "vfs_read%return", "rw_verify_area", "--", guest.compile(PATHS), *["wait"] * 100)[-200:]
+
+    assert len(found) == 200
+    for inner, returned in zip(found[::2], found[1::2]):
+        assert real_names(inner)[:3] == ["rw_verify_area", "vfs_read", "ksys_read"]
+        assert "ksys_read" in real_names(returned)[:2]
+        for event in inner, returned:
+            assert_sound(event)
+            assert to_main(event)[-2:] == ["take", "main"]
+
+
+def test_an_interrupts_stack_goes_on_into_what_it_interrupted(guest):
+    found = trace(guest, "-g", "-e", "timer:hrtimer_expire_entry", "--", guest.compile(PATHS), "spin")
+    spinning = [event for event in found if "spin" in names(event)]
+
+    assert spinning
+    for event in found:
+        assert holds_in_order(names(event, "kernel"), ["__hrtimer_run_queues", "hrtimer_interrupt"]), event["stack"]
+    for event in spinning:
+        assert_sound(event)
+        assert to_main(event)[-3:] == ["spin", "take", "main"]
+
+
+def test_a_module_that_loads_during_the_trace_is_named(guest):
+    guest.run("rmmod loop", status=None)
+    found = trace(guest, "-g", "device_add_disk", "--", "modprobe", "loop", "max_loop=1")
+    guest.run("rmmod loop")
+
+    (caller,) = [frame for frame in found[0]["stack"] if frame["function"] == "loop_add"]
+    assert caller["object"] == "[loop]" and caller["file"].endswith("drivers/block/loop.c")
+
+
+def test_a_value_in_a_register_pair_is_whole(guest):
+    (event,) = trace(guest, "do_truncate length", "--where", "length > 0", "--", "truncate", "-s", "5368709120", "big")
+    assert event["args"] == {"length": 5368709120}
+
+
+@pytest.mark.guests("arm-*")
+def test_thumb_is_refused_with_the_reason(guest):
+    program = guest.compile(PATHS)
+    assert "Thumb" in guest.tapline("trace", "-x", program, "work", "--", program, "plain", status=1).stderr
+
+
+@pytest.mark.guests("arm-*")
+def test_arms_own_tables_serve_without_debuginfo(guest):
+    program = guest.compile(PATHS, "-O2 -funwind-tables")
+    (event,) = trace(guest, "-g", "security_task_getpgid", "--", program, "big")
+    assert to_main(event)[1:] == ["work", "middle", "outer", "big", "take", "main"]
+
+
+@pytest.mark.guests("arm64-*")
+def test_the_ftrace_site_is_refused_with_the_reason(guest):
+    assert "ftrace" in guest.tapline("trace", "vfs_read+4", "--", "true", status=1).stderr
