@@ -56,10 +56,10 @@ static void make_file(struct file *file, const struct tapline_arch *arch, const 
 static void stand(struct made_up *memory, const struct tapline_arch *arch)
 {
 	for (uint32_t i = 0; i < arch->register_count; i++)
-		tapline_register_set(&memory->registers, i, MADE_UP_STACK + 16 * i);
-	tapline_register_set(&memory->registers,
-	                     (uint32_t)tapline_register_with_role(arch, TAPLINE_REGISTER_PC),
-	                     MADE_UP_CODE + 64);
+		tapline_register_set(&memory->registers, i,
+		                     tapline_register_at(arch, i)->roles & TAPLINE_REGISTER_PC
+		                             ? MADE_UP_CODE + 64
+		                             : MADE_UP_STACK + 16 * i);
 }
 
 static void step_by_dwarf(struct made_up *memory, const struct tapline_arch *arch,

@@ -144,3 +144,10 @@ def test_arms_own_tables_serve_without_debuginfo(guest):
 @pytest.mark.guests("arm64-*")
 def test_the_ftrace_site_is_refused_with_the_reason(guest):
     assert "ftrace" in guest.tapline("trace", "vfs_read+4", "--", "true", status=1).stderr
+
+
+@pytest.mark.guests("arm64-*")
+def test_a_prologue_under_return_probes_skips_no_caller(guest):
+    found = trace(guest, "-g", "vfs_read+8", "vfs_read%return", "--", guest.compile(PATHS), "wait")
+    inner = found[-2]
+    assert real_names(inner)[:2] == (["vfs_read"] if inner["stack_cut"] else ["vfs_read", "ksys_read"])

@@ -128,10 +128,11 @@ static void arguments_are_where_compilers_put_them(void **state)
 	arena_release(&arena);
 }
 
-#define BYTES(text) (const unsigned char *)(text), sizeof(text) - 1
-#define CODE(in_kernel, address, symbol, text)                                                     \
+#define CODE(kernel, at, symbol, text)                                                             \
 	{                                                                                          \
-		sizeof(struct tapline_code), in_kernel, address, symbol, BYTES(text)               \
+		.size = sizeof(struct tapline_code), .in_kernel = (kernel), .address = (at),       \
+		.symbol_value = (symbol), .bytes = (const unsigned char *)(text),                  \
+		.length = sizeof(text) - 1                                                         \
 	}
 
 static void harmful_sites_are_refused_with_the_reason(void **state)
@@ -212,7 +213,10 @@ static void decoders_stay_within_any_bytes(void **state)
 		const struct tapline_arch *arch = arch_named(state, machines[round % 4]);
 		size_t length = next_random(&seed) % 18;
 		unsigned char *bytes = heap_alloc(length, 1);
-		struct tapline_code code = { sizeof(code), false, 0, round / 4 % 2, bytes, length };
+		struct tapline_code code = { .size = sizeof(code),
+			                     .symbol_value = round / 4 % 2,
+			                     .bytes = bytes,
+			                     .length = length };
 		struct tapline_instruction instruction = { .size = sizeof(instruction) };
 
 		for (size_t i = 0; i < length; i++)

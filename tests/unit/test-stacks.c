@@ -63,8 +63,11 @@ static void open_rig(struct rig *rig, void **state, enum tapline_stack_mode mode
 	uname(&rig->names);
 	rig->system.machine_name = rig->names.machine;
 	rig->target = target_create(&(struct target_options){ .registry = *state });
-	rig->stacks = stacks_create(
-		&(struct stacks_options){ rig->target, &rig->system, true, mode, DEPTH, NULL });
+	rig->stacks = stacks_create(&(struct stacks_options){ .target = rig->target,
+	                                                      .system = &rig->system,
+	                                                      .live = true,
+	                                                      .mode = mode,
+	                                                      .depth = DEPTH });
 	stacks_survey(rig->stacks, &request, true, &rig->sink);
 }
 

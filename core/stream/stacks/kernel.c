@@ -94,6 +94,10 @@ static bool mend_start(const struct hit *hit, struct landmark *first, struct bac
 		lacks_caller = landmark_starts_function(first) ||
 		               (rules && !rules->frame_pointer) || hit->chain.length < 2 ||
 		               code_address(hit->kernel_arch, hit->chain.addresses[1]) != link;
+		/* A return probe has replaced the caller, and no frame record has it yet. */
+		junk = link && !(rules && rules->frame_pointer) &&
+		       space_find(hit->scope.space, link) &&
+		       named_landmark(hit, link, true)->role == LANDMARK_TRAMPOLINE;
 	}
 	struct landmark *caller = lacks_caller ? linked_caller(hit, first, link) : NULL;
 
