@@ -213,7 +213,8 @@ __attribute__((noipa)) int work(int n, struct flags *flags, struct trip trip, co
     int next = n + 16;
 
     __asm__ volatile("0: nop\n.pushsection .note.stapsdt, \"\", \"note\"\n.long 8, 2f - 1f, 3\n.asciz \"stapsdt\"\n"
-                     "1: .quad 0b, 0, 0\n.asciz \"shop\", \"sold\", \"-4@%0 8@$9\"\n2: .balign 4\n.popsection" :: "r"(n));
+                     "1: .quad 0b, 0, 0\n.asciz \"shop\", \"sold\", \"-4@%0 8@$9\"\n"
+                     "2: .balign 4\n.popsection" :: "r"(n));
     return next;
 }
 int main(void)

@@ -91,7 +91,8 @@ def test_loads_the_module_and_reads_what_tracefs_cannot(guest):
 def test_filters_in_the_kernel(guest, workload):
     where = 'count > 2990 && count != 2995 && comm == "workload"'
     small = "backend.kmod.ring_size=4K"
-    result = trace(guest, "--format", "csv", "--set", small, "--where", where, "vfs_write count", "--", workload, "flood")
+    options = ["--format", "csv", "--set", small, "--where", where]
+    result = trace(guest, *options, "vfs_write count", "--", workload, "flood")
     assert columns(result, "count") == [(str(count),) for count in range(2991, 3001) if count != 2995]
     assert "9 hits, 0 lost" in result.stderr
 
@@ -99,7 +100,8 @@ def test_filters_in_the_kernel(guest, workload):
 def test_a_modules_variables_are_found_again_after_each_load(guest):
     loads = "modprobe loop max_loop=1 && rmmod loop && modprobe fuse && modprobe loop max_loop=2 && rmmod loop"
     guest.run("modprobe loop max_loop=0")
-    result = trace(guest, "--format", "csv", "-m", "loop", "loop_add i max_loop", "--", "sh", "-c", f"rmmod loop && {loads}")
+    command = ["sh", "-c", f"rmmod loop && {loads}"]
+    result = trace(guest, "--format", "csv", "-m", "loop", "loop_add i max_loop", "--", *command)
     assert columns(result, "i", "max_loop") == [("0", "1"), ("0", "2"), ("1", "2")]
 
 
