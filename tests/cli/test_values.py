@@ -31,7 +31,8 @@ int main(void)
 		{ -3, 400000000, -5000000000000 }, ring, 0, 18446744073709551615ULL, 0, "abc" };
 	struct pair pair = { -9, { "hi", true }, { 7, 8 } };
 	struct sockaddr_in6 six = { .sin6_addr.s6_addr[15] = 1 };
-	struct { struct sockaddr_in four; struct sockaddr_in6 six; } both = { { AF_INET, htons(8080), { htonl(0x7f000001) } }, six };
+	struct { struct sockaddr_in four; struct sockaddr_in6 six; } both =
+		{ { AF_INET, htons(8080), { htonl(0x7f000001) } }, six };
 
 	all.port = htons(443);
 	all.hidden = make_hidden();
@@ -175,7 +176,8 @@ def test_names_and_parameters_mean_what_they_do_in_c(tapline, compile_c, compile
     found = events(tapline, program, "bumped n", "spilled first second", "start=spilled+0 first second", *probes)
     assert values(found, "bumped") == [{"n": 10}]
     assert values(found, "spilled") == values(found, "start") == [{"first": 3, "second": -4}]
-    assert [values(found, f"at_{mark}") for mark in lines] == [[{"n": 15}], [{"shade": 1}], [{"shade": 15}], [{"shade": 10}]]
+    expected = [[{"n": 15}], [{"shade": 1}], [{"shade": 15}], [{"shade": 10}]]
+    assert [values(found, f"at_{mark}") for mark in lines] == expected
 
 
 def test_implicit_pointers_branches_and_entry_values(tapline, compile_c):
