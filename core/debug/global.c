@@ -12,7 +12,6 @@
 struct search {
 	const struct spot *spot;
 	const char *name, *last_part, *file;
-	struct unit *unit;
 	LIST_OF(Dwarf_Die) definitions, declarations;
 };
 
@@ -33,9 +32,7 @@ static void consider(void *context, const struct scanned *scanned)
 
 	if (!has_name(search, die) ||
 	    (search->file &&
-	     !unit_path_matches(search->unit,
-	                        debug_file_of(search->spot->debug, die, DW_AT_decl_file),
-	                        search->file)))
+	     !path_matches(debug_file_of(search->spot->debug, die, DW_AT_decl_file), search->file)))
 		return;
 	if (dwarf_hasattr(die, DW_AT_declaration))
 		LIST_ADD(search->spot->arena, &search->declarations, *die);
@@ -52,7 +49,6 @@ static struct search search_for(const struct spot *spot, const char *name, const
 
 static void search_unit(struct search *search, struct unit *unit)
 {
-	search->unit = unit;
 	scan_unit(&unit->die, SCAN_VARIABLES, NULL, consider, search);
 }
 

@@ -32,9 +32,7 @@ static string_list candidates_for(struct unit *unit, const char *file)
 	struct arena *arena = &unit->debug->arena;
 	struct object *object = unit->debug->object;
 	const char *program = object_describe(object)->path;
-	const char *compiled = *file == '/' || !unit->directory
-	                               ? file
-	                               : arena_format(arena, "%s/%s", unit->directory, file);
+	const char *compiled = path_in_full(file);
 	string_list paths = { 0 };
 
 	/* The tree has moved, so try ever shorter ends of the path under each folder. */
@@ -56,14 +54,13 @@ static string_list candidates_for(struct unit *unit, const char *file)
 const struct source *unit_source(struct unit *unit, const char *file, struct tapline_error *error)
 {
 	struct debug *debug = unit->debug;
-	uint64_t place = unit->directory ? hash_bytes(unit->directory, strlen(unit->directory)) : 0;
-	struct source *source = map_get(&debug->sources, (uintptr_t)file, place);
+	struct source *source = map_get(&debug->sources, (uintptr_t)file, 0);
 
 	if (!source) {
 		string_list paths = file ? candidates_for(unit, file) : (string_list){ 0 };
 
 		source = ARENA_NEW(&debug->arena, struct source);
-		map_put(&debug->sources, (uintptr_t)file, place, source);
+		map_put(&debug->sources, (uintptr_t)file, 0, source);
 		LIST_EACH (path, &paths)
 			if (read_lines(&debug->arena, *path, source))
 				break;

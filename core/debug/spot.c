@@ -186,6 +186,26 @@ static int select_by_view(const struct spot *spot, Dwarf_Die *die, Dwarf_Attribu
 	return (int)next;
 }
 
+/*
+ * One entry that libdw cannot decode ends a walk of the list, but by address it decodes only the
+ * one. Views do not matter if that entry holds just before the address too.
+ */
+static int select_by_address(const struct spot *spot, Dwarf_Attribute *location, Dwarf_Op **ops,
+                             size_t *count)
+{
+	Dwarf_Op *ops_before = NULL;
+	int found_before = spot->view == LAST_VIEW
+	                           ? 0
+	                           : dwarf_getlocation_addr(location, spot->address - 1,
+	                                                    &ops_before, count, 1);
+	int found = dwarf_getlocation_addr(location, spot->address, ops, count, 1);
+
+	if (spot->view == LAST_VIEW ||
+	    (found == found_before && (found <= 0 || *ops == ops_before)))
+		return found;
+	return -1;
+}
+
 static const struct storage *locate_constant(const struct spot *spot, Dwarf_Die *die,
                                              Dwarf_Attribute *attribute)
 {
@@ -235,9 +255,8 @@ const struct storage *spot_locate_attribute(const struct spot *spot, Dwarf_Die *
 	}
 	int found = select_by_view(spot, die, &location, &ops, &count);
 
-	/* One entry that libdw cannot decode ends the walk; by address it decodes only the one. */
-	if (found < 0 && spot->view == LAST_VIEW)
-		found = dwarf_getlocation_addr(&location, spot->address, &ops, &count, 1);
+	if (found < 0)
+		found = select_by_address(spot, &location, &ops, &count);
 	if (found < 0)
 		return spot_missing(
 			spot, term_unavailable(spot->arena, "libdw cannot read its location"));

@@ -162,27 +162,43 @@ static char *tidy_path(char *path)
 	return path;
 }
 
+struct path {
+	const char *full;
+	char shown[];
+};
+
+const char *path_in_full(const char *path)
+{
+	return CONTAINER_OF(path, struct path, shown)->full;
+}
+
+/* Units may be compiled in different folders, as LTO's are, so only full paths compare. */
 const char *unit_path(struct unit *unit, const char *spelling)
 {
 	struct debug *debug = unit->debug;
-	char *path = spelling ? map_get(&debug->spellings, (uintptr_t)spelling, 0) : NULL;
+	struct arena *arena = &debug->arena;
+	struct path *path = spelling ? map_get(&debug->spellings, (uintptr_t)spelling, 0) : NULL;
 
 	if (path || !spelling)
-		return path;
-	const char *directory = unit->directory ? unit->directory : "";
+		return path ? path->shown : NULL;
+	const char *directory = unit->directory ? unit->directory : ".";
 	size_t skip = strlen(directory);
-	bool is_inside = skip > 1 && text_starts_with(spelling, directory) && spelling[skip] == '/';
+	bool is_inside = text_starts_with(spelling, directory) && spelling[skip] == '/';
+	const char *shown =
+		tidy_path(arena_string(arena, is_inside ? spelling + skip + 1 : spelling));
+	const char *full =
+		*shown == '/' ? shown : tidy_path(arena_format(arena, "%s/%s", directory, shown));
+	uint64_t hash = hash_bytes(full, strlen(full));
 
-	path = tidy_path(arena_string(&debug->arena, is_inside ? spelling + skip + 1 : spelling));
-	uint64_t hash = hash_bytes(path, strlen(path));
-	char *known = map_get(&debug->paths, hash, strlen(path));
-
-	if (text_equal(known, path))
-		path = known;
-	else
-		map_put(&debug->paths, hash, strlen(path), path);
+	path = map_get(&debug->paths, hash, strlen(full));
+	if (!path || strcmp(path->full, full) != 0) {
+		path = arena_alloc(arena, 1, sizeof(*path) + strlen(shown) + 1);
+		path->full = full;
+		memcpy(path->shown, shown, strlen(shown) + 1);
+		map_put(&debug->paths, hash, strlen(full), path);
+	}
 	map_put(&debug->spellings, (uintptr_t)spelling, 0, path);
-	return path;
+	return path->shown;
 }
 
 /* dwarf_decl_file() takes number 0 for "none", but in DWARF 5 it is the main file. */
@@ -202,14 +218,13 @@ const char *debug_file_of(struct debug *debug, Dwarf_Die *die, unsigned attribut
 	return unit_path(unit, dwarf_filesrc(files, (size_t)number, NULL, NULL));
 }
 
-bool unit_path_matches(const struct unit *unit, const char *path, const char *typed)
+bool path_matches(const char *path, const char *typed)
 {
 	struct arena arena = { 0 };
 
 	if (!path)
 		return false;
-	const char *directory = *path != '/' && unit->directory ? unit->directory : "";
-	const char *full = tidy_path(arena_format(&arena, "/%s/%s", directory, path));
+	const char *full = arena_format(&arena, "/%s", path_in_full(path));
 	const char *tail = tidy_path(arena_string(&arena, typed));
 
 	while (text_starts_with(tail, "../"))
@@ -219,7 +234,7 @@ bool unit_path_matches(const struct unit *unit, const char *path, const char *ty
 
 	/* The user's tree may lie elsewhere than the one that was compiled. */
 	if (!matches && *typed == '/' && *path != '/' &&
-	    (!*directory || strchr(path, '/') || *directory != '/'))
+	    (strchr(path, '/') || *path_in_full(path) != '/'))
 		matches = text_ends_with(tail, arena_format(&arena, "/%s", path));
 	arena_release(&arena);
 	return matches;

@@ -35,7 +35,7 @@ struct debug {
 	struct map types;     /* likewise */
 	struct map paths;     /* by hash, so that equal paths are one pointer */
 	struct map spellings; /* paths by libdw's pointer */
-	struct map sources;   /* by path and directory */
+	struct map sources;   /* by path */
 	struct index *index;  /* made on first use */
 	bool has_unit_ranges;
 	LIST_OF(struct unit_range) unit_ranges;
@@ -52,9 +52,11 @@ bool unit_is_by_gcc(const struct unit *unit);
 
 /* Paths are relative to the unit's directory where they lie in it. Equal ones are one pointer. */
 const char *unit_path(struct unit *unit, const char *spelling);
+/* Of such a path. It is still relative if the unit's directory is. */
+const char *path_in_full(const char *path);
 /* The path that DW_AT_decl_file or DW_AT_call_file names, or NULL. */
 const char *debug_file_of(struct debug *debug, Dwarf_Die *die, unsigned attribute);
 /* Whether what the user typed is the end of the file's full path, in whole components. */
-bool unit_path_matches(const struct unit *unit, const char *path, const char *typed);
+bool path_matches(const char *path, const char *typed);
 
 #endif

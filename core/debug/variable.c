@@ -168,10 +168,12 @@ static uint64_t settled_address(struct function *function)
 
 	if (!function->marks_statements)
 		return function_prologue_end(function);
-	LIST_EACH (row, &function->rows)
-		if (row->address >= function->entry && row->end > row->address &&
-		    is_in_opening(function, row))
-			settled = row->end;
+	LIST_EACH (range, &function->ranges)
+		if (range->start <= function->entry && function->entry < range->end)
+			LIST_EACH (row, &function->rows)
+				if (row->address >= function->entry && row->end > row->address &&
+				    row->end <= range->end && is_in_opening(function, row))
+					settled = row->end;
 	return settled;
 }
 
@@ -306,6 +308,11 @@ const struct storage *variable_storage(const struct spot *spot, struct variable 
 		return storage;
 	if (!variable->is_in_block)
 		return spot_missing(spot, term_unavailable(spot->arena, "it is not in scope here"));
+	/* The prologue stores no locals, and gcc finds them by a frame address that is always
+	 * right. */
+	if (!variable->is_parameter && function->marks_statements &&
+	    spot->address != function->entry)
+		return storage;
 	if (spot->address >= function->entry && spot->address < settled_address(function))
 		return before_prologue_end(spot, variable, storage);
 	return storage;

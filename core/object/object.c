@@ -85,6 +85,11 @@ const struct tapline_object *object_describe(const struct object *object)
 	return &object->description;
 }
 
+bool object_is_running(const struct object *object)
+{
+	return object->is_running;
+}
+
 struct target *object_target(const struct object *object)
 {
 	return object->target;

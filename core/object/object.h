@@ -82,6 +82,8 @@ bool object_reference_in(struct object *object, uint64_t address, size_t length,
 /* The name of the section around an address; may be NULL. */
 const char *object_section_at(struct object *object, uint64_t address);
 bool object_is_code(struct object *object, uint64_t address);
+/* Whether it is the kernel that runs here, or one of its loaded modules. */
+bool object_is_running(const struct object *object);
 /* Whether the kernel frees this code once the object has started. */
 bool object_is_init_code(struct object *object, uint64_t address);
 

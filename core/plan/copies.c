@@ -107,10 +107,20 @@ static void add_instance(struct search *search, struct instance *instance, const
 	uint64_t entry =
 		instance->caller ? instance->entry : function_symbol_start(instance->function);
 
-	if (file && !unit_path_matches(instance->function->unit, instance->declared.file, file))
+	if (file && !path_matches(instance->declared.file, file))
 		search->other_file = instance->declared.file;
 	else if (!instance->caller || !search->resolver->no_inlines)
 		LIST_ADD(search->arena, search->copies, { name, instance, entry });
+}
+
+/* The kernel keeps the code of a weak function that another has replaced, but not its symbol. */
+static bool is_overridden(const struct search *search, struct function *function)
+{
+	struct symbol symbol;
+
+	return object_describe(search->object)->kind == TAPLINE_OBJECT_KERNEL &&
+	       die_flag(&function->die, DW_AT_external) &&
+	       !object_symbol_at(search->object, function->entry, &symbol);
 }
 
 static void consider_code(void *context, const struct scanned *scanned)
@@ -123,7 +133,8 @@ static void consider_code(void *context, const struct scanned *scanned)
 
 	/* Every unit that uses a C++ inline function describes the one copy that the linker kept.
 	 */
-	if (!function || !is_new(search, function->entry, SEEN_FUNCTION))
+	if (!function || !is_new(search, function->entry, SEEN_FUNCTION) ||
+	    is_overridden(search, function))
 		return;
 	function_load(function);
 	LIST_EACH (each, &function->instances) {
@@ -321,8 +332,7 @@ static bool has_row_at(struct unit *unit, const char *typed, uint32_t wanted)
 		Dwarf_Line *line = dwarf_onesrcline(lines, i);
 
 		if (dwarf_lineno(line, &number) == 0 && (uint32_t)number == wanted &&
-		    unit_path_matches(unit, unit_path(unit, dwarf_linesrc(line, NULL, NULL)),
-		                      typed))
+		    path_matches(unit_path(unit, dwarf_linesrc(line, NULL, NULL)), typed))
 			return true;
 	}
 	return false;
@@ -374,8 +384,7 @@ static void search_file(struct search *search, struct unit *unit, const char *ty
 		LIST_EACH (each, &(*function)->instances) {
 			const char *file = (*each)->declared.file;
 
-			if (file && text_ends_with(file, name) &&
-			    unit_path_matches(unit, file, typed) &&
+			if (file && text_ends_with(file, name) && path_matches(file, typed) &&
 			    !((*each)->caller && search->resolver->no_inlines))
 				add_to_group(search->arena, found, *each, false);
 		}

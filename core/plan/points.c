@@ -76,7 +76,8 @@ const char *point_place(struct arena *arena, const struct point *point, uint64_t
 	    (arch->check_site && arch->check_site(&code, &error) != 0))
 		return arena_format(arena, "%s%s%s", error.message, *error.hint ? "; " : "",
 		                    error.hint);
-	if (object_describe(object)->kind == TAPLINE_OBJECT_KERNEL &&
+	/* A kernel that is not running can still be given probes for its next boot. */
+	if (object_describe(object)->kind == TAPLINE_OBJECT_KERNEL && object_is_running(object) &&
 	    object_is_init_code(object, address))
 		return "init code, which the kernel has freed";
 	return NULL;
@@ -125,6 +126,33 @@ static int find_entries(struct query *query, const copy_list *copies)
 	return 0;
 }
 
+/* A return probe replaces the return address, which the program's own unwinder then cannot follow.
+ */
+static int check_unwinders(struct query *query)
+{
+	const char *name = object_describe(query->object)->name;
+	uint64_t address;
+	size_t length;
+
+	if (object_section(query->object, ".go.buildinfo", &address, &length)) {
+		tapline_error_set(query->error, ENOTSUP,
+		                  "a return probe would crash %s, since Go moves its stacks", name);
+		return tapline_fail_hint(query->error, "probe the line of the return statement");
+	}
+	LIST_EACH (point, query->points) {
+		if (point->spot.instance &&
+		    !die_is_in_c(&point->spot.instance->function->unit->die) &&
+		    object_section(query->object, ".gcc_except_table", &address, &length)) {
+			report_warning(resolver_reporter(query->resolver),
+			               "if an exception leaves %s while its return is probed, %s "
+			               "will abort",
+			               query->wanted->function, name);
+			break;
+		}
+	}
+	return 0;
+}
+
 static int find_returns(struct query *query, const copy_list *copies)
 {
 	const char *name = query->wanted->function;
@@ -151,7 +179,7 @@ static int find_returns(struct query *query, const copy_list *copies)
 		report_warning(resolver_reporter(query->resolver),
 		               "%s is also inlined in %zu place%s, where it has no return to probe",
 		               name, inlined, inlined == 1 ? "" : "s");
-	return 0;
+	return check_unwinders(query);
 }
 
 /* A breakpoint inside an instruction corrupts the program, and uprobes do not check. */

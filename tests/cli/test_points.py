@@ -1,6 +1,7 @@
 """One call, or one pass through a line, is one hit, however it was compiled."""
 
 import pytest
+from harness import run
 from hits import COMPILERS, build, events, line_of, trace, values
 
 FLOW = r"""
@@ -207,3 +208,19 @@ def test_calls_are_never_mispaired_when_events_are_lost(tapline, compile_c):
     result = trace(tapline, program, "--set", "backend.tracefs.ring_size=8K", "--format", "csv", "same%call n")
     assert " 0 lost" not in result.stderr
     assert result.csv() and all(row["n"] in (row["retval"], "<unavailable>") for row in result.csv())
+
+
+def test_lines_are_found_when_lto_links_in_another_folder(tapline, tmp_path):
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src/prog.c").write_text(FLOW)
+    run("gcc", "-O2", "-g", "-flto", "-w", "-c", "prog.c", cwd=tmp_path / "src")
+    run("gcc", "-O2", "-g", "-flto", "-o", "prog", "src/prog.o", cwd=tmp_path)
+    found = events(tapline, tmp_path / "prog", f"last=src/{line_of(FLOW, 'last')} i", "like=loops;*TWICE* i")
+    assert values(found, "last") == values(found, "like") == [{"i": i} for i in range(3)]
+
+
+def test_a_return_probe_warns_where_exceptions_can_pass(tapline, compile_c):
+    source = "int risky(int n) { if (n > 5) throw n; return n; }\nint main() { try { risky(1); } catch (int) {} }\n"
+    program = compile_c(source, "-g", cc="g++")
+    assert "exception" in tapline("trace", "--dry-run", "-x", program, "risky%return").stderr
+    assert "exception" not in tapline("trace", "--dry-run", "-x", program, "risky").stderr

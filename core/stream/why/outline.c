@@ -196,7 +196,7 @@ void outline_function(struct outline *outline, struct arena *arena, struct debug
 		map_put(&seen, (uintptr_t)function, 0, function);
 		const char *file = function_load(function)->declared.file;
 
-		if (!file || (point->file && !unit_path_matches(function->unit, file, point->file)))
+		if (!file || (point->file && !path_matches(file, point->file)))
 			continue;
 		LIST_ADD(arena, &outline->homes, { function->unit, file });
 		outline_copy(&outlining, function);
