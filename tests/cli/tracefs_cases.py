@@ -29,7 +29,7 @@ def values_of(result):
     return [tuple(one(event, name) for name in ("value", "text", "deep")) for event in events]
 
 
-def check_pointers(result, longest):
+def check_pointers(result, longest, at_edge="end"):
     """Checks a trace of pointers.c, in which strings are cut at LONGEST bytes."""
     __tracebackhide__ = True
     cut = "x" * longest + "..."
@@ -41,7 +41,7 @@ def check_pointers(result, longest):
         (FAULT, FAULT, FAULT),
         (8, FAULT, FAULT),
         (0, FAULT, FAULT),
-        (9, "end", FAULT),
+        (9, at_edge, FAULT),
         (10, "x" * 4093 if longest > 4093 else cut, 7),
         (11, cut, 7),
         (FAULT, FAULT, FAULT),

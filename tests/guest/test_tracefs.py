@@ -38,7 +38,9 @@ def words_at(guest, space):
 
 def test_faults_and_long_strings_in_a_program(guest):
     program = compile_program(guest, POINTERS)
-    check_pointers(trace(guest, "-x", program, PROGRAM_PROBE, "--", program, form="json"), longest=256)
+    result = trace(guest, "-x", program, PROGRAM_PROBE, "--", program, form="json")
+    # ARM kernels give up early on a word that runs into a hole, so the string there cannot be known to be whole.
+    check_pointers(result, longest=256, at_edge={"x86": "end", "arm": "end...", "arm64": "e..."}[guest.arch])
 
 
 @pytest.mark.guests("x86-*")
@@ -176,6 +178,15 @@ def test_a_module_is_traced_from_when_it_loads_and_after_a_reload(guest):
         """
     )
     assert [row["i"] for row in result.csv()] == ["0", "1", "0"]
+
+
+@pytest.mark.guests("x86-6.1")
+def test_hits_in_another_build_of_a_module_are_left_out(guest, tmp_path):
+    module = bytearray(guest.run("cat /lib/modules/$(uname -r)/kernel/drivers/block/loop.ko").stdout_bytes)
+    module[module.index(b"\x14\0\0\0\x03\0\0\0GNU\0") + 12] ^= 1
+    (tmp_path / "loop.ko").write_bytes(module.removesuffix(b"~Module signature appended~\n"))
+    result = guest.run(f"{SHELL}begin -a -m loop 'loop_add i'; insmod {tmp_path}/loop.ko; end; rmmod loop")
+    assert "another build" in result.stderr and result.csv() == []
 
 
 def test_a_cpu_that_comes_back_is_traced_again(guest):
