@@ -10,6 +10,8 @@
 #define RED_ZONE 128
 #define STACK_REACH 256
 #define OBJECT_REACH 4096
+/* A longer one would leave too little of the text for what is read through it. */
+#define LONGEST_SYMBOL 32
 /* Leaves room to step through what is loaded, within the kernel's 32-bit offsets. */
 #define LARGEST_OFFSET (INT32_MAX - 65536)
 
@@ -36,7 +38,18 @@ static int take_register(struct fetch *fetch, int64_t index, struct tapline_erro
 	return 0;
 }
 
-static int take_address(struct fetch *fetch, const struct tapline_place *place, bool lasting,
+/* A module that is loaded again has its data elsewhere, and the kernel looks symbols up anew. */
+static bool is_read_by_symbol(const struct tapline_capture *capture)
+{
+	const struct tapline_place *place = capture->ops->place;
+
+	return capture->ops->code == TAPLINE_OP_ADDRESS &&
+	       place->object->kind == TAPLINE_OBJECT_MODULE && place->anchor &&
+	       strlen(place->anchor) <= LONGEST_SYMBOL &&
+	       (capture->op_count > 1 || capture->store != TAPLINE_STORE_NUMBER);
+}
+
+static int take_address(struct fetch *fetch, const struct tapline_place *place, bool by_symbol,
                         struct tapline_error *error)
 {
 	if (in_program(fetch)) {
@@ -45,7 +58,7 @@ static int take_address(struct fetch *fetch, const struct tapline_place *place, 
 			                    place->object->name);
 		fetch->base = FETCH_FILE;
 		fetch->value = (int64_t)(place->address - fetch->site->address);
-	} else if (place->anchor && (lasting || place->run_time_address == 0)) {
+	} else if (place->anchor && (by_symbol || place->run_time_address == 0)) {
 		fetch->base = FETCH_SYMBOL;
 		fetch->name = place->anchor;
 		fetch->value = place->anchor_offset;
@@ -59,14 +72,14 @@ static int take_address(struct fetch *fetch, const struct tapline_place *place, 
 	return 0;
 }
 
-static int take_base(struct fetch *fetch, const struct tapline_op *op, bool lasting,
+static int take_base(struct fetch *fetch, const struct tapline_op *op, bool by_symbol,
                      struct tapline_error *error)
 {
 	switch (op->code) {
 	case TAPLINE_OP_REGISTER:
 		return take_register(fetch, op->operand, error);
 	case TAPLINE_OP_ADDRESS:
-		return take_address(fetch, op->place, lasting, error);
+		return take_address(fetch, op->place, by_symbol, error);
 	case TAPLINE_OP_IMMEDIATE:
 		fetch->base = FETCH_CONSTANT;
 		fetch->value = op->operand;
@@ -154,7 +167,7 @@ int fetch_parse(const struct tapline_place *site, const struct tapline_capture *
 	if (capture->op_count == 0 || capture->store < TAPLINE_STORE_NUMBER ||
 	    capture->store > TAPLINE_STORE_STRING)
 		return tapline_fail(error, ENOTSUP, "this kind of capture is unknown to tracefs");
-	if (take_base(fetch, base, lasting, error) != 0)
+	if (take_base(fetch, base, lasting || is_read_by_symbol(capture), error) != 0)
 		return -1;
 	for (uint32_t i = 1; i < capture->op_count; i++) {
 		const struct tapline_op *op = TAPLINE_AT(capture->ops, capture->op_stride, i);

@@ -251,11 +251,12 @@ static uint32_t end_program_string(const struct hit *hit, const struct reading *
 	                                       : TAPLINE_OK;
 
 	out->length = (uint32_t)strnlen((const char *)out->bytes, reading->length);
-	if (status != TAPLINE_OK || out->length == 0)
+	if (status != TAPLINE_OK)
 		return status;
-	if (out->length == reading->length ||
-	    may_end_early(hit, address, out->bytes, out->length, reading->length))
+	if (out->length == reading->length)
 		return TAPLINE_TRUNCATED;
+	if (may_end_early(hit, address, out->bytes, out->length, reading->length))
+		return out->length > 0 ? TAPLINE_TRUNCATED : TAPLINE_UNAVAILABLE;
 	return TAPLINE_OK;
 }
 

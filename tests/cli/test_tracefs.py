@@ -148,6 +148,25 @@ def test_a_path_may_hold_what_the_kernels_syntax_cannot(tapline, hits, tmp_path)
     assert [row["n"] for row in trace(tapline, program, "hit n", arguments=(1, 2)).csv()] == ["0", "1"]
 
 
+def test_a_markers_semaphore_is_raised_while_it_is_armed(tapline, compile_c):
+    program = compile_c(
+        """
+        #define _SDT_HAS_SEMAPHORES 1
+        #include <sys/sdt.h>
+        __attribute__((section(".probes"))) volatile unsigned short app_tick_semaphore;
+        int main(void) { if (app_tick_semaphore) DTRACE_PROBE1(app, tick, 42); }
+        """
+    )
+    assert [row["arg1"] for row in trace(tapline, program, "%sdt_app:tick").csv()] == ["42"]
+
+
+def test_hits_keep_their_own_times_in_a_time_namespace(tapline, hits):
+    command = ("unshare", "--time", "--monotonic", 10**8, "--fork", tapline.path, "trace", "--format", "json")
+    result = run(*command, "-x", hits, "hit n", "--", hits, 1, 20, env=tapline.env)
+    times = [line["time_ns"] for line in result.json() if line["type"] == "event"]
+    assert len(set(times)) > 10 and min(times) > 10**17
+
+
 def test_an_instruction_that_cannot_be_stepped_fails_alone(tapline, compile_c):
     program = compile_c(
         r"""

@@ -40,7 +40,7 @@ def test_faults_and_long_strings_in_a_program(guest):
     program = compile_program(guest, POINTERS)
     result = trace(guest, "-x", program, PROGRAM_PROBE, "--", program, form="json")
     # ARM kernels give up early on a word that runs into a hole, so the string there cannot be known to be whole.
-    check_pointers(result, longest=256, at_edge={"x86": "end", "arm": "end...", "arm64": "e..."}[guest.arch])
+    check_pointers(result, longest=256, at_edge={"x86": "end", "arm": "<unavailable>", "arm64": "e..."}[guest.arch])
 
 
 @pytest.mark.guests("x86-*")
@@ -178,6 +178,19 @@ def test_a_module_is_traced_from_when_it_loads_and_after_a_reload(guest):
         """
     )
     assert [row["i"] for row in result.csv()] == ["0", "1", "0"]
+
+
+@pytest.mark.guests("x86-6.12")
+def test_a_modules_global_is_found_again_after_a_reload(guest):
+    result = guest.run(
+        f"""{SHELL}
+        modprobe loop max_loop=1
+        begin -a -m loop 'loop_add max_loop'
+        rmmod loop; modprobe loop max_loop=2; rmmod loop
+        end
+        """
+    )
+    assert [row["max_loop"] for row in result.csv()] == ["2", "2"]
 
 
 @pytest.mark.guests("x86-6.1")
