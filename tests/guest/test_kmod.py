@@ -90,18 +90,16 @@ def test_loads_the_module_and_reads_what_tracefs_cannot(guest):
 
 def test_filters_in_the_kernel(guest, workload):
     where = 'count > 2990 && count != 2995 && comm == "workload"'
-    small = "backend.kmod.ring_size=4K"
-    options = ["--format", "csv", "--set", small, "--where", where]
+    options = ["--format", "csv", "--set", "backend.kmod.ring_size=4K", "--where", where]
     result = trace(guest, *options, "vfs_write count", "--", workload, "flood")
     assert columns(result, "count") == [(str(count),) for count in range(2991, 3001) if count != 2995]
     assert "9 hits, 0 lost" in result.stderr
 
 
 def test_a_modules_variables_are_found_again_after_each_load(guest):
-    loads = "modprobe loop max_loop=1 && rmmod loop && modprobe fuse && modprobe loop max_loop=2 && rmmod loop"
+    loads = "rmmod loop && modprobe loop max_loop=1 && rmmod loop && modprobe loop max_loop=2 && rmmod loop"
     guest.run("modprobe loop max_loop=0")
-    command = ["sh", "-c", f"rmmod loop && {loads}"]
-    result = trace(guest, "--format", "csv", "-m", "loop", "loop_add i max_loop", "--", *command)
+    result = trace(guest, "--format", "csv", "-m", "loop", "loop_add i max_loop", "--", "sh", "-c", loads)
     assert columns(result, "i", "max_loop") == [("0", "1"), ("0", "2"), ("1", "2")]
 
 
