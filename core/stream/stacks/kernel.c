@@ -63,8 +63,11 @@ static bool frame_is_complete(const struct hit *hit, struct landmark *landmark)
 /* The caller that the link register names, or NULL if it has been put to other use. */
 static struct landmark *linked_caller(const struct hit *hit, struct landmark *first, uint64_t link)
 {
-	if (!link || !space_find(hit->scope.space, link))
+	if (!link)
 		return NULL;
+	/* At an entry it is the caller even where no mapping is known, as in a module's init. */
+	if (!space_find(hit->scope.space, link))
+		return landmark_starts_function(first) ? named_landmark(hit, link, true) : NULL;
 	struct landmark *caller = named_landmark(hit, link, true);
 	const struct rules *rules = landmarks_rules(hit->landmarks, first);
 
