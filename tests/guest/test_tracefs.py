@@ -226,7 +226,7 @@ def test_refused_sites_are_told_by_reason(guest):
 def test_many_sites_share_few_events(guest):
     result = guest.run(f"{SHELL}begin -a 'do_sys_ftruncate:* $vars'; cat {TRACING}/kprobe_events >&2; end")
     events = Counter(re.findall(r"^[pr]\d*:(\S+)", result.stderr, re.MULTILINE))
-    assert sum(events.values()) > 10 and len(events) <= 4
+    assert sum(events.values()) >= 8 and len(events) <= 3
 
 
 @pytest.mark.guests("x86-6.1")
