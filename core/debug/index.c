@@ -51,7 +51,7 @@ static void unload(struct index *index)
 {
 	if (index->is_mapped)
 		munmap(index->bytes, index->size);
-	else
+	else /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses the reset below */
 		free(index->bytes);
 	*index = (struct index){ .path = index->path, .identity = index->identity };
 }

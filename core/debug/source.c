@@ -36,7 +36,7 @@ static string_list candidates_for(struct unit *unit, const char *file)
 	string_list paths = { 0 };
 
 	/* The tree has moved, so try ever shorter ends of the path under each folder. */
-	for (const char *tail = compiled; tail; tail = strchr(tail + 1, '/'))
+	for (const char *tail = compiled; *tail; tail = strchrnul(tail + 1, '/'))
 		LIST_EACH (folder, &target_options(object_target(object))->source_paths)
 			LIST_ADD(arena, &paths,
 			         arena_format(arena, "%s/%s", *folder, tail + (*tail == '/')));

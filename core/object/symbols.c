@@ -15,6 +15,8 @@ struct table {
 
 static bool open_table(struct table *table, const struct image *image, uint32_t type)
 {
+	if (!image)
+		return false;
 	const struct section *section = image_section_of_type(image, type);
 	Elf_Data *data = image_table(image, section);
 

@@ -117,7 +117,7 @@ static void gather_parts(const struct narrator *narrator, const struct shape *sh
 {
 	const struct term *term = shape->term;
 
-	if (shape->pointer && term->kind == TERM_MISSING)
+	if (shape->pointer && term && term->kind == TERM_MISSING)
 		term = shape->pointer;
 	const char *text = term ? spell(narrator, term_low_bits(term, 1)) : NULL;
 
