@@ -10,6 +10,8 @@
 /* Beyond one for each site: a reader that takes none must not use up the kernel's memory. */
 #define SPARE_NOTICES 4096
 
+#define MOST_BLOCKS 4
+
 #define NOTE_BUILD_ID 3
 #define NOTE_HEADER (sizeof(struct elf_note) + sizeof("GNU"))
 
@@ -38,6 +40,19 @@ static void find_regions(const struct module *module, struct region *code, struc
 	*code = (struct region){ layout->base, layout->text_size };
 	*constants = (struct region){ code->start + code->size, layout->ro_size - code->size };
 #endif
+}
+
+/* What stays of a module after init is in a few blocks, each laid out alike at every load. */
+static struct region block_of(const struct module *module, unsigned int index)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 4, 0)
+	if (index < MOD_INIT_TEXT)
+		return (struct region){ module->mem[index].base, module->mem[index].size };
+#else
+	if (index == 0)
+		return (struct region){ module->core_layout.base, module->core_layout.size };
+#endif
+	return (struct region){ NULL, 0 };
 }
 
 /*
@@ -114,13 +129,34 @@ static unsigned long find_symbol_in(const struct module *module, const char *nam
 	return matches == 1 ? address : 0;
 }
 
-static unsigned long locate(const struct module *module, const struct kmod_place *place)
+static unsigned long locate(const struct module *module, const struct kmod_place *place,
+                            const struct block_offset *earlier)
 {
 	unsigned long symbol = find_symbol_in(module, place->symbol);
+	struct region block = block_of(module, earlier->block);
 
 	if (symbol)
 		return symbol + place->offset;
+	if (earlier->known && earlier->offset < block.size)
+		return (unsigned long)block.start + earlier->offset;
 	return within_module(place->address, module) ? place->address : 0;
+}
+
+/* For a later load of the same build: without CONFIG_KALLSYMS_ALL, a variable comes unnamed. */
+static void note_offsets(struct site *site, const struct module *module)
+{
+	if (!site->definition.build_id_size || !next_build_id(module, NULL))
+		return;
+	for (unsigned int index = 0; index < MOST_BLOCKS; index++) {
+		struct region block = block_of(module, index);
+
+		for (u32 i = 0; i < site->definition.place_count; i++) {
+			u64 offset = site->addresses[i] - (unsigned long)block.start;
+
+			if (offset < block.size)
+				site->earlier[i] = (struct block_offset){ true, index, offset };
+		}
+	}
 }
 
 static void register_in(struct site *site, struct module *module)
@@ -129,7 +165,7 @@ static void register_in(struct site *site, struct module *module)
 
 	outcome->refusal = KMOD_ACCEPTED;
 	for (u32 i = 0; i < site->definition.place_count; i++)
-		site->addresses[i] = locate(module, &site->places[i]);
+		site->addresses[i] = locate(module, &site->places[i], &site->earlier[i]);
 	if (module == THIS_MODULE)
 		outcome->refusal = KMOD_REFUSED_OWN_CODE;
 	else if (is_other_build(module, &site->definition))
@@ -150,6 +186,7 @@ void modules_register_site(struct site *site)
 
 	if (module && try_module_get(module)) {
 		register_in(site, module);
+		note_offsets(site, module);
 		module_put(module);
 	}
 	kobject_put(object);

@@ -261,7 +261,8 @@ static int copy_places(struct site *site)
 		return PTR_ERR(places);
 	site->places = places;
 	site->addresses = kcalloc(count, sizeof(*site->addresses), GFP_KERNEL);
-	if (!site->addresses)
+	site->earlier = kcalloc(count, sizeof(*site->earlier), GFP_KERNEL);
+	if (!site->addresses || !site->earlier)
 		return -ENOMEM;
 	for (u32 i = 0; i < count; i++) {
 		if (!is_terminated(places[i].symbol, sizeof(places[i].symbol)) ||
@@ -306,6 +307,7 @@ static void free_site(struct site *site)
 	kvfree(site->filter.ops);
 	kvfree(site->places);
 	kfree(site->addresses);
+	kfree(site->earlier);
 	kfree(site);
 }
 

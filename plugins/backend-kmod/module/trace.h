@@ -64,6 +64,12 @@ struct trace {
 	struct list_head link;
 };
 
+struct block_offset {
+	bool known;
+	u8 block;
+	u32 offset;
+};
+
 struct site {
 	struct kretprobe probe; /* only its kprobe is used, unless the site is a return */
 	kprobe_pre_handler_t await_return;
@@ -75,7 +81,8 @@ struct site {
 	u32 max_record_size;
 
 	struct kmod_place *places;
-	struct module *module; /* that it is registered in */
+	struct block_offset *earlier; /* where each was in the module, when the site was added */
+	struct module *module;        /* that it is registered in */
 	bool registered;
 	bool enabled;
 	unsigned long missed_before_start;
