@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/request.h"
@@ -31,7 +32,7 @@ static const struct flag {
 	{ "backend", 'b', required_argument, ALWAYS },
 	{ "output", 'o', required_argument, ALWAYS },
 	{ "format", OPTION_FORMAT, required_argument, ALWAYS },
-	{ "call-graph", 'g', no_argument, ALWAYS },
+	{ "call-graph", 'g', optional_argument, ALWAYS },
 	{ "input", 'i', required_argument, MODE_REPORT },
 	{ "exec", 'x', required_argument, LIVE },
 	{ "module", 'm', required_argument, LIVE },
@@ -72,7 +73,7 @@ static const struct option *list_options(struct arena *arena, enum run_mode mode
 		*next++ = (struct option){ flag->name, flag->has_value, NULL, flag->option };
 		if (flag->option < OPTION_SET)
 			*letters = arena_format(arena, "%s%c%s", *letters, flag->option,
-			                        flag->has_value ? ":" : "");
+			                        flag->has_value == required_argument ? ":" : "");
 	}
 	return options;
 }
@@ -135,6 +136,10 @@ static int take_operand(struct cli *cli, struct flags *flags)
 
 	if (flags->mode == MODE_REPORT)
 		return take_recording(cli, flags);
+	if (strchr(optarg, '/') && !strpbrk(optarg, ":;@") && access(optarg, X_OK) == 0)
+		return terminal_usage(cli->command,
+		                      "%s is a program, not a probe: put -- before the command",
+		                      optarg);
 	probe.text = optarg;
 	LIST_ADD(&cli->arena, &flags->request.probes, probe);
 	return 0;
@@ -149,8 +154,6 @@ static bool take_simple_option(struct cli *cli, struct flags *flags, int option)
 		LIST_ADD(&cli->arena, &flags->paths, { optarg, flags->formats.count });
 	else if (option == OPTION_FORMAT)
 		LIST_ADD(&cli->arena, &flags->formats, { optarg, flags->paths.count });
-	else if (option == 'g')
-		flags->wants_stacks = true;
 	else if (option == 'x')
 		take_object(flags, TAPLINE_OBJECT_PROGRAM, optarg);
 	else if (option == 'm')
@@ -172,6 +175,20 @@ static bool take_simple_option(struct cli *cli, struct flags *flags, int option)
 	return true;
 }
 
+/* perf's users will write `--call-graph dwarf`. */
+static int take_call_graph(struct cli *cli, struct flags *flags, char **argv)
+{
+	const char *mode = optarg;
+
+	if (!mode && strcmp(argv[optind - 1], "--call-graph") == 0 && argv[optind] &&
+	    text_matches_any("dwarf|fp", argv[optind]))
+		mode = argv[optind++];
+	if (mode)
+		config_add_flag(&cli->config, "--call-graph", "trace", "stack", mode);
+	flags->wants_stacks = !mode;
+	return 0;
+}
+
 static int take_option(struct cli *cli, struct flags *flags, int option, char **argv,
                        const struct option *options)
 {
@@ -182,6 +199,8 @@ static int take_option(struct cli *cli, struct flags *flags, int option, char **
 	switch (option) {
 	case OPTION_OPERAND:
 		return take_operand(cli, flags);
+	case 'g':
+		return take_call_graph(cli, flags, argv);
 	case 'i':
 		return take_recording(cli, flags);
 	case 'p':

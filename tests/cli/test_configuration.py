@@ -121,6 +121,8 @@ def test_an_unsafe_user_file_is_skipped_with_a_warning(tapline, tmp_path):
     (["trace", "f", "--count", "-1"], "whole number"),
     (["trace", "f", "--duration", "soon"], "such as 10s"),
     (["trace", "f", "--stack", "lbr"], "none|fp|dwarf"),
+    (["trace", "f", "--call-graph=lbr"], "none|fp|dwarf"),
+    (["trace", "f", "/bin/sh"], "put -- before the command"),
     (["trace", "f", "--stack-size", "1M"], "8 to 64K"),
     (["trace", "f", "--where", "n = 1"], "write =="),
     (["trace", "f", "-o", "-", "-o", "-"], "only one output"),

@@ -260,6 +260,12 @@ def test_each_exec_is_for_the_probes_after_it(tapline, program, compile_c):
     assert len(tapline("trace", "rest", "-x", program, "--", program, "1").lines) == 1
 
 
+def test_stacks_come_by_flag_or_for_an_output_that_needs_them(trace):
+    assert trace("--call-graph", "dwarf", "--format", "csv", command=("1",)).csv()[0]["stack"].startswith("work;run;")
+    assert ";main;" in trace("--format", "folded").stdout
+    assert ";main;" not in trace("--format", "folded", "--stack", "none").stdout
+
+
 def test_a_forgotten_exec_is_suggested(tapline, program):
     assert f"-x {program}" in tapline("trace", "--dry-run", "no_such_work n", "--", program, "1", status=1).stderr
 
