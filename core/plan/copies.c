@@ -293,8 +293,9 @@ static int compare_copies(const void *a, const void *b)
 	return COMPARE(((const struct copy *)a)->entry, ((const struct copy *)b)->entry);
 }
 
-int copies_find(struct resolver *resolver, struct object *object, const struct probe_point *point,
-                copy_list *copies, struct tapline_error *error)
+static int search_copies(struct resolver *resolver, struct object *object,
+                         const struct probe_point *point, copy_list *copies,
+                         struct tapline_error *error)
 {
 	struct search search = {
 		resolver,        &resolver->arena,
@@ -319,6 +320,31 @@ int copies_find(struct resolver *resolver, struct object *object, const struct p
 	LIST_SORT(copies, compare_copies);
 	map_release(&search.seen);
 	return result;
+}
+
+/* Probes on many lines of one function each ask for it, and a search scans whole units. */
+int copies_find(struct resolver *resolver, struct object *object, const struct probe_point *point,
+                copy_list *copies, struct tapline_error *error)
+{
+	const char *question =
+		arena_format(&resolver->arena, "%d%d%s\n%s", point->is_glob, resolver->no_inlines,
+	                     point->function, point->file ? point->file : "");
+	uint64_t hash = hash_bytes(question, strlen(question));
+	struct answer {
+		const char *question;
+		copy_list copies;
+	} *answer = map_get(&resolver->copies, (uintptr_t)object, hash);
+
+	if (!answer || strcmp(answer->question, question) != 0) {
+		answer = ARENA_NEW(&resolver->arena, struct answer);
+		answer->question = question;
+		if (search_copies(resolver, object, point, &answer->copies, error) != 0)
+			return -1;
+		map_put(&resolver->copies, (uintptr_t)object, hash, answer);
+	}
+	LIST_EACH (copy, &answer->copies)
+		LIST_ADD(&resolver->arena, copies, *copy);
+	return 0;
 }
 
 static bool has_row_at(struct unit *unit, const char *typed, uint32_t wanted)

@@ -17,6 +17,7 @@ void resolver_release(struct resolver *resolver)
 	map_release(&resolver->btfs);
 	map_release(&resolver->debugs);
 	map_release(&resolver->flows);
+	map_release(&resolver->copies);
 	arena_release(&resolver->arena);
 }
 

@@ -14,6 +14,7 @@ struct resolver {
 	struct map debugs; /* by object */
 	struct map btfs;   /* by object */
 	struct map flows;  /* by function */
+	struct map copies; /* by object and the hash of what was asked */
 };
 
 void resolver_release(struct resolver *resolver);
