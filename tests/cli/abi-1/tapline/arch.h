@@ -48,6 +48,11 @@ enum tapline_arch_flag {
 	TAPLINE_ARCH_NO_CHAIN_IN_PROLOGUE = 1 << 2,
 	/* The kernel cannot follow programs' frame pointers: that takes a copy of the stack. */
 	TAPLINE_ARCH_NO_USER_CHAIN = 1 << 3,
+	/*
+	 * A tracepoint's chain is junk beyond its first address. A backend may give in its place
+	 * that of a probe at the start of a function just before.
+	 */
+	TAPLINE_ARCH_NO_TRACEPOINT_CHAIN = 1 << 4,
 };
 
 enum tapline_parameter_class {
@@ -104,7 +109,10 @@ struct tapline_code {
 	uint64_t address;
 	uint64_t symbol_value; /* of the function around it, with any mode bits */
 	const unsigned char *bytes;
-	size_t length; /* 0 if the file holds no code */
+	size_t length;           /* 0 if the file holds no code */
+	const char *symbol_name; /* of the function around it; may be NULL */
+	/* Only where no typed symbol tells the mode: the last mark such as $t before it, or "". */
+	const char *mapping_symbol;
 };
 
 struct tapline_registers {

@@ -23,8 +23,8 @@ enum tapline_ability {
 enum tapline_scope {
 	TAPLINE_SCOPE_ALL = 0,
 	TAPLINE_SCOPE_PROCESSES = 1, /* running ones: all threads, and what they start */
-	TAPLINE_SCOPE_COMMAND =
-		2, /* one that waits to exec: from the exec on, and what it starts */
+	/* One that waits to exec: from the exec on, and what it starts. */
+	TAPLINE_SCOPE_COMMAND = 2,
 };
 
 enum tapline_stack_mode {

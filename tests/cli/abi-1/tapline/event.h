@@ -47,15 +47,12 @@ struct tapline_field {
 enum tapline_event_kind {
 	TAPLINE_EVENT_PROBE = 0,
 	TAPLINE_EVENT_RETURN = 1,
-	TAPLINE_EVENT_CALL =
-		2, /* arguments, then the fields retval (unless void) and duration_ns */
+	TAPLINE_EVENT_CALL = 2, /* arguments, then retval (unless void) and duration_ns */
 	TAPLINE_EVENT_STEP = 3, /* a line has run; values that did not change are absent */
 	TAPLINE_EVENT_TRACEPOINT = 4,
-	/* A call that failed: arguments, retval, then `calls`, the number that took the same trail.
-	 */
+	/* A call that failed: arguments, retval, then `calls`: how many took the same trail. */
 	TAPLINE_EVENT_FAILURE = 5,
-	/* A line on the trail of the failure before it. Its field `note` is absent on most lines.
-	 */
+	/* A line on the trail of the failure before it. Its `note` is absent on most lines. */
 	TAPLINE_EVENT_TRAIL = 6,
 };
 
@@ -110,8 +107,8 @@ struct tapline_stack {
 	uint32_t frame_count;
 	const struct tapline_frame *const *frames; /* the innermost first */
 	bool cut;                                  /* it goes on beyond the last frame */
-	const uint64_t
-		*addresses; /* each frame's at run time; NULL if no more is known than its own */
+	/* Each frame's at run time; NULL if no more is known than its own. */
+	const uint64_t *addresses;
 };
 
 #endif

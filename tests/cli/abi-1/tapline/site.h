@@ -32,8 +32,7 @@ struct tapline_place {
 	int64_t anchor_offset;
 	/* Kernel and loaded modules: the address now. 0 if it is not known. */
 	uint64_t run_time_address;
-	/* Programs: of code, its offset in the file. Data is found by its distance from the site.
-	 */
+	/* Programs: code's offset in the file. Data is found by its distance from the site. */
 	uint64_t file_offset;
 };
 
