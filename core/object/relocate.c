@@ -50,13 +50,24 @@ void image_lay_out(struct image *image, const struct image *model)
 	}
 }
 
+/* libdwfl believes any address that a section states, and newer kernels' linker scripts leave some.
+ */
 static int give_file(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
                      char **path, Elf **elf)
 {
 	const struct image *image = *context;
+	int fd = fcntl(image->fd, F_DUPFD_CLOEXEC, 0);
+	GElf_Shdr header;
 
-	(void)module, (void)name, (void)base, (void)path, (void)elf;
-	return fcntl(image->fd, F_DUPFD_CLOEXEC, 0);
+	(void)module, (void)name, (void)base, (void)path;
+	*elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(*elf, section));) {
+		if (gelf_getshdr(section, &header)) {
+			header.sh_addr = 0;
+			gelf_update_shdr(section, &header);
+		}
+	}
+	return fd;
 }
 
 static int give_no_debuginfo(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,

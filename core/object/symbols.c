@@ -20,7 +20,7 @@ static bool open_table(struct table *table, const struct image *image, uint32_t 
 	const struct section *section = image_section_of_type(image, type);
 	Elf_Data *data = image_table(image, section);
 
-	if (!data || section->link >= image->sections.count)
+	if (!image || !data || section->link >= image->sections.count)
 		return false;
 	table->image = image;
 	table->entries = data->d_buf;
@@ -224,7 +224,7 @@ const char *object_mapping_symbol_at(struct object *object, uint64_t address)
 	const char *found = "";
 	uint64_t nearest = 0;
 
-	if (!image || !section || !open_table(&table, image, SHT_SYMTAB))
+	if (!section || !open_table(&table, image, SHT_SYMTAB))
 		return found;
 	for (size_t i = 1; i < table.count; i++) {
 		GElf_Sym entry = entry_at(&table, i);

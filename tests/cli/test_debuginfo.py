@@ -17,6 +17,7 @@ MODULE = """
 static const char name[] __attribute__((used, section(".modinfo"))) = "name=sea_port";
 static const char magic[] __attribute__((used, section(".modinfo"))) = "vermagic=0.1-other SMP";
 __attribute__((section(".init.text"))) int start(int early) { return early + 1; }
+int first = 1, total = 2;
 int other(int unused) { return unused; }
 int moor(int tons) { return tons * 3; }
 """
@@ -243,6 +244,12 @@ def test_a_compressed_module(tapline, module, tool, suffix):
     ]
     packed.write_bytes(packed.read_bytes()[:-200])
     assert "truncated or corrupt" in tapline("probe", "-m", packed, "-F", status=1).stderr
+
+
+def test_addresses_that_a_module_states_are_ignored(tapline, module):
+    run("objcopy", "--change-section-vma=.data=0x1a0", "--change-section-vma=.text=0x40", module)
+    definition = tapline("probe", "-m", module, "-D", "moor tons total first").stdout
+    assert definition.endswith(" sea_port:moor+0 tons=%di:s32 total=@total+0:s32 first=@first+0:s32\n")
 
 
 def test_a_module_for_another_kernel_is_not_armed(tapline, module):
