@@ -16,6 +16,7 @@ libcore_a_SOURCES += core/plan/passes.c core/plan/passes.h
 libcore_a_SOURCES += core/plan/place.c core/plan/place.h
 libcore_a_SOURCES += core/plan/plan.c core/plan/plan.h
 libcore_a_SOURCES += core/plan/points.c core/plan/points.h
+libcore_a_SOURCES += core/plan/prologue.c core/plan/prologue.h
 libcore_a_SOURCES += core/plan/prototypes.c
 libcore_a_SOURCES += core/plan/refusals.c
 libcore_a_SOURCES += core/plan/resolver.c core/plan/resolver.h

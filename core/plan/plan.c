@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "debug/source.h"
+#include "plan/prologue.h"
 #include "plan/sites.h"
 
 enum { DEFAULT_MAX_SITES = 20000 };
@@ -177,6 +178,8 @@ static int add_probe(struct plan *plan, const struct plan_probe *probe, struct t
 		return tapline_fail_hint(
 			error, "narrow it with FUNC@FILE or --no-inlines, or raise --max-probes");
 	}
+	if (plan->request.stacks)
+		points_move_for_stacks(&points, probe->spec);
 	add_reports(plan, probe, &points);
 	for (size_t i = first; i < plan->events.count; i++) {
 		status |= add_fields(plan, plan->events.items[i], error);

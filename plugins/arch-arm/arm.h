@@ -42,6 +42,7 @@ int arm_check_site(const struct tapline_code *code, struct tapline_error *error)
 bool arm_ends_with_call(const struct tapline_code *code);
 bool arm_step(const struct tapline_walk *walk);
 bool arm_step_by_table(const struct tapline_walk *walk);
+bool arm_chain_holds_at_start(const struct tapline_walk *walk);
 bool arm_step_over_signal(const struct tapline_walk *walk);
 
 bool arm64_locate_argument(const struct tapline_signature *signature, uint32_t index,

@@ -43,6 +43,9 @@ static bool find_entry(const struct tapline_walk *walk, uint32_t pc, uint32_t *w
 	uint64_t address;
 	size_t length = 0;
 	const unsigned char *table = walk->section(walk, ".ARM.exidx", &address, &length);
+
+	if (!table) /* the kernel's linker script renames it */
+		table = walk->section(walk, ".ARM.unwind_idx", &address, &length);
 	size_t low = 0, high = table ? length / ENTRY_SIZE : 0;
 
 	while (low < high) {
@@ -220,4 +223,17 @@ bool arm_step_by_table(const struct tapline_walk *walk)
 	tapline_register_set(caller, ARM_SP, machine.sp);
 	*walk->registers = *caller;
 	return true;
+}
+
+/*
+ * The kernel knows that nothing has been pushed yet only where an entry of the index starts, and
+ * the linker merges the entries of neighbours that unwind alike.
+ */
+bool arm_chain_holds_at_start(const struct tapline_walk *walk)
+{
+	uint32_t start = (uint32_t)(walk->function & ~ARM_THUMB_BIT);
+	uint32_t word, place = 0, place_before = 0;
+
+	find_entry(walk, start - 1, &word, &place_before);
+	return find_entry(walk, start, &word, &place) && place != place_before;
 }

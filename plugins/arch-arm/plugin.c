@@ -102,6 +102,7 @@ static const struct tapline_arch arm_arch = {
 	.step_by_table = arm_step_by_table,
 	.step_over_signal = arm_step_over_signal,
 	.ends_with_call = arm_ends_with_call,
+	.chain_holds_at_start = arm_chain_holds_at_start,
 };
 
 static const struct tapline_arch arm64_arch = {

@@ -10,7 +10,9 @@
 #include "common/tracepoint-format.h"
 
 /* Each takes a search of the kernel's symbols to define, and a grace period to remove. */
-#define MOST_HERALDS 128U
+#define MOST_HERALDS 256U
+/* The first instruction, a push, is mostly all the prologue. */
+#define SECOND_INSTRUCTION 4
 
 struct kept_chain {
 	int32_t cpu, tid;
@@ -40,7 +42,8 @@ static bool wants_herald(const struct tapline_event_type *type)
 	return type->kind == TAPLINE_EVENT_TRACEPOINT;
 }
 
-static void add_herald(struct heralds *heralds, const struct tapline_event_type *type)
+static void add_herald(struct heralds *heralds, const struct tapline_event_type *type,
+                       int64_t offset)
 {
 	struct herald *herald = &heralds->items[heralds->count++];
 
@@ -48,10 +51,12 @@ static void add_herald(struct heralds *heralds, const struct tapline_event_type 
 	snprintf(herald->symbol, sizeof(herald->symbol), "__traceiter_%s", type->name);
 	herald->place = (struct tapline_place){ .size = sizeof(herald->place),
 		                                .object = &heralds->kernel,
-		                                .anchor = herald->symbol };
+		                                .anchor = herald->symbol,
+		                                .anchor_offset = offset };
 	herald->site = (struct tapline_site){ .size = sizeof(herald->site),
 		                              .flags = TAPLINE_SITE_STACK |
-		                                       TAPLINE_SITE_FUNCTION_START | SITE_IS_HERALD,
+		                                       (offset ? 0 : TAPLINE_SITE_FUNCTION_START) |
+		                                       SITE_IS_HERALD,
 		                              .place = &herald->place };
 	heralds->sites[heralds->request.site_count++] = &herald->site;
 }
@@ -60,7 +65,7 @@ int heralds_add(struct heralds *heralds, const struct tapline_request *request,
                 const struct tracepoints *tracepoints, const struct tracefs *tracefs,
                 struct tapline_error *error)
 {
-	uint32_t most = LESSER(tracepoints->count, MOST_HERALDS);
+	uint32_t most = LESSER(2 * tracepoints->count, MOST_HERALDS);
 
 	heralds->request = *request;
 	if (most == 0 || request->stack_mode == TAPLINE_STACK_NONE ||
@@ -78,9 +83,17 @@ int heralds_add(struct heralds *heralds, const struct tapline_request *request,
 	heralds->request.sites = heralds->sites;
 	for (uint32_t i = 0; i < request->site_count; i++)
 		heralds->sites[i] = request->sites[i];
-	for (uint32_t i = 0; i < tracepoints->count && heralds->count < most; i++)
-		if (wants_herald(tracepoint_format_type(tracepoints->items[i].format)))
-			add_herald(heralds, tracepoint_format_type(tracepoints->items[i].format));
+	for (uint32_t i = 0; i < tracepoints->count && heralds->count < most; i++) {
+		const struct tapline_event_type *type =
+			tracepoint_format_type(tracepoints->items[i].format);
+
+		if (!wants_herald(type))
+			continue;
+		/* The chain at the start may be junk. Where both have one, the later of these wins.
+		 */
+		add_herald(heralds, type, SECOND_INSTRUCTION);
+		add_herald(heralds, type, 0);
+	}
 	return 0;
 }
 
@@ -114,7 +127,10 @@ void heralds_keep(const struct tapline_site *site, const struct tapline_sample *
 
 	struct kept_chain *kept = chain_of(herald, cpu);
 	size_t bytes = sample->chain_length * sizeof(uint64_t);
-	uint64_t *room = bytes ? realloc(kept->addresses, bytes) : NULL;
+	/* After its marker, a sound chain at the start has the function and then its caller. */
+	bool is_sound = herald->place.anchor_offset ||
+	                (sample->chain_length > 2 && sample->chain[2] == sample->link_register);
+	uint64_t *room = bytes && is_sound ? realloc(kept->addresses, bytes) : NULL;
 
 	kept->length = 0;
 	if (room)

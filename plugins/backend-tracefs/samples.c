@@ -172,6 +172,8 @@ static bool finish_hit(struct samples *samples, const struct probe_event *event,
 	     modules_is_other_build(recipe->module, probes->host, decoded->record.time)))
 		return false;
 	if (recipe->site->flags & SITE_IS_HERALD) {
+		samples->payloads[0] = payload;
+		fill_in_hit(samples, recipe, decoded);
 		heralds_keep(recipe->site, &decoded->sample);
 		return false;
 	}

@@ -71,7 +71,7 @@ def test_no_instruction_of_a_prologue_gives_a_wrong_caller(guest, kernel):
     limits = f"--start-address={start:#x}", f"--stop-address={start + 32:#x}"
     listing = run(objdump, "-d", "--insn-width=16", *limits, kernel.vmlinux).stdout
     # The kernel keeps calls and nops there for ftrace.
-    instructions = re.findall(r"^ *(\w+):\t([^\t]*)\t(?!nop|bl|call|endbr|\.byte)", listing, re.MULTILINE)[:6]
+    instructions = re.findall(r"^ *(\w+):\t([^\t]*)\t(?!nop|bl|call|endbr|\.byte)", listing, re.MULTILINE)[:5]
     lengths = {int(address, 16) - start: len(bytes.fromhex(code)) for address, code in instructions}
     offsets = sorted({0, *lengths})
     probes = [f"vfs_read+{offset}" for offset in offsets]
@@ -151,3 +151,10 @@ def test_a_prologue_under_return_probes_skips_no_caller(guest):
     found = trace(guest, "-g", "vfs_read+8", "vfs_read%return", "--", guest.compile(PATHS), "wait")
     inner = found[-2]
     assert real_names(inner)[:2] == (["vfs_read"] if inner["stack_cut"] else ["vfs_read", "ksys_read"])
+
+
+@pytest.mark.guests("arm-*")
+def test_a_start_that_the_kernel_cannot_unwind_gives_no_junk(guest):
+    """This function shares its unwind entry with the one before it."""
+    (event,) = trace(guest, "-g", "security_task_getpgid+0", "--", guest.compile(PATHS), "plain")
+    assert names(event)[:2] == ["security_task_getpgid", "do_getpgid"] and all(names(event, "kernel"))

@@ -176,6 +176,12 @@ struct tapline_arch {
 
 	/* What `uname -m` calls the 32-bit programs that this kernel also runs; may be NULL. */
 	const char *compat_machine_name;
+
+	/*
+	 * Whether the kernel's chain is right at the first instruction of `walk->function`. The
+	 * walk has only that and section(). NULL: it always is.
+	 */
+	bool (*chain_holds_at_start)(const struct tapline_walk *walk);
 };
 
 static inline bool tapline_register_is_known(const struct tapline_registers *registers,

@@ -87,8 +87,14 @@ static bool mend_start(const struct hit *hit, struct landmark *first, struct bac
 	bool junk = false, lacks_caller = false;
 
 	if (flags & TAPLINE_ARCH_NO_CHAIN_IN_PROLOGUE) {
-		lacks_caller = junk =
-			!landmark_starts_function(first) && !frame_is_complete(hit, first);
+		/* At the start it is right for some functions only, as the link register shows. */
+		if (landmark_starts_function(first))
+			junk = link &&
+			       (hit->chain.length < 2 ||
+			        code_address(hit->kernel_arch, hit->chain.addresses[1]) != link);
+		else
+			junk = !frame_is_complete(hit, first);
+		lacks_caller = junk;
 	} else if (flags & TAPLINE_ARCH_CHAIN_NEEDS_LINK) {
 		const struct rules *rules = landmarks_rules(hit->landmarks, first);
 
@@ -150,8 +156,9 @@ static uint32_t start_at_tracepoint(const struct hit *hit, uint32_t flags, struc
 	struct landmark *landmark = named_landmark(hit, address, repeats);
 
 	backtrace_add(trace, landmark, address);
-	trace->cut |=
-		flags & TAPLINE_ARCH_NO_TRACEPOINT_CHAIN && !landmark_starts_function(landmark);
+	/* Only a chain that a probe has lent starts elsewhere than at the sample's address. */
+	if (flags & TAPLINE_ARCH_NO_TRACEPOINT_CHAIN && !landmark_starts_function(landmark))
+		trace->cut |= address == hit->sample->address || !frame_is_complete(hit, landmark);
 	return 1 + repeats;
 }
 
