@@ -26,3 +26,4 @@ libcore_a_SOURCES += core/debug/variable.c core/debug/variable.h
 libcore_a_SOURCES += core/debug/source.c core/debug/source.h
 libcore_a_SOURCES += core/debug/unit-headers.c core/debug/unit-headers.h
 libcore_a_SOURCES += core/debug/index-read.c
+libcore_a_SOURCES += core/debug/code.c core/debug/code.h

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "debug/code.h"
 #include "debug/convention.h"
 #include "debug/type-dwarf.h"
 
@@ -264,28 +265,24 @@ static const struct storage *before_prologue_end(const struct spot *spot, struct
 	return storage_of_number(spot->arena, passed->big_endian, spot_entry_value(spot, value), 8);
 }
 
-/* Room left for patching comes before the first row, and before some location lists begin. */
+/* Some compilers begin a parameter's list only after the function's preamble. */
 static const struct storage *locate_at_entry(const struct spot *spot, struct variable *variable)
 {
+	bool is_arriving = spot->begins_call || spot->line == 0;
 	struct spot entry = *spot;
 
-	entry.view = 0;
+	entry.view = is_arriving ? 0 : spot->view;
 	const struct storage *storage = spot_locate(&entry, &variable->die);
 
 	if (!storage_absence(storage) || has_single_location(variable))
 		return storage;
-	LIST_EACH (row, &spot->instance->function->rows) {
-		if (row->address >= spot->address) {
-			entry.address = row->address;
-			break;
-		}
-	}
+	entry.address = code_after_preamble(spot->object, spot->address);
 	storage = spot_locate(&entry, &variable->die);
 	entry.view = LAST_VIEW;
 	/* If a loop begins at the entry, gcc describes parameters only from its first statement on.
 	 */
-	bool is_late =
-		storage_absence(storage) && !storage_absence(spot_locate(&entry, &variable->die));
+	bool is_late = is_arriving && storage_absence(storage) &&
+	               !storage_absence(spot_locate(&entry, &variable->die));
 	const struct storage *passed = is_late ? as_passed(spot, variable) : NULL;
 
 	return passed ? passed : storage;
@@ -294,11 +291,10 @@ static const struct storage *locate_at_entry(const struct spot *spot, struct var
 const struct storage *variable_storage(const struct spot *spot, struct variable *variable)
 {
 	struct function *function = variable->instance->function;
-	bool is_arriving = variable->is_parameter && !variable->instance->caller &&
-	                   spot->address == function->entry &&
-	                   (spot->begins_call || spot->line == 0);
+	bool is_at_entry = variable->is_parameter && spot->address == function->entry &&
+	                   !variable->instance->caller;
 	const struct storage *storage =
-		is_arriving ? locate_at_entry(spot, variable) : spot_locate(spot, &variable->die);
+		is_at_entry ? locate_at_entry(spot, variable) : spot_locate(spot, &variable->die);
 
 	if (storage->pieces.items->kind == PIECE_MEMORY && !depends_on_frame(storage))
 		return storage; /* it is static */

@@ -3,45 +3,6 @@
 
 typedef LIST_OF(struct node *) node_list;
 
-struct tapline_code code_at(struct object *object, uint64_t start, uint64_t address)
-{
-	const struct tapline_object *described = object_describe(object);
-	struct tapline_code code = { sizeof(code), described->kind != TAPLINE_OBJECT_PROGRAM,
-		                     address, .symbol_value = start };
-	struct symbol symbol;
-
-	if (described->arch->code_address) {
-		bool has_symbol = object_symbol_at(object, start, &symbol);
-
-		code.symbol_value = has_symbol ? symbol.value : start;
-		code.symbol_name = has_symbol ? symbol.name : NULL;
-		if (!has_symbol || symbol.is_label)
-			code.mapping_symbol = object_mapping_symbol_at(object, address);
-	}
-	code.bytes = object_bytes_at(object, address, &code.length);
-	code.length = code.bytes ? code.length : 0;
-	return code;
-}
-
-bool code_decode(struct object *object, const struct tapline_code *code,
-                 struct tapline_instruction *instruction)
-{
-	const struct tapline_object *described = object_describe(object);
-
-	*instruction = (struct tapline_instruction){ .size = sizeof(*instruction) };
-	if (!described->arch->decode || code->length == 0 ||
-	    !described->arch->decode(code, instruction) || instruction->length == 0 ||
-	    instruction->length > code->length)
-		return false;
-	struct reference reference;
-
-	if (instruction->has_target &&
-	    object_reference_in(object, code->address, instruction->length, &reference))
-		instruction->target =
-			reference.import ? 0 : instruction->target + (uint64_t)reference.distance;
-	return true;
-}
-
 static bool decode_range(struct flow *flow, struct function *function, const struct range *range)
 {
 	struct object *object = function->unit->debug->object;
@@ -53,9 +14,7 @@ static bool decode_range(struct flow *flow, struct function *function, const str
 			return false;
 		LIST_ADD(flow->arena, &flow->nodes,
 		         { code.address, flow->nodes.count, .instruction = instruction });
-		code.address += instruction.length;
-		code.bytes += instruction.length;
-		code.length -= instruction.length;
+		code_advance(&code, &instruction);
 	}
 	return true;
 }

@@ -3,6 +3,7 @@
 #ifndef PLAN_FLOW_H
 #define PLAN_FLOW_H
 
+#include "debug/code.h"
 #include "debug/function.h"
 
 struct edge {
@@ -39,10 +40,5 @@ bool edge_loop_has(struct flow *flow, struct edge *edge, const struct node *node
 bool flow_reaches(struct flow *flow, struct node *from, const struct node *to);
 /* The only way on from a node, or NULL. */
 struct node *node_sole_successor(const struct node *node);
-
-/* Code as the arch plugin takes it. `start` is the function's. */
-struct tapline_code code_at(struct object *object, uint64_t start, uint64_t address);
-bool code_decode(struct object *object, const struct tapline_code *code,
-                 struct tapline_instruction *instruction);
 
 #endif

@@ -195,9 +195,7 @@ static int check_boundary(struct query *query, uint64_t start, uint64_t address)
 	if (row && row->address == address)
 		return 0;
 	while (code.address < address && code_decode(query->object, &code, &instruction)) {
-		code.address += instruction.length;
-		code.bytes += instruction.length;
-		code.length -= instruction.length;
+		code_advance(&code, &instruction);
 	}
 	if (code.address > address) {
 		tapline_error_set(query->error, EILSEQ,

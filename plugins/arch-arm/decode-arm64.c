@@ -46,6 +46,8 @@ static void classify(uint32_t word, uint64_t address, struct tapline_instruction
 		instruction->flow = flow_through_register(word);
 	} else if ((word & 0xffe0001f) == 0xd4200000 || word >> 16 == 0) { /* brk, udf */
 		instruction->flow = TAPLINE_FLOW_TRAP;
+	} else if ((word & 0xffffff3f) == 0xd503241f) { /* bti */
+		instruction->flow = TAPLINE_FLOW_LANDING;
 	} else if (word == NOP) {
 		instruction->flow = TAPLINE_FLOW_NOP;
 	}

@@ -79,6 +79,10 @@ static void classify_escaped(const struct x86_encoding *encoding,
 	case 0xff: /* ud0 */
 		instruction->flow = TAPLINE_FLOW_TRAP;
 		break;
+	case 0x1e:
+		if (encoding->repeat && (encoding->modrm | 1) == 0xfb) /* endbr64, endbr32 */
+			instruction->flow = TAPLINE_FLOW_LANDING;
+		break;
 	case 0x1f:
 		instruction->flow = TAPLINE_FLOW_NOP;
 		break;

@@ -168,7 +168,7 @@ int main(void)
 """
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("compiler", [*COMPILERS, "clang -O2 -fcf-protection", "gcc -O2 -fpatchable-function-entry=5"])
 def test_names_and_parameters_mean_what_they_do_in_c(tapline, compile_c, compiler):
     program = build(compile_c, PLACES, compiler, "-w")
     lines = {"bumped": "n", "global": "shade", "inner": "shade", "outer": "shade"}

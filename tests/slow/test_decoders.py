@@ -17,7 +17,7 @@ DRIVER = r"""
 int main(int argc, char **argv)
 {
     const struct tapline_plugin *const *plugin = tapline_plugins();
-    static const char *const flows[] = { "next", "jump", "call", "return", "trap", "next" };
+    static const char *const flows[] = { "next", "jump", "call", "return", "trap", "next", "next" };
     struct tapline_code code = { .size = sizeof(code) };
     char hex[64];
 

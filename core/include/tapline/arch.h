@@ -88,8 +88,9 @@ enum tapline_flow {
 	TAPLINE_FLOW_JUMP = 1,
 	TAPLINE_FLOW_CALL = 2,
 	TAPLINE_FLOW_RETURN = 3,
-	TAPLINE_FLOW_TRAP = 4, /* such as ud2, which the kernel may step over */
-	TAPLINE_FLOW_NOP = 5,  /* does nothing, though the kernel may patch it */
+	TAPLINE_FLOW_TRAP = 4,    /* such as ud2, which the kernel may step over */
+	TAPLINE_FLOW_NOP = 5,     /* does nothing, though the kernel may patch it */
+	TAPLINE_FLOW_LANDING = 6, /* only marks where an indirect branch may land */
 };
 
 /* The host sets `size`. */
