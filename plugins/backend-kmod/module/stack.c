@@ -7,6 +7,7 @@
 #include "trace.h"
 
 #define CHAIN_MARKERS 2
+#define FIRST_FRAME_MARGIN 64
 
 u32 stack_max_size(const struct kmod_configuration *configuration)
 {
@@ -82,8 +83,12 @@ static void copy_user_registers(struct pt_regs *to, struct pt_regs *user)
 /* Page by page, up to the end of the stack or the first page that is not in memory. */
 static u32 copy_user_stack(char *to, unsigned long from, u32 size)
 {
+	/* Above the main thread's first frame come the environment, and then a costly fault. */
+	unsigned long to_first_frame = READ_ONCE(current->mm->start_stack) - from;
 	u32 copied = 0;
 
+	if (to_first_frame < size)
+		size = min_t(u32, size, to_first_frame + FIRST_FRAME_MARGIN);
 	while (copied < size) {
 		u32 piece = min_t(u32, size - copied, PAGE_SIZE - offset_in_page(from + copied));
 
