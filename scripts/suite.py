@@ -47,11 +47,11 @@ PARTS = [
         "slow", "build check slow",
         "scripts/build native && TAPLINE=$PWD/build/native/tapline pytest-3 -q -n auto tests/slow", traces_here=True,
     ),
-    # The other parts have run the command-line tests; a few are enough to show that the tarball has what they need.
+    # The other parts have run the command-line tests; a few that arm nothing show that the tarball has them.
     Part(
         "distcheck", "build check",
         "scripts/build native && make -s -j$(nproc) -C build/native distcheck DISTCHECK_CONFIGURE_FLAGS=--enable-werror"
-        " PYTEST_FLAGS='-q -k test_layering'",
+        " PYTEST_FLAGS='-q -k \"test_layering and not deleting\"'",
     ),
     *map(guest_part, GUESTS),
     Part("lint", "build lint", "scripts/lint"),
