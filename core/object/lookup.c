@@ -6,6 +6,8 @@
 
 /* Building an index costs about as much as this many scans. */
 enum { SCANS_BEFORE_INDEX = 48 };
+/* Addresses are looked up in clusters, so one scan keeps the symbols of this many bytes. */
+#define DISTRICT_SIZE UINT64_C(0x10000)
 
 struct name_search {
 	const char *name; /* without a version */
@@ -158,6 +160,45 @@ static bool consider(void *context, const struct symbol *symbol)
 	return true;
 }
 
+struct district {
+	struct arena *arena;
+	struct sieve sieve;
+	symbol_list *symbols;
+};
+
+static bool add_to_district(void *context, const struct symbol *symbol)
+{
+	struct district *district = context;
+
+	if (symbol->address <= district->sieve.last &&
+	    symbol->address + symbol->size >= district->sieve.first)
+		LIST_ADD(district->arena, district->symbols, *symbol);
+	return true;
+}
+
+/* False if the answer may lie before the district, or if scans no longer pay. */
+static bool search_district(struct object *object, struct address_search *search)
+{
+	uint64_t start = search->address & -DISTRICT_SIZE;
+	struct district district = {
+		&object->arena,
+		{ .by_address = true, .first = start, .last = start + DISTRICT_SIZE - 1 },
+		map_get(&object->symbols.by_district, start, 0),
+	};
+
+	if (object->symbols.address_lookups > SCANS_BEFORE_INDEX)
+		return false;
+	if (!district.symbols) {
+		object->symbols.address_lookups++;
+		district.symbols = ARENA_NEW(&object->arena, symbol_list);
+		map_put(&object->symbols.by_district, start, 0, district.symbols);
+		object_sift_symbols(object, &district.sieve, add_to_district, &district);
+	}
+	LIST_EACH (symbol, district.symbols)
+		consider(search, symbol);
+	return search->covering.name || (search->nearest.name && search->nearest.address >= start);
+}
+
 static bool index_address(void *context, const struct symbol *symbol)
 {
 	struct object *object = context;
@@ -217,6 +258,14 @@ static void search_address_index(struct object *object, struct address_search *s
 	}
 }
 
+static void search_everywhere(struct object *object, struct address_search *search)
+{
+	if (++object->symbols.address_lookups <= SCANS_BEFORE_INDEX)
+		object_sift_symbols(object, &search->sieve, consider, search);
+	else
+		search_address_index(object, search);
+}
+
 /* A label with no size lasts until the next symbol, if we can be sure to know the next. */
 static bool label_reaches(struct object *object, const struct symbol *label, uint64_t address)
 {
@@ -251,10 +300,8 @@ bool object_symbol_at(struct object *object, uint64_t address, struct symbol *sy
 	struct address_search search = { .address = address,
 		                         .sieve = { .by_address = true, .last = address } };
 
-	if (++object->symbols.address_lookups <= SCANS_BEFORE_INDEX)
-		object_sift_symbols(object, &search.sieve, consider, &search);
-	else
-		search_address_index(object, &search);
+	if (!search_district(object, &search))
+		search_everywhere(object, &search);
 	*symbol = search.covering.name ? search.covering : search.nearest;
 	split_version(object, symbol);
 	return search.covering.name || label_reaches(object, &search.nearest, address);

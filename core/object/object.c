@@ -63,6 +63,7 @@ void object_destroy(struct object *object)
 	image_close(object->supplement);
 	map_release(&object->references);
 	map_release(&object->symbols.plain_names);
+	map_release(&object->symbols.by_district);
 	map_release(&object->symbols.by_name);
 	arena_release(&object->arena);
 	free(object);

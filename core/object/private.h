@@ -43,7 +43,8 @@ struct ordered_symbol {
 struct symbol_index {
 	unsigned address_lookups, name_lookups;
 	LIST_OF(struct ordered_symbol) by_address;
-	struct map by_name; /* the hash of a name -> struct namesake */
+	struct map by_district; /* its first address -> symbol_list */
+	struct map by_name;     /* the hash of a name -> struct namesake */
 	symbol_list mangled;
 	struct map plain_names; /* without their versions, by the address of the whole name */
 };
@@ -129,7 +130,7 @@ typedef bool symbol_visitor(void *context, const struct symbol *symbol);
 /* Lets a scan pass over most entries without decoding them. Zero lets all through. */
 struct sieve {
 	const char *name; /* those that start like it, and C++ names */
-	bool by_address;  /* those that start from `first` to `last`, or reach `last` */
+	bool by_address;  /* those that lie at least partly from `first` to `last` */
 	uint64_t first, last;
 };
 

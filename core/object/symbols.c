@@ -147,7 +147,7 @@ static bool may_pass(const struct table *table, size_t index, const struct sieve
 		return true;
 	/* A value may exceed its address by a mode bit. */
 	return (entry.st_value & ~UINT64_C(1)) <= sieve->last &&
-	       (entry.st_value >= sieve->first || entry.st_value + entry.st_size > sieve->last);
+	       entry.st_value + entry.st_size >= sieve->first;
 }
 
 static void visit_table(struct object *object, const struct image *image, uint32_t type,
