@@ -176,6 +176,7 @@ static int start(struct run *run, struct tapline_error *error)
 
 	if (stream_begin(run, error) < 0)
 		return -1;
+	stacks_prepare(run->stacks, request);
 	/* A header must come before anything that the command prints. */
 	outputs_flush(&run->outputs);
 	if (run->backend->start(run->backend_instance->state, error) < 0)

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "host/registry.h"
 #include "stream/stacks/backtrace.h"
@@ -17,7 +18,7 @@ struct stacks {
 	struct stacks_options options;
 	const struct tapline_request *request; /* NULL in a replay */
 	struct map return_sites;               /* by object and address */
-	struct tapline_sink own_sink;
+	struct tapline_sink own_sink, quiet_sink;
 	struct tasks tasks;
 	struct binaries binaries;
 	uint64_t losses;
@@ -82,6 +83,29 @@ static bool enters_kernel(const struct tapline_request *request)
 		if (request->sites[i]->place->object->kind != TAPLINE_OBJECT_PROGRAM)
 			return true;
 	return request->tracepoint_count > 0;
+}
+
+static bool note_quietly(const struct tapline_sink *sink, const struct tapline_record *record)
+{
+	stacks_note(CONTAINER_OF(sink, struct stacks, quiet_sink), record);
+	return true;
+}
+
+/*
+ * Nearly every stack ends in libc, and unpacking its debuginfo takes longer than a tight loop needs
+ * to fill a ring. The traced program's libc is most likely ours.
+ */
+void stacks_prepare(struct stacks *stacks, const struct tapline_request *request)
+{
+	bool probes_program = false;
+
+	for (uint32_t i = 0; i < request->site_count; i++)
+		probes_program |= request->sites[i]->place->object->kind == TAPLINE_OBJECT_PROGRAM;
+	if (!probes_program || request->stack_mode != TAPLINE_STACK_DWARF)
+		return;
+	stacks->quiet_sink = (struct tapline_sink){ sizeof(stacks->quiet_sink), note_quietly };
+	survey_process(getpid(), true, &stacks->quiet_sink);
+	stacks_frame_at(stacks, TAPLINE_CONTEXT_USER, getpid(), (uintptr_t)getpid);
 }
 
 static void survey_kernel_and_modules(struct stacks *stacks, const struct tapline_sink *sink)

@@ -23,6 +23,8 @@ struct stacks_options {
 
 struct stacks *stacks_create(const struct stacks_options *options);
 void stacks_destroy(struct stacks *stacks);
+/* Before a live trace starts: does the slow work that its first stack would otherwise wait for. */
+void stacks_prepare(struct stacks *stacks, const struct tapline_request *request);
 
 /*
  * Delivers side records for what runs now: the names of the request's tasks and, if asked, their
