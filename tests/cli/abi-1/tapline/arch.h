@@ -88,8 +88,9 @@ enum tapline_flow {
 	TAPLINE_FLOW_JUMP = 1,
 	TAPLINE_FLOW_CALL = 2,
 	TAPLINE_FLOW_RETURN = 3,
-	TAPLINE_FLOW_TRAP = 4, /* such as ud2, which the kernel may step over */
-	TAPLINE_FLOW_NOP = 5,  /* does nothing, though the kernel may patch it */
+	TAPLINE_FLOW_TRAP = 4,    /* such as ud2, which the kernel may step over */
+	TAPLINE_FLOW_NOP = 5,     /* does nothing, though the kernel may patch it */
+	TAPLINE_FLOW_LANDING = 6, /* only marks where an indirect branch may land */
 };
 
 /* The host sets `size`. */
@@ -176,6 +177,12 @@ struct tapline_arch {
 
 	/* What `uname -m` calls the 32-bit programs that this kernel also runs; may be NULL. */
 	const char *compat_machine_name;
+
+	/*
+	 * Whether the kernel's chain is right at the first instruction of `walk->function`. The
+	 * walk has only that and section(). NULL: it always is.
+	 */
+	bool (*chain_holds_at_start)(const struct tapline_walk *walk);
 };
 
 static inline bool tapline_register_is_known(const struct tapline_registers *registers,
