@@ -87,12 +87,9 @@ static const char *default_name(const struct builder *builder, const struct expr
 {
 	struct arena *arena = builder->plan->arena;
 
+	if (spec_source_name(expression))
+		return spec_source_name(expression);
 	switch (expression->kind) {
-	case EXPRESSION_NAME:
-		return strrchr(expression->name, ':') ? strrchr(expression->name, ':') + 1
-		                                      : expression->name;
-	case EXPRESSION_MEMBER:
-	case EXPRESSION_ARROW:
 	case EXPRESSION_REGISTER:
 	case EXPRESSION_SYMBOL:
 		return expression->name;

@@ -102,26 +102,6 @@ static void keep(struct builder *builder, struct draft *draft, struct tapline_ca
 	         arena_copy(builder->arena, &capture, sizeof(capture)));
 }
 
-/* NULL for the kernel's own fetches, which it names by their position. */
-static const char *source_name(const struct expression *expression)
-{
-	switch (expression->kind) {
-	case EXPRESSION_NAME:
-		return strrchr(expression->name, ':') ? strrchr(expression->name, ':') + 1
-		                                      : expression->name;
-	case EXPRESSION_MEMBER:
-	case EXPRESSION_ARROW:
-		return expression->name;
-	case EXPRESSION_INDEX:
-	case EXPRESSION_DEREFERENCE:
-	case EXPRESSION_ADDRESS_OF:
-	case EXPRESSION_CAST:
-		return source_name(expression->operand);
-	default:
-		return NULL;
-	}
-}
-
 static bool is_name_taken(const struct builder *builder, const char *name)
 {
 	LIST_EACH (argument, &builder->spec->arguments)
@@ -182,8 +162,9 @@ static int capture_argument(const struct draft *draft, const struct argument_spe
 
 static int add_argument(struct builder *builder, const struct argument_spec *argument)
 {
-	const char *name = argument->name ? argument->name
-	                                  : claim_name(builder, source_name(argument->expression));
+	const char *name = argument->name
+	                           ? argument->name
+	                           : claim_name(builder, spec_source_name(argument->expression));
 	struct tapline_capture capture;
 	struct tapline_error error;
 	size_t lacking = 0;

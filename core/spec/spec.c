@@ -39,6 +39,25 @@ int spec_parse(struct arena *arena, const char *text, struct probe_spec *spec,
 	return 0;
 }
 
+const char *spec_source_name(const struct expression *expression)
+{
+	switch (expression->kind) {
+	case EXPRESSION_NAME:
+		return strrchr(expression->name, ':') ? strrchr(expression->name, ':') + 1
+		                                      : expression->name;
+	case EXPRESSION_MEMBER:
+	case EXPRESSION_ARROW:
+		return expression->name;
+	case EXPRESSION_INDEX:
+	case EXPRESSION_DEREFERENCE:
+	case EXPRESSION_ADDRESS_OF:
+	case EXPRESSION_CAST:
+		return spec_source_name(expression->operand);
+	default:
+		return NULL;
+	}
+}
+
 static char *without_spaces(const char *text, size_t length, bool has_escapes)
 {
 	char *result = heap_alloc(length + 1, 1);

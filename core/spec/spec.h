@@ -129,6 +129,8 @@ int spec_parse(struct arena *arena, const char *text, struct probe_spec *spec,
 int spec_parse_line_range(struct arena *arena, const char *text, struct line_range *range,
                           struct tapline_error *error);
 
+/* The last member's or the variable's name. NULL for the kernel's own fetches. */
+const char *spec_source_name(const struct expression *expression);
 /* Whether a line of source matches a lazy pattern: a glob that ignores white space. */
 bool spec_pattern_matches(const char *pattern, const char *line, size_t length);
 
