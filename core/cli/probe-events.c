@@ -107,17 +107,13 @@ static void describe(struct probe_command *command, struct object *object, uint6
 	struct debug *debug = resolver_debug(&command->resolver, object, NULL);
 	struct function *function = debug ? debug_function_at(debug, address) : NULL;
 	struct symbol symbol;
-	bool has_symbol = object_symbol_at(object, address, &symbol);
 
 	if (function && describe_by_line(function, address, point))
 		return;
-	/* The debuginfo may leave out the NOPs that a function starts with. */
-	if (debug && !function && has_symbol && symbol.size > 0)
-		function = debug_function_at(debug, symbol.address + symbol.size - 1);
-	if (function && function_symbol_start(function) == address &&
-	    describe_by_line(function, function->entry, point))
+	function = debug ? debug_function_starting_at(debug, address) : NULL;
+	if (function && describe_by_line(function, function->entry, point))
 		return;
-	if (has_symbol)
+	if (object_symbol_at(object, address, &symbol))
 		*point = (struct probe_point){ .kind = POINT_OFFSET,
 			                       .function = symbol.name,
 			                       .offset = address - symbol.address };

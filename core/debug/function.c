@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "debug/scan.h"
 
+enum { USUAL_ENTRY_PADDING = 8 };
+
 static uint64_t entry_of(Dwarf_Die *die, const range_list *ranges)
 {
 	Dwarf_Addr entry;
@@ -81,6 +83,16 @@ uint64_t function_symbol_start(const struct function *function)
 	    function->entry - symbol.address >= symbol.size)
 		return function->entry;
 	return debug_function_at(debug, symbol.address) ? function->entry : symbol.address;
+}
+
+struct function *debug_function_starting_at(struct debug *debug, uint64_t start)
+{
+	struct function *function = debug_function_at(debug, start);
+
+	if (function)
+		return function->entry == start ? function : NULL;
+	function = debug_function_at(debug, start + USUAL_ENTRY_PADDING);
+	return function && function_symbol_start(function) == start ? function : NULL;
 }
 
 static struct instance *add_instance(struct function *function, struct instance *caller,

@@ -62,6 +62,8 @@ void unit_list_functions(struct unit *unit);
 struct function *debug_function_at(struct debug *debug, uint64_t address);
 /* Where calls land: before the entry, if gcc left a patchable entry's NOPs out of the debuginfo. */
 uint64_t function_symbol_start(const struct function *function);
+/* The function that a call of this address enters, or NULL. Loaded. */
+struct function *debug_function_starting_at(struct debug *debug, uint64_t start);
 
 /* Returns the instance that is the function itself. */
 struct instance *function_load(struct function *function);

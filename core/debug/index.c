@@ -235,3 +235,13 @@ void index_each_name(struct debug *debug, enum index_kind kind,
 			if (entry.kind == kind)
 				visit(context, entry.name);
 }
+
+static void offer_name(void *context, const char *name)
+{
+	suggestions_offer(context, name);
+}
+
+void index_suggest(struct debug *debug, enum index_kind kind, struct suggestions *near)
+{
+	index_each_name(debug, kind, offer_name, near);
+}

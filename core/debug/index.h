@@ -6,6 +6,7 @@
 #ifndef DEBUG_INDEX_H
 #define DEBUG_INDEX_H
 
+#include "base/text.h"
 #include "debug/unit.h"
 
 enum index_kind {
@@ -21,6 +22,7 @@ unit_list index_find(struct debug *debug, enum index_kind kind, const char *name
 /* The name is borrowed. */
 void index_each_name(struct debug *debug, enum index_kind kind,
                      void (*visit)(void *context, const char *name), void *context);
+void index_suggest(struct debug *debug, enum index_kind kind, struct suggestions *near);
 /* Makes seeking to a unit cheap, if there is an index already. */
 void index_prepare_units(struct debug *debug, Dwarf_Off last);
 void index_close(struct index *index);

@@ -291,11 +291,6 @@ static const struct type *convert(struct debug *debug, Dwarf_Die *die, int depth
 	return type;
 }
 
-static void offer_name(void *context, const char *name)
-{
-	suggestions_offer(context, name);
-}
-
 const struct type *debug_find_type(struct debug *debug, struct unit *unit, const char *name,
                                    struct tapline_error *error)
 {
@@ -327,7 +322,7 @@ const struct type *debug_find_type(struct debug *debug, struct unit *unit, const
 	}
 	struct suggestions near = { .wanted = search.last_part };
 
-	index_each_name(debug, INDEX_TYPE, offer_name, &near);
+	index_suggest(debug, INDEX_TYPE, &near);
 	tapline_error_set(error, ENOENT, "there is no type %s", name);
 	suggestions_hint(&near, error);
 	return NULL;

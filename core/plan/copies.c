@@ -9,7 +9,7 @@
 #include "debug/index.h"
 #include "debug/scan.h"
 
-enum { FEW_UNITS = 8, USUAL_ENTRY_PADDING = 8 };
+enum { FEW_UNITS = 8 };
 
 struct search {
 	struct resolver *resolver;
@@ -199,17 +199,6 @@ static bool is_fragment(const char *name)
 	return strstr(name, ".cold") || strstr(name, ".part.") || text_starts_with(name, "__pfx_");
 }
 
-/* The function whose symbol starts here, or NULL. */
-static struct function *function_of(struct debug *debug, uint64_t start)
-{
-	struct function *function = debug_function_at(debug, start);
-
-	if (function)
-		return function->entry == start ? function : NULL;
-	function = debug_function_at(debug, start + USUAL_ENTRY_PADDING);
-	return function && function_symbol_start(function) == start ? function : NULL;
-}
-
 /* Aliases, mangled names, IFUNCs and assembly code are known by their symbols alone. */
 static int search_symbols(struct search *search, const char *name, bool is_glob,
                           struct tapline_error *error)
@@ -233,7 +222,7 @@ static int search_symbols(struct search *search, const char *name, bool is_glob,
 		if (!is_new(search, entry, SEEN_ENTRY))
 			continue;
 		struct function *function =
-			search->debug ? function_of(search->debug, entry) : NULL;
+			search->debug ? debug_function_starting_at(search->debug, entry) : NULL;
 		const char *shown = symbol_demangle(search->arena, symbol->name, false);
 
 		if (function)
@@ -242,11 +231,6 @@ static int search_symbols(struct search *search, const char *name, bool is_glob,
 			LIST_ADD(search->arena, search->copies, { shown, NULL, entry });
 	}
 	return 0;
-}
-
-static void offer_name(void *context, const char *name)
-{
-	suggestions_offer(context, name);
 }
 
 static bool offer_symbol(void *context, const struct symbol *symbol)
@@ -274,7 +258,7 @@ static int refuse_unknown(struct search *search, struct tapline_error *error)
 	tapline_error_set(error, ENOENT, "there is no function %s in %s", point->function,
 	                  object->kind == TAPLINE_OBJECT_KERNEL ? "the kernel" : object->name);
 	if (search->debug)
-		index_each_name(search->debug, INDEX_FUNCTION, offer_name, &near);
+		index_suggest(search->debug, INDEX_FUNCTION, &near);
 	object_each_symbol(search->object, offer_symbol, &near);
 	if (suggestions_hint(&near, error))
 		return -1;
@@ -447,7 +431,7 @@ int copies_in_file(struct resolver *resolver, struct object *object, const char 
 	if (units.count > 0)
 		return tapline_fail_hint(error, "check the folders in the path, or give just %s",
 		                         near.wanted);
-	index_each_name(search.debug, INDEX_FILE, offer_name, &near);
+	index_suggest(search.debug, INDEX_FILE, &near);
 	suggestions_hint(&near, error);
 	return -1;
 }

@@ -81,11 +81,6 @@ static bool find_nearby(const struct scope *scope, const char *name, struct plac
 	return is_local;
 }
 
-static void offer_name(void *context, const char *name)
-{
-	suggestions_offer(context, name);
-}
-
 static int refuse_unknown(const struct scope *scope, const char *name)
 {
 	const struct spot *spot = &scope->spot;
@@ -99,7 +94,7 @@ static int refuse_unknown(const struct scope *scope, const char *name)
 			LIST_ADD(spot->arena, &names, variable->name);
 	}
 	if (near.count == 0 && names.count == 0)
-		index_each_name(spot->debug, INDEX_VARIABLE, offer_name, &near);
+		index_suggest(spot->debug, INDEX_VARIABLE, &near);
 	tapline_error_set(scope->error, ENOENT, "there is no variable %s in %s", name,
 	                  scope->point->function);
 	if (!suggestions_hint(&near, scope->error))

@@ -217,7 +217,8 @@ static bool is_within(struct query *query, const struct copy *copy, uint64_t add
 	struct symbol symbol;
 
 	if (copy->instance)
-		return ranges_contain(&copy->instance->function->ranges, address);
+		return address < copy->instance->function->entry ||
+		       ranges_contain(&copy->instance->function->ranges, address);
 	return object_is_code(query->object, address) &&
 	       object_symbol_at(query->object, address, &symbol) && symbol.address == copy->entry;
 }

@@ -24,8 +24,11 @@ struct search {
 static struct place place_at(struct binary *binary, uint64_t address)
 {
 	struct debug *debug = binaries_debug(binary);
+	struct function *function = debug ? debug_function_at(debug, address) : NULL;
 
-	return (struct place){ binary, debug ? debug_function_at(debug, address) : NULL };
+	if (debug && !function)
+		function = debug_function_starting_at(debug, address);
+	return (struct place){ binary, function };
 }
 
 /* Returns whether the binary has the name at all. */

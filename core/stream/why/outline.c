@@ -43,18 +43,6 @@ static enum result_kind result_of(const struct outlining *outlining, Dwarf_Die *
 	return encoding == DW_ATE_unsigned && is_word ? RESULT_WORD : RESULT_OTHER;
 }
 
-/* A patchable entry, as in arm64 kernels, lies before the code that the debuginfo describes. */
-static struct function *function_of(struct debug *debug, const struct symbol *symbol)
-{
-	if (symbol->kind != SYMBOL_FUNCTION)
-		return NULL;
-	struct function *function = debug_function_at(debug, symbol->address);
-
-	return function || !symbol->size
-	               ? function
-	               : debug_function_at(debug, symbol->address + symbol->size - 1);
-}
-
 static const struct call_site *listed_site(const struct outlining *outlining, uint64_t address,
                                            uint64_t next)
 {
@@ -83,7 +71,8 @@ static bool name_callee(const struct outlining *outlining, const struct call_sit
 		call->callee = die_qualified_name(outlining->arena, &callee);
 		call->result = result_of(outlining, &callee);
 	} else if (!listed && symbol.name) {
-		struct function *callee = function_of(outlining->debug, &symbol);
+		struct function *callee =
+			debug_function_starting_at(outlining->debug, symbol.address);
 
 		call->callee = symbol_demangle(outlining->arena, symbol.name, false);
 		call->result = callee ? result_of(outlining, &callee->die) : RESULT_UNKNOWN;
@@ -199,7 +188,10 @@ void outline_function(struct outline *outline, struct arena *arena, struct debug
 	object_find_symbols(debug->object, arena_format(arena, "%s.*", name), true, arena,
 	                    &symbols);
 	LIST_EACH (symbol, &symbols) {
-		struct function *function = function_of(debug, symbol);
+		struct function *function =
+			symbol->kind == SYMBOL_FUNCTION
+				? debug_function_starting_at(debug, symbol->address)
+				: NULL;
 
 		if (!function || map_get(&seen, (uintptr_t)function, 0))
 			continue;
