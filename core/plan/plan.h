@@ -10,6 +10,8 @@
 
 struct plan;
 
+typedef LIST_OF(const struct tapline_location *) location_list;
+
 struct plan_probe {
 	const struct probe_spec *spec;
 	struct object *object;
@@ -43,6 +45,8 @@ const struct tapline_site *const *plan_sites(const struct plan *plan, uint32_t *
 void plan_refuse_site(struct plan *plan, uint32_t site, const char *reason);
 /* After arming: warns of the sites left out, by reason. Fails if a probe has none left. */
 int plan_check_armed(struct plan *plan, struct tapline_error *error);
+/* After arming: where the request's probe with this number would have fired, but is not armed. */
+location_list plan_unarmed_locations(struct plan *plan, size_t probe);
 
 /* Each site, and how each argument is read. The text lives as long as the plan. */
 const char *plan_explain(struct plan *plan);

@@ -81,6 +81,18 @@ void plan_refuse_site(struct plan *plan, uint32_t site, const char *reason)
 			arena_string(plan->arena, reason ? reason : "refused");
 }
 
+location_list plan_unarmed_locations(struct plan *plan, size_t probe)
+{
+	location_list locations = { 0 };
+
+	LIST_EACH (event, &plan->events)
+		LIST_EACH (report, &(*event)->reports)
+			if ((*event)->probe == &plan->request.probes[probe] &&
+			    site_of_point(plan, (*report)->point)->refusal)
+				LIST_ADD(plan->arena, &locations, &(*report)->location);
+	return locations;
+}
+
 static void warn_of_guards(struct plan *plan)
 {
 	size_t count = 0;

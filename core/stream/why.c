@@ -200,7 +200,7 @@ static void make_types(struct why *why, const struct tapline_event_type *call)
 	};
 }
 
-type_list why_bind(struct why *why, const struct plan *plan)
+type_list why_bind(struct why *why, struct plan *plan)
 {
 	const struct tapline_event_type *call = plan_probe_type(plan, CALL_PROBE);
 	type_list types = { 0 };
@@ -212,7 +212,10 @@ type_list why_bind(struct why *why, const struct plan *plan)
 		if (type)
 			map_put(&why->inner_calls, (uintptr_t)type, 0,
 			        &why->outline.calls.items[i]);
+		why->outline.calls.items[i].is_watched =
+			type && plan_unarmed_locations(plan, FIRST_INNER_PROBE + i).count == 0;
 	}
+	why->trails.unarmed = plan_unarmed_locations(plan, STEP_PROBE);
 	why->duration_field = call->field_count - 1;
 	why->has_result = why->duration_field > 0 &&
 	                  text_equal(call->fields[why->duration_field - 1]->name, "retval");

@@ -266,3 +266,34 @@ def test_only_a_whole_function_can_be_asked_about(tapline, plain):
     assert "no line, offset or glob" in tapline("why", "-x", plain, "resize:3", status=1).stderr
     assert "did you mean resize?" in tapline("why", "-x", plain, "resise", status=1).stderr
     tapline("why", "-x", plain, "resize", "guarded", status=2)
+
+
+UNPROBED = r"""
+#include <errno.h>
+
+volatile int sink, zero;
+__attribute__((noipa)) int permit(void) { return zero; }
+__attribute__((noipa)) int finish(void) { return zero - EIO; }
+/* A uprobe cannot sit on an instruction with a lock prefix. */
+#define LOCKED(value) ({ __asm__ volatile("lock incl sink(%%rip)" ::: "memory"); value; })
+
+__attribute__((noipa)) int work(void)
+{
+    int error = permit();
+
+    if (error)
+        goto out;
+    error = LOCKED(finish());
+out:
+    sink = 1;
+    return error;
+}
+
+int main(void) { return work() != -EIO; }
+"""
+
+
+def test_nothing_is_blamed_for_what_a_line_without_a_probe_may_have_done(tapline, compile_c):
+    (_, lines), = why(tapline, compile_c(UNPROBED, "-O2 -g", cc="gcc"), "work").values()
+    assert [line for line in lines if line[1]] == [
+        ("error = LOCKED(finish());", "this line could not be probed, and may have run")]

@@ -5,6 +5,7 @@ import errno
 import pytest
 
 EXIT = "this test sent it to the exit"
+UNPROBED = "this line could not be probed, and may have run"
 
 
 def trail(guest, function, command, error, backend="tracefs"):
@@ -50,6 +51,10 @@ def test_the_trail_ends_with_the_deciding_test(guest, function, command, error, 
 @pytest.mark.guests("x86-6.12", "arm64-6.1", "arm-6.1")
 def test_a_callee_is_named_and_can_be_asked_next(guest):
     command = "mkdir -p full/inside; rmdir full"
-    assert trail(guest, "do_rmdir", command, errno.ENOTEMPTY, "kmod")[-1][1] == "vfs_rmdir() returned -ENOTEMPTY"
+    lines = trail(guest, "do_rmdir", command, errno.ENOTEMPTY, "kmod")
+    source, note = next(line for line in lines if line[1])
+    # The arm64 kernel refuses probes after an acquiring load, and one comes just before this call.
+    assert "vfs_rmdir(" in source
+    assert note == (UNPROBED if guest.name.startswith("arm64") else "vfs_rmdir() returned -ENOTEMPTY")
     assert trail(guest, "vfs_rmdir", command, errno.ENOTEMPTY, "kmod")[-2:] == [
         ("error = dir->i_op->rmdir(dir, dentry);", "dir->i_op->rmdir() returned -ENOTEMPTY"), ("if (error)", EXIT)]

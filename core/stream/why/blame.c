@@ -43,7 +43,7 @@ static size_t lines_between(const struct inquiry *inquiry, uint32_t above, uint3
 {
 	size_t count = 0;
 
-	LIST_EACH (line, inquiry->call->function_lines)
+	LIST_EACH (line, &inquiry->call->outline->lines)
 		count += *line > above && *line < below;
 	return count;
 }
@@ -337,6 +337,16 @@ static void note_test(const struct inquiry *inquiry, int at)
 		line->last_line = inquiry->statements[at]->head_end;
 }
 
+/* Then a probe would have seen it return the error. */
+static bool is_callee_watched(const struct inquiry *inquiry, int at)
+{
+	LIST_EACH (call, &inquiry->call->outline->calls)
+		if (call->is_watched && call->first_line == inquiry->lines[at].line &&
+		    text_equal(call->callee, inquiry->statements[at]->callee))
+			return true;
+	return false;
+}
+
 /* Notes the callee that the result came from, and returns its position. */
 static int blame_callee(const struct inquiry *inquiry)
 {
@@ -347,12 +357,28 @@ static int blame_callee(const struct inquiry *inquiry)
 		return at;
 	}
 	at = find_returned_callee(inquiry);
-	if (at == NOWHERE || at < last_exit(inquiry) - 1 || at <= find_literal(inquiry))
+	if (at == NOWHERE || at < last_exit(inquiry) - 1 || at <= find_literal(inquiry) ||
+	    is_callee_watched(inquiry, at))
 		return NOWHERE;
 	inquiry->lines[at].note =
 		arena_format(inquiry->arena, "%s() returned %s", inquiry->statements[at]->callee,
 	                     inquiry->call->result);
 	return at;
+}
+
+/* Whether a line without a probe could have set the result, or left, from here on. */
+static bool may_be_decided_unseen(const struct inquiry *inquiry, int from)
+{
+	for (int at = GREATER(from, 0); at < inquiry->count; at++) {
+		LIST_EACH (location, &inquiry->lines[at].unseen) {
+			struct statement unseen = statement_at(
+				inquiry->arena, inquiry->call->listing, (*location)->line);
+
+			if (unseen.kind > STATEMENT_BRACE || strchr(unseen.text, '='))
+				return true;
+		}
+	}
+	return false;
 }
 
 /* Returns the last position to show. */
@@ -361,7 +387,13 @@ static int inquire(const struct inquiry *inquiry)
 	int origin = blame_callee(inquiry);
 	int test = origin != NOWHERE ? find_test_of_result(inquiry, origin)
 	                             : find_deciding_test(inquiry);
+	bool is_witnessed = origin != NOWHERE && inquiry->lines[origin].call;
 
+	if (!is_witnessed && may_be_decided_unseen(inquiry, origin != NOWHERE ? origin : test)) {
+		if (origin != NOWHERE)
+			inquiry->lines[origin].note = NULL;
+		return inquiry->count - 1;
+	}
 	if (origin == NOWHERE && test == NOWHERE)
 		note_assignment(inquiry, last_assignment_of_a_result(inquiry));
 	else if (origin == NOWHERE && is_test(inquiry, test))

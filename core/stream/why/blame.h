@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds, among the lines that a failed call ran, the test that decided it and the callee at fault.
- */
+/* Finds, among the lines that a failed call ran, the deciding test and the callee at fault. */
 #ifndef STREAM_WHY_BLAME_H
 #define STREAM_WHY_BLAME_H
 
+#include "plan/plan.h"
 #include "stream/why/outline.h"
 #include "stream/why/statement.h"
 
@@ -11,6 +11,7 @@ struct trail_line {
 	uint32_t line;
 	/* The last call on this line that returned what the function did; else NULL. */
 	const struct inner_call *call;
+	location_list unseen; /* the lines right after it that have no probe */
 
 	/* Set by blame_trail(). */
 	const char *note;
@@ -19,7 +20,7 @@ struct trail_line {
 
 struct failed_call {
 	const struct listing *listing;
-	const line_list *function_lines;
+	const struct outline *outline;
 	const char *result; /* as people read it: -EINVAL, NULL */
 	bool is_errno;      /* a callee is unlikely to return the same by chance */
 	struct trail_line *lines;

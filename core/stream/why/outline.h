@@ -28,8 +28,9 @@ struct inner_call {
 	uint32_t line;
 	uint32_t first_line; /* of its statement */
 	const char *callee;  /* NULL if it is not known */
-	const char
-		*inlined; /* what the line calls, if the call is in that function's inlined code */
+	/* What the line calls, if the call is in that function's inlined code. */
+	const char *inlined;
+	bool is_watched; /* a probe reads its result */
 };
 
 typedef LIST_OF(uint32_t) line_list;

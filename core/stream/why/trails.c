@@ -182,6 +182,31 @@ static void add_remark(struct arena *arena, struct trail *trail, const char *rem
 	LIST_ADD(arena, &trail->lines, { &nowhere, remark });
 }
 
+static const struct tapline_location *unarmed_line(const struct trails *trails, uint32_t line)
+{
+	LIST_EACH (location, &trails->unarmed)
+		if ((*location)->line == line)
+			return *location;
+	return NULL;
+}
+
+/* The lines without a probe that directly follow a mark's in the source. */
+static location_list unseen_after(const struct trails *trails, struct arena *arena, size_t position)
+{
+	const struct mark *mark = &trails->marks.items[position];
+	uint32_t next = position + 1 < trails->marks.count ? mark[1].location->line : 0;
+	location_list unseen = { 0 };
+
+	LIST_EACH (line, &trails->outline->lines) {
+		if (*line <= mark->location->line)
+			continue;
+		if (*line == next || !unarmed_line(trails, *line))
+			break;
+		LIST_ADD(arena, &unseen, unarmed_line(trails, *line));
+	}
+	return unseen;
+}
+
 static void draw_trail(const struct trails *trails, struct arena *arena, struct trail *trail,
                        const struct tapline_value *result, const struct footsteps *footsteps)
 {
@@ -190,7 +215,7 @@ static void draw_trail(const struct trails *trails, struct arena *arena, struct 
 	char label[64] = "the result";
 	struct failed_call call = {
 		.listing = &source.listing,
-		.function_lines = &trails->outline->lines,
+		.outline = trails->outline,
 		.result = label,
 		.lines = ARENA_ARRAY(arena, struct trail_line, trails->marks.count),
 		.line_count = trails->marks.count,
@@ -204,8 +229,8 @@ static void draw_trail(const struct trails *trails, struct arena *arena, struct 
 	/* In a program, -1 is every failure. */
 	call.is_errno = is_errno(result) && strcmp(call.result, "-1") != 0;
 	for (size_t i = 0; i < call.line_count; i++)
-		call.lines[i] =
-			(struct trail_line){ marks[i].location->line, .call = marks[i].call };
+		call.lines[i] = (struct trail_line){ marks[i].location->line, marks[i].call,
+			                             .unseen = unseen_after(trails, arena, i) };
 	/* What was lost may have been the cause. */
 	size_t end = footsteps->has_gaps ? call.line_count : blame_trail(arena, &call);
 
@@ -225,6 +250,11 @@ static void draw_trail(const struct trails *trails, struct arena *arena, struct 
 			                           call.lines[i].last_line);
 		LIST_ADD(arena, &trail->lines,
 		         { location, whole_note(arena, call.lines[i].note, marks[i].loop_length) });
+		if (i + 1 < end || end == call.line_count)
+			LIST_EACH (unseen, &call.lines[i].unseen)
+				LIST_ADD(arena, &trail->lines,
+				         { *unseen,
+				           "this line could not be probed, and may have run" });
 	}
 }
 

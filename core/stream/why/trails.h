@@ -3,6 +3,7 @@
 #ifndef STREAM_WHY_TRAILS_H
 #define STREAM_WHY_TRAILS_H
 
+#include "plan/plan.h"
 #include "stream/why/threads.h"
 
 struct shown_line {
@@ -25,10 +26,11 @@ struct mark {
 	uintptr_t loop_length; /* not 0: this many lines, from here, ran more than once */
 };
 
-/* Set the first two members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct trails {
 	const struct outline *outline;
 	bool whole;
+	location_list unarmed; /* lines that can run unseen */
 
 	struct arena arena;
 	LIST_OF(struct trail *) distinct;
