@@ -1,6 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "debug/convention.h"
 
+static bool is_aggregate(const struct type *type)
+{
+	return !type_is_integer(type) && type->kind != TYPE_POINTER && type->kind != TYPE_VOID &&
+	       type->kind != TYPE_FLOAT;
+}
+
 static const struct tapline_parameter *classify(struct arena *arena, const struct type *type)
 {
 	struct tapline_parameter *parameter = ARENA_NEW(arena, struct tapline_parameter);
@@ -8,9 +14,45 @@ static const struct tapline_parameter *classify(struct arena *arena, const struc
 	parameter->width = (uint32_t)type_size(type);
 	if (type->kind == TYPE_FLOAT)
 		parameter->parameter_class = TAPLINE_PARAMETER_FLOAT;
-	else if (!type_is_integer(type) && type->kind != TYPE_POINTER && type->kind != TYPE_VOID)
+	else if (is_aggregate(type))
 		parameter->parameter_class = TAPLINE_PARAMETER_AGGREGATE;
 	return parameter;
+}
+
+static bool is_plain(const struct type *type, int depth)
+{
+	if (type->kind == TYPE_ARRAY)
+		return depth < DIE_MAX_DEPTH && is_plain(type->target, depth + 1);
+	if (type->kind != TYPE_STRUCT)
+		return (type_is_integer(type) || type->kind == TYPE_POINTER) &&
+		       type_size(type) <= 8;
+	uint64_t end = 0;
+
+	LIST_EACH (member, &type_body(type)->members) {
+		uint64_t unit = 8 * LESSER(type_size(member->type), 8U);
+
+		/* A member that packing has put out of line sends the whole to memory. */
+		if (depth == DIE_MAX_DEPTH || !is_plain(member->type, depth + 1) ||
+		    (!member->bit_size && unit && member->bit_offset % (unit & -unit) != 0))
+			return false;
+		end = GREATER(end, member->bit_offset + 8 * type_size(member->type));
+	}
+	/* A word of nothing but padding may take no register. */
+	return end > 0 && end + 64 > 8 * type_size(type);
+}
+
+/* C++ passes by reference whatever has a constructor or destructor of its own. */
+static bool is_plain_aggregate(const struct spot *spot, const struct type *type)
+{
+	if (object_describe(spot->object)->kind == TAPLINE_OBJECT_PROGRAM &&
+	    !(spot->instance && die_is_in_c(&spot->instance->function->unit->die)))
+		return false;
+	return type->kind == TYPE_STRUCT && is_plain(type, 0);
+}
+
+static bool is_plain_or_scalar(const struct spot *spot, const struct type *type)
+{
+	return !is_aggregate(type) || is_plain_aggregate(spot, type);
 }
 
 static const struct storage *in_registers(const struct spot *spot, const uint32_t *registers,
@@ -42,13 +84,17 @@ const struct storage *convention_argument(const struct spot *spot,
 		ARENA_ARRAY(spot->arena, const struct tapline_parameter *, count);
 	struct tapline_argument_place place = { .size = sizeof(place) };
 	int stack_pointer = tapline_register_with_role(arch, TAPLINE_REGISTER_SP);
+	bool are_plain = is_plain_or_scalar(spot, signature->result);
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		parameters[i] = classify(spot->arena, signature->parameters.items[i]);
+		are_plain &= i > index || is_plain_or_scalar(spot, signature->parameters.items[i]);
+	}
 	struct tapline_signature described = {
 		.size = sizeof(described),
 		.in_kernel = object_describe(spot->object)->kind != TAPLINE_OBJECT_PROGRAM,
 		.variadic = signature->is_variadic,
+		.plain_aggregates = are_plain,
 		.result = classify(spot->arena, signature->result),
 		.parameters = parameters,
 		.parameter_count = (uint32_t)count,
@@ -77,7 +123,8 @@ const struct storage *convention_result(const struct spot *spot, const struct ty
 
 	if (type->kind == TYPE_FLOAT)
 		problem = "it is in a floating-point register, which probes cannot read";
-	else if (!type_is_integer(type) && type->kind != TYPE_POINTER)
+	else if (type->kind == TYPE_VOID || !is_plain_or_scalar(spot, type) ||
+	         (is_aggregate(type) && type_size(type) > arch->largest_aggregate_result))
 		problem = "the debuginfo does not say where a structure is returned";
 	else if (low == TAPLINE_NONE || (is_pair && high == TAPLINE_NONE))
 		problem = "the architecture names no register for it";

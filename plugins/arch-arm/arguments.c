@@ -32,7 +32,7 @@ static void take(struct allocator *next, uint32_t words, bool aligned,
 }
 
 static bool take_parameter(struct allocator *next, const struct tapline_parameter *parameter,
-                           bool in_kernel, struct tapline_argument_place *place)
+                           bool is_plain, struct tapline_argument_place *place)
 {
 	uint32_t words = (parameter->width + next->word_size - 1) / next->word_size;
 
@@ -43,10 +43,10 @@ static bool take_parameter(struct allocator *next, const struct tapline_paramete
 		return true;
 	}
 	/*
-	 * A program's structure may hold floats, which have their own registers. One of two words
+	 * Floats in a structure have their own registers. A structure of two words
 	 * has an alignment that is not known here, which matters at an odd register.
 	 */
-	if (parameter->parameter_class != TAPLINE_PARAMETER_AGGREGATE || !in_kernel ||
+	if (parameter->parameter_class != TAPLINE_PARAMETER_AGGREGATE || !is_plain ||
 	    (words == 2 && (next->next_register % 2 || next->stack_words % 2)))
 		return false;
 	take(next, words, false, place);
@@ -63,13 +63,14 @@ bool arm_locate_argument(const struct tapline_signature *signature, uint32_t ind
 		return false;
 	/* A structure of more than a word is built where a hidden first argument points. */
 	if (result && result->parameter_class == TAPLINE_PARAMETER_AGGREGATE) {
-		if (!signature->in_kernel)
+		if (!signature->plain_aggregates)
 			return false;
 		next.next_register = result->width > 4;
 	}
 	/* A float ends certainty: whether it takes a general register depends on the float ABI. */
 	for (uint32_t i = 0; i <= index; i++)
-		if (!take_parameter(&next, signature->parameters[i], signature->in_kernel, place))
+		if (!take_parameter(&next, signature->parameters[i], signature->plain_aggregates,
+		                    place))
 			return false;
 	return true;
 }
@@ -88,7 +89,7 @@ bool arm64_locate_argument(const struct tapline_signature *signature, uint32_t i
 		if (parameter->parameter_class == TAPLINE_PARAMETER_FLOAT) {
 			if (i == index || parameter->width > 8 || ++floats > 8)
 				return false;
-		} else if (!take_parameter(&next, parameter, signature->in_kernel, place)) {
+		} else if (!take_parameter(&next, parameter, signature->plain_aggregates, place)) {
 			return false;
 		}
 	}

@@ -52,28 +52,31 @@ bool x86_64_locate_argument(const struct tapline_signature *signature, uint32_t 
 	/* A large result is built where a hidden first argument points; in C++, so may any be. */
 	if (returns_aggregate(signature) && signature->result->width > 16)
 		take_registers(&next, 8, place);
-	else if (returns_aggregate(signature) && !signature->in_kernel)
+	else if (returns_aggregate(signature) && !signature->plain_aggregates)
 		return false;
 
 	for (uint32_t i = 0; i <= index; i++) {
 		const struct tapline_parameter *parameter = signature->parameters[i];
 		uint32_t width = parameter->width;
 
-		if (width == 0 || width > 16)
+		if (width == 0)
 			return false;
 		if (parameter->parameter_class == TAPLINE_PARAMETER_FLOAT) {
 			if (i == index || width > 8 || ++floats > 8)
 				return false;
 			continue;
 		}
-		/* A program's structure may hold floats, which travel in vector registers. */
+		/* Floats in a structure travel in vector registers. */
 		if (parameter->parameter_class != TAPLINE_PARAMETER_INTEGER &&
-		    !signature->in_kernel)
+		    !signature->plain_aggregates)
 			return false;
-		if (take_registers(&next, width, place))
+		if (width <= 16 && take_registers(&next, width, place))
 			continue;
-		/* gcc and clang disagree on a pair that does not fit. */
-		if (width > 8)
+		/*
+		 * gcc and clang disagree on a pair that does not fit. Anything larger has an
+		 * alignment that is not known here, which matters unless it comes first.
+		 */
+		if (width > 8 && (width <= 16 || next.stack_offset != 8))
 			return false;
 		take_stack(&next, width, place);
 	}

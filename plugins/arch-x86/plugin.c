@@ -68,6 +68,7 @@ static const struct tapline_arch x86_64_arch = {
 	.entry_frame_offset = 8,
 	.instruction_alignment = 1,
 	.locate_argument = x86_64_locate_argument,
+	.largest_aggregate_result = 16,
 	.decode = x86_64_decode,
 	.check_site = x86_64_check_site,
 	.step = x86_64_step,

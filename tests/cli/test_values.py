@@ -180,6 +180,38 @@ def test_names_and_parameters_mean_what_they_do_in_c(tapline, compile_c, compile
     assert [values(found, f"at_{mark}") for mark in lines] == expected
 
 
+STRUCTURES = r"""
+#define APART __attribute__((noinline))
+#define ESCAPE(value) __asm__ volatile("" : : "r"(&(value)) : "memory")
+struct pair { int x; long y; };
+struct large { long list[5]; };
+struct mixed { float share; long n; };
+struct __attribute__((packed)) askew { char tag; int n; };
+APART struct pair turn(struct pair pair, struct large large, int last)
+{
+	ESCAPE(pair); ESCAPE(large); ESCAPE(last);
+	return (struct pair){ pair.x + last, pair.y + large.list[4] };
+}
+APART struct mixed blend(struct mixed mixed) { ESCAPE(mixed); return mixed; }
+APART struct askew bend(struct askew askew) { ESCAPE(askew); return askew; }
+int main(int n, char **words)
+{
+	return turn((struct pair){ -n, 20 }, (struct large){ { 1, 2, 3, 4, 5 } }, 7 * n).y - 25 +
+	       blend((struct mixed){ 0.5, 3 * n }).n - 3 + bend((struct askew){ 1, 4 * n }).n - 4;
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc -O2 -fstack-protector-all", "clang -O2"])
+def test_structures_passed_and_returned_by_value(tapline, compile_c, compiler):
+    found = events(tapline, build(compile_c, STRUCTURES, compiler), "turn%call pair large.list[4] last",
+                   "blend%return $retval.n", "bend%return $retval.n")
+    (call,) = values(found, "turn")
+    assert (call["pair"], call["list"], call["last"]) == ({"x": -1, "y": 20}, 5, 7)
+    assert call["retval"] == {"x": 6, "y": 25}
+    assert values(found, "blend__return") == values(found, "bend__return") == [{"n": "unavailable"}]
+
+
 def test_implicit_pointers_branches_and_entry_values(tapline, compile_c):
     program = build(compile_c, PLACES, "gcc -O2", "-w")
     probes = ["peek p value=*p least part", f"deep={line_of(PLACES, 'nested')} depth"]

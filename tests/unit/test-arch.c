@@ -69,6 +69,7 @@ static const char *places_of(struct arena *arena, const struct tapline_arch *arc
 	const struct tapline_parameter *pointers[16];
 	struct tapline_signature signature = { .size = sizeof(signature),
 		                               .in_kernel = in_kernel,
+		                               .plain_aggregates = in_kernel,
 		                               .result = parameters,
 		                               .parameters = pointers + 1,
 		                               .parameter_count = (uint32_t)strlen(types) - 1 };

@@ -70,6 +70,8 @@ struct tapline_signature {
 	uint32_t size;
 	bool in_kernel;
 	bool variadic;
+	/* Each aggregate is C's, and holds only integers and pointers, aligned as usual. */
+	bool plain_aggregates;
 	const struct tapline_parameter *result;
 	const struct tapline_parameter *const *parameters;
 	uint32_t parameter_count;
@@ -183,6 +185,9 @@ struct tapline_arch {
 	 * walk has only that and section(). NULL: it always is.
 	 */
 	bool (*chain_holds_at_start)(const struct tapline_walk *walk);
+
+	/* A plain aggregate of at most this many bytes is returned in the result registers. */
+	uint32_t largest_aggregate_result;
 };
 
 static inline bool tapline_register_is_known(const struct tapline_registers *registers,
