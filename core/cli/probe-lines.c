@@ -37,10 +37,10 @@ static void print_page(struct probe_command *command, const struct page *page)
 static int show_code(struct probe_command *command, const struct line_range *range,
                      const struct file_code *code, struct tapline_error *error)
 {
-	struct instance *instance = code->instances.items[0];
+	struct instance *instance = range->function ? code->instances.items[0] : NULL;
 	struct page page = {
 		.source = unit_source(code->unit, code->file, error),
-		.lines = lines_of_all(&command->resolver, &code->instances),
+		.lines = lines_of_all(&command->resolver, code),
 		.base = range->function ? instance->declared.line : 0,
 	};
 

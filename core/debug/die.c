@@ -111,7 +111,7 @@ static bool child_around(Dwarf_Die *parent, const Dwarf_Die *wanted, Dwarf_Die *
 	return found;
 }
 
-const char *die_qualified_name(struct arena *arena, Dwarf_Die *die)
+static const char *name_in_scopes(struct arena *arena, Dwarf_Die *die, bool with_inline)
 {
 	Dwarf_Die declaration = follow_all(die_origin(die), DW_AT_specification);
 	const char *name = die_string(die, DW_AT_name);
@@ -124,12 +124,23 @@ const char *die_qualified_name(struct arena *arena, Dwarf_Die *die)
 	while (child_around(&scope, &declaration, &inner) && inner.addr != declaration.addr) {
 		const char *part = die_string(&inner, DW_AT_name);
 
-		if (part && dwarf_tag(&inner) != DW_TAG_subprogram)
+		if (part && dwarf_tag(&inner) != DW_TAG_subprogram &&
+		    (with_inline || !die_flag(&inner, DW_AT_export_symbols)))
 			LIST_ADD(arena, &parts, part);
 		scope = inner;
 	}
 	LIST_ADD(arena, &parts, name);
 	return text_join(arena, &parts, "::");
+}
+
+const char *die_qualified_name(struct arena *arena, Dwarf_Die *die)
+{
+	return name_in_scopes(arena, die, true);
+}
+
+const char *die_written_name(struct arena *arena, Dwarf_Die *die)
+{
+	return name_in_scopes(arena, die, false);
 }
 
 bool ranges_contain(const range_list *ranges, uint64_t address)

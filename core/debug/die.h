@@ -40,6 +40,8 @@ bool die_is_in_c(Dwarf_Die *unit);
 range_list die_ranges(struct arena *arena, Dwarf_Die *die);
 /* With its namespaces and classes. */
 const char *die_qualified_name(struct arena *arena, Dwarf_Die *die);
+/* The same without inline namespaces, as people write it: std::string, not std::__cxx11::string. */
+const char *die_written_name(struct arena *arena, Dwarf_Die *die);
 
 bool ranges_contain(const range_list *ranges, uint64_t address);
 /* Counts the end of a range, and so an empty one, too. */

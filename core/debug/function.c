@@ -271,6 +271,22 @@ static int compare_ranges(const void *a, const void *b)
 	return COMPARE(((const struct range *)a)->start, ((const struct range *)b)->start);
 }
 
+/* gcc does not say where lambdas and OpenMP's outlined regions are, but their first rows do. */
+static void place_undeclared(struct function *function)
+{
+	LIST_EACH (each, &function->instances) {
+		struct instance *instance = *each;
+		struct row *row =
+			instance->declared.file ? NULL : function_row_at(function, instance->entry);
+
+		if (!row || !dwarf_hasattr_integrate(&instance->die, DW_AT_artificial))
+			continue;
+		while (row->view > instance->entry_view && row->address == instance->entry)
+			row--;
+		instance->declared = row->at;
+	}
+}
+
 struct instance *function_load(struct function *function)
 {
 	Dwarf_Lines *lines;
@@ -285,6 +301,7 @@ struct instance *function_load(struct function *function)
 	if (dwarf_getsrclines(&function->unit->skeleton, &lines, &count) == 0)
 		LIST_EACH (range, &function->ranges)
 			load_rows(function, range, lines, count);
+	place_undeclared(function);
 	function->marks_statements &= function->is_optimized && unit_is_by_gcc(function->unit);
 	return function->instances.items[0];
 }

@@ -15,14 +15,21 @@ struct search {
 	LIST_OF(Dwarf_Die) definitions, declarations;
 };
 
+static bool ends_with_scopes(const struct search *search, const char *qualified)
+{
+	struct arena *arena = search->spot->arena;
+
+	return text_ends_with(arena_format(arena, "::%s", qualified),
+	                      arena_format(arena, "::%s", search->name));
+}
+
 static bool has_name(const struct search *search, Dwarf_Die *die)
 {
 	if (!text_equal(die_string(die, DW_AT_name), search->last_part))
 		return false;
 	return search->name == search->last_part ||
-	       text_ends_with(arena_format(search->spot->arena, "::%s",
-	                                   die_qualified_name(search->spot->arena, die)),
-	                      arena_format(search->spot->arena, "::%s", search->name));
+	       ends_with_scopes(search, die_qualified_name(search->spot->arena, die)) ||
+	       ends_with_scopes(search, die_written_name(search->spot->arena, die));
 }
 
 static void consider(void *context, const struct scanned *scanned)

@@ -241,11 +241,24 @@ static bool is_in_callers_frame(const struct spot *spot, const struct storage *s
 	       offset >= frame_offset;
 }
 
+/* As when C++ passes an object by a hidden reference. */
+static bool is_behind_argument(const struct spot *spot, const struct storage *storage)
+{
+	const uint32_t frame_roles =
+		TAPLINE_REGISTER_SP | TAPLINE_REGISTER_FRAME | TAPLINE_REGISTER_PRESERVED;
+	const struct term *address = storage->pieces.items->term;
+
+	return address && address->kind == TERM_REGISTER && !address->is_frame &&
+	       !(tapline_register_at(spot_arch(spot), (uint32_t)address->number)->roles &
+	         frame_roles);
+}
+
 static const struct storage *before_prologue_end(const struct spot *spot, struct variable *variable,
                                                  const struct storage *described)
 {
 	struct function *function = spot->instance->function;
-	bool is_in_register = described->pieces.items->kind != PIECE_MEMORY;
+	bool is_in_register = described->pieces.items->kind != PIECE_MEMORY ||
+	                      is_behind_argument(spot, described);
 	const struct storage *passed = NULL;
 
 	if ((is_in_register && function->is_optimized) || is_in_callers_frame(spot, described))
@@ -279,10 +292,14 @@ static const struct storage *locate_at_entry(const struct spot *spot, struct var
 	entry.address = code_after_preamble(spot->object, spot->address);
 	storage = spot_locate(&entry, &variable->die);
 	entry.view = LAST_VIEW;
-	/* If a loop begins at the entry, gcc describes parameters only from its first statement on.
+	/*
+	 * gcc describes a parameter late if a loop begins at the entry, or if its address is taken.
+	 * clang's callers may not pass one that is never used.
 	 */
 	bool is_late = is_arriving && storage_absence(storage) &&
-	               !storage_absence(spot_locate(&entry, &variable->die));
+	               (unit_is_by_gcc(variable->instance->function->unit)
+	                        ? dwarf_hasattr(&variable->die, DW_AT_location)
+	                        : !storage_absence(spot_locate(&entry, &variable->die)));
 	const struct storage *passed = is_late ? as_passed(spot, variable) : NULL;
 
 	return passed ? passed : storage;

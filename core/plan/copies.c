@@ -25,7 +25,7 @@ struct search {
 	const char *other_file; /* where a copy is that the point's file ruled out */
 };
 
-enum { SEEN_UNIT, SEEN_FUNCTION, SEEN_ENTRY };
+enum { SEEN_UNIT, SEEN_FUNCTION, SEEN_ENTRY, SEEN_INCLUDER };
 
 static bool is_new(struct search *search, uint64_t what, unsigned kind)
 {
@@ -144,7 +144,8 @@ static void consider_code(void *context, const struct scanned *scanned)
 			continue;
 		const char *name = die_qualified_name(search->arena, &instance->die);
 
-		if (fits_scopes(search, name) &&
+		if ((fits_scopes(search, name) ||
+		     fits_scopes(search, die_written_name(search->arena, &instance->die))) &&
 		    (instance->caller ||
 		     is_new(search, function_symbol_start(function), SEEN_ENTRY)))
 			add_instance(search, instance, name);
@@ -235,7 +236,8 @@ static int search_symbols(struct search *search, const char *name, bool is_glob,
 
 static bool offer_symbol(void *context, const struct symbol *symbol)
 {
-	if (symbol->kind != SYMBOL_DATA && !is_fragment(symbol->name))
+	if (symbol->kind != SYMBOL_DATA && !is_fragment(symbol->name) &&
+	    !text_starts_with(symbol->name, "_Z"))
 		suggestions_offer(context, symbol->name);
 	return true;
 }
@@ -348,21 +350,24 @@ static bool has_row_at(struct unit *unit, const char *typed, uint32_t wanted)
 	return false;
 }
 
+/* With `like`, the group must also be of the same source function. */
+static struct file_code *group_of(struct arena *arena, file_code_list *found, struct unit *unit,
+                                  const char *file, const struct instance *like)
+{
+	LIST_EACH (known, found)
+		if (known->file == file &&
+		    (!like || known->instances.items[0]->declared.line == like->declared.line))
+			return known;
+	LIST_ADD(arena, found, { .unit = unit, .file = file });
+	return &found->items[found->count - 1];
+}
+
 static void add_to_group(struct arena *arena, file_code_list *found, struct instance *instance,
                          bool by_function)
 {
-	struct file_code *code = NULL;
+	struct file_code *code = group_of(arena, found, instance->function->unit,
+	                                  instance->declared.file, by_function ? instance : NULL);
 
-	LIST_EACH (known, found)
-		if (known->file == instance->declared.file &&
-		    (!by_function ||
-		     known->instances.items[0]->declared.line == instance->declared.line))
-			code = known;
-	if (!code) {
-		LIST_ADD(arena, found,
-		         { instance->function->unit, instance->declared.file, { 0 } });
-		code = &found->items[found->count - 1];
-	}
 	LIST_ADD(arena, &code->instances, instance);
 }
 
@@ -381,23 +386,47 @@ int copies_by_source(struct resolver *resolver, struct object *object, const cop
 	return debug_refuse_undescribed(debug, copies->items->entry, copies->items->name, error);
 }
 
+static bool is_file(const char *file, const char *typed)
+{
+	return file && text_ends_with(file, path_last_component(typed)) &&
+	       path_matches(file, typed);
+}
+
+static void add_includers(struct search *search, struct function *function, const char *typed,
+                          file_code_list *found)
+{
+	const char *file = NULL;
+	bool is_wanted = false;
+
+	LIST_EACH (row, &function->rows) {
+		if (row->at.file != file)
+			is_wanted = is_file(file = row->at.file, typed);
+		if (!is_wanted || row->end == row->address || row->at.line == 0)
+			continue;
+		struct instance *owner = row_owner(function, row);
+
+		if (owner->declared.file == file ||
+		    !is_new(search, (uintptr_t)owner, SEEN_INCLUDER))
+			continue;
+		struct file_code *code = group_of(search->arena, found, function->unit, file, NULL);
+
+		LIST_ADD(search->arena, &code->includers, owner);
+	}
+}
+
 static void search_file(struct search *search, struct unit *unit, const char *typed,
                         file_code_list *found)
 {
-	const char *name = path_last_component(typed);
-
 	unit_list_functions(unit);
 	LIST_EACH (function, &unit->functions) {
 		if (!is_new(search, (*function)->entry, SEEN_FUNCTION))
 			continue;
 		function_load(*function);
-		LIST_EACH (each, &(*function)->instances) {
-			const char *file = (*each)->declared.file;
-
-			if (file && text_ends_with(file, name) && path_matches(file, typed) &&
+		LIST_EACH (each, &(*function)->instances)
+			if (is_file((*each)->declared.file, typed) &&
 			    !((*each)->caller && search->resolver->no_inlines))
 				add_to_group(search->arena, found, *each, false);
-		}
+		add_includers(search, *function, typed, found);
 	}
 }
 

@@ -23,6 +23,7 @@ struct file_code {
 	struct unit *unit;
 	const char *file;
 	instance_list instances;
+	instance_list includers; /* of other files, with lines of this one in them */
 };
 
 typedef LIST_OF(struct file_code) file_code_list;

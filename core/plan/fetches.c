@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Arguments in the kernel's own syntax, which need no debuginfo. */
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -68,8 +69,12 @@ static int fetch_register(const struct scope *scope, const char *name, struct pl
 {
 	const struct tapline_arch *arch = spot_arch(&scope->spot);
 	int index = register_named(arch, name);
+	char *lower_case = arena_string(scope->spot.arena, name);
 	string_list names = { 0 };
 
+	for (char *at = lower_case; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	index = index == TAPLINE_NONE ? register_named(arch, lower_case) : index;
 	if (index != TAPLINE_NONE)
 		return as_word(scope, read_register(scope, index), place);
 	for (uint32_t i = 0; i < arch->register_count; i++)

@@ -67,13 +67,23 @@ static bool has_line(struct instance *instance, uint32_t line)
 
 static void add_line(const struct choice *choice, uint32_t line)
 {
+	bool is_in_own_function = false;
+
 	LIST_EACH (instance, &choice->code->instances) {
 		if (line < (*instance)->declared.line || !has_line(*instance, line))
 			continue;
+		is_in_own_function = true;
 		points_add_line(choice->resolver, *instance, line, choice->points);
 		if (choice->wanted->kind != POINT_STEPS)
 			warn_of_lost_paths(choice, *instance, line);
 	}
+	/* Otherwise such rows are left of an inlined copy, and its caller's names would mislead. */
+	if (!is_in_own_function)
+		LIST_EACH (instance, &choice->code->includers)
+			points_add_included_line(
+				choice->resolver, *instance,
+				(struct source_point){ choice->code->file, .line = line },
+				choice->points);
 }
 
 static int refuse_line(const struct choice *choice, uint64_t number)
@@ -97,6 +107,8 @@ static int refuse_line(const struct choice *choice, uint64_t number)
 		LIST_ADD(&choice->resolver->arena, &nearest, spell_line(choice, after));
 	tapline_error_set(choice->error, ENOENT, "line %llu of %s %s", (unsigned long long)number,
 	                  choice->code->file, why);
+	if (nearest.count == 0)
+		return -1;
 	return tapline_fail_hint(choice->error, "the nearest that %s: %s",
 	                         nearest.count > 1 ? "can be probed are" : "can be probed is",
 	                         text_join(&choice->resolver->arena, &nearest, " and "));
@@ -146,8 +158,9 @@ static int choose_by_pattern(const struct choice *choice)
 	tapline_error_set(choice->error, ENOENT, "no line of %s matches %s",
 	                  choice->wanted->function ? choice->wanted->function : choice->code->file,
 	                  pattern);
-	return tapline_fail_hint(choice->error, "a pattern must match the whole line: try *%s*",
-	                         pattern);
+	return tapline_fail_hint(choice->error, "a pattern must match the whole line: try %s%s%s",
+	                         *pattern == '*' ? "" : "*", pattern,
+	                         text_ends_with(pattern, "*") ? "" : "*");
 }
 
 static int choose_all(const struct choice *choice)
@@ -165,8 +178,7 @@ static int choose(struct resolver *resolver, const struct probe_point *wanted,
 	int result = -1;
 
 	LIST_EACH (code, found) {
-		struct choice choice = { resolver, wanted,
-			                 code,     lines_of_all(resolver, &code->instances),
+		struct choice choice = { resolver, wanted, code, lines_of_all(resolver, code),
 			                 points,   error };
 		int chosen;
 

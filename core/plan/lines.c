@@ -119,16 +119,20 @@ line_list lines_of(struct resolver *resolver, struct instance *instance)
 	return merged(lines);
 }
 
-line_list lines_of_all(struct resolver *resolver, const instance_list *instances)
+static void add_lines(struct resolver *resolver, line_list *all, line_list lines)
+{
+	LIST_EACH (line, &lines)
+		LIST_ADD(&resolver->arena, all, *line);
+}
+
+line_list lines_of_all(struct resolver *resolver, const struct file_code *code)
 {
 	line_list all = { 0 };
 
-	LIST_EACH (instance, instances) {
-		line_list lines = lines_of(resolver, *instance);
-
-		LIST_EACH (line, &lines)
-			LIST_ADD(&resolver->arena, &all, *line);
-	}
+	LIST_EACH (instance, &code->instances)
+		add_lines(resolver, &all, lines_of(resolver, *instance));
+	LIST_EACH (instance, &code->includers)
+		add_lines(resolver, &all, included_lines_of(resolver, *instance, code->file));
 	return merged(all);
 }
 
@@ -188,15 +192,19 @@ static bool opens_instance(struct instance *instance, struct row *row)
 	return false;
 }
 
+guard_list find_line_passes(struct resolver *resolver, struct function *function, mark_list *marks)
+{
+	return find_passes(resolver_flow(resolver, function), marks,
+	                   function->marks_statements ? PASS_ENDS_AT_OTHER : PASS_ENDS_WITH_TURN);
+}
+
 void points_add_line(struct resolver *resolver, struct instance *instance, uint32_t line,
                      point_list *points)
 {
 	struct function *function = instance->function;
 	struct flow *flow = resolver_flow(resolver, function);
 	mark_list marks = marks_of_line(resolver, instance, line);
-	guard_list guards =
-		find_passes(flow, &marks,
-	                    function->marks_statements ? PASS_ENDS_AT_OTHER : PASS_ENDS_WITH_TURN);
+	guard_list guards = find_line_passes(resolver, function, &marks);
 	const guard_list *shared = arena_copy(&resolver->arena, &guards, sizeof(guards));
 	bool is_opening = line == instance->declared.line;
 

@@ -16,11 +16,19 @@ typedef LIST_OF(struct line) line_list;
 
 /* In order, each once. */
 line_list lines_of(struct resolver *resolver, struct instance *instance);
-/* Those of several copies, merged. */
-line_list lines_of_all(struct resolver *resolver, const instance_list *instances);
+/* Those of all its instances, merged. */
+line_list lines_of_all(struct resolver *resolver, const struct file_code *code);
 bool line_can_be_probed(const struct line *line);
 void points_add_line(struct resolver *resolver, struct instance *instance, uint32_t line,
                      point_list *points);
+
+/* By the rule that suits the function's compiler. */
+guard_list find_line_passes(struct resolver *resolver, struct function *function, mark_list *marks);
+
+/* included.c: lines from a file other than the instance's own. The list is not merged. */
+line_list included_lines_of(struct resolver *resolver, struct instance *instance, const char *file);
+void points_add_included_line(struct resolver *resolver, struct instance *instance,
+                              struct source_point at, point_list *points);
 
 /* joins.c: whether only control that falls into a statement's address passes it, and no jump. */
 bool row_precedes_label(struct resolver *resolver, struct instance *instance, struct row *row);

@@ -194,20 +194,42 @@ static bool defer_to_doubtful_marks(struct analysis *analysis)
 	return has_changed;
 }
 
-static void add_guard(struct flow *flow, guard_list *guards, struct guard guard)
+/* False if it was there. */
+static bool add_guard(struct flow *flow, guard_list *guards, struct guard guard)
 {
 	LIST_EACH (known, guards)
 		if (known->address == guard.address && known->suppresses == guard.suppresses)
-			return;
+			return false;
 	LIST_ADD(flow->arena, guards, guard);
+	return true;
+}
+
+/* A predicated instruction may be skipped unseen, so the one before it must speak for it. */
+static void suppress_along(struct flow *flow, guard_list *guards, const struct edge *edge)
+{
+	bool is_new = add_guard(flow, guards, (struct guard){ edge->from->address, true });
+
+	if (is_new && edge->from->instruction.predicated && !edge->is_jump)
+		LIST_EACH (earlier, &edge->from->in)
+			guard_edge(flow, guards, *earlier);
+}
+
+/* Likewise the one after it. */
+static void allow_at(struct flow *flow, guard_list *guards, const struct node *node)
+{
+	if (add_guard(flow, guards, (struct guard){ node->address, false }) &&
+	    node->instruction.predicated)
+		LIST_EACH (edge, &node->out)
+			if (!(*edge)->is_jump && (*edge)->to->in.count == 1)
+				allow_at(flow, guards, (*edge)->to);
 }
 
 void guard_edge(struct flow *flow, guard_list *guards, const struct edge *edge)
 {
-	add_guard(flow, guards, (struct guard){ edge->from->address, true });
+	suppress_along(flow, guards, edge);
 	LIST_EACH (other, &edge->from->out)
 		if ((*other)->to != edge->to)
-			add_guard(flow, guards, (struct guard){ (*other)->to->address, false });
+			allow_at(flow, guards, (*other)->to);
 }
 
 /* Walks back from doubtful marks to where a pass is sure to be under way. */
@@ -235,16 +257,14 @@ static void guard_doubts(struct analysis *analysis, guard_list *guards)
 			if (state & OUTSIDE)
 				LIST_ADD(&analysis->arena, &analysis->pending, (*edge)->from);
 			else
-				add_guard(flow, guards,
-				          (struct guard){ (*edge)->from->address, true });
+				suppress_along(flow, guards, *edge);
 			LIST_ADD(&analysis->arena, &watched, *edge);
 		}
 	}
 	LIST_EACH (edge, &watched)
 		LIST_EACH (other, &(*edge)->from->out)
 			if (!is_doubtful[(*other)->to->index])
-				add_guard(flow, guards,
-				          (struct guard){ (*other)->to->address, false });
+				allow_at(flow, guards, (*other)->to);
 }
 
 static void guard_labels(struct analysis *analysis, guard_list *guards)

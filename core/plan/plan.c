@@ -180,6 +180,7 @@ static int add_probe(struct plan *plan, const struct plan_probe *probe, struct t
 	}
 	if (plan->request.stacks)
 		points_move_for_stacks(&points, probe->spec);
+	points_cover_predicates(&plan->resolver, &points);
 	add_reports(plan, probe, &points);
 	for (size_t i = first; i < plan->events.count; i++) {
 		status |= add_fields(plan, plan->events.items[i], error);

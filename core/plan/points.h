@@ -12,13 +12,13 @@ struct point {
 	const char *function;
 	uint64_t start;         /* of the compiled function or symbol around it */
 	struct source_point at; /* the file is NULL if it is not known */
-	uint32_t padding; /* bytes of no-ops at the spot that cannot be probed: the site is after
-	                     them */
+	/* The site is this many bytes on, past instructions that do nothing. */
+	uint32_t padding;
 	bool is_return;
-	bool sees_callers; /* it was named by address, so the functions it is inlined into count too
-	                    */
-	const guard_list
-		*guards; /* NULL: every hit counts. Points that share guards share the list */
+	/* It was named by address, so the functions that it is inlined into count too. */
+	bool sees_callers;
+	/* NULL: every hit counts. Points that share guards share the list. */
+	const guard_list *guards;
 	const struct marker *marker;
 	struct resolver *resolver; /* set where no function is described, to ask BTF */
 };
@@ -49,6 +49,9 @@ int points_find_in_functions(struct resolver *resolver, struct object *object,
 int points_find_in_file(struct resolver *resolver, struct object *object,
                         const struct probe_point *wanted, point_list *points,
                         struct tapline_error *error);
+
+/* predicates.c: adds sites for when a point's instruction is skipped. */
+void points_cover_predicates(struct resolver *resolver, point_list *points);
 
 /* entries.c */
 struct point point_in_instance(struct resolver *resolver, struct instance *instance,

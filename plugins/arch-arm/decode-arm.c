@@ -57,6 +57,7 @@ static void classify_arm(uint32_t word, uint64_t address, struct tapline_instruc
 	else if (condition != UNCONDITIONAL)
 		instruction->flow = arm_flow(word);
 	instruction->conditional = condition < ALWAYS && instruction->flow != TAPLINE_FLOW_NEXT;
+	instruction->predicated = condition < ALWAYS;
 }
 
 static void classify_narrow(uint32_t half, uint64_t pc, struct tapline_instruction *instruction)

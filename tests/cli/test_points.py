@@ -224,3 +224,34 @@ def test_a_return_probe_warns_where_exceptions_can_pass(tapline, compile_c):
     program = compile_c(source, "-g", cc="g++")
     assert "exception" in tapline("trace", "--dry-run", "-x", program, "risky%return").stderr
     assert "exception" not in tapline("trace", "--dry-run", "-x", program, "risky").stderr
+
+
+INNER_FUNCTIONS = r"""
+volatile int sink;
+namespace farm { inline namespace v1 { int herd = 5; __attribute__((noinline)) void feed(int n) { sink = n; } } }
+int main(int one, char **)
+{
+	auto add = [one](int more) {
+		sink = one + more;
+	};
+	add(sink + 2);
+#pragma omp parallel num_threads(1)
+	for (int i = 0; i < 2 * one; i++)
+		sink = i;
+	for (int turn = 0; turn < 2 * one; turn++) {
+#line 40 "grammar.y"
+		farm::feed(turn);
+	}
+}
+"""
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_lines_in_lambdas_parallel_regions_and_generated_code(tapline, compile_c, level):
+    program = compile_c(INNER_FUNCTIONS, f"-g {level} -fopenmp", cc="g++")
+    found = events(tapline, program, "lambda=prog.cc:7 more", "region=prog.cc:12 i", "action=grammar.y:40 turn",
+                   "fed=farm::feed n farm::herd")
+    assert values(found, "lambda") == [{"more": 2}]
+    assert values(found, "region") == [{"i": 0}, {"i": 1}]
+    assert values(found, "action") == [{"turn": 0}, {"turn": 1}]
+    assert values(found, "fed") == [{"n": 0, "herd": 5}, {"n": 1, "herd": 5}]

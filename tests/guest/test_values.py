@@ -113,3 +113,21 @@ def test_sites_that_cannot_be_armed_fail_no_others(guest, workload):
     result = guest.tapline("trace", "--format", "csv", "kmalloc_array n size", "--", workload, timeout=300)
     refused, total = map(int, re.search(r"(\d+) of (\d+) sites are not armed", result.stderr).groups())
     assert 0 < refused < total / 2 and "init code" in result.stderr
+
+
+PREDICATED = r"""
+__attribute__((noipa)) void work(int n)
+{
+	__asm__ volatile("cmp %0, #1" : : "r"(n) : "cc");
+	__asm__ volatile("addeq r3, r3, #1\n addle r3, r3, #2" : : "r"(n) : "r3");
+	__asm__ volatile("beq 1f\n add r3, r3, #3\n 1:" : : "r"(n) : "r3");
+}
+int main(void) { work(0); work(1); work(2); return 0; }
+"""
+
+
+@pytest.mark.guests("arm-6.1")
+def test_a_line_that_begins_with_a_conditional_instruction_is_hit_either_way(guest):
+    program = guest.compile(PREDICATED, "-O2 -g -marm")
+    rows = guest.tapline("trace", "-x", program, "--format", "csv", "adds=work:3 n", "jump=work:4 n", "--", program).csv()
+    assert [(row["event"], row["n"]) for row in rows] == [(event, n) for n in "012" for event in ("adds", "jump")]

@@ -103,6 +103,7 @@ struct tapline_instruction {
 	bool conditional; /* may also go on to the next instruction */
 	bool has_target;  /* false for an indirect jump or call */
 	uint64_t target;
+	bool predicated; /* a probe on it fires only when its condition holds */
 };
 
 /* Code to look at. */
