@@ -123,6 +123,21 @@ static struct global locate(const struct spot *spot, Dwarf_Die *die)
 	return global;
 }
 
+/* LTO describes a variable in its source's unit, and its place, if it has one, in another. */
+static struct global locate_elsewhere(const struct spot *spot, const char *name,
+                                      Dwarf_Die *described)
+{
+	struct search search = search_for(spot, name, NULL);
+	unit_list units = index_find(spot->debug, INDEX_VARIABLE, search.last_part, spot->arena);
+
+	LIST_EACH (unit, &units)
+		search_unit(&search, *unit);
+	LIST_EACH (die, &search.definitions)
+		if (die->addr != described->addr && die_origin(die).addr == described->addr)
+			return locate(spot, die);
+	return locate(spot, described);
+}
+
 bool global_find_in_unit(const struct spot *spot, const char *name, struct global *found)
 {
 	struct search search = search_for(spot, name, NULL);
@@ -141,14 +156,11 @@ bool global_find_in_unit(const struct spot *spot, const char *name, struct globa
 			if (die_origin(die).cu == source->die.cu)
 				search.definitions.items[kept++] = *die;
 		search.definitions.count = kept;
-		if (kept == 0) {
+		if (kept == 0)
 			search_unit(&search, source);
-			if (search.definitions.count > 0)
-				return global_find(spot, name,
-				                   debug_file_of(spot->debug,
-				                                 search.definitions.items,
-				                                 DW_AT_decl_file),
-				                   found, &(struct tapline_error){ 0 }) == 0;
+		if (kept == 0 && search.definitions.count > 0) {
+			*found = locate_elsewhere(spot, name, search.definitions.items);
+			return true;
 		}
 	}
 	if (search.definitions.count > 1 ||
@@ -194,6 +206,22 @@ static bool find_declared(struct search *search, struct global *found)
 	return die != NULL;
 }
 
+/* In C the name would mean nothing here, so it may be a slip for a local's. */
+static void warn_of_stranger(const struct search *search, Dwarf_Die *die)
+{
+	struct debug *debug = search->spot->debug;
+	const char *file = debug_file_of(debug, die, DW_AT_decl_file);
+
+	if (search->file || !file || search->name != search->last_part ||
+	    die_flag(die, DW_AT_external) || map_get(&debug->strangers, (uintptr_t)die->addr, 0))
+		return;
+	map_put(&debug->strangers, (uintptr_t)die->addr, 0, debug);
+	report_warning(target_options(object_target(debug->object))->reporter,
+	               "the probed code has no %s, so this is the static variable of %s\n"
+	               "if that is meant, write %s@%s",
+	               search->name, file, search->name, path_last_component(file));
+}
+
 int global_find(const struct spot *spot, const char *name, const char *file, struct global *found,
                 struct tapline_error *error)
 {
@@ -223,6 +251,7 @@ int global_find(const struct spot *spot, const char *name, const char *file, str
 		                    file ? " in " : "", file ? file : "");
 	if (count > 1)
 		return refuse_ambiguous(&search, error);
+	warn_of_stranger(&search, chosen);
 	*found = locate(spot, chosen);
 	return 0;
 }

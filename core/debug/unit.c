@@ -32,6 +32,7 @@ void debug_close(struct debug *debug)
 	map_release(&debug->paths);
 	map_release(&debug->spellings);
 	map_release(&debug->sources);
+	map_release(&debug->strangers);
 	arena_release(&debug->arena);
 	free(debug);
 }

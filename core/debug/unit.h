@@ -36,6 +36,7 @@ struct debug {
 	struct map paths;     /* by hash, so that equal paths are one pointer */
 	struct map spellings; /* paths by libdw's pointer */
 	struct map sources;   /* by path */
+	struct map strangers; /* other files' static variables that have had a warning */
 	struct index *index;  /* made on first use */
 	bool has_unit_ranges;
 	LIST_OF(struct unit_range) unit_ranges;

@@ -96,19 +96,55 @@ static void connect_direct(struct flow *flow, const struct function *function)
 	}
 }
 
-/* A jump through a table can lead to any code that nothing else leads to. */
-static void connect_indirect(struct flow *flow)
+static void mark_descendants(struct flow *flow, bool *marked, struct node *first)
 {
+	node_list pending = { 0 };
+
+	marked[first->index] = true;
+	LIST_ADD(flow->arena, &pending, first);
+	while (pending.count > 0) {
+		struct node *node = pending.items[--pending.count];
+
+		LIST_EACH (edge, &node->out) {
+			if (!marked[(*edge)->to->index])
+				LIST_ADD(flow->arena, &pending, (*edge)->to);
+			marked[(*edge)->to->index] = true;
+		}
+	}
+}
+
+/* Code that nothing else leads to; and then one place in each loop that nothing enters. */
+static node_list find_orphans(struct flow *flow)
+{
+	bool *is_reached = ARENA_ARRAY(flow->arena, bool, flow->nodes.count);
 	node_list orphans = { 0 };
 
-	LIST_EACH (node, &flow->nodes)
-		if (node->in.count == 0 && node != flow->entry &&
-		    node->instruction.flow != TAPLINE_FLOW_NOP)
+	mark_descendants(flow, is_reached, flow->entry);
+	for (int takes_loops = 0; takes_loops <= 1; takes_loops++) {
+		LIST_EACH (node, &flow->nodes) {
+			if (is_reached[node->index] || node->instruction.flow == TAPLINE_FLOW_NOP ||
+			    (node->in.count > 0 && !takes_loops))
+				continue;
 			LIST_ADD(flow->arena, &orphans, node);
+			mark_descendants(flow, is_reached, node);
+		}
+	}
+	return orphans;
+}
+
+/* A jump through a table can lead to any orphan. */
+static void connect_indirect(struct flow *flow)
+{
+	node_list jumps = { 0 };
+
 	LIST_EACH (node, &flow->nodes)
 		if (node->instruction.flow == TAPLINE_FLOW_JUMP && !node->instruction.has_target)
-			LIST_EACH (orphan, &orphans)
-				connect(flow, node, *orphan, true);
+			LIST_ADD(flow->arena, &jumps, node);
+	node_list orphans = jumps.count ? find_orphans(flow) : jumps;
+
+	LIST_EACH (jump, &jumps)
+		LIST_EACH (orphan, &orphans)
+			connect(flow, *jump, *orphan, true);
 }
 
 /* Depth first: an edge to a node that is still being explored closes a loop. */

@@ -255,3 +255,20 @@ def test_lines_in_lambdas_parallel_regions_and_generated_code(tapline, compile_c
     assert values(found, "region") == [{"i": 0}, {"i": 1}]
     assert values(found, "action") == [{"turn": 0}, {"turn": 1}]
     assert values(found, "fed") == [{"n": 0, "herd": 5}, {"n": 1, "herd": 5}]
+
+
+def test_a_loop_that_only_a_computed_goto_enters(tapline, compile_c):
+    source = """volatile long sink;
+        __attribute__((noipa)) int spin(int n)
+        {
+            static void *const labels[] = { &&one, &&two };
+            int i = 0;
+            goto *labels[n & 1];
+        one: sink = i++; if (i > 2) return 0; /* turn */
+        two: sink = i += 2;
+            goto *labels[0];
+        }
+        int main(void) { return spin(0); }
+    """
+    found = events(tapline, build(compile_c, source, "gcc -O2"), f"turn={line_of(source, 'turn')} i")
+    assert values(found, "turn") == [{"i": 0}, {"i": 3}]

@@ -257,6 +257,19 @@ def test_a_librarys_variable_is_the_copy_that_the_program_uses(tapline, compile_
     assert "level=9" in tapline("trace", "-x", library, "get level", "--", program).stdout
 
 
+@pytest.mark.parametrize("compiler", ["gcc -O2", "gcc -O2 -flto"])
+def test_another_files_static_variable_never_passes_for_ones_own(tapline, compile_c, tmp_path, compiler):
+    (tmp_path / "other.c").write_text("static volatile int level = 50, spare = 6;\n"
+                                      "int get(void) { return level + spare - 56; }\n")
+    source = """static int level = 1; int get(void);
+        __attribute__((noinline)) int work(void) { level = 2; return get(); }
+        int main(void) { return work(); }
+    """
+    result = trace(tapline, build(compile_c, source, compiler, tmp_path / "other.c"), "work level spare")
+    assert "level=<optimized out> spare=6" in result.stdout
+    assert ("write spare@other.c" in result.stderr) and "level@" not in result.stderr
+
+
 def test_cxx_references_bases_and_members_of_this(tapline, compile_c):
     source = """struct Pad { long pad = 1; }; struct Base { int id = 7; };
         namespace farm { int total = 3; struct Cow : Pad, Base { short age = 4; int feed(const int &hay); }; }
