@@ -275,6 +275,25 @@ static enum term_kind kind_of_arithmetic(unsigned atom, enum slot_type type)
 	}
 }
 
+/*
+ * gcc and clang describe a signed shift or division of an int as one of the whole register, whose
+ * upper half lacks the sign. They write some unsigned divisions in the same way.
+ */
+static bool may_lack_sign(const struct machine *machine, unsigned atom, struct slot operand)
+{
+	const struct spot *spot = machine->spot;
+	enum term_kind kind = operand.term->kind;
+
+	if (!spot->variable || operand.type != SLOT_GENERIC || machine->word_size != 8 ||
+	    kind == TERM_CONSTANT || kind == TERM_SHIFT_RIGHT_SIGNED ||
+	    (kind == TERM_SHIFT_LEFT && operand.term->b->number >= 32) ||
+	    (atom != DW_OP_shra && atom != DW_OP_div && atom != DW_OP_mod))
+		return false;
+	const struct type *type = debug_type_of(spot->debug, spot->variable);
+
+	return type_size(type) <= 4 && (atom == DW_OP_shra || type->is_signed);
+}
+
 static struct slot arithmetic(const struct machine *machine, unsigned atom, struct slot a,
                               struct slot b)
 {
@@ -282,6 +301,10 @@ static struct slot arithmetic(const struct machine *machine, unsigned atom, stru
 	bool is_signed = kind == TERM_SHIFT_RIGHT_SIGNED || kind == TERM_DIVIDE_SIGNED ||
 	                 kind == TERM_REMAINDER_SIGNED;
 
+	if (may_lack_sign(machine, atom, a))
+		a.term = term_with(machine->arena, TERM_SURE_OF_SIGN, a.term, 32);
+	if (atom != DW_OP_shra && may_lack_sign(machine, atom, b))
+		b.term = term_with(machine->arena, TERM_SURE_OF_SIGN, b.term, 32);
 	/* Up to here in the list, no low bit of the result depends on a high one. */
 	if (kind > TERM_XOR || a.type == SLOT_FLOAT || b.type == SLOT_FLOAT) {
 		a.term = extended(machine, a, is_signed);

@@ -265,5 +265,8 @@ const struct storage *spot_locate_attribute(const struct spot *spot, Dwarf_Die *
 
 const struct storage *spot_locate(const struct spot *spot, Dwarf_Die *variable)
 {
-	return spot_locate_attribute(spot, variable, DW_AT_location, 0);
+	struct spot own = *spot;
+
+	own.variable = variable;
+	return spot_locate_attribute(&own, variable, DW_AT_location, 0);
 }

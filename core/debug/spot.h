@@ -15,6 +15,7 @@ struct spot {
 	uint32_t view;
 	uint64_t scope_address; /* an instruction in the same block of source */
 	uint32_t line;          /* later declarations are not in scope; 0: do not judge by lines */
+	Dwarf_Die *variable;    /* whose location is being worked out; else NULL */
 	bool begins_call;       /* of `instance`: its locals have no values yet */
 };
 

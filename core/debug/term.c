@@ -105,6 +105,11 @@ bool term_apply(enum term_kind kind, uint64_t a, uint64_t b, uint64_t *result)
 {
 	if (kind >= TERM_DIVIDE && kind <= TERM_REMAINDER_SIGNED)
 		return divide(kind, a, b, result);
+	if (kind == TERM_SURE_OF_SIGN) {
+		*result = a;
+		/* A sum may have carried into the next bit. */
+		return a >> (b - 1) == 0 || a >> (b + 1) != 0;
+	}
 	*result = compute(kind, a, b);
 	return true;
 }

@@ -47,6 +47,8 @@ enum term_kind {
 	TERM_EQUAL,
 	TERM_LESS,
 	TERM_LESS_SIGNED,
+	TERM_SURE_OF_SIGN, /* a, unless it could be a negative number of b bits that lacks its sign
+	                    */
 };
 
 struct term {
@@ -88,7 +90,7 @@ const struct term *term_low_bits(const struct term *term, unsigned bits);
 bool term_equal(const struct term *a, const struct term *b);
 bool term_contains(const struct term *term, enum term_kind kind);
 
-/* False for a division by zero. */
+/* False if there is no result, as for a division by zero. */
 bool term_apply(enum term_kind kind, uint64_t a, uint64_t b, uint64_t *result);
 
 #endif

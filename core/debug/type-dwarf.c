@@ -181,11 +181,13 @@ static void convert_compound(struct debug *debug, Dwarf_Die *die, struct type *t
 			type->is_signed |= (int64_t)enumerator->value < 0;
 }
 
-static void convert_base(Dwarf_Die *die, struct type *type)
+static void convert_base(struct debug *debug, Dwarf_Die *die, struct type *type)
 {
 	uint64_t encoding = die_number(die, DW_AT_encoding, 0);
 
 	type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+	type->is_reversed = die_number(die, DW_AT_endianity, DW_END_default) ==
+	                    (dwarf_is_big_endian(debug->dwarf) ? DW_END_little : DW_END_big);
 	type->is_char = text_equal(type->name, "char");
 	if (encoding == DW_ATE_boolean)
 		type->kind = TYPE_BOOL;
@@ -237,7 +239,7 @@ static void fill(struct debug *debug, Dwarf_Die *die, struct type *type, int dep
 
 	switch (tag) {
 	case DW_TAG_base_type:
-		convert_base(die, type);
+		convert_base(debug, die, type);
 		break;
 	case DW_TAG_typedef:
 		*type = *type_named(&debug->arena, convert_target(debug, die, depth), type->name);

@@ -49,6 +49,7 @@ struct type {
 	bool is_char; /* plain char */
 	bool is_const;
 	bool is_big_endian; /* __be16 and its kin */
+	bool is_reversed;   /* stored in the other byte order than the machine's */
 	bool is_reference;  /* of a pointer */
 	bool has_count;     /* of an array */
 	uint64_t count;

@@ -40,6 +40,8 @@ static const char *spell_arithmetic(const struct narrator *narrator, const struc
 
 	if (term->kind == TERM_SIGN_EXTEND)
 		return arena_format(arena, "(s%u)%s", (unsigned)number, left);
+	if (term->kind == TERM_SURE_OF_SIGN)
+		return left;
 	if (term->kind == TERM_SWAP_BYTES)
 		return arena_format(arena, "swap%u(%s)", 8 * (unsigned)number, left);
 	if (term->b->kind == TERM_CONSTANT && term->kind == TERM_ADD && (int64_t)number < 0)

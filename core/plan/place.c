@@ -44,10 +44,14 @@ const struct term *place_read(const struct scope *scope, const struct place *pla
 
 	if (bits == 0 || bits > 64)
 		return term_unavailable(arena, "it is wider than 64 bits; try :x64[2]");
+	if (place->type->is_reversed && place->bit_size)
+		return term_unavailable(arena, "it is a bitfield in the other byte order");
 	const struct term *number =
 		storage_read(arena, place->storage, place->bit_offset, (unsigned)bits);
 	bool is_signed = place->type->is_signed && type_is_integer(place->type);
 
+	if (place->type->is_reversed)
+		number = term_with(arena, TERM_SWAP_BYTES, number, bits / 8);
 	return is_signed ? term_extend(arena, number, (unsigned)bits, true) : number;
 }
 

@@ -214,7 +214,8 @@ static struct shape *scalar(struct shaper *shaper, const struct place *place)
 		shape->kind = TAPLINE_VALUE_HEX;
 	if (type->kind == TYPE_FLOAT)
 		shape->kind = TAPLINE_VALUE_FLOAT;
-	if (type->is_big_endian && !place->storage->big_endian && !place->bit_size)
+	if (type->is_big_endian && !type->is_reversed && !place->storage->big_endian &&
+	    !place->bit_size)
 		shape->term = term_with(shaper->arena, TERM_SWAP_BYTES, shape->term, type->size);
 	shape->label = label_of(shaper, place);
 	shape->enumeration = shape->label == LABEL_ENUM ? type_body(type) : NULL;

@@ -270,6 +270,29 @@ def test_another_files_static_variable_never_passes_for_ones_own(tapline, compil
     assert ("write spare@other.c" in result.stderr) and "level@" not in result.stderr
 
 
+@pytest.mark.parametrize("compiler", ["gcc -O2", "clang -O2"])
+def test_a_formula_that_loses_the_sign_gives_no_value(tapline, compile_c, compiler):
+    source = """volatile int sink;
+        __attribute__((noinline)) void work(int n)
+        {
+            int rest = n % 5, quarter = n >> 2;
+            sink = n; /* here */
+        }
+        int main(int one, char **words) { work(13 * one); work(-13 * one); return 0; }
+    """
+    found = events(tapline, build(compile_c, source, compiler), f"here={line_of(source, 'here')} rest quarter")
+    assert values(found, "here") == [{"rest": 3, "quarter": 3}, {"rest": "unavailable", "quarter": "unavailable"}]
+
+
+def test_members_stored_in_the_other_byte_order(tapline, compile_c):
+    source = """struct __attribute__((scalar_storage_order("big-endian"))) wire { short n; float share; int bits : 4; };
+        void work(struct wire *wire) {}
+        int main(void) { struct wire wire = { -2, 1.5, 3 }; work(&wire); return 0; }
+    """
+    assert texts(tapline, build(compile_c, source, "gcc -O0"), "work *wire") == [
+        "wire={n=-2, share=1.5, bits=<unavailable>}"]
+
+
 def test_cxx_references_bases_and_members_of_this(tapline, compile_c):
     source = """struct Pad { long pad = 1; }; struct Base { int id = 7; };
         namespace farm { int total = 3; struct Cow : Pad, Base { short age = 4; int feed(const int &hay); }; }
