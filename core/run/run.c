@@ -192,6 +192,7 @@ static int prepare_why(struct run *run, struct tapline_error *error)
 	struct why_options options = {
 		.function = run->plan_request.probes[0],
 		.has_own_test = run->request.where != NULL,
+		.tests_result = run->request.where && where_mentions(run->request.where, "retval"),
 		.whole_trails = run->request.whole_trails,
 		.reporter = run->reporter,
 	};

@@ -3,40 +3,8 @@
 #include <inttypes.h>
 #include <tapline/cursor.h>
 
+#include "base/errno-names.h"
 #include "stream/finish.h"
-
-enum { LAST_ERRNO = 4095, FIRST_KERNEL_ERRNO = 512 };
-
-static const char *name_errno(uint64_t number)
-{
-	/* Results that the kernel passes around, and never shows to programs. */
-	static const char *const internal[] = {
-		"ERESTARTSYS",
-		"ERESTARTNOINTR",
-		"ERESTARTNOHAND",
-		"ENOIOCTLCMD",
-		"ERESTART_RESTARTBLOCK",
-		"EPROBE_DEFER",
-		"EOPENSTALE",
-		"ENOPARAM",
-		NULL,
-		"EBADHANDLE",
-		"ENOTSYNC",
-		"EBADCOOKIE",
-		"ENOTSUPP",
-		"ETOOSMALL",
-		"ESERVERFAULT",
-		"EBADTYPE",
-		"EJUKEBOX",
-		"EIOCBQUEUED",
-		"ERECALLCONFLICT",
-		"ENOGRACE",
-	};
-
-	if (number - FIRST_KERNEL_ERRNO < COUNT_OF(internal))
-		return internal[number - FIRST_KERNEL_ERRNO];
-	return number > 0 && number <= LAST_ERRNO ? strerrorname_np((int)number) : NULL;
-}
 
 static const char *label_errno(const struct finisher *finisher, const struct shape *shape,
                                uint64_t number)
@@ -44,8 +12,8 @@ static const char *label_errno(const struct finisher *finisher, const struct sha
 	int64_t value = tapline_sign_extend(number, 8 * shape->width);
 
 	if (value >= 0)
-		return shape->label == LABEL_ERRNO ? name_errno(number) : NULL;
-	const char *name = name_errno(-(uint64_t)value);
+		return shape->label == LABEL_ERRNO ? errno_name(number) : NULL;
+	const char *name = errno_name(-(uint64_t)value);
 	char *label = arena_alloc(finisher->arena, name ? strlen(name) + 2 : 1, 1);
 
 	if (!name)

@@ -4,11 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/errno-names.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "stream/where-tree.h"
 
-enum { DEEPEST_NESTING = 64, MOST_NODES = 4096, LAST_ERRNO = 200, SHOWN_AROUND = 60 };
+enum { DEEPEST_NESTING = 64, MOST_NODES = 4096, SHOWN_AROUND = 60 };
 
 struct parser {
 	struct where *where;
@@ -123,9 +124,8 @@ bool node_resolve_constant(struct node *node)
 
 	if (text_matches_any("false|NULL", node->name))
 		number = 0;
-	for (int code = 1; number < 0 && code <= LAST_ERRNO; code++)
-		if (text_equal(strerrorname_np(code), node->name))
-			number = code;
+	else if (errno_number(node->name))
+		number = errno_number(node->name);
 	if (number < 0)
 		return false;
 	node->kind = NODE_CONSTANT;
@@ -226,9 +226,6 @@ static struct node *negate(struct parser *parser, struct node *node)
 	if (node->kind == NODE_CONSTANT && constant->kind == TAPLINE_VALUE_FLOAT) {
 		memcpy(&number, &constant->number, sizeof(number));
 		set_float(node, -number);
-	} else if (node->kind == NODE_NAME && *node->name == 'E') {
-		/* One that only the kernel knows, such as ERESTARTSYS, is known by its label. */
-		node->name = arena_format(parser->where->arena, "-%s", node->name);
 	} else if (node->kind != NODE_CONSTANT || constant->kind != TAPLINE_VALUE_UNSIGNED) {
 		return fail_at(parser, node->column,
 		               "expected a number or an errno name after '-'");

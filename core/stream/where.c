@@ -50,8 +50,7 @@ static bool may_be_bare_word(const struct node *comparison)
 	if (comparison->left->kind != NODE_NAME || word->kind != NODE_NAME ||
 	    outcomes_are_ordered(comparison->outcomes))
 		return false;
-	return is_text(comparison->left) || isupper((unsigned char)*word->name) ||
-	       *word->name == '-';
+	return is_text(comparison->left) || isupper((unsigned char)*word->name);
 }
 
 static int check_kinds(struct where *where, const struct node *node, struct tapline_error *error)
@@ -303,4 +302,15 @@ static bool can_be(const struct node *node, const struct tapline_event_type *typ
 bool where_can_match(const struct where *where, const struct tapline_event_type *type)
 {
 	return can_be(where->root, type, true);
+}
+
+static bool mentions(const struct node *node, const char *name)
+{
+	return node && ((node->kind == NODE_NAME && text_equal(node->name, name)) ||
+	                mentions(node->left, name) || mentions(node->right, name));
+}
+
+bool where_mentions(const struct where *where, const char *name)
+{
+	return mentions(where->root, name);
 }

@@ -13,6 +13,7 @@ enum verdict { VERDICT_FALSE, VERDICT_UNKNOWN, VERDICT_TRUE };
 
 /* It lives in the arena. An error's hint points at the column. */
 struct where *where_parse(struct arena *arena, const char *text, struct tapline_error *error);
+bool where_mentions(const struct where *where, const char *name);
 /* Finds each name among the types. Call it once, before any of those below. */
 int where_bind(struct where *where, const type_list *types, struct tapline_error *error);
 enum verdict where_test(struct where *where, const struct tapline_event *event);

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <tapline/cursor.h>
 
 #include "base/text.h"
 #include "debug/source.h"
@@ -18,7 +17,8 @@ struct why {
 	struct debug *debug;
 	struct outline outline;
 	LIST_OF(struct plan_probe) probes;
-	struct map inner_calls; /* by the type of their events */
+	LIST_OF(struct footstep) inner_steps; /* what a hit of each inner probe means */
+	struct map inner_steps_by_type;
 
 	/* A call's fields are its arguments, its result unless it is void, and its duration. */
 	uint32_t duration_field;
@@ -91,8 +91,25 @@ static int add_function_probes(struct why *why, struct tapline_error *error)
 	if (call->arguments.count == 0)
 		call->arguments = usual.arguments;
 	steps->point.kind = POINT_STEPS;
+	steps->point.function = why->outline.body;
 	steps->event = NULL;
 	steps->arguments.count = 0;
+	return 0;
+}
+
+static int add_inner_probe(struct why *why, struct footstep meaning, const char *result,
+                           struct tapline_error *error)
+{
+	uint64_t address = meaning.is_departure ? meaning.call->departure : meaning.call->address;
+	const char *text = arena_format(&why->arena, "inner_call_%zu=0x%llx result=%%%s",
+	                                why->probes.count, (unsigned long long)address, result);
+	struct probe_spec spec;
+
+	if (spec_parse(&why->arena, text, &spec, error) < 0)
+		return -1;
+	spec.point.is_file_address = true;
+	add_probe(why, &spec, true);
+	LIST_ADD(&why->arena, &why->inner_steps, meaning);
 	return 0;
 }
 
@@ -100,21 +117,17 @@ static int add_inner_probes(struct why *why, struct tapline_error *error)
 {
 	const struct tapline_arch *arch = object_describe(why->options.function.object)->arch;
 	int result = tapline_register_with_role(arch, TAPLINE_REGISTER_RESULT);
-	struct probe_spec spec;
 
 	if (result == TAPLINE_NONE)
-		why->outline.calls.count = 0;
-	LIST_EACH (call, &why->outline.calls) {
-		const char *text =
-			arena_format(&why->arena, "inner_call_%zu=0x%llx result=%%%s",
-		                     why->probes.count, (unsigned long long)call->address,
-		                     tapline_register_at(arch, (uint32_t)result)->name);
+		return 0;
+	const char *name = tapline_register_at(arch, (uint32_t)result)->name;
 
-		if (spec_parse(&why->arena, text, &spec, error) < 0)
+	LIST_EACH (call, &why->outline.calls)
+		if (add_inner_probe(why, (struct footstep){ .call = call }, name, error) < 0 ||
+		    (call->departure &&
+		     add_inner_probe(why, (struct footstep){ .call = call, .is_departure = true },
+		                     name, error) < 0))
 			return -1;
-		spec.point.is_file_address = true;
-		add_probe(why, &spec, true);
-	}
 	return 0;
 }
 
@@ -151,7 +164,7 @@ void why_destroy(struct why *why)
 		return;
 	trails_release(&why->trails);
 	threads_release(&why->threads);
-	map_release(&why->inner_calls);
+	map_release(&why->inner_steps_by_type);
 	if (why->debug)
 		debug_close(why->debug);
 	arena_release(&why->arena);
@@ -205,17 +218,19 @@ type_list why_bind(struct why *why, struct plan *plan)
 	const struct tapline_event_type *call = plan_probe_type(plan, CALL_PROBE);
 	type_list types = { 0 };
 
-	for (size_t i = 0; i < why->outline.calls.count; i++) {
+	for (size_t i = 0; i < why->inner_steps.count; i++) {
 		const struct tapline_event_type *type =
 			plan_probe_type(plan, FIRST_INNER_PROBE + i);
 
 		if (type)
-			map_put(&why->inner_calls, (uintptr_t)type, 0,
-			        &why->outline.calls.items[i]);
-		why->outline.calls.items[i].is_watched =
-			type && plan_unarmed_locations(plan, FIRST_INNER_PROBE + i).count == 0;
+			map_put(&why->inner_steps_by_type, (uintptr_t)type, 0,
+			        &why->inner_steps.items[i]);
 	}
-	why->trails.unarmed = plan_unarmed_locations(plan, STEP_PROBE);
+	location_list unarmed = plan_unarmed_locations(plan, STEP_PROBE);
+
+	LIST_EACH (location, &unarmed)
+		LIST_ADD(&why->arena, &why->trails.unarmed, (*location)->line);
+	lines_sort(&why->trails.unarmed);
 	why->duration_field = call->field_count - 1;
 	why->has_result = why->duration_field > 0 &&
 	                  text_equal(call->fields[why->duration_field - 1]->name, "retval");
@@ -235,10 +250,10 @@ bool why_is_failure(const struct why *why, const struct tapline_event *call)
 {
 	const struct tapline_value *result = result_of(why, call);
 
-	if (!result || result->status != TAPLINE_OK)
+	if (!result_is_number(result))
 		return false;
-	int64_t number = tapline_sign_extend(result->number, result->width * 8);
-	bool is_errno = number < 0 && number >= -LAST_ERROR_NUMBER;
+	int64_t number = result_number(result);
+	bool is_errno = is_negative_errno(number);
 
 	if (why->outline.result == RESULT_BOOL)
 		return number == 0;
@@ -262,21 +277,24 @@ void why_take_call(struct why *why, const struct tapline_event *call, bool faile
 		return;
 	why->counts.failures++;
 	footsteps.has_gaps |= !is_paired;
-	trails_add(&why->trails, call, result_of(why, call), &footsteps);
+	trails_add(&why->trails, call, result_of(why, call),
+	           why->options.tests_result || why_is_failure(why, call), &footsteps);
 }
 
 void why_take_step(struct why *why, const struct tapline_event *event)
 {
-	struct footstep footstep = { .time = event->record.time };
+	struct footstep footstep = { .location = event->location };
 
-	if (event->type->kind == TAPLINE_EVENT_STEP) {
-		footstep.location = event->location;
-	} else {
-		footstep.call = map_get(&why->inner_calls, (uintptr_t)event->type, 0);
-		if (!footstep.call || event->values[0]->status != TAPLINE_OK)
+	if (event->type->kind != TAPLINE_EVENT_STEP) {
+		const struct footstep *inner =
+			map_get(&why->inner_steps_by_type, (uintptr_t)event->type, 0);
+
+		if (!inner || event->values[0]->status != TAPLINE_OK)
 			return;
+		footstep = *inner;
 		footstep.result = event->values[0]->number;
 	}
+	footstep.time = event->record.time;
 	threads_add(&why->threads, &event->record, &footstep);
 }
 

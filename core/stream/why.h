@@ -12,6 +12,7 @@ struct why;
 struct why_options {
 	struct plan_probe function; /* FUNC, with any arguments to show in place of $params */
 	bool has_own_test;          /* so the result's type need not tell what a failure is */
+	bool tests_result;          /* that test asks about retval */
 	bool whole_trails;          /* with the lines after the deciding test */
 	const struct reporter *reporter;
 };

@@ -1,8 +1,10 @@
 """tapline why on programs: each way that C code has of failing, from each compiler."""
 
+import json
 import re
 
 import pytest
+from made_up_failures import judge, make_up
 
 PROGRAM = r"""
 #include <errno.h>
@@ -173,6 +175,11 @@ def why(tapline, program, *arguments):
     return trails_of(tapline("why", "-x", program, "--format", "csv", *arguments, "--", program))
 
 
+def suspects(lines):
+    """Where clang has made one call of two, it cannot be sure."""
+    return [source for source, note in lines if "sent it to the exit" in note]
+
+
 def test_each_trail_is_counted_and_ends_with_its_test(tapline, program):
     trails = why(tapline, program, "resize")
     assert {error: int(row["calls"]) for error, (row, _) in trails.items()} == {
@@ -186,7 +193,7 @@ def test_each_trail_is_counted_and_ends_with_its_test(tapline, program):
 
 def test_a_test_that_skips_the_work(tapline, program):
     assert why(tapline, program, "guarded")["-9"][1][-1] == ("if (open) {", EXIT)
-    assert why(tapline, program, "choose")["-25"][1][-1] == ("switch (command) {", EXIT)
+    assert suspects(why(tapline, program, "choose")["-25"][1]) == ["switch (command) {"]
 
 
 def test_tail_calls_and_calls_through_pointers(tapline, program):
@@ -206,7 +213,7 @@ def test_a_recursive_call_keeps_its_own_lines(tapline, program):
     trails = why(tapline, program, "descend")
     assert trails["-40"][1][-1] == ("if (depth == 0)", EXIT)
     sources = [source for source, _ in trails["-33"][1]]
-    assert sources.count("if (depth == 0)") == 1 and sources[-1] == "if (result == 0)"
+    assert sources.count("if (depth == 0)") == 1 and suspects(trails["-33"][1]) == ["if (result == 0)"]
 
 
 def test_where_says_what_a_failure_is(tapline, plain):
@@ -293,7 +300,84 @@ int main(void) { return work() != -EIO; }
 """
 
 
-def test_nothing_is_blamed_for_what_a_line_without_a_probe_may_have_done(tapline, compile_c):
+def test_a_line_without_a_probe_is_inferred_and_said_to_be(tapline, compile_c):
     (_, lines), = why(tapline, compile_c(UNPROBED, "-O2 -g", cc="gcc"), "work").values()
     assert [line for line in lines if line[1]] == [
-        ("error = LOCKED(finish());", "this line could not be probed, and may have run")]
+        ("error = LOCKED(finish());", "the result came from here (inferred: the line gave no hit)")]
+
+
+@pytest.mark.parametrize("build, seed, least", [
+    ("gcc -O0", 1, 24), ("gcc -O2", 17, 16), ("clang -O0", 3, 24), ("clang -O2", 12, 12), ("gcc -Os", 5, 16)])
+def test_nothing_false_is_said_of_made_up_failures(tapline, compile_c, build, seed, least):
+    source, causes = make_up(seed, stages=24)
+    cc, level = build.split()
+    program = compile_c(source, f"{level} -g -w", cc=cc)
+    lines = tapline("why", "-x", program, "work", "--format", "json", "--", program).lines
+    named, false = judge([event for event in map(json.loads, lines) if event["type"] == "event"], causes)
+    assert false == [] and len(named) >= least
+
+
+MISLEADING = r"""
+#include <errno.h>
+
+#define DEFINE_CALL(name) static inline __attribute__((always_inline)) int do_##name(int); \
+    __attribute__((noipa)) int call_##name(int n) { return do_##name(n); } static inline int do_##name(int n)
+volatile int sink, zero;
+__attribute__((noipa)) int fetch(int n) { return zero - EIO * n; }
+static inline int maybe_fetch(int n) { return n ? -EIO : fetch(n); }
+
+__attribute__((noipa)) int joined(int n)
+{
+    int error = maybe_fetch(n);
+
+    sink = error;
+    return error;
+}
+
+__attribute__((noipa)) int merged(int a, int b)
+{
+    if (a == 1)
+        return -EINVAL;
+    if (a == 2)
+        return -EINVAL;
+    return fetch(b);
+}
+
+DEFINE_CALL(wrapped)
+{
+    if (n)
+        return -EPERM;
+    return fetch(n);
+}
+
+int main(void) { sink = joined(1) + merged(1, 0) + call_wrapped(1) + merged(0, 0); }
+"""
+
+
+@pytest.fixture(scope="module")
+def misleading(compile_c):
+    return compile_c(MISLEADING, "-O2 -g", cc="gcc")
+
+
+def notes_of(trails):
+    (_, lines), = trails.values()
+    return [line for line in lines if line[1]]
+
+
+def test_a_callee_that_was_jumped_over_returned_nothing(tapline, misleading):
+    assert notes_of(why(tapline, misleading, "joined")) == [
+        ("int error = maybe_fetch(n);", "error came from maybe_fetch()")]
+
+
+def test_of_merged_tests_none_is_singled_out(tapline, misleading):
+    maybe = "this test may have sent it to the exit"
+    assert notes_of(why(tapline, misleading, "merged")) == [("if (a == 1)", maybe), ("if (a == 2)", maybe)]
+
+
+def test_the_body_that_a_macro_wraps_is_followed(tapline, misleading):
+    assert notes_of(why(tapline, misleading, "call_wrapped")) == [("if (n)", EXIT)]
+
+
+def test_a_success_is_blamed_on_no_line(tapline, misleading):
+    _, lines = why(tapline, misleading, "merged", "--where", "a == 0")["0"]
+    assert "return fetch(b);" in [source for source, _ in lines] and not any(note for _, note in lines)

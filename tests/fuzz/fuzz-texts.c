@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The same bytes as an INI file, and as the C source of a failed call that ran every line. */
+/* The same bytes as an INI file, and as the C source of a failed call that ran its outer lines. */
+#include <errno.h>
 #include <string.h>
 
 #include "host/config-file.h"
@@ -9,32 +10,25 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 
 enum { MOST_LINES = 64 };
 
-struct split_text {
-	struct listing listing;
-	string_list lines;
-};
-
-static const char *line_of(const struct listing *listing, uint32_t number)
-{
-	const string_list *lines = &CONTAINER_OF(listing, const struct split_text, listing)->lines;
-
-	return number >= 1 && number <= lines->count ? lines->items[number - 1] : NULL;
-}
-
 static void blame_source(struct arena *arena, char *rest)
 {
-	struct split_text source = { .listing.line = line_of };
-	LIST_OF(struct trail_line) ran = { 0 };
-	line_list all = { 0 };
+	LIST_OF(struct sighting) ran = { 0 };
+	string_list text = { 0 };
+	struct home home = { .first_line = 1 };
 
-	for (const char *line; all.count < MOST_LINES && (line = strsep(&rest, "\n"));) {
-		LIST_ADD(arena, &source.lines, line);
-		LIST_ADD(arena, &all, (uint32_t)source.lines.count);
-		if (*line != ' ')
-			LIST_ADD(arena, &ran, { .line = (uint32_t)source.lines.count });
+	for (const char *line; text.count < MOST_LINES && (line = strsep(&rest, "\n"));) {
+		LIST_ADD(arena, &text, line);
+		if (*line == '\t')
+			LIST_ADD(arena, &home.lines, (uint32_t)text.count);
+		if (*line == '\t' && line[1] != '\t')
+			LIST_ADD(arena, &ran, { .line = (uint32_t)text.count });
 	}
-	blame_trail(arena, &(struct failed_call){ &source.listing, &all, "-EIO", true, ran.items,
-	                                          ran.count });
+	blame_trail(arena, &(struct evidence){ .home = &home,
+	                                       .chart = chart_draw(arena, &text, &home),
+	                                       .unarmed = &(line_list){ 0 },
+	                                       .outcome = { -EIO, "-EIO" },
+	                                       .sightings = ran.items,
+	                                       .count = (int)ran.count });
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)

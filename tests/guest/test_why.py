@@ -5,7 +5,6 @@ import errno
 import pytest
 
 EXIT = "this test sent it to the exit"
-UNPROBED = "this line could not be probed, and may have run"
 
 
 def trail(guest, function, command, error, backend="tracefs"):
@@ -43,6 +42,7 @@ def test_ftruncate_of_a_device(guest):
      "if (is_local_mountpoint(dentry) || (dentry->d_inode->i_flags & S_KERNEL_FILE))"),
     ("vfs_link", "mkdir -p d; ln d e", errno.EPERM, "if (S_ISDIR(inode->i_mode))"),
     ("filename_create", "mkdir /tmp", errno.EEXIST, "if (d_is_positive(dentry))"),
+    ("__x64_sys_chdir", "cd /dev/null", errno.ENOTDIR, "if (error)"),
 ])
 def test_the_trail_ends_with_the_deciding_test(guest, function, command, error, test):
     assert trail(guest, function, command, error)[-1] == (test, EXIT)
@@ -52,9 +52,10 @@ def test_the_trail_ends_with_the_deciding_test(guest, function, command, error, 
 def test_a_callee_is_named_and_can_be_asked_next(guest):
     command = "mkdir -p full/inside; rmdir full"
     lines = trail(guest, "do_rmdir", command, errno.ENOTEMPTY, "kmod")
-    source, note = next(line for line in lines if line[1])
+    source, note = next(line for line in lines if line[1] and "may have run" not in line[1])
     # The arm64 kernel refuses probes after an acquiring load, and one comes just before this call.
     assert "vfs_rmdir(" in source
-    assert note == (UNPROBED if guest.name.startswith("arm64") else "vfs_rmdir() returned -ENOTEMPTY")
+    assert note == ("error came from vfs_rmdir() (inferred: the line gave no hit)" if guest.name.startswith("arm64")
+                    else "vfs_rmdir() returned -ENOTEMPTY")
     assert trail(guest, "vfs_rmdir", command, errno.ENOTEMPTY, "kmod")[-2:] == [
         ("error = dir->i_op->rmdir(dir, dentry);", "dir->i_op->rmdir() returned -ENOTEMPTY"), ("if (error)", EXIT)]

@@ -1,16 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 #include "stream/why/outline.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "debug/call-sites.h"
+#include "plan/flow.h"
 
 struct outlining {
 	struct outline *outline;
 	struct arena *arena;
 	struct debug *debug;
 	struct function *function;
+	struct flow *flow;
+	struct home *home;
 	const char *name;
 	call_site_list listed;
 };
@@ -57,12 +61,9 @@ static bool name_callee(const struct outlining *outlining, const struct call_sit
                         const struct tapline_instruction *instruction, struct inner_call *call)
 {
 	struct object *object = outlining->debug->object;
-	/* The targets in a module's code have yet to be relocated. */
-	bool has_target =
-		instruction->has_target && object_describe(object)->kind != TAPLINE_OBJECT_MODULE;
 	struct symbol symbol = { 0 };
 
-	if (!has_target || !object_symbol_at(object, instruction->target, &symbol) ||
+	if (!instruction->has_target || !object_symbol_at(object, instruction->target, &symbol) ||
 	    symbol.address != instruction->target)
 		symbol.name = NULL;
 	if (listed && listed->callee_symbol) {
@@ -92,71 +93,89 @@ static void place_call(const struct outlining *outlining, uint64_t address, stru
 	call->line = instance ? instance_line_at(instance, address) : 0;
 }
 
-static void consider(const struct outlining *outlining, uint64_t address,
-                     const struct tapline_instruction *instruction)
+static void consider_call(const struct outlining *outlining, const struct node *node)
 {
-	uint64_t next = address + instruction->length;
-	const struct call_site *listed = listed_site(outlining, address, next);
+	const struct tapline_instruction *instruction = &node->instruction;
+	uint64_t next = node->address + instruction->length;
+	const struct call_site *listed = listed_site(outlining, node->address, next);
 	bool is_tail_call = instruction->flow == TAPLINE_FLOW_JUMP;
-	struct inner_call call = { is_tail_call ? address : next, .is_tail_call = is_tail_call };
+	struct inner_call call = { is_tail_call ? node->address : next,
+		                   .is_tail_call = is_tail_call };
+	const struct node *watched = flow_node_at(outlining->flow, call.address);
 
 	/* Where the compiler lists calls, any other is in assembly, and may be patched. */
 	if (instruction->conditional || (!listed && (is_tail_call || outlining->listed.count)) ||
-	    (listed && listed->is_tail_call != is_tail_call) ||
-	    !ranges_contain(&outlining->function->ranges, call.address) ||
+	    (listed && listed->is_tail_call != is_tail_call) || !watched ||
 	    !name_callee(outlining, listed, instruction, &call) || call.result == RESULT_NONE)
 		return;
-	place_call(outlining, address, &call);
+	LIST_EACH (edge, &watched->in)
+		if ((*edge)->is_jump && !is_tail_call)
+			call.departure = node->address;
+	place_call(outlining, node->address, &call);
+	LIST_EACH (line, &outlining->home->lines)
+		if (*line <= call.line)
+			call.first_line = *line;
 	if (call.line)
 		LIST_ADD(outlining->arena, &outlining->outline->calls, call);
 }
 
-/* A row begins with an instruction; but after a jump or a return, it may hold constants. */
-static void look_through_row(const struct outlining *outlining, const struct row *row)
+static bool is_own(const struct outlining *outlining, struct row *row)
 {
-	struct object *object = outlining->debug->object;
-	const struct tapline_object *described = object_describe(object);
-	struct tapline_code code = { sizeof(code), described->kind != TAPLINE_OBJECT_PROGRAM,
-		                     .address = row->address };
-	struct symbol symbol = { 0 };
+	return row && row->at.line &&
+	       text_equal(row_owner(outlining->function, row)->name, outlining->name);
+}
 
-	if (row->address == row->end || !object_symbol_at(object, row->address, &symbol))
-		return;
-	code.symbol_value = symbol.value;
-	while (described->arch->decode && code.address < row->end) {
-		struct tapline_instruction instruction = { .size = sizeof(instruction) };
+/* Follows the code from a statement's beginning to the next one's, unless it branches first. */
+static void follow_run(const struct outlining *outlining, struct row *row)
+{
+	enum { LONGEST_RUN = 64 };
+	struct function *function = outlining->function;
+	const struct node *node = flow_node_at(outlining->flow, row->address);
+	struct row *next = row_next_at_address(function, row);
 
-		code.bytes = object_bytes_at(object, code.address, &code.length);
-		if (!code.bytes || !described->arch->decode(&code, &instruction) ||
-		    !instruction.length)
+	for (unsigned i = 0; node && i < LONGEST_RUN; i++) {
+		for (; next; next = row_next_at_address(function, next)) {
+			if (!next->is_statement || !is_own(outlining, next) ||
+			    next->at.line == row->at.line)
+				continue;
+			LIST_ADD(outlining->arena, &outlining->home->runs,
+			         (uint64_t)row->at.line << 32 | next->at.line);
 			return;
-		if (instruction.flow == TAPLINE_FLOW_CALL || instruction.flow == TAPLINE_FLOW_JUMP)
-			consider(outlining, code.address, &instruction);
-		if (!instruction.conditional && described->arch->instruction_alignment > 1 &&
-		    (instruction.flow == TAPLINE_FLOW_JUMP ||
-		     instruction.flow == TAPLINE_FLOW_RETURN))
-			return;
-		code.address += instruction.length;
+		}
+		node = node->instruction.flow == TAPLINE_FLOW_CALL ? NULL
+		                                                   : node_sole_successor(node);
+		next = node ? function_row_at(function, node->address) : NULL;
+		next = next && next->address == node->address ? next - next->view : NULL;
 	}
 }
 
 static void outline_copy(struct outlining *outlining, struct function *function)
 {
-	struct outline *outline = outlining->outline;
+	struct home *home = outlining->home;
 
 	outlining->function = function;
-	outlining->name = function_load(function)->name;
+	outlining->flow = flow_build(outlining->arena, function);
 	outlining->listed.count = 0;
 	function_call_sites(function, outlining->arena, &outlining->listed);
-	outline->result = result_of(outlining, &function->die);
+	outlining->outline->result = result_of(outlining, &function->die);
+	home->marks_statements = function->marks_statements || !function->is_optimized;
 	LIST_EACH (row, &function->rows) {
-		const struct instance *owner = row_owner(function, row);
-
-		if (row->is_statement && row->at.line && owner &&
-		    text_equal(owner->name, outlining->name))
-			LIST_ADD(outlining->arena, &outline->lines, row->at.line);
-		look_through_row(outlining, row);
+		if (!row->is_statement || !is_own(outlining, row))
+			continue;
+		LIST_ADD(outlining->arena, &home->lines, row->at.line);
+		follow_run(outlining, row);
 	}
+	lines_sort(&home->lines);
+	LIST_EACH (node, &outlining->flow->nodes) {
+		struct row *row = function_row_at(function, node->address);
+
+		if (node->instruction.flow == TAPLINE_FLOW_CALL ||
+		    node->instruction.flow == TAPLINE_FLOW_JUMP)
+			consider_call(outlining, node);
+		if (node->instruction.conditional && is_own(outlining, row))
+			LIST_ADD(outlining->arena, &home->branching_lines, row->at.line);
+	}
+	lines_sort(&home->branching_lines);
 }
 
 static int by_line(const void *a, const void *b)
@@ -164,7 +183,7 @@ static int by_line(const void *a, const void *b)
 	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
-static void sort_lines(line_list *lines)
+void lines_sort(line_list *lines)
 {
 	size_t kept = 0;
 
@@ -175,6 +194,45 @@ static void sort_lines(line_list *lines)
 	lines->count = kept;
 }
 
+bool lines_include(const line_list *lines, uint32_t line)
+{
+	return lines->count && bsearch(&line, lines->items, lines->count, sizeof(line), by_line);
+}
+
+bool home_runs_into(const struct home *home, uint32_t line, uint32_t next)
+{
+	LIST_EACH (run, &home->runs)
+		if (*run == ((uint64_t)line << 32 | next))
+			return true;
+	return false;
+}
+
+/* A macro that defines a function may wrap the body that follows it in others, on the same line. */
+static const struct instance *find_body(struct function *function)
+{
+	const struct instance *body = function_load(function);
+
+	LIST_EACH (inner, &function->instances)
+		if ((*inner)->caller == body && (*inner)->declared.file == body->declared.file &&
+		    (*inner)->declared.line == body->declared.line &&
+		    (*inner)->called.line == body->declared.line)
+			body = *inner;
+	return body;
+}
+
+static struct home *find_home(struct outlining *outlining, const struct instance *body)
+{
+	struct outline *outline = outlining->outline;
+
+	LIST_EACH (home, &outline->homes)
+		if (text_equal(home->file, body->declared.file) &&
+		    home->first_line == body->declared.line)
+			return home;
+	LIST_ADD(outlining->arena, &outline->homes,
+	         { body->function->unit, body->declared.file, .first_line = body->declared.line });
+	return &outline->homes.items[outline->homes.count - 1];
+}
+
 void outline_function(struct outline *outline, struct arena *arena, struct debug *debug,
                       const struct probe_point *point)
 {
@@ -183,7 +241,7 @@ void outline_function(struct outline *outline, struct arena *arena, struct debug
 	symbol_list symbols = { 0 };
 	struct map seen = { 0 };
 
-	*outline = (struct outline){ 0 };
+	*outline = (struct outline){ .body = name };
 	object_find_symbols(debug->object, name, false, arena, &symbols);
 	object_find_symbols(debug->object, arena_format(arena, "%s.*", name), true, arena,
 	                    &symbols);
@@ -196,17 +254,16 @@ void outline_function(struct outline *outline, struct arena *arena, struct debug
 		if (!function || map_get(&seen, (uintptr_t)function, 0))
 			continue;
 		map_put(&seen, (uintptr_t)function, 0, function);
-		const char *file = function_load(function)->declared.file;
+		const struct instance *body = find_body(function);
 
-		if (!file || (point->file && !path_matches(file, point->file)))
+		if (!body->declared.file ||
+		    (point->file && !path_matches(body->declared.file, point->file)))
 			continue;
-		LIST_ADD(arena, &outline->homes, { function->unit, file });
+		if (strcmp(body->name, function_load(function)->name) != 0)
+			outline->body = body->name;
+		outlining.name = body->name;
+		outlining.home = find_home(&outlining, body);
 		outline_copy(&outlining, function);
 	}
 	map_release(&seen);
-	sort_lines(&outline->lines);
-	LIST_EACH (call, &outline->calls)
-		LIST_EACH (line, &outline->lines)
-			if (*line <= call->line)
-				call->first_line = *line;
 }

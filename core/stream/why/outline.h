@@ -3,11 +3,9 @@
 #ifndef STREAM_WHY_OUTLINE_H
 #define STREAM_WHY_OUTLINE_H
 
+#include "base/errno-names.h"
 #include "debug/unit.h"
 #include "spec/spec.h"
-
-/* The kernel keeps this many values below zero for errors, in pointers too. */
-enum { LAST_ERROR_NUMBER = 4095 };
 
 enum result_kind {
 	RESULT_UNKNOWN,
@@ -30,22 +28,38 @@ struct inner_call {
 	const char *callee;  /* NULL if it is not known */
 	/* What the line calls, if the call is in that function's inlined code. */
 	const char *inlined;
-	bool is_watched; /* a probe reads its result */
+	/* Not 0: jumps lead to `address` too, so the call itself is watched as well, here. */
+	uint64_t departure;
 };
 
 typedef LIST_OF(uint32_t) line_list;
 
+/* One definition of the function, over all its compiled copies. */
 struct home {
 	struct unit *unit;
 	const char *file;
+	uint32_t first_line;
+	/* False if optimised code has lines for its instructions only, and so out of order. */
+	bool marks_statements;
+	line_list lines;           /* where statements begin, in order */
+	line_list branching_lines; /* with a branch that is no inlined callee's, in order */
+	/* Lines after which another begins with no branch between: the first << 32 | the second. */
+	LIST_OF(uint64_t) runs;
 };
 
 struct outline {
-	LIST_OF(struct home) homes; /* of each copy */
+	/* Whose lines to follow: the function's, or those that a macro such as SYSCALL_DEFINE
+	 * wraps. */
+	const char *body;
+	LIST_OF(struct home) homes;
 	enum result_kind result;
-	line_list lines; /* where statements begin, in order */
 	LIST_OF(struct inner_call) calls;
 };
+
+void lines_sort(line_list *lines);
+/* They must be in order. */
+bool lines_include(const line_list *lines, uint32_t line);
+bool home_runs_into(const struct home *home, uint32_t line, uint32_t next);
 
 /* Covers all compiled copies of the function. With none, the outline stays empty. */
 void outline_function(struct outline *outline, struct arena *arena, struct debug *debug,

@@ -8,11 +8,12 @@
 #include "base/map.h"
 #include "stream/why/outline.h"
 
-/* A line has run, or an inner call has returned. */
+/* A line has run, or an inner call is made or has returned. */
 struct footstep {
 	uint64_t time;
 	const struct tapline_location *location; /* NULL for a call */
 	const struct inner_call *call;
+	bool is_departure; /* the call is only being made */
 	uint64_t result;
 };
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "stream/why/trails.h"
 
+#include <ctype.h>
 #include <string.h>
-#include <tapline/cursor.h>
 
 #include "base/text.h"
 #include "debug/source.h"
@@ -14,9 +14,6 @@ enum {
 	MOST_TRAILS = 1000,
 	MOST_REMEMBERED = 1 << 16,
 	MOST_LINES_SHOWN = 500,
-	LONGEST_LOOP = 48,
-	/* The compiler may put the marks of a few other statements between a line and its call. */
-	CALL_REACH = 4,
 };
 
 void trails_release(struct trails *trails)
@@ -26,114 +23,24 @@ void trails_release(struct trails *trails)
 	arena_release(&trails->arena);
 }
 
-static bool is_errno(const struct tapline_value *result)
+/* Of the definitions in the trail's file, the last that begins before its lines. May be NULL. */
+static const struct home *find_home(const struct trails *trails)
 {
-	int64_t number = result ? tapline_sign_extend(result->number, result->width * 8) : 0;
-
-	return number >= -LAST_ERROR_NUMBER && number < 0;
-}
-
-static bool returned_the_same(const struct footstep *footstep, const struct tapline_value *result)
-{
-	enum result_kind kind = footstep->call->result;
-
-	if (!result || result->status != TAPLINE_OK || result->kind > TAPLINE_VALUE_HEX)
-		return false;
-	/* An error may pass from an int to a long or a pointer. */
-	if (is_errno(result))
-		return kind != RESULT_BOOL &&
-		       (uint32_t)footstep->result == (uint32_t)result->number;
-	if ((result->kind == TAPLINE_VALUE_HEX) != (kind == RESULT_POINTER) ||
-	    (result->width == 1) != (kind == RESULT_BOOL))
-		return false;
-	return tapline_low_bits(footstep->result ^ result->number, result->width * 8) == 0;
-}
-
-/*
- * The place after a call can also be reached by a jump, so the call counts only if its statement
- * has just run.
- */
-static void attach_call(struct trails *trails, size_t earlier_marks, const struct inner_call *call)
-{
-	struct mark *marks = trails->marks.items;
-
-	for (size_t back = 1; back <= LESSER(earlier_marks, (size_t)CALL_REACH); back++) {
-		uint32_t line = marks[earlier_marks - back].location->line;
-
-		if (line >= call->first_line && line <= call->line) {
-			marks[earlier_marks - back].call = call;
-			return;
-		}
-	}
-}
-
-static bool same_marks(const struct mark *a, const struct mark *b, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (a[i].location != b[i].location || a[i].call != b[i].call)
-			return false;
-	return true;
-}
-
-/* So that trails which differ only in how often a loop ran are one. */
-static void fold_loops(struct trails *trails)
-{
-	struct mark *marks = trails->marks.items;
-	size_t kept = 0;
-
-	for (size_t i = 0; i < trails->marks.count; i++) {
-		marks[kept++] = marks[i];
-		for (size_t length = 1; length <= LONGEST_LOOP && 2 * length <= kept; length++) {
-			if (!same_marks(marks + kept - 2 * length, marks + kept - length, length))
-				continue;
-			kept -= length;
-			/* One line may take several hits in one pass, as a test with || does. */
-			if (length > 1)
-				marks[kept - length].loop_length = length;
-			break;
-		}
-	}
-	trails->marks.count = kept;
-}
-
-static void make_marks(struct trails *trails, const struct footsteps *footsteps,
-                       const struct tapline_value *result)
-{
-	size_t earlier_marks = 0; /* made by hits before this one */
-
-	trails->marks.count = 0;
-	for (size_t i = 0; i < footsteps->count; i++)
-		if (footsteps->items[i].location)
-			LIST_ADD(&trails->arena, &trails->marks,
-			         { .location = footsteps->items[i].location });
-	for (size_t i = 0, passed = 0; i < footsteps->count; i++) {
-		const struct footstep *footstep = &footsteps->items[i];
-
-		if (i > 0 && footstep->time != footstep[-1].time)
-			earlier_marks = passed;
-		passed += footstep->location != NULL;
-		if (footstep->call && footstep->call->is_tail_call)
-			attach_call(trails, trails->marks.count, footstep->call);
-		else if (footstep->call && returned_the_same(footstep, result))
-			attach_call(trails, earlier_marks, footstep->call);
-	}
-	fold_loops(trails);
-}
-
-static struct source_listing find_listing(const struct trails *trails)
-{
-	const char *file = trails->marks.count ? trails->marks.items->location->file : NULL;
-	struct source_listing found = source_listing_of(NULL);
+	const struct tapline_location *first =
+		trails->marks.count ? trails->marks.items->location : NULL;
+	const struct home *found = NULL;
 
 	LIST_EACH (home, &trails->outline->homes)
-		if (!found.source && text_equal(home->file, file))
-			found.source = unit_source(home->unit, home->file, NULL);
+		if (first && text_equal(home->file, first->file) &&
+		    home->first_line <= first->line &&
+		    (!found || home->first_line > found->first_line))
+			found = home;
 	return found;
 }
 
 /* A test of several lines is shown whole. */
 static const struct tapline_location *joined_location(struct arena *arena,
-                                                      const struct listing *listing,
+                                                      const struct source *source,
                                                       const struct tapline_location *location,
                                                       uint32_t last_line)
 {
@@ -141,7 +48,7 @@ static const struct tapline_location *joined_location(struct arena *arena,
 
 	for (uint32_t number = location->line + 1; joined->source && number <= last_line;
 	     number++) {
-		const char *line = listing->line(listing, number);
+		const char *line = source_line(source, number);
 
 		joined->source =
 			arena_format(arena, "%s %s", joined->source, line + strspn(line, " \t"));
@@ -162,16 +69,17 @@ static const char *whole_note(struct arena *arena, const char *note, size_t loop
 static const char *label_by_source(struct arena *arena, const struct source *source,
                                    const struct tapline_value *result)
 {
-	if (!source || !is_errno(result) || result->label)
+	if (!source || !result_is_errno(result) || result->label)
 		return NULL;
-	const char *name =
-		strerrorname_np((int)-tapline_sign_extend(result->number, result->width * 8));
+	const char *name = errno_name((uint64_t)-result_number(result));
+	const char *label = name ? arena_format(arena, "-%s", name) : NULL;
 
-	const char *label = name ? arena_format(arena, "-%s", name) : "";
+	LIST_EACH (line, &source->lines) {
+		const char *found = label ? strstr(*line, label) : NULL;
 
-	LIST_EACH (line, &source->lines)
-		if (statement_mentions(*line, label))
+		if (found && !isalnum((unsigned char)found[strlen(label)]))
 			return label;
+	}
 	return NULL;
 }
 
@@ -182,59 +90,111 @@ static void add_remark(struct arena *arena, struct trail *trail, const char *rem
 	LIST_ADD(arena, &trail->lines, { &nowhere, remark });
 }
 
-static const struct tapline_location *unarmed_line(const struct trails *trails, uint32_t line)
-{
-	LIST_EACH (location, &trails->unarmed)
-		if ((*location)->line == line)
-			return *location;
-	return NULL;
-}
-
 /* The lines without a probe that directly follow a mark's in the source. */
-static location_list unseen_after(const struct trails *trails, struct arena *arena, size_t position)
+static line_list unarmed_after(const struct trails *trails, struct arena *arena, size_t position)
 {
+	const struct home *home = find_home(trails);
 	const struct mark *mark = &trails->marks.items[position];
 	uint32_t next = position + 1 < trails->marks.count ? mark[1].location->line : 0;
-	location_list unseen = { 0 };
+	line_list unarmed = { 0 };
 
-	LIST_EACH (line, &trails->outline->lines) {
+	if (!home)
+		return unarmed;
+	LIST_EACH (line, &home->lines) {
 		if (*line <= mark->location->line)
 			continue;
-		if (*line == next || !unarmed_line(trails, *line))
+		if (*line == next || !lines_include(&trails->unarmed, *line))
 			break;
-		LIST_ADD(arena, &unseen, unarmed_line(trails, *line));
+		LIST_ADD(arena, &unarmed, *line);
 	}
-	return unseen;
+	return unarmed;
+}
+
+static struct blame find_blame(const struct trails *trails, struct arena *arena,
+                               const struct source *source, struct outcome outcome,
+                               bool lacks_start)
+{
+	struct sighting *sightings = ARENA_ARRAY(arena, struct sighting, trails->marks.count);
+	struct evidence evidence = { .home = find_home(trails),
+		                     .unarmed = &trails->unarmed,
+		                     .outcome = outcome,
+		                     .sightings = sightings,
+		                     .lacks_start = lacks_start };
+
+	LIST_EACH (mark, &trails->marks)
+		sightings[evidence.count++] =
+			(struct sighting){ mark->location->line, mark->agreeing, mark->differing };
+	evidence.chart = source ? chart_draw(arena, &source->lines, evidence.home) : NULL;
+	return blame_trail(arena, &evidence);
+}
+
+static const struct tapline_location *other_line(struct arena *arena, const struct source *source,
+                                                 const struct tapline_location *like, uint32_t line)
+{
+	struct tapline_location *location = arena_copy(arena, like, sizeof(*like));
+
+	location->line = line;
+	location->source = source_line(source, line);
+	location->text = arena_format(arena, "%s:%u", path_last_component(like->file), line);
+	return location;
+}
+
+static void add_line(const struct trails *trails, struct arena *arena, struct trail *trail,
+                     const struct source *source, struct mark mark, struct line_note note)
+{
+	if (note.last_line && !trails->whole)
+		mark.location = joined_location(arena, source, mark.location, note.last_line);
+	LIST_ADD(arena, &trail->lines,
+	         { mark.location, whole_note(arena, note.text, mark.loop_length) });
+}
+
+/* Adds, in the source's order, the lines after a mark that gave no hit but matter, or could not. */
+static void add_unseen_lines(const struct trails *trails, struct arena *arena, struct trail *trail,
+                             const struct source *source, const struct blame *blame,
+                             size_t position)
+{
+	const struct tapline_location *seen = trails->marks.items[position].location;
+	bool goes_on = trails->whole || (int)position + 1 < blame->end ||
+	               position + 1 == trails->marks.count;
+	line_list lines = goes_on ? unarmed_after(trails, arena, position) : (line_list){ 0 };
+
+	LIST_EACH (inferred, &blame->inferred)
+		if (inferred->after == (int)position)
+			LIST_ADD(arena, &lines, inferred->line);
+	lines_sort(&lines);
+	LIST_EACH (line, &lines) {
+		struct line_note note = {
+			.text = "this line could not be probed, and may have run"
+		};
+
+		LIST_EACH (inferred, &blame->inferred)
+			if (inferred->after == (int)position && inferred->line == *line)
+				note = inferred->note;
+		add_line(trails, arena, trail, source,
+		         (struct mark){ .location = other_line(arena, source, seen, *line) }, note);
+	}
 }
 
 static void draw_trail(const struct trails *trails, struct arena *arena, struct trail *trail,
                        const struct tapline_value *result, const struct footsteps *footsteps)
 {
-	struct source_listing source = find_listing(trails);
-	const struct mark *marks = trails->marks.items;
-	char label[64] = "the result";
-	struct failed_call call = {
-		.listing = &source.listing,
-		.outline = trails->outline,
-		.result = label,
-		.lines = ARENA_ARRAY(arena, struct trail_line, trails->marks.count),
-		.line_count = trails->marks.count,
-	};
+	const struct home *home = find_home(trails);
+	const struct source *source = home ? unit_source(home->unit, home->file, NULL) : NULL;
+	size_t count = trails->marks.count;
+	struct blame blame = { .notes = ARENA_ARRAY(arena, struct line_note, count),
+		               .end = (int)count };
+	char text[64];
 
-	trail->label = label_by_source(arena, source.source, result);
-	if (trail->label)
-		call.result = trail->label;
-	else if (result)
-		format_value(result, TAPLINE_STYLE_READABLE, label, sizeof(label));
-	/* In a program, -1 is every failure. */
-	call.is_errno = is_errno(result) && strcmp(call.result, "-1") != 0;
-	for (size_t i = 0; i < call.line_count; i++)
-		call.lines[i] = (struct trail_line){ marks[i].location->line, marks[i].call,
-			                             .unseen = unseen_after(trails, arena, i) };
+	trail->label = label_by_source(arena, source, result);
 	/* What was lost may have been the cause. */
-	size_t end = footsteps->has_gaps ? call.line_count : blame_trail(arena, &call);
-
-	end = trails->whole ? call.line_count : end;
+	if (trails->is_failure && result_is_number(result) && !footsteps->has_gaps) {
+		format_value(result, TAPLINE_STYLE_READABLE, text, sizeof(text));
+		blame = find_blame(trails, arena, source,
+		                   (struct outcome){ result_number(result),
+		                                     trail->label ? trail->label : text },
+		                   footsteps->lacks_start);
+	}
+	size_t end = trails->whole ? count : (size_t)blame.end;
 	size_t start = end > MOST_LINES_SHOWN ? end - MOST_LINES_SHOWN : 0;
 
 	if (footsteps->has_gaps)
@@ -243,19 +203,11 @@ static void draw_trail(const struct trails *trails, struct arena *arena, struct 
 	if (footsteps->lacks_start || start > 0)
 		add_remark(arena, trail, "earlier lines are left out");
 	for (size_t i = start; i < end; i++) {
-		const struct tapline_location *location = marks[i].location;
-
-		if (call.lines[i].last_line && !trails->whole)
-			location = joined_location(arena, call.listing, location,
-			                           call.lines[i].last_line);
-		LIST_ADD(arena, &trail->lines,
-		         { location, whole_note(arena, call.lines[i].note, marks[i].loop_length) });
-		if (i + 1 < end || end == call.line_count)
-			LIST_EACH (unseen, &call.lines[i].unseen)
-				LIST_ADD(arena, &trail->lines,
-				         { *unseen,
-				           "this line could not be probed, and may have run" });
+		add_line(trails, arena, trail, source, trails->marks.items[i], blame.notes[i]);
+		add_unseen_lines(trails, arena, trail, source, &blame, i);
 	}
+	if (blame.is_open && source)
+		add_remark(arena, trail, "which line decided cannot be told");
 }
 
 static uint64_t hash_lines(const struct trail *trail)
@@ -263,7 +215,10 @@ static uint64_t hash_lines(const struct trail *trail)
 	uint64_t parts[3] = { 0 };
 
 	LIST_EACH (line, &trail->lines) {
-		parts[1] = hash_bytes(line->location->text, strlen(line->location->text));
+		const char *file = line->location->file ? line->location->file : "";
+
+		/* The compiler may have made several copies of a line. */
+		parts[1] = hash_bytes(file, strlen(file)) + line->location->line;
 		parts[2] = line->note ? hash_bytes(line->note, strlen(line->note)) : 0;
 		parts[0] = hash_bytes(parts, sizeof(parts));
 	}
@@ -296,6 +251,7 @@ static struct trail *keep_trail(struct trails *trails, const struct trail *drawn
 		struct tapline_location *location =
 			arena_copy(arena, line->location, sizeof(*line->location));
 
+		location->text = arena_string(arena, location->text);
 		location->source = arena_string(arena, location->source);
 		LIST_ADD(arena, &trail->lines, { location, arena_string(arena, line->note) });
 	}
@@ -324,12 +280,17 @@ static struct trail *find_trail(struct trails *trails, const struct tapline_even
 }
 
 void trails_add(struct trails *trails, const struct tapline_event *call,
-                const struct tapline_value *result, const struct footsteps *footsteps)
+                const struct tapline_value *result, bool is_failure,
+                const struct footsteps *footsteps)
 {
-	/* Errors tell trails apart. Other results, which only --where selects, need not. */
-	uint64_t key = is_errno(result) && result->status == TAPLINE_OK ? result->number : 0;
+	/* Codes tell trails apart. Sizes, addresses and successes, which --where selects, do not.
+	 */
+	bool is_code = is_failure && result_is_number(result) &&
+	               (result_is_errno(result) || result->number <= LAST_ERROR_NUMBER);
+	uint64_t key = is_code ? 2 * result->number + 1 : 2 * (uint64_t)is_failure;
 
-	make_marks(trails, footsteps, result);
+	trails->is_failure = is_failure;
+	marks_make(&trails->arena, &trails->marks, footsteps, result);
 	uint64_t hash = hash_bytes(trails->marks.items, trails->marks.count * sizeof(struct mark)) +
 	                (footsteps->has_gaps ? 2 : 0) + footsteps->lacks_start;
 	struct trail *trail = map_get(&trails->by_marks, hash, key);

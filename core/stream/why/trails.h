@@ -3,8 +3,7 @@
 #ifndef STREAM_WHY_TRAILS_H
 #define STREAM_WHY_TRAILS_H
 
-#include "plan/plan.h"
-#include "stream/why/threads.h"
+#include "stream/why/marks.h"
 
 struct shown_line {
 	const struct tapline_location *location;
@@ -19,29 +18,24 @@ struct trail {
 	LIST_OF(struct shown_line) lines;
 };
 
-/* A line that ran, with the call on it that returned the error. */
-struct mark {
-	const struct tapline_location *location;
-	const struct inner_call *call;
-	uintptr_t loop_length; /* not 0: this many lines, from here, ran more than once */
-};
-
 /* Set the first three members, and zero the rest. */
 struct trails {
 	const struct outline *outline;
 	bool whole;
-	location_list unarmed; /* lines that can run unseen */
+	line_list unarmed; /* lines that can run unseen */
 
 	struct arena arena;
 	LIST_OF(struct trail *) distinct;
 	struct map by_marks, by_lines;
-	LIST_OF(struct mark) marks; /* of the call at hand */
-	uint64_t left_out;          /* calls on further trails, beyond the limit */
+	mark_list marks;   /* of the call at hand */
+	bool is_failure;   /* likewise */
+	uint64_t left_out; /* calls on further trails, beyond the limit */
 };
 
 void trails_release(struct trails *trails);
-/* The result is NULL for a void function. */
+/* The result is NULL for a void function. Only a result that is a failure is blamed on a line. */
 void trails_add(struct trails *trails, const struct tapline_event *call,
-                const struct tapline_value *result, const struct footsteps *footsteps);
+                const struct tapline_value *result, bool is_failure,
+                const struct footsteps *footsteps);
 
 #endif

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds the routes through a function's flow chart that explain a trail and its result. */
+#ifndef STREAM_WHY_ROUTES_H
+#define STREAM_WHY_ROUTES_H
+
+#include "stream/why/meaning.h"
+
+enum { NOWHERE = -1 };
+
+/* A line that ran, with the last calls on it that returned the result, and something else. */
+struct sighting {
+	uint32_t line;
+	const struct inner_call *agreeing, *differing;
+};
+
+struct evidence {
+	const struct home *home;
+	const struct chart *chart;
+	const line_list *unarmed;
+	struct outcome outcome;
+	const struct sighting *sightings;
+	int count;
+	bool lacks_start;
+};
+
+/* A statement on a route. */
+struct stop {
+	const struct statement *statement;
+	int first, last; /* its sightings; NOWHERE if it has none */
+	int earlier;     /* how many sightings came before it */
+	/* What holds the result after it; NULL before the result exists, and after a return. */
+	const struct token *holder;
+	const struct origin *origin; /* not NULL: the result arises here */
+	bool leaves;                 /* as a macro with a hidden jump */
+};
+
+typedef LIST_OF(const struct stop *) route;
+typedef LIST_OF(route) route_list;
+
+/*
+ * Each step that lies on a route which fits about as well as the best is on one of those returned.
+ * There are none if nothing fits, or too much does.
+ */
+route_list routes_find(struct arena *arena, const struct evidence *evidence);
+
+#endif
