@@ -276,22 +276,23 @@ static enum term_kind kind_of_arithmetic(unsigned atom, enum slot_type type)
 }
 
 /*
- * gcc and clang describe a signed shift or division of an int as one of the whole register, whose
- * upper half lacks the sign. They write some unsigned divisions in the same way.
+ * gcc and clang describe a signed shift, division or abs() of an int as one of the whole register,
+ * whose upper half lacks the sign. They write some unsigned divisions in the same way.
  */
 static bool may_lack_sign(const struct machine *machine, unsigned atom, struct slot operand)
 {
 	const struct spot *spot = machine->spot;
 	enum term_kind kind = operand.term->kind;
+	bool is_signed = atom == DW_OP_shra || atom == DW_OP_abs;
 
 	if (!spot->variable || operand.type != SLOT_GENERIC || machine->word_size != 8 ||
 	    kind == TERM_CONSTANT || kind == TERM_SHIFT_RIGHT_SIGNED ||
 	    (kind == TERM_SHIFT_LEFT && operand.term->b->number >= 32) ||
-	    (atom != DW_OP_shra && atom != DW_OP_div && atom != DW_OP_mod))
+	    (!is_signed && atom != DW_OP_div && atom != DW_OP_mod))
 		return false;
 	const struct type *type = debug_type_of(spot->debug, spot->variable);
 
-	return type_size(type) <= 4 && (atom == DW_OP_shra || type->is_signed);
+	return type_size(type) <= 4 && (is_signed || type->is_signed);
 }
 
 static struct slot arithmetic(const struct machine *machine, unsigned atom, struct slot a,
@@ -336,6 +337,8 @@ static struct slot unary(const struct machine *machine, const Dwarf_Op *op, stru
 		zero.term = term_constant(machine->arena, op->number);
 		return arithmetic(machine, DW_OP_plus, a, zero);
 	case DW_OP_abs:
+		if (may_lack_sign(machine, op->atom, a))
+			a.term = term_with(machine->arena, TERM_SURE_OF_SIGN, a.term, 32);
 		a.term = choose(machine->arena, compare(machine, DW_OP_lt, a, zero).term,
 		                arithmetic(machine, DW_OP_minus, zero, a).term, a.term);
 		return a;
