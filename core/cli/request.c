@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/quantity.h"
 #include "base/text.h"
@@ -25,6 +26,13 @@ static int reject(struct cli *cli, const struct setting *setting, const char *ex
 	return setting->layer == CONFIG_FLAGS ? EXIT_USAGE : EXIT_FAILURE;
 }
 
+static bool is_plain_file(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 /* The section's own module or program, else the one given. */
 static struct run_probe object_of_section(struct cli *cli, const char *section,
                                           struct run_probe otherwise)
@@ -37,12 +45,16 @@ static struct run_probe object_of_section(struct cli *cli, const char *section,
 		return otherwise;
 	if (setting == module && strcasecmp(setting->value, "kernel") == 0)
 		return (struct run_probe){ .kind = TAPLINE_OBJECT_KERNEL };
-	bool is_path = strchr(setting->value, '/') || strstr(setting->value, ".ko");
+	const char *path = config_path(&cli->config, setting, setting->value);
+	/* A bare name is a command, a library or a module, unless such a program lies beside the
+	 * file. */
+	bool is_path =
+		strchr(setting->value, '/') || strstr(setting->value, ".ko") ||
+		(setting == program && setting->layer != CONFIG_FLAGS && is_plain_file(path));
 
 	return (struct run_probe){
 		.kind = setting == program ? TAPLINE_OBJECT_PROGRAM : TAPLINE_OBJECT_MODULE,
-		.object = is_path ? config_path(&cli->config, setting, setting->value)
-		                  : setting->value,
+		.object = is_path ? path : setting->value,
 	};
 }
 
@@ -185,6 +197,21 @@ static const char *format_flag_of(const struct flags *flags, size_t index, size_
 	return format;
 }
 
+/* Whoever writes .cvs or .csv.gz does not expect text. */
+static void warn_of_unknown_ending(struct cli *cli, const char *path)
+{
+	const char *name = path_last_component(path);
+	const char *dot = strrchr(name, '.');
+
+	if (!dot || dot == name || text_equal(dot, ".out") ||
+	    config_text(&cli->config, "tapline", "format", NULL))
+		return;
+	report_warning(cli->services.reporter,
+	               "no format has the ending %s, so %s will be text\n"
+	               "choose with --format NAME; 'tapline plugins' lists them",
+	               dot, path);
+}
+
 static int add_output(struct cli *cli, struct flags *flags, const char *path, const char *format)
 {
 	struct run_output output = { .path = text_matches_any("-|/dev/stdout", path) ? NULL
@@ -200,6 +227,8 @@ static int add_output(struct cli *cli, struct flags *flags, const char *path, co
 			                      "only one output can go to standard output");
 	if (!format && output.path)
 		output.format = (const union descriptor *)registry_output_of_path(registry, path);
+	if (!format && output.path && !output.format)
+		warn_of_unknown_ending(cli, path);
 	if (!format)
 		format = config_text(&cli->config, "tapline", "format", DEFAULT_FORMAT);
 	if (!output.format)
@@ -221,7 +250,10 @@ static int complete_outputs(struct cli *cli, struct flags *flags)
 	/* What a trace writes, a replay reads. */
 	if (!flags->paths.count && !flags->formats.count && flags->mode != MODE_REPORT)
 		LIST_EACH (setting, &configured)
-			LIST_ADD(&cli->arena, &paths, (*setting)->value);
+			LIST_ADD(&cli->arena, &paths,
+			         text_starts_with((*setting)->value, "~/")
+			                 ? config_path(&cli->config, *setting, (*setting)->value)
+			                 : (*setting)->value);
 	if (!paths.count)
 		LIST_ADD(&cli->arena, &paths, "-");
 	if (flags->formats.count > paths.count && paths.count > 1)

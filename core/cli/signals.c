@@ -76,6 +76,8 @@ void signals_catch(void)
 	handle(SIGCHLD, overlook_signal);
 	handle_unless_ignored(SIGHUP, note_signal);
 	handle_unless_ignored(SIGQUIT, note_signal);
+	handle_unless_ignored(SIGUSR1, note_signal);
+	handle_unless_ignored(SIGUSR2, note_signal);
 	handle_unless_ignored(SIGALRM, note_signal);
 	handle_unless_ignored(SIGXCPU, note_signal);
 	handle_unless_ignored(SIGPIPE, overlook_signal);

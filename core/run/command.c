@@ -65,7 +65,8 @@ static _Noreturn void wait_and_exec(int channel, char *const *words)
 	_exit(STATUS_NOT_RUN);
 }
 
-int command_prepare(struct command *command, char *const *words, struct tapline_error *error)
+int command_prepare(struct command *command, char *const *words, bool spares_output,
+                    struct tapline_error *error)
 {
 	int ends[2];
 
@@ -76,6 +77,8 @@ int command_prepare(struct command *command, char *const *words, struct tapline_
 
 	if (pid == 0) {
 		close(ends[0]);
+		if (spares_output)
+			dup2(STDERR_FILENO, STDOUT_FILENO);
 		wait_and_exec(ends[1], words);
 	}
 	close(ends[1]);

@@ -21,7 +21,9 @@ struct command {
 
 /* Fails if the command is not there to be run. */
 int command_check(const char *name, struct tapline_error *error);
-int command_prepare(struct command *command, char *const *words, struct tapline_error *error);
+/* With `spares_output`, what it prints goes to standard error. */
+int command_prepare(struct command *command, char *const *words, bool spares_output,
+                    struct tapline_error *error);
 /* Lets it exec, and fails if that does. */
 int command_release(struct command *command, struct tapline_error *error);
 bool command_has_ended(struct command *command);

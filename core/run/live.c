@@ -103,7 +103,8 @@ static int set_scope(struct run *run, struct tapline_error *error)
 	} else {
 		exclude_carriers(run, &excluded);
 	}
-	if (run->request.command && command_prepare(&run->command, run->request.command, error) < 0)
+	if (run->request.command && command_prepare(&run->command, run->request.command,
+	                                            run->outputs.own_standard_output, error) < 0)
 		return -1;
 	if (request->scope == TAPLINE_SCOPE_COMMAND)
 		LIST_ADD(&run->arena, &pids, run->command.pid);

@@ -68,9 +68,10 @@ static bool would_overwrite(const struct identity *output, const char *path)
 
 static bool is_seekable(const struct output *output, const struct identity *identity)
 {
+	/* Offsets count from the file's start, and a write in append mode ignores them. */
 	if (!output->path)
-		return lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0 && !isatty(STDOUT_FILENO) &&
-		       !(fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND && identity->status.st_size > 0);
+		return lseek(STDOUT_FILENO, 0, SEEK_CUR) == 0 && !isatty(STDOUT_FILENO) &&
+		       !(fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND);
 	return !S_ISFIFO(identity->status.st_mode) && !S_ISSOCK(identity->status.st_mode);
 }
 
@@ -99,7 +100,8 @@ static int check_destination(const struct outputs *outputs, const struct output 
 	if (code)
 		return cannot_write(output, code, error);
 	if ((output->format->needs & TAPLINE_NEEDS_FILE) && !is_seekable(output, &identity)) {
-		tapline_error_set(error, ESPIPE, "the format %s needs a file, and %s is none",
+		tapline_error_set(error, ESPIPE,
+		                  "the format %s needs a file of its own, and %s is none",
 		                  output->format->plugin.name, name_of(output));
 		return tapline_fail_hint(error, "give one with -o FILE");
 	}
@@ -125,6 +127,8 @@ int outputs_create(struct outputs *outputs, const struct run_request *request,
 		output->format = &wanted->format->output;
 		output->path = wanted->path;
 		outputs->needs |= output->format->needs;
+		outputs->own_standard_output |=
+			!output->path && (output->format->needs & TAPLINE_NEEDS_FILE);
 		if (check_destination(outputs, output, request, error) < 0)
 			return -1;
 		output->instance = instance_create(request->services, wanted->format, error);

@@ -18,9 +18,10 @@ struct output {
 struct outputs {
 	struct output *items;
 	size_t count;
-	uint32_t needs; /* of any of them */
-	bool broken;    /* one has stopped taking records, so the run should end */
-	bool failed;    /* and not just for a closed pipe */
+	uint32_t needs;           /* of any of them */
+	bool own_standard_output; /* anyone else who wrote there would corrupt it */
+	bool broken;              /* one has stopped taking records, so the run should end */
+	bool failed;              /* and not just for a closed pipe */
 	struct tapline_error error;
 };
 

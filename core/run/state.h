@@ -47,8 +47,9 @@ struct run {
 	uint64_t delivered; /* records, since the last drain began */
 	uint64_t matches;
 	uint64_t first_time;
-	bool bound;     /* stream_bind() has been called */
-	bool satisfied; /* --count or --duration has been reached */
+	bool shows_trail; /* the last event was wanted, and so are the lines that belong to it */
+	bool bound;       /* stream_bind() has been called */
+	bool satisfied;   /* --count or --duration has been reached */
 };
 
 /* Checks what names the types' values, and gives the histograms their start. */

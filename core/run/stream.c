@@ -48,8 +48,18 @@ static void take_event(void *context, struct tapline_event *event,
 		return;
 	}
 	event->comm = sample->comm ? sample->comm : stacks_comm(run->stacks, &event->record);
+	if (event->type->kind == TAPLINE_EVENT_TRAIL) {
+		if (run->shows_trail)
+			emit(run, event);
+		return;
+	}
+	/* In a recording, the last failure that --count allows is followed by its trail. */
+	run->satisfied |= run->matches && run->matches == run->request.count;
+	if (run->satisfied)
+		return;
 	bool wanted = is_wanted(run, event);
 
+	run->shows_trail = wanted;
 	if (wanted && run->stack_mode && !event->stack)
 		event->stack = stacks_walk(run->stacks, sample);
 	if (run->why)
@@ -60,7 +70,7 @@ static void take_event(void *context, struct tapline_event *event,
 		return;
 	LIST_EACH (histogram, &run->histograms)
 		histogram_add(*histogram, event);
-	if (++run->matches == run->request.count)
+	if (++run->matches == run->request.count && event->type->kind != TAPLINE_EVENT_FAILURE)
 		run->satisfied = true;
 }
 
@@ -199,7 +209,8 @@ static void warn_of_unmatched_types(struct run *run)
 	string_list names = { 0 };
 
 	LIST_EACH (type, &run->types)
-		if (!where_can_match(run->request.where, *type) && names.count < 8)
+		if ((*type)->kind != TAPLINE_EVENT_TRAIL &&
+		    !where_can_match(run->request.where, *type) && names.count < 8)
 			LIST_ADD(&run->arena, &names, (*type)->name);
 	if (names.count)
 		report_warning(
@@ -311,6 +322,8 @@ int stream_end(struct run *run, struct tapline_error *error)
 	outcome->late = run->order ? order_late(run->order) : 0;
 	outcome->unpaired = run->assembler ? assembler_unpaired(run->assembler) : 0;
 	outcome->histograms = draw_histograms(run);
+	if (run->request.where)
+		where_warn_of_names(run->request.where, run->reporter);
 	if (outputs_end(&run->outputs, &outcome->totals, error) < 0)
 		return -1;
 	if (counted < 0)

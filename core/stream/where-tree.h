@@ -27,6 +27,7 @@ struct node {
 	struct tapline_value constant; /* a string's bytes end with a NUL */
 	bool is_glob;
 	const char *name;
+	bool was_tried, was_found; /* as the name of a number */
 	struct selector selector;
 };
 

@@ -226,11 +226,14 @@ static unsigned compare_with_text(struct where *where, const struct node *node,
 
 	if (left->kind == TAPLINE_VALUE_STRING)
 		return compare_strings(where, node, left, right);
+	node->right->was_tried = true;
 	if (left->label && !outcomes_are_ordered(node->outcomes)) {
 		other.bytes = left->label;
 		other.length = (uint32_t)strlen(left->label);
-		if (compare_strings(where, node, &other, right) == OUTCOME_EQUAL)
+		if (compare_strings(where, node, &other, right) == OUTCOME_EQUAL) {
+			node->right->was_found = true;
 			return OUTCOME_EQUAL;
+		}
 	}
 	if (!is_integer(left) || right->length != 1 || node->right->name)
 		return outcomes_are_ordered(node->outcomes) ? UNDECIDED : UNEQUAL;
@@ -313,4 +316,22 @@ static bool mentions(const struct node *node, const char *name)
 bool where_mentions(const struct where *where, const char *name)
 {
 	return mentions(where->root, name);
+}
+
+static void warn_of_names(const struct node *node, const struct reporter *reporter)
+{
+	if (!node)
+		return;
+	if (node->name && node->was_tried && !node->was_found)
+		report_warning(reporter,
+		               "--where: no value was called %s\n"
+		               "if that is a macro, give its number: only enumerators have names",
+		               node->name);
+	warn_of_names(node->left, reporter);
+	warn_of_names(node->right, reporter);
+}
+
+void where_warn_of_names(const struct where *where, const struct reporter *reporter)
+{
+	warn_of_names(where->root, reporter);
 }

@@ -19,6 +19,8 @@ int where_bind(struct where *where, const type_list *types, struct tapline_error
 enum verdict where_test(struct where *where, const struct tapline_event *event);
 /* False if the type lacks values without which the test is never true. */
 bool where_can_match(const struct where *where, const struct tapline_event_type *type);
+/* Warns of names such as TASK_RUNNING that were compared with numbers, and named none. */
+void where_warn_of_names(const struct where *where, const struct reporter *reporter);
 /* Gives each site what a backend can test of it. The plan's types must be the first bound. */
 void where_push_down(const struct where *where, struct plan *plan);
 

@@ -9,7 +9,8 @@
 /* perf 6.1 refuses a larger attribute, whatever the kernel's headers say. */
 enum { ATTR_SIZE = 128, PAGE_SIZE_TOLD = 4096 };
 
-static void put_attr(struct writer *out, const struct tapline_trace *trace, uint32_t index)
+static void put_attr(struct writer *out, const struct tapline_trace *trace, uint32_t index,
+                     bool lacks_kernel)
 {
 	union {
 		unsigned char bytes[ATTR_SIZE];
@@ -23,6 +24,8 @@ static void put_attr(struct writer *out, const struct tapline_trace *trace, uint
 	entry.attr.sample_type =
 		RECORDING_SAMPLE_TYPE | (trace->has_stacks ? PERF_SAMPLE_CALLCHAIN : 0);
 	entry.attr.sample_id_all = 1;
+	/* Else perf report warns that the kernel's addresses were hidden. */
+	entry.attr.exclude_kernel = lacks_kernel;
 	entry.attr.mmap = entry.attr.mmap2 = entry.attr.comm = entry.attr.task = index == 0;
 	entry.attr.use_clockid = trace->system->has_wall_clock;
 	entry.attr.clockid = CLOCK_MONOTONIC;
@@ -44,7 +47,7 @@ void features_put_front(struct features *features, struct writer *out,
 	for (uint32_t i = 0; i < trace->type_count; i++)
 		put_u64(out, i + 1);
 	for (uint32_t i = 0; i < trace->type_count; i++) {
-		put_attr(out, trace, i);
+		put_attr(out, trace, i, header->data.size > 0 && !features->has_kernel);
 		put_u64(out, sizeof(*header) + i * sizeof(uint64_t));
 		put_u64(out, sizeof(uint64_t));
 	}

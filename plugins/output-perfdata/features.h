@@ -11,13 +11,14 @@
 struct features {
 	struct perf_file_header header;
 	struct build_ids build_ids;
+	bool has_kernel; /* an event or a mapping is the kernel's */
 };
 
-/* All up to the first record. The header says that the file is unfinished. */
+/* All up to the first record. Before features_put_back(), it says that the file is unfinished. */
 void features_put_front(struct features *features, struct writer *out,
                         const struct tapline_trace *trace);
 
-/* All after the last record. Completes `header`, which the caller then writes again. */
+/* All after the last record. The caller then writes the front again. */
 void features_put_back(struct features *features, struct writer *out,
                        const struct tapline_trace *trace);
 

@@ -123,6 +123,9 @@ static void put_record(struct recorder *recorder, const struct tapline_record *r
 {
 	struct writer *out = &recorder->out;
 
+	recorder->features.has_kernel |=
+		record->context == TAPLINE_CONTEXT_KERNEL &&
+		(record->kind == TAPLINE_RECORD_EVENT || record->kind == TAPLINE_RECORD_MAPPING);
 	switch (record->kind) {
 	case TAPLINE_RECORD_EVENT:
 		put_event(recorder, (const struct tapline_event *)record);
@@ -175,7 +178,6 @@ static int end(void *instance, const struct tapline_totals *totals, struct tapli
 {
 	struct recorder *recorder = instance;
 	struct writer *out = &recorder->out;
-	const struct perf_file_header *header = &recorder->features.header;
 
 	if (totals->lost > 0)
 		put_lost_total(out, totals->lost);
@@ -183,10 +185,15 @@ static int end(void *instance, const struct tapline_totals *totals, struct tapli
 	features_put_back(&recorder->features, out, recorder->trace);
 	if (writer_flush(out, error) != 0)
 		return -1;
-	if (pwrite(out->descriptor, header, sizeof(*header), 0) != sizeof(*header))
+	if (lseek(out->descriptor, 0, SEEK_SET) < 0)
 		return tapline_fail(error, errno, "cannot finish %s: %s", out->name,
 		                    strerror(errno));
-	return 0;
+	features_put_front(&recorder->features, out, recorder->trace);
+	int result = writer_flush(out, error);
+
+	/* Standard output shares its position with the shell. */
+	lseek(out->descriptor, 0, SEEK_END);
+	return result;
 }
 
 static const struct tapline_output output = {

@@ -114,6 +114,10 @@ def test_perf_names_the_frames(live):
     assert re.search(r"100.00% +bakery +\[\.\] work\n\S+ work;outer;main;", report.stdout)
 
 
+def test_perf_misses_no_kernel_in_a_program_s_recording(live):
+    assert perf("report", "-i", "live.data", "--stdio", "--no-inline", cwd=live).stderr == ""
+
+
 def test_build_ids_and_the_architecture_are_recorded(live, program):
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
     assert f"{build_id} {program}" in perf("buildid-list", "-i", "live.data", cwd=live).lines

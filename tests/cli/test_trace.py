@@ -201,6 +201,30 @@ def test_a_bad_destination_is_refused_before_anything_runs(trace, program):
     assert "needs a file" in trace("--format", "perf.data", stdout=subprocess.PIPE, status=1).stderr
 
 
+def test_a_recording_on_standard_output_has_the_file_to_itself(tapline, trace, program, tmp_path):
+    with open(tmp_path / "a.data", "w") as file:
+        result = tapline("trace", "-x", program, "work n", "--format", "perf.data", "--",
+                         "sh", "-c", f"echo noise; {program} 2", stdout=file)
+        assert "noise" in result.stderr and "cut" not in tapline("report", "a.data").stderr
+        assert "needs a file" in trace("--format", "perf.data", stdout=file, status=1).stderr
+    with open(tmp_path / "b.data", "a") as file:
+        assert "needs a file" in trace("--format", "perf.data", stdout=file, status=1).stderr
+
+
+def test_likely_slips_get_a_word(trace):
+    assert "no format has the ending .cvs" in trace("-o", "a.cvs").stderr
+    assert "no value was called PAGE_SIZE" in trace("--where", "size == PAGE_SIZE").stderr
+    assert "errno name" in trace("--where", "n == -EINVALL", status=2).stderr
+
+
+def test_paths_in_a_file_start_from_its_folder_or_the_home(tapline, program, tmp_path):
+    (tmp_path / "team").mkdir()
+    (tmp_path / "team/server").symlink_to(program)
+    (tmp_path / "team/t.ini").write_text("[trace]\nexec = server\nprobe = work n\noutput = ~/hits.txt\n")
+    tapline("trace", "-c", "team/t.ini", "--", program, "1", env={"HOME": tmp_path / "team"})
+    assert "n=-2" in (tmp_path / "team/hits.txt").read_text()
+
+
 @pytest.mark.parametrize("where, expected", [
     ("n < 0", [-2, -1]),
     ("!(n <= 3) || size == 1", [-2, 4, 5]),

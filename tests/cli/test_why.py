@@ -229,6 +229,9 @@ def test_text_the_summary_and_a_replay(tapline, plain):
     assert "(200 calls took this trail)" in result.stdout
     assert result.stderr == "tapline: 501 calls, 401 failed on 4 trails, 0 lost, 0 missed returns\n"
     assert tapline("report", "-i", "why.data").stdout == result.stdout
+    first = result.stdout.split("\n\n")[0] + "\n"
+    for choice in (["--count", "1"], ["--where", "length < 0"]):
+        assert tapline("report", "-i", "why.data", *choice).stdout == first
 
 
 def test_the_whole_trail_and_a_count(tapline, plain):
