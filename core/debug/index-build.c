@@ -36,7 +36,9 @@ struct name {
 struct job {
 	LIST_OF(Dwarf_Off) units;
 	atomic_size_t next;
-	atomic_bool is_whole;
+	atomic_size_t missing_parts;
+	atomic_bool met_corruption;
+	bool was_interrupted;
 	const struct reporter *reporter;
 };
 
@@ -144,15 +146,19 @@ static void index_unit(struct worker *worker, const struct file_scanner *files)
 	Dwarf_Die split = { 0 };
 	uint8_t kind;
 
-	if (!dwarf_offdie(worker->dwarf, worker->unit, &die) ||
-	    dwarf_cu_info(die.cu, NULL, &kind, NULL, &split, NULL, NULL, NULL) != 0 ||
-	    dwarf_tag(&die) == DW_TAG_partial_unit)
+	if (!dwarf_offdie(worker->dwarf, worker->unit, &die) || dwarf_tag(&die) <= 0 ||
+	    dwarf_cu_info(die.cu, NULL, &kind, NULL, &split, NULL, NULL, NULL) != 0) {
+		worker->job->met_corruption = true;
+		return;
+	}
+	if (dwarf_tag(&die) == DW_TAG_partial_unit)
 		return;
 	if (kind == DW_UT_skeleton && !split.cu)
-		worker->job->is_whole = false;
-	scan_unit(kind == DW_UT_skeleton && split.cu ? &split : &die,
-	          SCAN_CODE | SCAN_INLINED | SCAN_VARIABLES | SCAN_TYPES, &worker->imported,
-	          post_entry, worker);
+		worker->job->missing_parts++;
+	if (!scan_unit(kind == DW_UT_skeleton && split.cu ? &split : &die,
+	               SCAN_CODE | SCAN_INLINED | SCAN_VARIABLES | SCAN_TYPES, &worker->imported,
+	               post_entry, worker))
+		worker->job->met_corruption = true;
 	scan_files(files, &die, post_file, worker);
 }
 
@@ -169,7 +175,7 @@ static void *work(void *context)
 			continue;
 		report_progress(job->reporter, "indexing debuginfo", i, job->units.count);
 		if (report_interrupted(job->reporter)) {
-			job->is_whole = false;
+			job->was_interrupted = true;
 			job->next = job->units.count;
 		}
 	}
@@ -296,18 +302,20 @@ static size_t start_workers(struct debug *debug, struct worker *workers, uint64_
 
 struct index_image index_build(struct debug *debug, uint64_t identity)
 {
-	struct job job = { .is_whole = true,
-		           .reporter = target_options(object_target(debug->object))->reporter };
+	struct job job = { .reporter = target_options(object_target(debug->object))->reporter };
 	struct worker workers[MAX_WORKERS] = {
 		{ .job = &job, .dwarf = debug->dwarf, .is_main = true }
 	};
 	Dwarf_Off offset = 0;
 	Dwarf_Off next;
 	size_t header_size;
+	size_t section_size;
 
 	for (; dwarf_nextcu(debug->dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0;
 	     offset = next)
 		LIST_ADD(&workers[0].arena, &job.units, offset + header_size);
+	dwarf_section_bytes(debug->dwarf, "info", &section_size);
+	job.met_corruption = offset != section_size;
 	size_t count = start_workers(debug, workers, offset);
 
 	work(&workers[0]);
@@ -318,7 +326,9 @@ struct index_image index_build(struct debug *debug, uint64_t identity)
 	report_progress(job.reporter, "indexing debuginfo", job.units.count, job.units.count);
 	struct index_image image = lay_out(&workers[0], identity);
 
-	image.is_whole = job.is_whole;
+	image.was_interrupted = job.was_interrupted;
+	image.met_corruption = job.met_corruption;
+	image.missing_parts = job.missing_parts;
 	for (size_t i = 0; i < count; i++) {
 		if (i > 0)
 			object_close_dwarf(debug->object, workers[i].dwarf);

@@ -44,6 +44,7 @@ struct index {
 	bool is_mapped;
 	uint32_t bucket_count; /* 0 until there is an index */
 	Dwarf_Off prepared;    /* units up to here are cheap to seek to */
+	bool has_reported_corruption;
 };
 
 struct index_entry {
@@ -60,8 +61,9 @@ bool index_take_entry(struct tapline_cursor *bucket, struct index_entry *entry);
 struct index_image {
 	unsigned char *bytes; /* release with free() */
 	size_t size;
-	bool is_whole; /* false if a .dwo file was missing or the user interrupted: do not keep it
-	                */
+	/* With any of these it lacks names that a later run might find, so it must not be kept. */
+	bool was_interrupted, met_corruption;
+	size_t missing_parts; /* units whose .dwo file could not be read */
 };
 
 struct index_image index_build(struct debug *debug, uint64_t identity);

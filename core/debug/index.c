@@ -53,7 +53,9 @@ static void unload(struct index *index)
 		munmap(index->bytes, index->size);
 	else /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses the reset below */
 		free(index->bytes);
-	*index = (struct index){ .path = index->path, .identity = index->identity };
+	*index = (struct index){ .path = index->path,
+		                 .identity = index->identity,
+		                 .has_reported_corruption = index->has_reported_corruption };
 }
 
 static bool load(struct index *index)
@@ -102,6 +104,21 @@ static bool save(const struct index *index, struct arena *arena)
 	return is_saved;
 }
 
+static const struct reporter *reporter_of(const struct debug *debug)
+{
+	return target_options(object_target(debug->object))->reporter;
+}
+
+void index_report_corruption(struct debug *debug)
+{
+	if (!debug->index->has_reported_corruption)
+		report_warning(reporter_of(debug),
+		               "the debuginfo in %s is corrupt, so names and inlined copies may be "
+		               "missed\ninstall, copy or build the file again",
+		               object_debug_path(debug->object));
+	debug->index->has_reported_corruption = true;
+}
+
 static void rebuild(struct debug *debug)
 {
 	struct index *index = debug->index;
@@ -112,8 +129,18 @@ static void rebuild(struct debug *debug)
 	index->size = image.size;
 	index->prepared = UINT64_MAX;
 	index_read_header(index);
-	if (index->path && image.is_whole && !save(index, &debug->arena))
-		report_detail(target_options(object_target(debug->object))->reporter,
+	if (image.met_corruption)
+		index_report_corruption(debug);
+	if (image.missing_parts > 0)
+		report_warning(reporter_of(debug),
+		               "%s lacks the .dwo file of %s, so names and inlined copies may be "
+		               "missed\nkeep those files where they were built; a .dwp is not read",
+		               object_describe(debug->object)->name,
+		               text_counted(&debug->arena, image.missing_parts, "unit"));
+	if (image.was_interrupted || image.met_corruption || image.missing_parts > 0)
+		return;
+	if (index->path && !save(index, &debug->arena))
+		report_detail(reporter_of(debug),
 		              "cannot keep the index as %s: the next run will make it again",
 		              index->path);
 }
@@ -213,6 +240,8 @@ unit_list index_find(struct debug *debug, enum index_kind kind, const char *name
 
 			if (unit)
 				LIST_ADD(arena, &units, unit);
+			else
+				index_report_corruption(debug);
 		}
 	}
 	return units;

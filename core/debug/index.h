@@ -25,6 +25,8 @@ void index_each_name(struct debug *debug, enum index_kind kind,
 void index_suggest(struct debug *debug, enum index_kind kind, struct suggestions *near);
 /* Makes seeking to a unit cheap, if there is an index already. */
 void index_prepare_units(struct debug *debug, Dwarf_Off last);
+/* Warns, once, that answers may lack what a damaged unit held. */
+void index_report_corruption(struct debug *debug);
 void index_close(struct index *index);
 
 /* How much of a name the index keeps: not a template's arguments. */

@@ -21,9 +21,9 @@ struct scanned {
 
 /*
  * Variables and types are sought in the units that it imports too, unless `imported`, which may be
- * NULL, has them already.
+ * NULL, has them already. Returns false if the unit is corrupt, and so was not seen whole.
  */
-void scan_unit(Dwarf_Die *unit, unsigned subjects, struct map *imported,
+bool scan_unit(Dwarf_Die *unit, unsigned subjects, struct map *imported,
                void (*visit)(void *context, const struct scanned *found), void *context);
 
 /* Visits the name of each file in a unit's line table, without reading the table's rows. */

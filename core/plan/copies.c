@@ -144,6 +144,8 @@ static void consider_code(void *context, const struct scanned *scanned)
 			continue;
 		const char *name = die_qualified_name(search->arena, &instance->die);
 
+		if (!name)
+			continue;
 		if ((fits_scopes(search, name) ||
 		     fits_scopes(search, die_written_name(search->arena, &instance->die))) &&
 		    (instance->caller ||
@@ -188,8 +190,9 @@ static void search_debuginfo(struct search *search)
 		add_units_of(search, *name);
 	for (size_t i = 0; i < search->units.count && !report_interrupted(reporter); i++) {
 		search->unit = search->units.items[i];
-		scan_unit(&search->unit->die, SCAN_CODE | SCAN_INLINED, NULL, consider_code,
-		          search);
+		if (!scan_unit(&search->unit->die, SCAN_CODE | SCAN_INLINED, NULL, consider_code,
+		               search))
+			index_report_corruption(search->debug);
 		report_progress(reporter, "finding copies", i + 1, search->units.count);
 	}
 }
