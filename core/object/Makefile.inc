@@ -1,6 +1,7 @@
 libcore_a_SOURCES += core/object/debuginfo.c
 libcore_a_SOURCES += core/object/debuginfod.c
 libcore_a_SOURCES += core/object/demangle.c
+libcore_a_SOURCES += core/object/demangle.h
 libcore_a_SOURCES += core/object/dwarf.c
 libcore_a_SOURCES += core/object/files.c
 libcore_a_SOURCES += core/object/files.h
@@ -22,9 +23,11 @@ libcore_a_SOURCES += core/object/program.c
 libcore_a_SOURCES += core/object/references.c
 libcore_a_SOURCES += core/object/relocate.c
 libcore_a_SOURCES += core/object/running.c
+libcore_a_SOURCES += core/object/spelling.c
 libcore_a_SOURCES += core/object/symbols.c
 libcore_a_SOURCES += core/object/target.c
 libcore_a_SOURCES += core/object/target.h
+libcore_a_SOURCES += core/object/unknown.c
 libcore_a_SOURCES += core/object/unpack.c
 
 unit_tests += tests/unit/test-object

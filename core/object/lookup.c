@@ -2,6 +2,7 @@
 /* Finding symbols by name and by address. */
 #include <fnmatch.h>
 
+#include "object/demangle.h"
 #include "object/private.h"
 
 /* Building an index costs about as much as this many scans. */

@@ -58,6 +58,7 @@ void object_destroy(struct object *object)
 		dwarf_end(object->dwarf);
 	if (object->debug != object->code)
 		image_close(object->debug);
+	image_close(object->packed_symbols);
 	image_close(object->code);
 	dwarf_end(object->supplement_dwarf);
 	image_close(object->supplement);

@@ -96,6 +96,9 @@ void object_each_symbol(struct object *object,
  */
 void object_find_symbols(struct object *object, const char *name, bool is_glob, struct arena *arena,
                          symbol_list *found);
+/* Sets the hint, and returns true, if the object only calls it or has it with other parameters. */
+bool object_hint_unknown_function(struct object *object, const char *name,
+                                  struct tapline_error *error);
 /* The symbol that covers an address. Its name has no version. */
 bool object_symbol_at(struct object *object, uint64_t address, struct symbol *symbol);
 /* The last mark such as $t, by which assemblers tell kinds of code, up to an address; or "". */
@@ -120,7 +123,7 @@ bool object_start_of_code_mapping(struct object *object, uint64_t length, uint64
 bool object_address_of_run_time(struct object *object, uint64_t run_time_address,
                                 uint64_t *address);
 
-/* A C++ name as written in the source, without its parameters unless asked; any other unchanged. */
+/* A C++ or Rust name as in the source, without its parameters unless asked; others unchanged. */
 const char *symbol_demangle(struct arena *arena, const char *name, bool with_parameters);
 
 #endif

@@ -65,6 +65,8 @@ struct object {
 
 	struct image *debug; /* may be `code` */
 	bool has_sought_debug;
+	struct image *packed_symbols; /* from .gnu_debugdata */
+	bool has_sought_packed_symbols;
 	string_list debug_candidates; /* where its kind keeps debuginfo */
 	const char *debug_refusal;    /* why a file that was found is of no use */
 	const char *debug_hint;
@@ -140,10 +142,7 @@ void object_sift_symbols(struct object *object, const struct sieve *sieve, symbo
 bool object_has_own_symbols(const struct object *object);
 /* Whether local symbols are known too. */
 bool object_has_all_symbols(struct object *object);
+bool object_imports(struct object *object, const char *name);
 void object_each_exported_symbol(struct object *object, symbol_visitor *visit, void *context);
-
-/* demangle.c */
-bool symbol_is_mangled(const char *name);
-bool symbol_matches_source_name(const char *mangled, const char *wanted, bool is_glob);
 
 #endif

@@ -20,7 +20,7 @@ static bool open_table(struct table *table, const struct image *image, uint32_t 
 	const struct section *section = image_section_of_type(image, type);
 	Elf_Data *data = image_table(image, section);
 
-	if (!image || !data || section->link >= image->sections.count)
+	if (!data || section->link >= image->sections.count)
 		return false;
 	table->image = image;
 	table->entries = data->d_buf;
@@ -150,18 +150,20 @@ static bool may_pass(const struct table *table, size_t index, const struct sieve
 	       entry.st_value + entry.st_size >= sieve->first;
 }
 
-static void visit_table(struct object *object, const struct image *image, uint32_t type,
+/* Returns false if the visitor stopped it. */
+static bool visit_table(struct object *object, const struct image *image, uint32_t type,
                         const struct sieve *sieve, symbol_visitor *visit, void *context)
 {
 	struct table table = { .arch = object->description.arch };
 	struct symbol symbol;
 
 	if (!open_table(&table, image, type))
-		return;
+		return true;
 	for (size_t i = 1; i < table.count; i++)
 		if (may_pass(&table, i, sieve) && read_symbol(&table, i, &symbol) &&
 		    !visit(context, &symbol))
-			return;
+			return false;
+	return true;
 }
 
 bool object_has_own_symbols(const struct object *object)
@@ -182,9 +184,49 @@ static const struct image *image_with_symbols(struct object *object)
 	return object_has_own_symbols(object) ? object->code : NULL;
 }
 
+/* Some distributions keep the functions that are not exported in a packed file within the file. */
+static const struct image *packed_symbols(struct object *object)
+{
+	const struct image *code = object->code;
+	struct tapline_error error;
+
+	if (object->has_sought_packed_symbols)
+		return object->packed_symbols;
+	object->has_sought_packed_symbols = true;
+	struct tapline_cursor packed =
+		image_read_section(code, image_section_named(code, ".gnu_debugdata"));
+
+	if (packed.left == 0)
+		return NULL;
+	const char *name = arena_format(&object->arena, ".gnu_debugdata in %s", code->path);
+
+	object->packed_symbols =
+		image_of_descriptor(file_in_memory(packed.at, packed.left), name, &error);
+	if (!object->packed_symbols)
+		report_warning(object->target->options.reporter, "%s", error.message);
+	return object->packed_symbols;
+}
+
 bool object_has_all_symbols(struct object *object)
 {
 	return !object->code || image_with_symbols(object);
+}
+
+bool object_imports(struct object *object, const char *name)
+{
+	bool is_program = object->description.kind == TAPLINE_OBJECT_PROGRAM;
+	struct table table = { 0 };
+
+	if (!open_table(&table, object->code, is_program ? SHT_DYNSYM : SHT_SYMTAB))
+		return false;
+	for (size_t i = 1; i < table.count; i++) {
+		GElf_Sym entry = entry_at(&table, i);
+
+		if (entry.st_shndx == SHN_UNDEF &&
+		    strcmp(name_at(&table, entry.st_name), name) == 0)
+			return true;
+	}
+	return false;
 }
 
 void object_each_exported_symbol(struct object *object, symbol_visitor *visit, void *context)
@@ -207,8 +249,8 @@ void object_sift_symbols(struct object *object, const struct sieve *sieve, symbo
 
 	if (image)
 		visit_table(object, image, SHT_SYMTAB, sieve, visit, context);
-	else
-		visit_table(object, object->code, SHT_DYNSYM, sieve, visit, context);
+	else if (visit_table(object, object->code, SHT_DYNSYM, sieve, visit, context))
+		visit_table(object, packed_symbols(object), SHT_SYMTAB, sieve, visit, context);
 }
 
 void object_each_symbol(struct object *object, symbol_visitor *visit, void *context)

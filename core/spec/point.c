@@ -9,7 +9,8 @@
 #define CLONE_NAMES                                                                                \
 	"*.isra.[0-9]*|*.constprop.[0-9]*|*.part.[0-9]*|*.cold|*.cold.[0-9]*|*.llvm.[0-9]*|"       \
 	"*.lto_priv.[0-9]*|*.localalias"
-#define SOURCE_NAMES "*.[chCsS]|*.cc|*.hh|*.[ch]pp|*.[ch]xx|*.rs"
+#define ALLOCATORS " new| new[!a-zA-Z0-9_]*| delete| delete[!a-zA-Z0-9_]*"
+#define SOURCE_NAMES "*.[chCsS]|*.cc|*.hh|*.[ch]pp|*.[ch]xx|*.rs|*.go"
 
 struct name {
 	const char *start;
@@ -53,6 +54,23 @@ static size_t operator_length(const struct name *name, const char *at)
 	return length;
 }
 
+/* The same for words that a space parts from a C++ name: operator new, operator int, f() const. */
+static size_t spaced_word_length(const struct name *name, const char *at)
+{
+	size_t length = 1;
+
+	if (*at != ' ' || !is_name_start(at[1]))
+		return 0;
+	while (is_name_part(at[length]))
+		length++;
+	if (text_ends_with(name->plain, ")"))
+		return length == strlen(" const") && text_starts_with(at, " const") ? length : 0;
+	if (!text_ends_with(name->plain, "::operator") &&
+	    !(strcmp(name->plain, "operator") == 0 && text_matches_any(ALLOCATORS, at)))
+		return 0;
+	return length + (text_starts_with(at + length, "[]") ? 2 : 0);
+}
+
 /* The length of C++ template arguments or parameters, which may hold anything; 0 if unclosed. */
 static size_t bracketed_length(const char *at)
 {
@@ -88,10 +106,11 @@ static int scan_name(struct scanner *scanner, struct name *name)
 	*name = (struct name){ .start = scanner->at,
 		               .plain = arena_alloc(scanner->arena, room, 1),
 		               .glob = arena_alloc(scanner->arena, room, 2) };
-	while (!scan_at_word_end(scanner)) {
+	for (size_t length;
+	     (length = spaced_word_length(name, scanner->at)) || !scan_at_word_end(scanner);) {
 		char c = *scanner->at;
-		size_t length = operator_length(name, scanner->at);
 
+		length = length ? length : operator_length(name, scanner->at);
 		if (length > 0 || text_starts_with(scanner->at, "::")) {
 			take(scanner, name, length ? length : 2);
 		} else if ((length = bracketed_length(scanner->at)) > 0) {

@@ -140,6 +140,17 @@ def test_damaged_debuginfo(tapline, build, tmp_path):
     assert "cannot read the debuginfo" in refusal(tapline, "other")
 
 
+def test_symbols_packed_into_a_stripped_file(tapline, build, tmp_path):
+    need_tools("xz")
+    program = build()
+    definition = tapline("probe", "-x", program, "-D", "moor").stdout
+    split(program, tmp_path / "full", link=False)
+    run("objcopy", "--strip-all", "--keep-symbol=moor", tmp_path / "full", tmp_path / "few")
+    run("xz", tmp_path / "few")
+    run("objcopy", f"--add-section=.gnu_debugdata={tmp_path}/few.xz", program)
+    assert tapline("probe", "-x", program, "-D", "moor").stdout == definition
+
+
 def test_files_that_are_no_programs(tapline, build, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "script").write_text("#!/bin/sh\n")
