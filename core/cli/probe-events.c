@@ -228,6 +228,8 @@ int probe_delete(struct probe_command *command, struct tapline_error *error)
 		return -1;
 	if (chosen.count > 0)
 		return probe_delete_events(command, &chosen, error);
+	/* Scripts clear their events with -q before they add them. */
+	command->fails_silently = command->cli.terminal.verbosity < 0;
 	tapline_error_set(error, ENOENT, "\"%s\" does not hit any event",
 	                  text_join(&command->cli.arena, &command->deletions, " | "));
 	return tapline_fail_hint(error, "'tapline probe -l' lists them");

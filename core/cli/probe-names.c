@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "cli/probe.h"
 
+#define ANONYMOUS "(anonymous namespace)::"
+
 enum { LONGEST_NAME = 63 };
 
 static bool is_name_character(char c)
@@ -57,8 +59,12 @@ static const char *base_name(struct arena *arena, const struct probe_spec *spec,
 
 	if (spec->event)
 		return spec->event;
-	if (!function)
-		return arena_format(arena, "abs_%" PRIx64, site->site->place->address);
+	if (!function || point->kind == POINT_ADDRESS)
+		return arena_format(arena, "abs_%" PRIx64,
+		                    point->kind == POINT_ADDRESS ? point->offset
+		                                                 : site->site->place->address);
+	if (text_starts_with(function, ANONYMOUS))
+		function += strlen(ANONYMOUS);
 	/* Without what marks a clone, a version, or an overload. */
 	return as_identifier(arena, function, strcspn(function, ".@("));
 }

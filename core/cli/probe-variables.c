@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* tapline probe -V: the variables that can be read at each site of a probe point. */
 #include <errno.h>
+#include <inttypes.h>
 
 #include "cli/probe.h"
 #include "debug/global.h"
@@ -14,18 +15,79 @@
 struct listing {
 	const struct spot *spot;
 	const struct filter *filter;
+	bool with_ranges;
 	string_list hiding; /* the names of inner scopes */
 	string_list lines;
 };
 
-static void add(struct listing *listing, const char *name, Dwarf_Die *die)
+/* `mark` and `ranges` are shown with --range. */
+static void add(struct listing *listing, const char *mark, const struct type *type,
+                const char *name, const char *ranges)
 {
 	struct arena *arena = listing->spot->arena;
+	const char *line = arena_format(arena, "%s\t%s", type_spelling(arena, type), name);
 
-	LIST_ADD(arena, &listing->lines,
-	         arena_format(arena, "%s\t%s",
-	                      type_spelling(arena, debug_type_of(listing->spot->debug, die)),
-	                      name));
+	if (listing->with_ranges)
+		line = arena_format(arena, "[%s]\t%s%s", mark, line, ranges);
+	LIST_ADD(arena, &listing->lines, line);
+}
+
+/* A variable with one location, or a constant, has it wherever its function has code. */
+static range_list ranges_of(struct arena *arena, struct variable *variable)
+{
+	range_list ranges = { 0 };
+	Dwarf_Attribute location;
+	Dwarf_Addr base;
+	Dwarf_Addr start;
+	Dwarf_Addr end;
+	Dwarf_Op *operations;
+	size_t count;
+
+	if (!dwarf_attr_integrate(&variable->die, DW_AT_location, &location))
+		return dwarf_hasattr_integrate(&variable->die, DW_AT_const_value)
+		               ? variable->instance->ranges
+		               : ranges;
+	for (ptrdiff_t next = 0; (next = dwarf_getlocations(&location, next, &base, &start, &end,
+	                                                    &operations, &count)) > 0;) {
+		if (end == (Dwarf_Addr)-1)
+			return variable->instance->ranges;
+		if (count > 0 && start < end)
+			LIST_ADD(arena, &ranges, { start, end });
+	}
+	return ranges;
+}
+
+/* As offsets from the symbol around the spot, so a part that was moved away is left out. */
+static const char *ranges_text(const struct spot *spot, struct variable *variable)
+{
+	struct arena *arena = spot->arena;
+	range_list ranges = ranges_of(arena, variable);
+	string_list parts = { 0 };
+	struct symbol symbol;
+
+	if (!object_symbol_at(spot->object, spot->address, &symbol))
+		return "";
+	LIST_EACH (range, &ranges)
+		if (range->start - symbol.address < symbol.size)
+			LIST_ADD(arena, &parts,
+			         arena_format(arena, "%" PRIu64 "-%" PRIu64,
+			                      range->start - symbol.address,
+			                      range->end - symbol.address));
+	if (parts.count == 0)
+		return "";
+	return arena_format(arena, "\t@<%s+[%s]>", symbol_demangle(arena, symbol.name, false),
+	                    text_join(arena, &parts, ","));
+}
+
+static void add_local(struct listing *listing, struct variable *variable, bool is_visible)
+{
+	const struct spot *spot = listing->spot;
+	bool is_here = is_visible && !storage_absence(variable_storage(spot, variable));
+	const char *ranges = listing->with_ranges ? ranges_text(spot, variable) : "";
+
+	if (is_here || *ranges)
+		add(listing, is_here ? "VAL" : "INV", debug_type_of(spot->debug, &variable->die),
+		    variable->name, ranges);
 }
 
 static bool is_wanted(const struct listing *listing, const char *name)
@@ -43,10 +105,15 @@ static void add_locals(struct listing *listing, struct instance *instance)
 	LIST_EACH (variable, &variables) {
 		if (!variable_is_visible(spot, variable) || !is_wanted(listing, variable->name))
 			continue;
-		if (!storage_absence(variable_storage(spot, variable)))
-			add(listing, variable->name, &variable->die);
+		add_local(listing, variable, true);
 		LIST_ADD(spot->arena, &listing->hiding, variable->name);
 	}
+	if (!listing->with_ranges)
+		return;
+	variables = variables_of(spot, instance);
+	LIST_EACH (variable, &variables)
+		if (is_wanted(listing, variable->name))
+			add_local(listing, variable, false);
 }
 
 static bool has_storage(const struct spot *spot, Dwarf_Die *die)
@@ -67,28 +134,28 @@ static void add_global(void *context, const struct scanned *scanned)
 	const char *name = die_string(scanned->die, DW_AT_name);
 
 	if (is_wanted(listing, name) && has_storage(listing->spot, scanned->die))
-		add(listing, die_qualified_name(listing->spot->arena, scanned->die), scanned->die);
+		add(listing, "EXT", debug_type_of(listing->spot->debug, scanned->die),
+		    die_qualified_name(listing->spot->arena, scanned->die), "");
 }
 
 static void add_prototype(struct listing *listing, const struct point *point)
 {
 	struct tapline_error ignored;
 	struct scope scope = scope_of_point(point, false, &ignored);
-	struct arena *arena = point->spot.arena;
 	named_place_list parameters = { 0 };
 
 	places_in_scope(&scope, true, &parameters);
 	LIST_EACH (each, &parameters)
 		if (is_wanted(listing, each->name) && !storage_absence(each->place.storage))
-			LIST_ADD(arena, &listing->lines,
-			         arena_format(arena, "%s\t%s",
-			                      type_spelling(arena, each->place.type), each->name));
+			add(listing, "VAL", each->place.type, each->name, "");
 }
 
 static void show_site(struct probe_command *command, const struct point *point,
                       const struct filter *filter)
 {
-	struct listing listing = { .spot = &point->spot, .filter = filter };
+	struct listing listing = { .spot = &point->spot,
+		                   .filter = filter,
+		                   .with_ranges = command->ranges };
 	struct instance *instance = point->spot.instance;
 
 	for (struct instance *each = instance; each;
@@ -105,8 +172,7 @@ static void show_site(struct probe_command *command, const struct point *point,
 	probe_print_sorted(command, "\t\t", &listing.lines);
 }
 
-/* Without debuginfo there may still be BTF. Fails, with the reason, if nothing describes any site.
- */
+/* Fails, with the reason, if neither debuginfo nor BTF describes any site. */
 static int check_described(const point_list *points, struct tapline_error *error)
 {
 	LIST_EACH (point, points) {

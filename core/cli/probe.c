@@ -13,6 +13,7 @@ enum { DEFAULT_MAX_PROBES = 128, HELP_SHOWN = -1 };
 
 enum {
 	OPTION_EXTERNS = OPTION_OWN,
+	OPTION_RANGE,
 	OPTION_FILTER,
 	OPTION_NO_INLINES,
 	OPTION_MAX_PROBES,
@@ -20,6 +21,8 @@ enum {
 	OPTION_DEMANGLE,
 	OPTION_NO_DEMANGLE,
 	OPTION_DEMANGLE_KERNEL,
+	OPTION_CACHE,
+	OPTION_SYMFS,
 };
 
 static const char help[] =
@@ -50,6 +53,7 @@ static const char help[] =
 	"  -f, --force                  add even if the name is taken, as NAME_1\n"
 	"  -n, --dry-run                say what -a or -d would do\n"
 	"      --externs                with -V, show global variables too\n"
+	"      --range                  with -V, show where in the function each can be read\n"
 	"      --filter FILTER          with -V, -F or -l: globs joined by !, &, | and brackets\n"
 	"      --no-inlines             leave out inlined copies of a function\n"
 	"      --max-probes N           allow a probe this many sites (128)\n"
@@ -82,6 +86,7 @@ static const struct option options[] = {
 	{ "force", no_argument, NULL, 'f' },
 	{ "dry-run", no_argument, NULL, 'n' },
 	{ "externs", no_argument, NULL, OPTION_EXTERNS },
+	{ "range", no_argument, NULL, OPTION_RANGE },
 	{ "filter", required_argument, NULL, OPTION_FILTER },
 	{ "no-inlines", no_argument, NULL, OPTION_NO_INLINES },
 	{ "max-probes", required_argument, NULL, OPTION_MAX_PROBES },
@@ -90,6 +95,8 @@ static const struct option options[] = {
 	{ "no-demangle", no_argument, NULL, OPTION_NO_DEMANGLE },
 	{ "demangle-kernel", no_argument, NULL, OPTION_DEMANGLE_KERNEL },
 	{ "no-demangle-kernel", no_argument, NULL, OPTION_DEMANGLE_KERNEL },
+	{ "cache", no_argument, NULL, OPTION_CACHE },
+	{ "symfs", required_argument, NULL, OPTION_SYMFS },
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
 };
@@ -190,6 +197,9 @@ static int take_flag(struct probe_command *command, int option, char **argv)
 	case OPTION_EXTERNS:
 		command->externs = true;
 		return 0;
+	case OPTION_RANGE:
+		command->ranges = true;
+		return 0;
 	case OPTION_NO_INLINES:
 		command->resolver.no_inlines = true;
 		return 0;
@@ -199,6 +209,13 @@ static int take_flag(struct probe_command *command, int option, char **argv)
 		return 0;
 	case OPTION_DEMANGLE_KERNEL: /* --demangle covers the kernel too */
 		return 0;
+	case OPTION_CACHE:
+		return terminal_usage("probe", "there is no --cache\nmarkers need none, and an INI "
+		                               "file can keep probes by name");
+	case OPTION_SYMFS:
+		return terminal_usage("probe",
+		                      "there is no --symfs\nname the files with -k, -m or -x, "
+		                      "and use --set tapline.debuginfo_path=FOLDER");
 	case 'h':
 		fputs(help, stdout);
 		return HELP_SHOWN;
@@ -353,7 +370,8 @@ int command_probe(int argc, char **argv)
 
 	if (status == 0 && act(&command, &error) != 0) {
 		fflush(stdout);
-		status = terminal_error(&command.cli.terminal, &error);
+		status = command.fails_silently ? EXIT_FAILURE
+		                                : terminal_error(&command.cli.terminal, &error);
 	}
 	instance_destroy(command.backend);
 	resolver_release(&command.resolver);

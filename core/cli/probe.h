@@ -28,10 +28,11 @@ struct probe_command {
 	string_list deletions;
 	const char *filter;
 	struct probe_target last_target;
-	bool dry_run, force, externs, mangled;
+	bool dry_run, force, externs, ranges, mangled;
 	int max_probes;
 	int namespace_pid;
 
+	bool fails_silently;
 	struct target *target;
 	struct resolver resolver;
 	struct plugin_instance *backend;

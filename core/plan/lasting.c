@@ -160,11 +160,21 @@ static int capture_argument(const struct draft *draft, const struct argument_spe
 	                                          "`tapline trace` names the lines where this can");
 }
 
+/* Filters and scripts know perf's name for a variable with a type: path_string for path:string. */
+static const char *default_name(struct arena *arena, const struct argument_spec *argument)
+{
+	const char *name = spec_source_name(argument->expression);
+
+	if (argument->expression->kind != EXPRESSION_NAME || !argument->type.name)
+		return name;
+	return arena_format(arena, "%s_%s", name, argument->type.name);
+}
+
 static int add_argument(struct builder *builder, const struct argument_spec *argument)
 {
 	const char *name = argument->name
 	                           ? argument->name
-	                           : claim_name(builder, spec_source_name(argument->expression));
+	                           : claim_name(builder, default_name(builder->arena, argument));
 	struct tapline_capture capture;
 	struct tapline_error error;
 	size_t lacking = 0;

@@ -70,6 +70,7 @@ static int parse_named_type(struct scanner *scanner, struct display_type *type)
 		if (strcmp(types[i].name, near.wanted) != 0)
 			continue;
 		*type = (struct display_type){ .display = types[i].display,
+			                       .name = types[i].name,
 			                       .width = types[i].width,
 			                       .user = strcmp(near.wanted, "ustring") == 0 };
 		return 0;

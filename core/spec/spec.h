@@ -94,7 +94,8 @@ enum display {
 /* What follows the colon. */
 struct display_type {
 	enum display display;
-	uint32_t width;                 /* bytes; 0 for :u, :s and :x. A bitfield's container */
+	const char *name; /* such as "u32"; NULL for a bitfield, or if no type was given */
+	uint32_t width;   /* bytes; 0 for :u, :s and :x. A bitfield's container */
 	uint32_t bit_width, bit_offset; /* bWIDTH@OFFSET/CONTAINER */
 	uint32_t element_count;         /* TYPE[N]; else 0 */
 	uint32_t string_limit;          /* string(N); else 0 */

@@ -72,6 +72,7 @@ def test_lines_are_laid_out_as_by_perf(tapline, perf, plain, lines):
         ["-F", "w*|m*"],
         ["--funcs=_hid*"],
         ["-D", "work n job->id name=job->name:string job"],
+        ["-D", "work n:u8 n:x job->id:u16 job:x64"],
         ["-D", "g:e=work%return $retval", "-D", "work x=+8(%si):u16 %di $comm"],
     ],
 )
@@ -92,6 +93,49 @@ def test_cxx_names(tapline, compile_c):
     assert tapline("probe", "-x", program, "-D", "farm::Silo::fill").stdout.startswith("p:probe_silo/farm_Silo_fill ")
 
 
+OVERLOADS = """
+#include <string>
+namespace { int hidden(int n) { return n; } }
+namespace farm {
+struct Silo {
+    int level() const { return 1; }
+    int level() { return 2; }
+    operator int() const { return 3; }
+    int label(const char *, unsigned) { return 4; }
+    int label(const std::string &) { return 5; }
+    int label(char *const *) { return 6; }
+};
+template <class T> T twice(T value) { return 2 * value; }
+}
+int main() {
+    farm::Silo silo;
+    const farm::Silo &view = silo;
+    return hidden(silo) + view.level() + silo.level() + silo.label("", 0) + silo.label("") + silo.label((char **)0) +
+           farm::twice(1L) + farm::twice(1);
+}
+"""
+
+
+@pytest.mark.parametrize("flags", ["-g", "-g0"])
+def test_cxx_names_as_people_write_them(tapline, compile_c, flags):
+    program = compile_c(OVERLOADS, flags, cc="g++")
+    meanings = {
+        "Silo::level() const": "_ZNK4farm4Silo5levelEv",
+        "farm::Silo::operator int": "_ZNK4farm4SilocviEv",
+        "label(const char *, unsigned)": "_ZN4farm4Silo5labelEPKcj",
+        "Silo::label(const std::string &)": "_ZN4farm4Silo5labelERK*",
+        "::farm::Silo::label(char *const *)": "_ZN4farm4Silo5labelEPKPc",
+        "twice<long>(long)": "_ZN4farm5twiceIlEET_S1_",
+        "(anonymous namespace)::hidden": "_ZN12_GLOBAL__N_16hiddenEi",
+    }
+
+    def places(names):
+        return [line.split()[1] for line in tapline("probe", "-x", program, *(f"-D{name}" for name in names)).lines]
+
+    assert places(meanings) == places(meanings.values())
+    assert len(places(["Silo::level(void)"])) == 2
+
+
 def names_of(result):
     return [line.split()[0] for line in result.lines]
 
@@ -110,6 +154,23 @@ def test_event_names(tapline, app, compile_c):
     assert names_of(tapline("probe", "-x", program, "-D", "ff*%return")) == [f"r:probe_prog/{'f' * 55}__return"]
 
 
+def test_an_address_names_its_event(tapline, app):
+    address = tapline("probe", "-x", app, "-D", "work").stdout.split(":0x")[1].strip()
+    assert names_of(tapline("probe", "-x", app, "-D", f"0x{address}")) == [f"p:probe_app/abs_{address}"]
+
+
+def test_a_glob_with_too_many_sites_keeps_the_functions_that_are_not_inlined(tapline, app):
+    result = tapline("probe", "-x", app, "--max-probes=2", "-D", "*w[oi]*")
+    assert names_of(result) == ["p:probe_app/work"] and "--max-probes 3 takes them all" in result.stderr
+    assert "the limit is 1" in tapline("probe", "-x", app, "--max-probes=1", "-D", "[wm]*", status=1).stderr
+
+
+def test_ranges_are_perfs(tapline, perf, app):
+    ours, theirs = (tool("probe", "-x", app, "-V", "work", "--range").lines for tool in (tapline, perf))
+    assert ours[2].startswith("\t\t[INV]\tint\tsum\t@<work+[")
+    assert ours[3:] == [line for line in theirs if line.startswith("\t\t[VAL]")]
+
+
 def test_a_target_holds_for_the_probes_after_it(tapline, app, plain):
     paths = [line.split()[1] for line in tapline("probe", "-x", app, "-Dwork", "-x", plain, "-Dmain").lines]
     assert [path.partition(":")[0] for path in paths] == [str(app), str(plain)]
@@ -125,6 +186,7 @@ def test_a_target_holds_for_the_probes_after_it(tapline, app, plain):
         (["--max-probes=0", "-D", "work"], 2, "positive number"),
         (["--max-probes=1", "-D", "twice"], 1, "2 sites, and the limit is 1"),
         (["--no-inlines", "-D", "twice"], 1, "inlined everywhere"),
+        (["--cache", "-l"], 2, "markers need none"),
         (["-F", "a |"], 1, "bad filter at column 4"),
         (["-V", "work n"], 1, "without arguments"),
         (["-L", "work:4294967296"], 1, "at most"),
@@ -194,6 +256,7 @@ def test_names_that_are_taken(tapline, own):
     tapline("probe", "-d", f"probe_{own.name}:work_[0-9]")
     assert listed(tapline, own) == ["work", "work_L4"]
     assert "does not hit any event" in tapline("probe", "-d", f"probe_{own.name}:x", status=1).stderr
+    assert tapline("probe", "-qd", f"probe_{own.name}:x", status=1).stderr == ""
 
 
 @pytest.mark.exclusive
@@ -233,7 +296,7 @@ def test_the_kernel_reads_right_values(tapline, perf, own, compile_c):
     perf("record", "-N", "-e", f"{group}:*", "--", own)
     # perf script itself misprints arrays and negative shorts.
     shown = tapline("report", "-i", "perf.data").stdout
-    assert f'n=-7 low=5 wide=999999 to=90 row={{-4,5,6}} one=-4 words=97 k=3 arg9="{own.name}"' in shown
+    assert f'n_s64=-7 low=5 wide=999999 to=90 row={{-4,5,6}} one=-4 words=97 k=3 arg9="{own.name}"' in shown
     assert "arg1=-7 arg2=0x9" in shown
     assert tapline("probe", "-x", own, "-D", "sdt_shop:sold").stdout.startswith("p:sdt_shop/sold ")
 
