@@ -160,6 +160,22 @@ static struct call_node *add_site(struct call_node *parent, const struct tapline
 	                 kind_of(event->record.context));
 }
 
+/* The stack of a whole call is that of its return, which starts in the caller. */
+static bool lacks_callee(const struct tapline_event *event)
+{
+	const struct tapline_stack *stack = event->stack;
+	uint32_t kind = event->type->kind;
+	uint32_t first = 0;
+
+	while (stack && first < stack->frame_count && stack->frames[first]->inlined)
+		first++;
+	if (!stack || first == stack->frame_count)
+		return first == 0;
+	/* Unless it had to be taken at the entry. */
+	return (kind == TAPLINE_EVENT_CALL || kind == TAPLINE_EVENT_FAILURE) &&
+	       (stack->frames[first]->offset != 0 || !stack->frames[first]->function);
+}
+
 /* The steps of a function have one stack, so the line tells them apart. */
 static struct call_node *add_line(struct profile *profile, struct call_node *parent,
                                   const struct tapline_event *event)
@@ -181,7 +197,7 @@ struct call_node *profile_symbol(struct profile *profile, struct call_node *pare
 {
 	const struct tapline_stack *stack = event->stack;
 
-	for (uint32_t i = 0; stack && i < stack->frame_count; i++)
+	for (uint32_t i = 0; !lacks_callee(event) && i < stack->frame_count; i++)
 		if (!stack->frames[i]->inlined)
 			return add_frame(profile, parent, stack->frames[i],
 			                 stack->frames[i]->object);
@@ -200,11 +216,13 @@ struct call_node *profile_frames(struct profile *profile, struct call_node *pare
 		node = add_line(profile, node, event);
 	else if (cut)
 		node = profile_heading(node, RENDER_CUT_MARK);
-	if (count == 0)
+	if (!outermost_first && lacks_callee(event))
 		node = add_site(node, event);
 	for (uint32_t i = 0; i < count; i++)
 		node = add_frame(profile, node, stack->frames[outermost_first ? count - 1 - i : i],
 		                 NULL);
+	if (outermost_first && lacks_callee(event))
+		node = add_site(node, event);
 	if (outermost_first)
 		return add_line(profile, node, event);
 	return cut ? profile_heading(node, RENDER_CUT_MARK) : node;

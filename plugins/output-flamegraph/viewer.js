@@ -37,7 +37,7 @@
             holder.setAttribute(name, value);
         box.id = "search";
         box.type = "search";
-        box.placeholder = "Search (regular expression)";
+        box.placeholder = "Search (text or regex)";
         holder.appendChild(box);
         graph.appendChild(holder);
         return box;

@@ -211,6 +211,11 @@ def test_a_recording_on_standard_output_has_the_file_to_itself(tapline, trace, p
         assert "needs a file" in trace("--format", "perf.data", stdout=file, status=1).stderr
 
 
+def test_the_time_of_a_call_goes_to_the_function_and_not_its_caller(tapline, program):
+    folded = tapline("trace", "-x", program, "work%call", "--format", "folded", "--", program, "3").stdout
+    assert folded.endswith(";main;run;work 3\n")
+
+
 def test_likely_slips_get_a_word(trace):
     assert "no format has the ending .cvs" in trace("-o", "a.cvs").stderr
     assert "no value was called PAGE_SIZE" in trace("--where", "size == PAGE_SIZE").stderr
