@@ -16,6 +16,7 @@ struct registry {
 	string_list folders;
 	LIST_OF(size_t) folder_ends; /* each folder's files end before this one */
 	LIST_OF(struct plugin_file) files;
+	string_list passed_over; /* the broken files that have been warned of */
 	const char *volatile loading;
 };
 
@@ -147,6 +148,22 @@ static const union descriptor *search_files(struct registry *registry, size_t fi
 	return NULL;
 }
 
+/* A broken file that was meant to replace a plugin must not be passed over in silence. */
+static void warn_of_fallback(struct registry *registry, const struct tapline_plugin *found)
+{
+	struct query query = { found->kind, .likely_name = found->name };
+
+	LIST_EACH (file, &registry->files) {
+		if (!file->failure || likeness_of(file, &query) != SAME_NAME ||
+		    string_list_has(&registry->passed_over, file->path))
+			continue;
+		LIST_ADD(&registry->arena, &registry->passed_over, file->path);
+		report_warning(registry->reporter,
+		               "%s\nanother plugin called '%s' is used in its place",
+		               file->failure->message, found->name);
+	}
+}
+
 static const union descriptor *search(struct registry *registry, const struct query *query)
 {
 	const union descriptor *found = NULL;
@@ -157,6 +174,8 @@ static const union descriptor *search(struct registry *registry, const struct qu
 			found = search_files(registry, first, *end, query);
 		first = *end;
 	}
+	if (found)
+		warn_of_fallback(registry, &found->plugin);
 	return found;
 }
 

@@ -71,6 +71,11 @@ def test_the_first_folder_wins(tapline, vendor):
     assert "output-text.so" not in loaded(plan(tapline, "-v"))
 
 
+def test_a_broken_replacement_is_not_passed_over_in_silence(tapline, vendor):
+    path = vendor("output-text.so", "acme.output.plugin.abi_version = 2")
+    assert plan(tapline).stderr.count(f"warning: cannot load the plugin {path}") == 1
+
+
 def test_a_missing_plugin_is_named_with_those_that_exist(tapline):
     stderr = plan(tapline, "--format", "cvs", status=1).stderr
     assert "no output plugin called 'cvs'" in stderr and "did you mean csv?" in stderr and "plugin_path" in stderr
