@@ -346,6 +346,13 @@ __attribute__((noipa)) int merged(int a, int b)
     return fetch(b);
 }
 
+__attribute__((noipa)) int plain(int n)
+{
+    if (n)
+        return -1;
+    return fetch(n);
+}
+
 DEFINE_CALL(wrapped)
 {
     if (n)
@@ -353,7 +360,7 @@ DEFINE_CALL(wrapped)
     return fetch(n);
 }
 
-int main(void) { sink = joined(1) + merged(1, 0) + call_wrapped(1) + merged(0, 0); }
+int main(void) { sink = joined(1) + merged(1, 0) + call_wrapped(1) + merged(0, 0) + plain(1); }
 """
 
 
@@ -379,6 +386,10 @@ def test_of_merged_tests_none_is_singled_out(tapline, misleading):
 
 def test_the_body_that_a_macro_wraps_is_followed(tapline, misleading):
     assert notes_of(why(tapline, misleading, "call_wrapped")) == [("if (n)", EXIT)]
+
+
+def test_a_plain_minus_one_is_no_errno(tapline, misleading):
+    assert "plain(n=1) = -1 " in tapline("why", "-x", misleading, "plain", "--", misleading).stdout
 
 
 def test_a_success_is_blamed_on_no_line(tapline, misleading):

@@ -175,7 +175,7 @@ struct blame blame_trail(struct arena *arena, const struct evidence *evidence)
 	bool is_settled = false;
 
 	LIST_EACH (stops, &routes) {
-		struct verdict verdict = verdict_of(arena, evidence, stops);
+		struct verdict verdict = verdict_of(evidence, stops);
 
 		claim_verdict(&inquiry, &verdict);
 	}

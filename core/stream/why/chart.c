@@ -28,6 +28,7 @@ struct enclosure {
 
 struct drawing {
 	struct arena *arena;
+	const string_list *text;
 	const struct home *home;
 	struct chart *chart;
 	LIST_OF(struct label) labels;
@@ -229,11 +230,13 @@ static bool may_leave(const struct drawing *drawing, const struct statement *sta
 	struct token *name = statement->text.first;
 
 	for (struct token *token = name; token < statement->text.end; token++)
-		if (token_is(token, "return goto") ||
-		    (token_is_macro(token) && token_is(token + 1, "(") && token == name))
+		if (token_is(token, "return goto"))
 			return true;
-	if (name + 1 >= statement->text.end || token_skip(name + 1) != statement->text.end)
+	if (name + 1 >= statement->text.end || token_skip(name + 1) != statement->text.end ||
+	    !token_is(name + 1, "(") || macro_cannot_jump(drawing->text, name->text))
 		return false;
+	if (token_is_macro(name))
+		return true;
 	for (uint32_t line = statement->first_line; line <= statement->last_line; line++)
 		if (lines_include(&drawing->home->branching_lines, line))
 			return true;
@@ -356,7 +359,7 @@ static bool fits_the_code(struct span body, const struct home *home)
 const struct chart *chart_draw(struct arena *arena, const string_list *text,
                                const struct home *home)
 {
-	struct drawing drawing = { arena, home, .chart = ARENA_NEW(arena, struct chart) };
+	struct drawing drawing = { arena, text, home, .chart = ARENA_NEW(arena, struct chart) };
 	struct span whole = tokens_of_function(arena, text, home);
 	struct span body = { span_find(whole, "{"), whole.end };
 

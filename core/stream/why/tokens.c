@@ -201,3 +201,33 @@ struct span tokens_of_function(struct arena *arena, const string_list *text,
 
 	return lexer.has_ended && pair_brackets(span) ? span : (struct span){ 0 };
 }
+
+static bool may_hide_jump(const char *at)
+{
+	if (strstr(at, "return") || strstr(at, "goto"))
+		return true;
+	for (; *at; at++)
+		if (isupper((unsigned char)at[0]) && at[1] == '(')
+			return true;
+	return false;
+}
+
+bool macro_cannot_jump(const string_list *text, const char *name)
+{
+	bool is_defined = false;
+
+	for (size_t i = 0; i < text->count; i++) {
+		const char *at = strstr(text->items[i], "define ");
+
+		if (!at || !text_starts_with(at += strlen("define "), name) ||
+		    at[strlen(name)] != '(')
+			continue;
+		is_defined = true;
+		if (may_hide_jump(at + strlen(name) + 1))
+			return false;
+		while (i + 1 < text->count && text_ends_with(text->items[i], "\\"))
+			if (may_hide_jump(text->items[++i]))
+				return false;
+	}
+	return is_defined;
+}

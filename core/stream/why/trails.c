@@ -65,22 +65,31 @@ static const char *whole_note(struct arena *arena, const char *note, size_t loop
 	return note ? arena_format(arena, "%s; %s", loop, note) : loop;
 }
 
+static bool source_mentions(const struct source *source, const char *text)
+{
+	LIST_EACH (line, &source->lines) {
+		const char *found = strstr(*line, text);
+
+		if (found && !isalnum((unsigned char)found[strlen(text)]))
+			return true;
+	}
+	return false;
+}
+
 /* A program's negative result need be no errno; but it is, if the source speaks of that one. */
 static const char *label_by_source(struct arena *arena, const struct source *source,
                                    const struct tapline_value *result)
 {
 	if (!source || !result_is_errno(result) || result->label)
 		return NULL;
-	const char *name = errno_name((uint64_t)-result_number(result));
+	int64_t number = result_number(result);
+	const char *name = errno_name((uint64_t)-number);
 	const char *label = name ? arena_format(arena, "-%s", name) : NULL;
 
-	LIST_EACH (line, &source->lines) {
-		const char *found = label ? strstr(*line, label) : NULL;
-
-		if (found && !isalnum((unsigned char)found[strlen(label)]))
-			return label;
-	}
-	return NULL;
+	if (!label || source_mentions(source, arena_format(arena, "return %d", (int)number)) ||
+	    source_mentions(source, arena_format(arena, " = %d", (int)number)))
+		return NULL;
+	return source_mentions(source, label) ? label : NULL;
 }
 
 static void add_remark(struct arena *arena, struct trail *trail, const char *remark)

@@ -119,6 +119,23 @@ static enum truth truth_on_failure(const struct trial *trial, int test,
 	                                                                        : truth;
 }
 
+/* As `if (!error) error = next_step();` does, unless a loop goes round again. */
+static bool passes_over_work(const struct trial *trial, int at)
+{
+	const struct statement *test = statement_at(trial, at);
+	size_t otherwise = test->next.items[1]->index;
+	bool is_true = branch_taken(trial, at) == IS_TRUE;
+
+	for (int later = at + 1; later < trial->count; later++)
+		if (statement_at(trial, later)->index < test->index)
+			return false;
+	for (size_t i = is_true ? otherwise : test->index + 1;
+	     i < (is_true ? test->end : otherwise); i++)
+		if (change_by(trial, trial->chart->statements.items[i], trial->stops[at]->holder))
+			return true;
+	return false;
+}
+
 /* The test that found the result to be an error, and so left or passed over the work. */
 static int find_test_of_result(const struct trial *trial)
 {
@@ -128,11 +145,7 @@ static int find_test_of_result(const struct trial *trial)
 		for (int held = trial->origin; held <= at; held++)
 			finds_it |= truth_on_failure(trial, at, trial->stops[held]->holder) !=
 			            IS_UNKNOWN;
-		if (!finds_it)
-			continue;
-		if (jump_out_of(trial, at) != NOWHERE)
-			return at;
-		if (change_by_other_branches(trial, at, trial->count - 1, trial->stops[at]->holder))
+		if (finds_it && (jump_out_of(trial, at) != NOWHERE || passes_over_work(trial, at)))
 			return at;
 	}
 	return NOWHERE;
@@ -269,7 +282,8 @@ static void find_supplier(const struct trial *trial, int test, struct verdict *v
 	}
 }
 
-struct verdict verdict_of(struct arena *arena, const struct evidence *evidence, const route *stops)
+static struct verdict judge(struct arena *arena, const struct evidence *evidence,
+                            const route *stops)
 {
 	struct trial trial = { arena,        evidence->chart,   &evidence->outcome,
 		               stops->items, (int)stops->count, (int)stops->count - 1 };
@@ -290,5 +304,14 @@ struct verdict verdict_of(struct arena *arena, const struct evidence *evidence, 
 			truth_on_failure(&trial, at, trial.stops[at]->holder) != IS_UNKNOWN;
 	if (!verdict.origin->origin->callee.first)
 		find_supplier(&trial, test, &verdict);
+	return verdict;
+}
+
+struct verdict verdict_of(const struct evidence *evidence, const route *stops)
+{
+	struct arena scratch = { 0 };
+	struct verdict verdict = judge(&scratch, evidence, stops);
+
+	arena_release(&scratch);
 	return verdict;
 }

@@ -16,6 +16,6 @@ struct verdict {
 	struct span supplier_callee;
 };
 
-struct verdict verdict_of(struct arena *arena, const struct evidence *evidence, const route *stops);
+struct verdict verdict_of(const struct evidence *evidence, const route *stops);
 
 #endif
