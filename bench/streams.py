@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -84,24 +85,29 @@ def printing(bench: Bench) -> Iterator[Row]:
 
 
 def recording(bench: Bench) -> Iterator[Row]:
-    most_lost = dict.fromkeys(("perf.data", "fp.data", "dwarf.data"), 0)
+    most_lost: Counter[str] = Counter()
 
-    def loop_time(cost: Cost, output: str) -> Cost:
-        most_lost[output] = max(most_lost[output], bench.events - samples_in(bench, output))
+    def loop_time(cost: Cost, output: str, name: str) -> Cost:
+        most_lost[name] = max(most_lost[name], bench.events - samples_in(bench, output))
         return replace(cost, seconds=found_number(r"loop took ([\d.]+)", cost.stderr))
 
+    def by_perf(event: str, *options: str) -> Cost:
+        return loop_time(perf_record(bench, event, *options), "perf.data", options[0])
+
+    def by_tapline(mode: str) -> Cost:
+        return loop_time(trace(bench, "own.data", "--stack", mode), "own.data", mode)
+
     with perf_event(bench) as event:
-        perf, by_pointers, by_default = bench.in_turns(
-            lambda: loop_time(perf_record(bench, event, "-g"), "perf.data"),
-            lambda: loop_time(trace(bench, "fp.data", *FRAME_POINTERS), "fp.data"),
-            lambda: loop_time(trace(bench, "dwarf.data", "-g"), "dwarf.data"),
-        )
-    for ours, output, how in ((by_pointers, "fp.data", "--stack fp"), (by_default, "dwarf.data", "-g")):
+        costs = dict(zip(("-g", "--call-graph=dwarf", "fp", "dwarf"), bench.in_turns(
+            lambda: by_perf(event, "-g"), lambda: by_perf(event, "--call-graph=dwarf", "-m", "64M"),
+            lambda: by_tapline("fp"), lambda: by_tapline("dwarf"),
+        )))
+    for option, mode in (("-g", "fp"), ("-g", "dwarf"), ("--call-graph=dwarf", "dwarf")):
+        perf, ours = costs[option].seconds, costs[mode].seconds
         yield Row(
-            f"The traced loop, while `{how}` records {bench.events:,} events",
-            f"{duration(perf.seconds)}, {most_lost['perf.data']:,} lost",
-            f"{duration(ours.seconds)}, {most_lost[output]:,} lost", speed_up(perf.seconds, ours.seconds),
-            "no slower", ours.seconds <= perf.seconds and most_lost[output] <= most_lost["perf.data"],
+            f"The traced loop, while `--stack {mode}` records {bench.events:,} events",
+            f"`{option}`: {duration(perf)}, {most_lost[option]:,} lost", f"{duration(ours)}, {most_lost[mode]:,} lost",
+            speed_up(perf, ours), "no slower", ours <= perf and most_lost[mode] <= most_lost[option],
         )
 
 
