@@ -25,6 +25,7 @@ libcore_a_SOURCES += core/stream/why.c core/stream/why.h
 libcore_a_SOURCES += core/stream/why/blame.c core/stream/why/blame.h
 libcore_a_SOURCES += core/stream/why/outline.c core/stream/why/outline.h
 libcore_a_SOURCES += core/stream/why/chart.c core/stream/why/chart.h
+libcore_a_SOURCES += core/stream/why/drawing.c core/stream/why/drawing.h
 libcore_a_SOURCES += core/stream/why/marks.c core/stream/why/marks.h
 libcore_a_SOURCES += core/stream/why/meaning.c core/stream/why/meaning.h
 libcore_a_SOURCES += core/stream/why/routes.c core/stream/why/routes.h

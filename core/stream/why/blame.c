@@ -102,8 +102,9 @@ static void claim_verdict(struct inquiry *inquiry, const struct verdict *verdict
 	const struct stop *test = verdict->test;
 	const struct stop *supplier = verdict->supplier;
 
-	if (verdict->origin)
-		claim_origin(inquiry, verdict);
+	if (!verdict->origin)
+		return;
+	claim_origin(inquiry, verdict);
 	/* Without a hit, a test that only finds the error adds nothing to its origin. */
 	if (!test || (test->first == NOWHERE && verdict->origin->origin->kind == ORIGIN_CALL))
 		return;

@@ -319,19 +319,26 @@ static void study_sightings(struct search *search)
 	}
 }
 
+static void add_stop(struct arena *arena, route *stops, struct move *move, struct map *covered)
+{
+	map_put(covered, (uintptr_t)move, 0, move);
+	if (move->stop.statement)
+		LIST_ADD(arena, stops, &move->stop);
+}
+
+/* The cheapest route that makes this move. */
 static route route_through(struct arena *arena, struct move *move, struct map *covered)
 {
-	LIST_OF(struct move *) earlier = { 0 };
+	route backwards = { 0 };
 	route stops = { 0 };
 
-	for (struct move *at = move; at; at = at->to[TO_ENTRY]->best[TO_ENTRY])
-		LIST_ADD(arena, &earlier, at);
-	for (struct move *at = earlier.items[--earlier.count]; at;
-	     at = earlier.count ? earlier.items[--earlier.count] : at->to[TO_EXIT]->best[TO_EXIT]) {
-		map_put(covered, (uintptr_t)at, 0, at);
-		if (at->stop.statement)
-			LIST_ADD(arena, &stops, &at->stop);
-	}
+	for (struct move *at = move->to[TO_ENTRY]->best[TO_ENTRY]; at;
+	     at = at->to[TO_ENTRY]->best[TO_ENTRY])
+		add_stop(arena, &backwards, at, covered);
+	while (backwards.count > 0)
+		LIST_ADD(arena, &stops, backwards.items[--backwards.count]);
+	for (struct move *at = move; at; at = at->to[TO_EXIT]->best[TO_EXIT])
+		add_stop(arena, &stops, at, covered);
 	return stops;
 }
 
