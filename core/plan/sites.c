@@ -141,6 +141,26 @@ static struct recall add_guards(struct plan *plan, const struct point *point,
 		                              : none };
 }
 
+static bool is_in_program(const struct point *point)
+{
+	return object_describe(point->spot.object)->kind == TAPLINE_OBJECT_PROGRAM;
+}
+
+/* Then the backend may run out of room for returns, and only their entries tell. */
+static bool may_nest_too_deep(struct plan *plan, const struct point *point)
+{
+	if (!point->is_return || !point->spot.instance || !is_in_program(point) ||
+	    !plan->request.backend->max_nested_returns)
+		return false;
+	struct function *function = point->spot.instance->function;
+
+	LIST_EACH (node, &resolver_flow(&plan->resolver, function)->nodes)
+		if (node->instruction.flow == TAPLINE_FLOW_CALL && node->instruction.has_target &&
+		    node->instruction.target == function_symbol_start(function))
+			return true;
+	return false;
+}
+
 static bool has_partial_registers(const struct point *point)
 {
 	const struct tapline_object *object = object_describe(point->spot.object);
@@ -207,6 +227,7 @@ static const struct term *pair_with_entry(struct plan *plan, struct action *repo
 	if (site->refusal)
 		return term_unavailable(plan->arena, "the function's entry cannot be probed");
 	entry.begins_call = true;
+	site->nests |= point->is_return && is_in_program(point);
 	if (!remembers(site, memo)) {
 		struct action *action = add_action(plan, site, ACTION_REMEMBER);
 		const guard_list *guards =
@@ -350,7 +371,8 @@ struct action *report_point(struct plan *plan, struct event *event, const struct
 	/* A loop back to the first instruction makes the kernel expect one more return. */
 	report->needs_entry =
 		point->is_return && point->guards && point->spot.address == point->start;
-	if (report->needs_entry || event->type.kind == TAPLINE_EVENT_CALL)
+	if (report->needs_entry || event->type.kind == TAPLINE_EVENT_CALL ||
+	    may_nest_too_deep(plan, point))
 		pair_with_entry(plan, report);
 	if (point->guards && !point->is_return)
 		report->guard = add_guards(plan, point, point->guards, site, event);

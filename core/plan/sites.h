@@ -46,6 +46,7 @@ struct site {
 	struct object *object;
 	const char *refusal;   /* NULL unless it is not armed */
 	bool stack_from_entry; /* of a return */
+	bool nests;            /* a program's return probe awaits each call that begins here */
 	bool precedes_return;  /* its stack is wanted for the return's */
 	LIST_OF(const struct tapline_capture *) captures;
 	LIST_OF(const struct term *) terms; /* what each capture reads */

@@ -317,6 +317,7 @@ int stream_end(struct run *run, struct tapline_error *error)
 	int counted = run->backend->count(run->backend_instance->state, &totals, &count_error);
 
 	totals.events = outcome->totals.events;
+	totals.missed_returns += run->assembler ? assembler_missed_returns(run->assembler) : 0;
 	outcome->totals = totals;
 	outcome->started = true;
 	outcome->late = run->order ? order_late(run->order) : 0;

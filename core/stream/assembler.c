@@ -17,12 +17,13 @@ struct assembler {
 	struct calls calls;
 	/* Outside this span hits may be missing, so that notes could be another call's. */
 	uint64_t trusted_from, trusted_until;
-	uint64_t unpaired;
+	uint64_t unpaired, too_deep;
 	bool follows_calls;
 };
 
 /* A note's content: a hit at a call's entry. Its arrays and bytes follow it. */
 struct kept_hit {
+	uint32_t depth; /* how many of the thread's calls awaited their return before this one */
 	struct tapline_stack stack;
 	struct tapline_captured captured[];
 };
@@ -61,6 +62,11 @@ void assembler_trust(struct assembler *assembler, uint64_t from, uint64_t until)
 uint64_t assembler_unpaired(const struct assembler *assembler)
 {
 	return assembler->unpaired;
+}
+
+uint64_t assembler_missed_returns(const struct assembler *assembler)
+{
+	return assembler->too_deep;
 }
 
 static bool key_of(const struct hit *hit, const struct recall *recall, struct call_key *key)
@@ -109,6 +115,43 @@ static void forget(struct assembler *assembler, const struct hit *hit, const str
 		calls_remove(&assembler->calls, key);
 }
 
+/* How many of the thread's calls await their return. */
+static uint32_t *depth_of(struct assembler *assembler, const struct hit *hit)
+{
+	struct call_key key = { assembler, .tid = hit->sample->record.tid };
+	struct call_note *note = calls_find(&assembler->calls, key);
+
+	if (!note) {
+		note = calls_add(&assembler->calls, key, 0, sizeof(uint32_t), true);
+		memset(note->content, 0, sizeof(uint32_t));
+	}
+	return (uint32_t *)note->content;
+}
+
+/* The call in this frame is over, and so are all inside it, seen or not. */
+static void unwind_to(struct assembler *assembler, const struct hit *hit, const struct recall *call)
+{
+	const struct call_note *note = recall_note(assembler, hit, call);
+	const struct kept_hit *kept = note ? (const struct kept_hit *)note->content : NULL;
+	uint32_t depth = kept ? kept->depth : 0;
+
+	if (kept)
+		*depth_of(assembler, hit) = depth;
+}
+
+/* Returns the depth at which the call begins. */
+static uint32_t descend(struct assembler *assembler, const struct hit *hit,
+                        const struct recall *call)
+{
+	uint32_t limit = assembler->plan->request.backend->max_nested_returns;
+
+	unwind_to(assembler, hit, call);
+	uint32_t depth = (*depth_of(assembler, hit))++;
+
+	assembler->too_deep += limit && depth >= limit;
+	return depth;
+}
+
 static void *copy_to(unsigned char **end, const void *bytes, size_t length)
 {
 	unsigned char *start = *end;
@@ -139,6 +182,7 @@ static void remember(struct assembler *assembler, const struct hit *hit,
 
 	for (size_t i = 0; i < count; i++)
 		size += size_of_bytes(TAPLINE_AT(sample->captured, sample->captured_stride, i));
+	uint32_t nesting = hit->site->nests ? descend(assembler, hit, &action->own) : 0;
 	struct call_note *note = add_note(assembler, hit, &action->own, size);
 
 	if (!note)
@@ -146,6 +190,7 @@ static void remember(struct assembler *assembler, const struct hit *hit,
 	struct kept_hit *kept = (struct kept_hit *)note->content;
 	unsigned char *end = (unsigned char *)&kept->captured[count];
 
+	kept->depth = nesting;
 	kept->stack = stack ? *stack : (struct tapline_stack){ 0 };
 	kept->stack.addresses = copy_to(&end, kept->stack.addresses, depth * sizeof(uint64_t));
 	kept->stack.frames = copy_to(&end, kept->stack.frames, depth * sizeof(void *));
@@ -297,6 +342,8 @@ static void take_hit(struct assembler *assembler, const struct tapline_sample *s
 		if ((*action)->entry.memo && (*action)->point->is_return)
 			ended = &(*action)->entry;
 	}
+	if (ended && ended->memo->site->nests)
+		unwind_to(assembler, &hit, ended);
 	if (ended)
 		forget(assembler, &hit, ended);
 	arena_reset(&assembler->scratch);

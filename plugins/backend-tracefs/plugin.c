@@ -324,6 +324,7 @@ static const struct tapline_backend tracefs_backend = {
 	.abilities = TAPLINE_CAN_PROBE_KERNEL | TAPLINE_CAN_PROBE_PROGRAMS |
 	             TAPLINE_CAN_TRACEPOINTS | TAPLINE_CAN_STACKS | TAPLINE_CAN_ORDER,
 	.max_capture_bytes = MAX_CAPTURE_BYTES,
+	.max_nested_returns = 64, /* the kernel's limit for uretprobes */
 	.check_capture = check_capture,
 	.arm = arm,
 	.start = start,

@@ -191,6 +191,15 @@ def test_calls_pair_across_threads_recursion_and_jumps(tapline, compile_c, compi
     assert (nap["ms"], nap["retval"]) == (20, -20) and nap["duration_ns"] >= 20_000_000
 
 
+@pytest.mark.parametrize("probe", ["tree%call n", "tree%return"])
+def test_returns_beyond_the_kernels_depth_are_counted(tapline, compile_c, probe):
+    source = """volatile int sink;
+        __attribute__((noipa)) void tree(int n) { if (n > 0) tree(n - 1); if (n == 2) tree(0); sink = n; }
+        int main(void) { tree(99); tree(63); return 0; }
+    """
+    assert "129 hits, 0 lost, 37 missed returns" in trace(tapline, build(compile_c, source, "gcc -O2"), probe).stderr
+
+
 def test_calls_are_never_mispaired_when_events_are_lost(tapline, compile_c):
     source = """__attribute__((noipa)) long same(long n) { return n; }
         int main(void)

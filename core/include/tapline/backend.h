@@ -148,6 +148,12 @@ struct tapline_backend {
 	            void *context, struct tapline_error *error);
 	int (*undefine)(void *instance, const char *group, const char *event,
 	                struct tapline_error *error);
+
+	/*
+	 * How many calls of one thread of a program can await their return; 0: no limit. The host
+	 * counts deeper ones as missed returns, so count() does not.
+	 */
+	uint32_t max_nested_returns;
 };
 
 #endif
