@@ -123,41 +123,6 @@ static int add_site(struct batch *batch, const struct probe_request *request, st
 	return 0;
 }
 
-/* A glob tends to take in some helper that is inlined everywhere, which must not fail the rest. */
-static int find_sites(struct batch *batch, struct object *object, const struct probe_spec *spec,
-                      lasting_site_list *sites, struct tapline_error *error)
-{
-	struct resolver *resolver = &batch->command->resolver;
-	const char *point = probe_point_text(batch->arena, &spec->point);
-	size_t limit = (size_t)batch->command->max_probes;
-
-	if (lasting_sites(resolver, object, spec, sites, error) != 0)
-		return -1;
-	size_t count = sites->count;
-
-	if (count <= limit)
-		return 0;
-	if (spec->point.is_glob && !resolver->no_inlines) {
-		sites->count = 0;
-		resolver->no_inlines = true;
-		int result = lasting_sites(resolver, object, spec, sites, error);
-
-		resolver->no_inlines = false;
-		if (result == 0 && sites->count <= limit) {
-			report_warning(resolver_reporter(resolver),
-			               "left out the inlined copies of %s, as with them it has %zu "
-			               "sites\n--max-probes %zu takes them all",
-			               point, count, count);
-			return 0;
-		}
-	}
-	tapline_error_set(error, E2BIG, "%s has %zu sites, and the limit is %zu", point, count,
-	                  limit);
-	return tapline_fail_hint(error,
-	                         "raise it with --max-probes, narrow the probe with @FILE or "
-	                         "--no-inlines, or use tapline trace");
-}
-
 static int prepare(struct batch *batch, struct tapline_error *error)
 {
 	struct probe_command *command = batch->command;
@@ -166,7 +131,8 @@ static int prepare(struct batch *batch, struct tapline_error *error)
 		struct object *object = probe_open_object(command, request->target, error);
 		lasting_site_list sites = { 0 };
 
-		if (!object || find_sites(batch, object, &request->spec, &sites, error) != 0)
+		if (!object || lasting_sites(&command->resolver, object, &request->spec,
+		                             (size_t)command->max_probes, &sites, error) != 0)
 			return -1;
 		LIST_EACH (site, &sites)
 			if (add_site(batch, request, object, site, error) != 0)

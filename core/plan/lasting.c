@@ -6,7 +6,11 @@
 
 #define TRY_TRACE "`tapline trace` is not bound by the kernel's probe syntax"
 
-enum { LONGEST_FIELD_NAME = 32 };
+enum {
+	LONGEST_FIELD_NAME = 32,
+	QUICK_SITES = 1000,
+	MOST_SYMBOLS_PER_SITE = 4, /* fragments, padding and init code have symbols, but no sites */
+};
 
 struct draft {
 	const struct point *point;
@@ -19,6 +23,7 @@ struct builder {
 	struct resolver *resolver;
 	struct arena *arena;
 	const struct probe_spec *spec;
+	size_t most_sites;
 	LIST_OF(struct draft *) drafts;
 	string_list names; /* of the arguments so far */
 	struct tapline_error *error;
@@ -57,6 +62,57 @@ static const char *add_draft(struct builder *builder, const struct point *point)
 	return NULL;
 }
 
+static int refuse_as_too_many(struct builder *builder, const char *count)
+{
+	tapline_error_set(builder->error, E2BIG, "'%.200s' has %s sites, and the limit is %zu",
+	                  builder->spec->text, count, builder->most_sites);
+	return tapline_fail_hint(builder->error,
+	                         "raise it with --max-probes, narrow the probe with @FILE or "
+	                         "--no-inlines, or use tapline trace");
+}
+
+/* Finding every copy for a glob such as '*' takes seconds, and its symbols tell at once. */
+static int check_breadth(struct builder *builder, struct object *object)
+{
+	const struct probe_point *point = &builder->spec->point;
+	symbol_list symbols = { 0 };
+	size_t functions = 0;
+
+	if (!point->is_glob || point->file ||
+	    (point->kind != POINT_ENTRY && point->kind != POINT_RETURN))
+		return 0;
+	object_find_symbols(object, point->function, true, builder->arena, &symbols);
+	LIST_EACH (symbol, &symbols)
+		functions += symbol->kind == SYMBOL_FUNCTION;
+	if (functions / MOST_SYMBOLS_PER_SITE <= GREATER(builder->most_sites, (size_t)QUICK_SITES))
+		return 0;
+	return refuse_as_too_many(builder, "thousands of");
+}
+
+/* A glob tends to take in some helper that is inlined everywhere, which must not fail the rest. */
+static int keep_within_limit(struct builder *builder)
+{
+	size_t count = builder->drafts.count;
+	size_t kept = 0;
+
+	if (count <= builder->most_sites)
+		return 0;
+	LIST_EACH (draft, &builder->drafts) {
+		const struct instance *instance = (*draft)->point->spot.instance;
+
+		if (!instance || !instance->caller)
+			builder->drafts.items[kept++] = *draft;
+	}
+	if (!builder->spec->point.is_glob || kept == 0 || kept > builder->most_sites)
+		return refuse_as_too_many(builder, arena_format(builder->arena, "%zu", count));
+	builder->drafts.count = kept;
+	report_warning(resolver_reporter(builder->resolver),
+	               "left out the inlined copies of '%s', as with them it has %zu sites\n"
+	               "--max-probes %zu takes them all",
+	               builder->spec->text, count, count);
+	return 0;
+}
+
 static int add_drafts(struct builder *builder, const point_list *points)
 {
 	const struct reporter *reporter = resolver_reporter(builder->resolver);
@@ -68,13 +124,16 @@ static int add_drafts(struct builder *builder, const point_list *points)
 		const char *reason =
 			has_site_for(builder, point) ? NULL : add_draft(builder, point);
 
-		may_repeat |= !reason && point->guards;
 		refused += reason != NULL;
 		refusal = refusal ? refusal : reason;
 	}
 	if (builder->drafts.count == 0)
 		return tapline_fail(builder->error, EINVAL, "%s cannot be probed: %s",
 		                    point_symbol_text(builder->arena, points->items), refusal);
+	if (keep_within_limit(builder) != 0)
+		return -1;
+	LIST_EACH (draft, &builder->drafts)
+		may_repeat |= (*draft)->point->guards != NULL;
 	if (refused > 0)
 		report_warning(reporter, "left out %zu of the sites of '%s', such as: %s", refused,
 		               builder->spec->text, refusal);
@@ -286,9 +345,9 @@ static int fullest_first(const void *first, const void *second)
 }
 
 int lasting_sites(struct resolver *resolver, struct object *object, const struct probe_spec *spec,
-                  lasting_site_list *sites, struct tapline_error *error)
+                  size_t most_sites, lasting_site_list *sites, struct tapline_error *error)
 {
-	struct builder builder = { resolver, &resolver->arena, spec, .error = error };
+	struct builder builder = { resolver, &resolver->arena, spec, most_sites, .error = error };
 	point_list points = { 0 };
 
 	if (spec->point.kind == POINT_CALL || spec->point.kind == POINT_STEPS) {
@@ -296,7 +355,8 @@ int lasting_sites(struct resolver *resolver, struct object *object, const struct
 		                  spec->point.kind == POINT_CALL ? "FUNC%call" : "FUNC:*");
 		return tapline_fail_hint(error, "use `tapline trace`");
 	}
-	if (points_find(resolver, object, &spec->point, &points, error) != 0 ||
+	if (check_breadth(&builder, object) != 0 ||
+	    points_find(resolver, object, &spec->point, &points, error) != 0 ||
 	    add_drafts(&builder, &points) != 0 || add_arguments(&builder) != 0)
 		return -1;
 	if (spec->point.kind == POINT_RETURN &&

@@ -21,7 +21,7 @@ typedef LIST_OF(struct lasting_site) lasting_site_list;
  * have is left out of the others, with a warning.
  */
 int lasting_sites(struct resolver *resolver, struct object *object, const struct probe_spec *spec,
-                  lasting_site_list *sites, struct tapline_error *error);
+                  size_t most_sites, lasting_site_list *sites, struct tapline_error *error);
 
 /* lasting-capture.c. `is_typed`: the place's type is the source's, and not just a machine word. */
 int lasting_capture(const struct scope *scope, const struct place *place,

@@ -44,6 +44,14 @@ def test_a_cache_that_cannot_be_written_costs_only_time(ask, tmp_path):
     assert ask(tmp_path / "file/cache").stdout == ask("/proc/none").stdout == ask().stdout
 
 
+def test_a_limit_on_file_sizes_costs_only_time(ask, tapline, tmp_path):
+    def limited(*arguments, env):
+        return run("prlimit", "--fsize=1024", tapline.path, *arguments, env=tapline.env | env)
+
+    assert "inner: 1 site" in ask(way=limited).stdout
+    assert not list(tmp_path.glob("tapline/*"))
+
+
 def test_runs_can_build_it_at_once(ask, tapline, tmp_path):
     runs = [ask(way=tapline.start) for _ in range(4)]
     assert {each.wait().stdout for each in runs} == {ask().stdout}

@@ -165,6 +165,12 @@ def test_a_glob_with_too_many_sites_keeps_the_functions_that_are_not_inlined(tap
     assert "the limit is 1" in tapline("probe", "-x", app, "--max-probes=1", "-D", "[wm]*", status=1).stderr
 
 
+def test_a_very_wide_glob_is_refused_by_its_symbols(tapline, compile_c):
+    labels = "".join(f"f{n}: ret\\n" for n in range(5000))
+    program = compile_c(f'__asm__("{labels}"); int main(void) {{}}')
+    assert "has thousands of sites" in tapline("probe", "-x", program, "-D", "f*", status=1).stderr
+
+
 def test_ranges_are_perfs(tapline, perf, app):
     ours, theirs = (tool("probe", "-x", app, "-V", "work", "--range").lines for tool in (tapline, perf))
     assert ours[2].startswith("\t\t[INV]\tint\tsum\t@<work+[")
