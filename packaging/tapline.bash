@@ -53,9 +53,12 @@ _tapline_probe()
 			awk -F '\t' '/^\t\t/ { print $NF }' | sort -u)
 		return
 	fi
-	_tapline_offer "$text" < <("$tapline" probe "${target[@]}" -F --filter "$text*" 2>/dev/null)
+	# Outside quotes, the shell replaces only what follows the '=' of EVENT=FUNCTION.
+	local name=${text#*=} lead=
+	[[ $text == "$cur" ]] || lead=${text%"$name"}
+	_tapline_offer "$name" "$lead" < <("$tapline" probe "${target[@]}" -F --filter "$name*" 2>/dev/null)
 	if [[ $text == "$cur" ]]; then
-		__ltrim_colon_completions "$cur"
+		__ltrim_colon_completions "$name"
 	fi
 }
 
@@ -84,7 +87,11 @@ _tapline()
 	done
 
 	case $command:$prev in
-	*:-[cikox] | *:--config | *:--input | *:--vmlinux | *:--output | *:--exec) _filedir ;;
+	*:-[ciko] | *:--config | *:--input | *:--vmlinux | *:--output) _filedir ;;
+	*:-x | *:--exec)
+		_filedir
+		[[ -z $cur || $cur == */* ]] || _tapline_offer "$cur" < <(compgen -c -- "$cur")
+		;;
 	*:-s | *:--source) _filedir -d ;;
 	*:-m | *:--module)
 		if [[ $cur == */* ]]; then

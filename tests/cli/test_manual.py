@@ -64,6 +64,8 @@ def test_completes_functions_and_variables(complete, compile_c):
     assert complete("trace", "-x", program, "run_") == {"run_queue"}
     assert complete("why", "-x", program, "'wo") == {"work"}
     assert complete("trace", "-x", program, "'work n j") == {"work n job"}
+    assert complete("trace", "-x", program, "'step=wo") == {"step=work"}
+    assert "truncate" in complete("trace", "-x", "trunca")
 
 
 def test_completes_the_traced_command(complete):
