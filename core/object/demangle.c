@@ -102,7 +102,8 @@ static bool parse_rust(struct arena *arena, const char *name, struct source_name
 	return parts.count > 0;
 }
 
-bool source_name_at_operator(const char *text)
+/* After that word, brackets do not pair. */
+static bool is_at_operator(const char *text)
 {
 	return text_starts_with(text, "operator") && !is_word_character(text[strlen("operator")]);
 }
@@ -127,6 +128,26 @@ void source_name_split(struct arena *arena, const char *text, struct source_name
 	}
 }
 
+const char *source_name_without_templates(struct arena *arena, const char *name)
+{
+	char *plain = arena_string(arena, name);
+	char *end = plain;
+	int depth = 0;
+
+	for (const char *at = name; *at; at++) {
+		if (depth == 0 && is_at_operator(at)) {
+			memcpy(end, at, strlen(at) + 1);
+			return plain;
+		}
+		depth += *at == '<';
+		if (depth == 0)
+			*end++ = *at;
+		depth -= *at == '>' && depth > 0;
+	}
+	*end = '\0';
+	return plain;
+}
+
 /* A template's name comes after its result's type. */
 static const char *skip_result(const char *text)
 {
@@ -135,7 +156,7 @@ static const char *skip_result(const char *text)
 
 	if (!text_ends_with(text, ">"))
 		return text;
-	for (const char *at = text; *at && !(depth == 0 && source_name_at_operator(at)); at++) {
+	for (const char *at = text; *at && !(depth == 0 && is_at_operator(at)); at++) {
 		depth += (strchr("<({", *at) != NULL) - (strchr(">)}", *at) != NULL);
 		if (depth == 0 && *at == ' ')
 			start = at + 1;

@@ -24,8 +24,8 @@ bool symbol_is_mangled(const char *name);
 /* False if it is not mangled, or cannot be demangled. */
 bool source_name_of_symbol(struct arena *arena, const char *name, struct source_name *parsed);
 void source_name_split(struct arena *arena, const char *text, struct source_name *parsed);
-/* Whether the word "operator" comes next, after which brackets do not pair. */
-bool source_name_at_operator(const char *text);
+/* Box<int>::get becomes Box::get. */
+const char *source_name_without_templates(struct arena *arena, const char *name);
 
 /* spelling.c */
 bool symbol_matches_source_name(const char *mangled, const char *wanted, bool is_glob);

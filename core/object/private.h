@@ -63,10 +63,9 @@ struct object {
 	const char *root;   /* "", or where the root of its mount namespace is */
 	struct image *code; /* NULL: it is known only by kallsyms */
 
-	struct image *debug; /* may be `code` */
-	bool has_sought_debug;
+	struct image *debug;          /* may be `code` */
 	struct image *packed_symbols; /* from .gnu_debugdata */
-	bool has_sought_packed_symbols;
+	bool has_sought_debug, has_sought_packed_symbols;
 	string_list debug_candidates; /* where its kind keeps debuginfo */
 	const char *debug_refusal;    /* why a file that was found is of no use */
 	const char *debug_hint;

@@ -67,26 +67,6 @@ static const char *plainly(struct arena *arena, const char *text)
 	return plain;
 }
 
-static const char *without_template_arguments(struct arena *arena, const char *name)
-{
-	char *plain = arena_string(arena, name);
-	char *end = plain;
-	int depth = 0;
-
-	for (const char *at = name; *at; at++) {
-		if (depth == 0 && source_name_at_operator(at)) {
-			memcpy(end, at, strlen(at) + 1);
-			return plain;
-		}
-		depth += *at == '<';
-		if (depth == 0)
-			*end++ = *at;
-		depth -= *at == '>' && depth > 0;
-	}
-	*end = '\0';
-	return plain;
-}
-
 /* Such as "virtual thunk to farm::Silo::fill" or "vtable for farm::Silo". */
 static bool is_about_another(const char *name)
 {
@@ -96,7 +76,7 @@ static bool is_about_another(const char *name)
 /* Outer scopes may be left out, but a bare word could as well be a C name, and so stays whole. */
 static bool names_match(struct arena *arena, const struct source_name *wanted, const char *name)
 {
-	const char *spellings[] = { name, without_template_arguments(arena, name) };
+	const char *spellings[] = { name, source_name_without_templates(arena, name) };
 	const char *typed = plainly(arena, wanted->name);
 	bool may_be_inner = (*wanted->parameters || strstr(typed, "::")) && !is_about_another(name);
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "debug/index.h"
 #include "debug/scan.h"
+#include "object/demangle.h"
 
 enum { FEW_UNITS = 8 };
 
@@ -65,27 +66,11 @@ static bool fits_last_part(const struct search *search, const char *name)
 	                                      arena_substring(search->arena, name, length))));
 }
 
-static const char *without_template_arguments(struct arena *arena, const char *name)
-{
-	char *bare = arena_string(arena, name);
-	char *end = bare;
-	int depth = 0;
-
-	for (const char *at = name; *at; at++) {
-		depth += *at == '<';
-		if (depth == 0)
-			*end++ = *at;
-		depth -= *at == '>' && depth > 0;
-	}
-	*end = '\0';
-	return bare;
-}
-
 static bool fits_scopes(const struct search *search, const char *qualified)
 {
 	const char *wanted = search->point->function;
 	const char *spellings[] = { qualified,
-		                    without_template_arguments(search->arena, qualified) };
+		                    source_name_without_templates(search->arena, qualified) };
 
 	if (wanted == search->last_part)
 		return true;
@@ -262,15 +247,21 @@ static int refuse_unknown(struct search *search, struct tapline_error *error)
 	}
 	tapline_error_set(error, ENOENT, "there is no function %s in %s", point->function,
 	                  object->kind == TAPLINE_OBJECT_KERNEL ? "the kernel" : object->name);
+	if (object_hint_unknown_function(search->object, point->function, error))
+		return -1;
 	if (search->debug)
 		index_suggest(search->debug, INDEX_FUNCTION, &near);
 	object_each_symbol(search->object, offer_symbol, &near);
-	if (suggestions_hint(&near, error))
-		return -1;
+	const char *guess = suggestions_hint(&near, error)
+	                            ? arena_format(search->arena, "%s\n", error->hint)
+	                            : "";
+
 	if (!resolver_debug(search->resolver, search->object, &reason))
 		return tapline_fail_hint(
-			error, "static and inlined functions need debuginfo: %.200s\n%.700s",
-			reason.message, reason.hint);
+			error, "%.400sstatic and inlined functions need debuginfo: %.200s\n%.350s",
+			guess, reason.message, reason.hint);
+	if (*guess)
+		return -1;
 	return tapline_fail_hint(error, "`tapline probe -F` lists the functions%s",
 	                         object->kind == TAPLINE_OBJECT_KERNEL
 	                                 ? "; name a module with -m, or a program with -x"

@@ -134,6 +134,7 @@ def test_cxx_names_as_people_write_them(tapline, compile_c, flags):
 
     assert places(meanings) == places(meanings.values())
     assert len(places(["Silo::level(void)"])) == 2
+    assert "farm::Silo::label(char* const*)" in tapline("probe", "-x", program, "-DSilo::label(int)", status=1).stderr
 
 
 def names_of(result):
@@ -199,6 +200,7 @@ def test_a_target_holds_for_the_probes_after_it(tapline, app, plain):
         (["-L", "work:500"], 1, "ends at its line"),
         (["-L", "app.c:500"], 1, "has only 28 lines"),
         (["-L", "wrok"], 1, "did you mean work"),
+        (["-D", "printf"], 1, "app only calls it"),
         (["-D", "work%call"], 1, "tapline trace"),
         (["-D", "work n:ipv4"], 1, "tapline trace"),
     ],
@@ -206,6 +208,11 @@ def test_a_target_holds_for_the_probes_after_it(tapline, app, plain):
 def test_refusals(tapline, app, arguments, status, words):
     result = tapline("probe", "-x", app, *arguments, status=status)
     assert words in result.stderr and not result.stdout
+
+
+def test_a_near_name_does_not_hide_that_debuginfo_is_missing(tapline, compile_c):
+    result = tapline("probe", "-x", compile_c(SOURCE, "-O2 -g0"), "-D", "wrok", status=1)
+    assert "did you mean work" in result.stderr and "need debuginfo" in result.stderr
 
 
 def test_exploring_needs_no_root(tapline, app):
