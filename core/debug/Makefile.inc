@@ -11,6 +11,7 @@ libcore_a_SOURCES += core/debug/function.c core/debug/function.h
 libcore_a_SOURCES += core/debug/index-build.c
 libcore_a_SOURCES += core/debug/index-format.h
 libcore_a_SOURCES += core/debug/index.c core/debug/index.h
+libcore_a_SOURCES += core/debug/rows.c
 libcore_a_SOURCES += core/debug/scan-files.c
 libcore_a_SOURCES += core/debug/scan.c core/debug/scan.h
 libcore_a_SOURCES += core/debug/unit.c core/debug/unit.h

@@ -181,91 +181,6 @@ static bool compiler_says_optimized(struct function *function)
 	return level && *level != '0';
 }
 
-static uint64_t address_of_row(Dwarf_Lines *lines, size_t index)
-{
-	Dwarf_Addr address = UINT64_MAX;
-
-	dwarf_lineaddr(dwarf_onesrcline(lines, index), &address);
-	return address;
-}
-
-static size_t first_row_from(Dwarf_Lines *lines, size_t count, uint64_t address)
-{
-	size_t low = 0;
-
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-
-		if (address_of_row(lines, middle) < address)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
-}
-
-static bool read_row(struct unit *unit, Dwarf_Line *line, struct row *row)
-{
-	bool ends_sequence = true;
-	int number = 0;
-	int column = 0;
-
-	dwarf_lineendsequence(line, &ends_sequence);
-	dwarf_lineaddr(line, &row->address);
-	dwarf_lineno(line, &number);
-	dwarf_linecol(line, &column);
-	dwarf_linebeginstatement(line, &row->is_statement);
-	dwarf_lineprologueend(line, &row->ends_prologue);
-	row->at = (struct source_point){ unit_path(unit, dwarf_linesrc(line, NULL, NULL)),
-		                         (uint32_t)number, (uint32_t)column };
-	return !ends_sequence;
-}
-
-/* The function before may end with rows that have no code, and so share our first address. */
-static size_t skip_foreign_rows(struct function *function, Dwarf_Lines *lines, size_t count,
-                                size_t first)
-{
-	const struct source_point *declared = &function->instances.items[0]->declared;
-	uint32_t nearest = UINT32_MAX;
-	size_t own = first;
-
-	for (size_t i = first; i < count && address_of_row(lines, i) == function->entry; i++) {
-		struct row row = { 0 };
-
-		if (read_row(function->unit, dwarf_onesrcline(lines, i), &row) &&
-		    row.at.file == declared->file && row.at.line >= declared->line &&
-		    row.at.line < nearest) {
-			nearest = row.at.line;
-			own = i;
-		}
-	}
-	return own;
-}
-
-static void load_rows(struct function *function, const struct range *range, Dwarf_Lines *lines,
-                      size_t count)
-{
-	size_t first = function->rows.count;
-	size_t index = first_row_from(lines, count, range->start);
-
-	if (range->start == function->entry)
-		index = skip_foreign_rows(function, lines, count, index);
-	for (; index < count && address_of_row(lines, index) < range->end; index++) {
-		struct row row = { .end = range->end };
-
-		if (!read_row(function->unit, dwarf_onesrcline(lines, index), &row))
-			continue;
-		if (function->rows.count > first) {
-			struct row *previous = &function->rows.items[function->rows.count - 1];
-
-			previous->end = row.address;
-			row.view = previous->address == row.address ? previous->view + 1 : 0;
-		}
-		function->marks_statements |= !row.is_statement;
-		LIST_ADD(&function->unit->debug->arena, &function->rows, row);
-	}
-}
-
 static int compare_ranges(const void *a, const void *b)
 {
 	return COMPARE(((const struct range *)a)->start, ((const struct range *)b)->start);
@@ -289,18 +204,13 @@ static void place_undeclared(struct function *function)
 
 struct instance *function_load(struct function *function)
 {
-	Dwarf_Lines *lines;
-	size_t count;
-
 	if (function->is_loaded)
 		return function->instances.items[0];
 	function->is_loaded = true;
 	function->is_optimized = compiler_says_optimized(function);
 	load_scope(add_instance(function, NULL, &function->die), &function->die, 0);
 	LIST_SORT(&function->ranges, compare_ranges);
-	if (dwarf_getsrclines(&function->unit->skeleton, &lines, &count) == 0)
-		LIST_EACH (range, &function->ranges)
-			load_rows(function, range, lines, count);
+	function_read_rows(function);
 	place_undeclared(function);
 	function->marks_statements &= function->is_optimized && unit_is_by_gcc(function->unit);
 	return function->instances.items[0];
@@ -317,128 +227,11 @@ struct instance *function_instance_at(struct function *function, uint64_t addres
 	return innermost;
 }
 
-struct row *function_row_at(struct function *function, uint64_t address)
-{
-	size_t low = 0;
-	size_t high = function->rows.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (function->rows.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low && address < function->rows.items[low - 1].end ? &function->rows.items[low - 1]
-	                                                          : NULL;
-}
-
-uint64_t function_prologue_end(struct function *function)
-{
-	const struct row *first = NULL;
-
-	LIST_EACH (row, &function->rows)
-		if (row->ends_prologue && row->address >= function->entry)
-			return row->address;
-	/* gcc sets no flag, but starts a new row. The first may come after room left for patching.
-	 */
-	LIST_EACH (row, &function->rows) {
-		if (first && row->address > first->address)
-			return row->address;
-		if (!first && row->address >= function->entry)
-			first = row;
-	}
-	return function->entry;
-}
-
 bool instance_is_within(const struct instance *inner, const struct instance *outer)
 {
 	while (inner && inner != outer)
 		inner = inner->caller;
 	return inner != NULL;
-}
-
-/* How well an instance of the right source function fits a row: the more, the better. */
-static int fit_of(const struct instance *instance, const struct row *row)
-{
-	bool has_code = row->end > row->address;
-
-	if (instance->marks_entry && instance->entry == row->address &&
-	    instance->entry_view != LAST_VIEW)
-		return row->view >= instance->entry_view ? 5 : 1;
-	if (ranges_contain(&instance->ranges, row->address))
-		return has_code ? 6 : 3;
-	LIST_EACH (range, &instance->ranges)
-		if (range->start == row->address)
-			return 4;
-	return ranges_touch(&instance->ranges, row->address) ? 2 : 0;
-}
-
-static uint64_t distance_to(const struct instance *instance, uint64_t address)
-{
-	uint64_t least = instance->entry <= address ? address - instance->entry : UINT64_MAX / 2;
-
-	LIST_EACH (range, &instance->ranges) {
-		uint64_t gap =
-			range->start > address ? range->start - address : address - range->end;
-
-		least = LESSER(least, gap);
-	}
-	return least;
-}
-
-static bool is_better_owner(const struct instance *instance, const struct instance *best,
-                            const struct row *row)
-{
-	if (instance->declared.line != best->declared.line)
-		return instance->declared.line > best->declared.line;
-	int fit = fit_of(instance, row);
-	int best_fit = fit_of(best, row);
-
-	if (fit != best_fit)
-		return fit > best_fit;
-	if (fit == 0)
-		return distance_to(instance, row->address) < distance_to(best, row->address);
-	return fit == 5 ? instance->entry_view >= best->entry_view
-	                : instance_is_within(instance, best);
-}
-
-/* Ranges cannot tell: a statement without code lies at an instruction of some other instance. */
-struct instance *row_owner(struct function *function, struct row *row)
-{
-	struct instance *best = NULL;
-
-	if (row->owner)
-		return row->owner;
-	struct instance *running = function_instance_at(function, row->address);
-
-	if (!function->marks_statements && row->end > row->address)
-		return row->owner = running;
-	LIST_EACH (each, &function->instances) {
-		struct instance *instance = *each;
-		bool is_lambda = text_starts_with(instance->name, "operator()");
-
-		if (instance->declared.file != row->at.file ||
-		    instance->declared.line > row->at.line ||
-		    (is_lambda && fit_of(instance, row) == 0))
-			continue;
-		if (!best || is_better_owner(instance, best, row))
-			best = instance;
-	}
-	return row->owner = best ? best : running;
-}
-
-uint32_t instance_line_at(const struct instance *instance, uint64_t address)
-{
-	struct row *row = function_row_at(instance->function, address);
-	const struct instance *inner = row ? row_owner(instance->function, row) : NULL;
-
-	if (inner == instance)
-		return row->at.file == instance->declared.file ? row->at.line : 0;
-	while (inner && inner->caller != instance)
-		inner = inner->caller;
-	return inner ? inner->called.line : 0;
 }
 
 bool instance_is_split_part(const struct instance *instance)
@@ -475,11 +268,4 @@ void debug_frames_at(struct debug *debug, uint64_t address, struct arena *arena,
 		           at.line ? at.file : NULL, at.line, instance->caller != NULL });
 		at = instance->called;
 	}
-}
-
-struct row *row_next_at_address(struct function *function, struct row *row)
-{
-	return row->end == row->address && row + 1 < function->rows.items + function->rows.count
-	               ? row + 1
-	               : NULL;
 }

@@ -68,20 +68,22 @@ struct function *debug_function_starting_at(struct debug *debug, uint64_t start)
 /* Returns the instance that is the function itself. */
 struct instance *function_load(struct function *function);
 struct instance *function_instance_at(struct function *function, uint64_t address);
+/* Whether `inner` is `outer`, or inlined into it. */
+bool instance_is_within(const struct instance *inner, const struct instance *outer);
+/* gcc splits functions into a head and the rest. The rest is no call of its own. */
+bool instance_is_split_part(const struct instance *instance);
+
+/* rows.c */
+void function_read_rows(struct function *function);
 /* The row that the instruction belongs to, or NULL. */
 struct row *function_row_at(struct function *function, uint64_t address);
 /* Where the parameters of a function that was not optimised have been stored. */
 uint64_t function_prologue_end(struct function *function);
-
 /* The row after it, if that has the same address. */
 struct row *row_next_at_address(struct function *function, struct row *row);
 /* The instance in whose source the row's line is. */
 struct instance *row_owner(struct function *function, struct row *row);
-/* Whether `inner` is `outer`, or inlined into it. */
-bool instance_is_within(const struct instance *inner, const struct instance *outer);
 /* The line of `instance` that an instruction serves, inlined callees counted; 0 if none. */
 uint32_t instance_line_at(const struct instance *instance, uint64_t address);
-/* gcc splits functions into a head and the rest. The rest is no call of its own. */
-bool instance_is_split_part(const struct instance *instance);
 
 #endif
