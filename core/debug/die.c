@@ -97,6 +97,14 @@ bool die_is_in_c(Dwarf_Die *unit)
 	       language == DW_LANG_C11;
 }
 
+bool die_is_in_cxx(Dwarf_Die *unit)
+{
+	int language = dwarf_srclang(unit);
+
+	return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+	       language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
+}
+
 /* The child whose subtree holds the entry: the last that starts at or before it. */
 static bool child_around(Dwarf_Die *parent, const Dwarf_Die *wanted, Dwarf_Die *result)
 {

@@ -36,6 +36,7 @@ bool attribute_constant(Dwarf_Attribute *attribute, uint64_t *value);
 Dwarf_Die die_origin(Dwarf_Die *die);
 bool die_has_code(Dwarf_Die *die);
 bool die_is_in_c(Dwarf_Die *unit);
+bool die_is_in_cxx(Dwarf_Die *unit);
 /* In the order given, empty ones too: gcc marks statements without code with them. */
 range_list die_ranges(struct arena *arena, Dwarf_Die *die);
 /* With its namespaces and classes. */

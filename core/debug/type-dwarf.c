@@ -150,7 +150,9 @@ static void load_body(struct type_body *body)
 	DIE_EACH_CHILD (child, &own->die) {
 		int tag = dwarf_tag(child);
 
-		if (tag == DW_TAG_enumerator && dwarf_diename(child))
+		if (tag == DW_TAG_variant_part)
+			body->problem = "it has variants, which cannot be told apart";
+		else if (tag == DW_TAG_enumerator && dwarf_diename(child))
 			LIST_ADD(arena, &body->enumerators,
 			         { dwarf_diename(child), die_number(child, DW_AT_const_value, 0) });
 		else if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
@@ -213,6 +215,20 @@ static bool count_of_dimension(Dwarf_Die *subrange, uint64_t *count)
 	return *count > 0;
 }
 
+/* Fortran's and Ada's arrays may count from elsewhere, run the other way, or have descriptors. */
+static bool is_laid_out_as_in_c(Dwarf_Die *array)
+{
+	Dwarf_Sword lower_bound = 0;
+	Dwarf_Die unit;
+
+	if (dwarf_diecu(array, &unit, NULL, NULL))
+		dwarf_default_lower_bound(dwarf_srclang(&unit), &lower_bound);
+	DIE_EACH_CHILD (child, array)
+		if (die_number(child, DW_AT_lower_bound, 0) != 0)
+			return false;
+	return lower_bound == 0 && !dwarf_hasattr(array, DW_AT_data_location);
+}
+
 static void convert_array(struct debug *debug, Dwarf_Die *die, struct type *type, int depth)
 {
 	struct type *innermost = NULL;
@@ -259,7 +275,8 @@ static void fill(struct debug *debug, Dwarf_Die *die, struct type *type, int dep
 		type->is_reference = tag != DW_TAG_pointer_type;
 		break;
 	case DW_TAG_array_type:
-		convert_array(debug, die, type, depth);
+		if (is_laid_out_as_in_c(die))
+			convert_array(debug, die, type, depth);
 		break;
 	case DW_TAG_structure_type:
 	case DW_TAG_class_type:

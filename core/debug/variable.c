@@ -189,13 +189,14 @@ static bool only_prologue_has_run(const struct spot *spot)
 	return true;
 }
 
-/* A compiler may pass arguments as it likes to a function that nobody else can call. */
+/* A compiler may pass arguments as it likes in other languages, or to a static function. */
 static bool follows_convention(const struct spot *spot)
 {
 	struct function *function = spot->instance->function;
 	struct symbol symbol;
 
-	if (die_number(&function->die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal)
+	if (die_number(&function->die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal ||
+	    !(die_is_in_c(&function->unit->die) || die_is_in_cxx(&function->unit->die)))
 		return false;
 	if (!function->is_optimized)
 		return true;

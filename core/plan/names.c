@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What names, $retval and the names of types mean at a point. */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "debug/convention.h"
@@ -154,13 +155,33 @@ int places_in_scope(const struct scope *scope, bool only_parameters, named_place
 	return 0;
 }
 
-/* gcc can drop the result from a copy whose callers all ignore it. */
+/* A compiler can drop the result from a function whose callers all ignore it. */
 static bool may_lack_result(const struct point *point)
 {
+	struct instance *instance = point->spot.instance;
 	struct symbol symbol;
 
+	if (instance && die_number(&instance->die, DW_AT_calling_convention, 0) == DW_CC_nocall)
+		return true;
 	return object_symbol_at(point->spot.object, point->start, &symbol) &&
 	       strstr(symbol.name, ".isra.");
+}
+
+/* Before version 15, clang does so without a mark. */
+static void warn_of_unmarked_loss(const struct point *point)
+{
+	static const char prefix[] = "clang version ";
+	struct function *function = point->spot.instance ? point->spot.instance->function : NULL;
+	const char *version = function && function->unit->producer
+	                              ? strstr(function->unit->producer, prefix)
+	                              : NULL;
+
+	if (version && strtoul(version + strlen(prefix), NULL, 10) < 15 && function->is_optimized &&
+	    !die_flag(&function->die, DW_AT_external))
+		report_warning(target_options(object_target(point->spot.object))->reporter,
+		               "if no caller uses the result of %s, this clang has dropped it, and "
+		               "retval means nothing",
+		               point->function);
 }
 
 int place_of_result(const struct scope *scope, struct place *place)
@@ -189,6 +210,7 @@ int place_of_result(const struct scope *scope, struct place *place)
 			scope, type,
 			term_unavailable(spot->arena, "this optimised copy may not compute it"));
 	} else {
+		warn_of_unmarked_loss(scope->point);
 		*place = (struct place){ type, .storage = convention_result(spot, type) };
 	}
 	place->is_result = true;

@@ -284,6 +284,15 @@ def test_a_formula_that_loses_the_sign_gives_no_value(tapline, compile_c, compil
     assert values(found, "here") == [{"rest": 3, "quarter": 3}, {"rest": "unavailable", "quarter": "unavailable"}]
 
 
+def test_a_result_that_clang_may_have_dropped_is_not_trusted(tapline, compile_c):
+    source = """volatile int sink;
+        static __attribute__((noinline)) int work(int n) { sink = n; return n * 1234; }
+        int main(int one, char **words) { work(one); return 0; }
+    """
+    result = trace(tapline, build(compile_c, source, "clang -O2"), "work%return $retval")
+    assert "has dropped it" in result.stderr or "retval=<unavailable>" in result.stdout
+
+
 def test_members_stored_in_the_other_byte_order(tapline, compile_c):
     source = """struct __attribute__((scalar_storage_order("big-endian"))) wire { short n; float share; int bits : 4; };
         void work(struct wire *wire) {}
