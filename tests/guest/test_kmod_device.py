@@ -1,6 +1,7 @@
 """The module under bad input and hard use, driven without the plugin. The harness fails on any oops or warning."""
 
 import pytest
+from guests import machine
 from harness import TREE
 
 SOURCES = TREE / "tests/guest/kmod"
@@ -63,5 +64,18 @@ def test_survives_probes_on_what_the_handlers_call(stress):
     assert not {"get_kprobe", "pre_handler_kretprobe", "ktime_get_mono_fast_ns"} & set(armed)
 
 
-def test_100_rounds_of_load_arm_and_unload(guest):
-    guest.run(f"[ ! -e /dev/tapline ] || rmmod tapline; {build(guest, 'stress')} rounds {MODULE} 100")
+@pytest.fixture
+def small_guest(guest, monkeypatch):
+    """At each load and unload, 32-bit ARM flushes the TLB page by page across all of its low memory."""
+    if guest.arch == "arm":
+        guest.shut_down()
+        monkeypatch.setattr(machine, "KERNEL_OPTIONS", machine.KERNEL_OPTIONS + " mem=144M")
+    yield guest
+    if guest.arch == "arm":
+        guest.shut_down()
+
+
+def test_100_rounds_of_load_arm_and_unload(small_guest):
+    program = build(small_guest, "stress")
+    small_guest.run(f"[ ! -e /dev/tapline ] || rmmod tapline; {program} rounds {MODULE} 100")
+    small_guest.check_no_probes()

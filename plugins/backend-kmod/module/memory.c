@@ -27,6 +27,9 @@ static bool read_user(void *to, const void __user *from, size_t size)
 
 bool memory_read(void *to, unsigned long address, size_t size, bool user)
 {
+	/* NULL is the usual bad pointer, and a fault costs more than all the rest of a hit. */
+	if (address < PAGE_SIZE)
+		return false;
 	/* Debuginfo does not mark __user pointers, but here the address itself tells. */
 	if (IS_ENABLED(CONFIG_ARCH_HAS_NON_OVERLAPPING_ADDRESS_SPACE) && address < TASK_SIZE)
 		user = true;
