@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Prologues, with what compilers schedule among them, are shorter than this. */
 #define LONGEST_PROLOGUE 64
 
 struct tables {
@@ -18,18 +19,75 @@ static const unsigned char *section(const struct tapline_walk *walk, const char 
 	                      length);
 }
 
-/* How much stack the function has taken at an address; -1 if that is not known. */
-static int64_t frame_size_at(struct object *object, uint64_t address)
+enum { FRAME_UNKNOWN = -1, FRAME_BY_POINTER = INT32_MAX };
+
+/* How much stack the function has taken at an address. That holds up to `*until`, if given. */
+static int64_t frame_size_at(struct object *object, uint64_t address, Dwarf_Addr *until)
 {
+	const struct tapline_arch *arch = object_describe(object)->arch;
 	Dwarf_Frame *frame = object_frame_at(object, address);
-	int64_t size = -1;
+	int64_t size = FRAME_UNKNOWN;
 	Dwarf_Op *ops;
 	size_t count;
 
-	if (frame && dwarf_frame_cfa(frame, &ops, &count) == 0 && count == 1)
-		size = (int64_t)ops->number2;
+	if (frame && dwarf_frame_cfa(frame, &ops, &count) == 0 && count == 1) {
+		bool by_sp = tapline_register_of_dwarf(arch, ops->number) ==
+		             tapline_register_with_role(arch, TAPLINE_REGISTER_SP);
+
+		size = by_sp ? (int64_t)ops->number2 : FRAME_BY_POINTER;
+		dwarf_frame_info(frame, NULL, until, NULL);
+	}
 	free(frame);
 	return size;
+}
+
+bool prologue_is_complete(struct object *object, const struct symbol *function, uint64_t address)
+{
+	int64_t own = frame_size_at(object, address, NULL);
+
+	if (own == FRAME_UNKNOWN)
+		return address - function->address >= LONGEST_PROLOGUE;
+	for (Dwarf_Addr at = function->address, next = at; at - function->address < function->size;
+	     at = GREATER(next, at + 1))
+		if (frame_size_at(object, at, &next) > own)
+			return false;
+	return true;
+}
+
+static bool chain_holds_at_start(struct object *object, const struct symbol *function)
+{
+	const struct tapline_object *description = object_describe(object);
+	struct tables tables = {
+		{ .size = sizeof(tables.walk), .section = section, .function = function->value },
+		object
+	};
+
+	/* A module's tables mean nothing until the kernel has relocated them. */
+	return !description->arch->chain_holds_at_start ||
+	       (description->kind == TAPLINE_OBJECT_KERNEL &&
+	        description->arch->chain_holds_at_start(&tables.walk));
+}
+
+static bool has_fragile_chains(struct object *object)
+{
+	const struct tapline_object *description = object_describe(object);
+
+	return description->kind != TAPLINE_OBJECT_PROGRAM &&
+	       (description->arch->flags & TAPLINE_ARCH_NO_CHAIN_IN_PROLOGUE);
+}
+
+bool prologue_spoils_chain(struct object *object, const struct tapline_site *site)
+{
+	uint64_t address = site->place->address;
+	struct symbol function;
+
+	/* A copy of the stack is of no use without the rules to unwind it. */
+	if (!(site->flags & TAPLINE_SITE_STACK) || !has_fragile_chains(object) ||
+	    frame_size_at(object, address, NULL) == FRAME_UNKNOWN ||
+	    !object_symbol_at(object, address, &function))
+		return false;
+	return address == function.address ? !chain_holds_at_start(object, &function)
+	                                   : !prologue_is_complete(object, &function, address);
 }
 
 /* Where the frame last grows before the first branch. Every call passes there. */
@@ -48,7 +106,7 @@ static uint64_t end_of_prologue(struct object *object, const struct symbol *symb
 		code.bytes = object_bytes_at(object, code.address, &code.length);
 		if (!arch->decode(&code, &instruction))
 			break;
-		if (frame_size_at(object, code.address) > frame_size_at(object, end))
+		if (frame_size_at(object, code.address, NULL) > frame_size_at(object, end, NULL))
 			end = code.address;
 		if (instruction.flow != TAPLINE_FLOW_NEXT)
 			break;
@@ -59,19 +117,12 @@ static uint64_t end_of_prologue(struct object *object, const struct symbol *symb
 static void move_for_stack(struct point *point)
 {
 	struct object *object = point->spot.object;
-	const struct tapline_object *description = object_describe(object);
-	const struct tapline_arch *arch = description->arch;
-	struct tables tables = { { .size = sizeof(tables.walk), .section = section }, object };
 	struct symbol symbol;
 
-	if (description->kind == TAPLINE_OBJECT_PROGRAM || !arch->chain_holds_at_start ||
-	    !arch->decode || point->guards || !point->spot.instance ||
-	    point->spot.instance->caller ||
+	if (!has_fragile_chains(object) || !object_describe(object)->arch->decode ||
+	    point->guards || !point->spot.instance || point->spot.instance->caller ||
 	    !object_symbol_at(object, point->spot.address, &symbol) ||
-	    symbol.address != point->spot.address)
-		return;
-	tables.walk.function = symbol.value;
-	if (arch->chain_holds_at_start(&tables.walk))
+	    symbol.address != point->spot.address || chain_holds_at_start(object, &symbol))
 		return;
 	point->spot.address = end_of_prologue(object, &symbol);
 }

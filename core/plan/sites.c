@@ -3,6 +3,7 @@
 #include "plan/sites.h"
 
 #include "plan/capture.h"
+#include "plan/prologue.h"
 
 static struct site *site_at(struct plan *plan, const struct point *point, uint64_t address,
                             bool is_return)
@@ -394,6 +395,8 @@ void offer_sites(struct plan *plan)
 
 		site->public.captures = site->captures.items;
 		site->public.capture_count = (uint32_t)site->captures.count;
+		if (!site->refusal && prologue_spoils_chain(site->object, &site->public))
+			site->public.flags |= TAPLINE_SITE_KERNEL_STACK;
 		if (!site->refusal)
 			LIST_ADD(plan->arena, &plan->offered, &site->public);
 	}

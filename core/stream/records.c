@@ -140,6 +140,8 @@ static void copy_sample_parts(struct copier *copier, struct tapline_sample *samp
 	sample->user_registers =
 		copy_bytes(copier, sample->user_registers, register_count * sizeof(uint64_t));
 	sample->user_stack = copy_bytes(copier, sample->user_stack, sample->user_stack_length);
+	sample->kernel_stack =
+		copy_bytes(copier, sample->kernel_stack, sample->kernel_stack_length);
 	sample->stack = copy_stack(copier, sample->stack);
 }
 

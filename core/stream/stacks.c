@@ -11,6 +11,8 @@
 #include "stream/stacks/tail-calls.h"
 
 #define DEFAULT_DEPTH 255
+/* Only 32-bit kernels need their idle tasks' calls remembered. */
+#define MOST_CPUS 64
 /* No record tells of modules, so their list is read again this often while they are in stacks. */
 #define MODULES_INTERVAL_NS 100000000
 
@@ -22,6 +24,8 @@ struct stacks {
 	struct tasks tasks;
 	struct binaries binaries;
 	uint64_t losses;
+	struct callers idle_callers[MOST_CPUS];
+	bool knows_all_tasks; /* otherwise, those outside our namespace have the id 0 too */
 
 	bool arches_found;
 	const struct tapline_arch *kernel_arch;
@@ -71,6 +75,8 @@ void stacks_destroy(struct stacks *stacks)
 	binaries_release(&stacks->binaries);
 	tasks_release(&stacks->tasks);
 	map_release(&stacks->return_sites);
+	for (size_t cpu = 0; cpu < MOST_CPUS; cpu++)
+		callers_release(&stacks->idle_callers[cpu]);
 	free(stacks->trace.entries);
 	free(stacks->frames);
 	free(stacks->addresses);
@@ -119,6 +125,7 @@ void stacks_survey(struct stacks *stacks, const struct tapline_request *request,
                    const struct tapline_sink *sink)
 {
 	stacks->request = request;
+	stacks->knows_all_tasks = survey_sees_all_tasks();
 	for (uint32_t i = 0; i < request->site_count; i++) {
 		const struct tapline_site *site = request->sites[i];
 
@@ -282,14 +289,18 @@ static enum tapline_context context_after(uint64_t marker, enum tapline_context 
 static struct callers *callers_of(struct stacks *stacks, const struct tapline_record *record)
 {
 	struct thread *thread = tasks_thread(&stacks->tasks, record->tid);
+	struct callers *callers = thread ? &thread->callers : NULL;
 
-	if (!thread)
-		return NULL;
-	if (thread->callers.losses_seen != stacks->losses) {
-		callers_release(&thread->callers);
-		thread->callers.losses_seen = stacks->losses;
+	/* Every CPU has an idle task, and they share the id 0. */
+	if (record->tid == 0)
+		callers = stacks->knows_all_tasks && (uint32_t)record->cpu < MOST_CPUS
+		                  ? &stacks->idle_callers[record->cpu]
+		                  : NULL;
+	if (callers && callers->losses_seen != stacks->losses) {
+		callers_release(callers);
+		callers->losses_seen = stacks->losses;
 	}
-	return &thread->callers;
+	return callers;
 }
 
 static struct hit hit_of(struct stacks *stacks, const struct tapline_sample *sample)
@@ -373,7 +384,7 @@ static void walk_parts(struct stacks *stacks, const struct tapline_sample *sampl
 		for (end = start; end < sample->chain_length; end++)
 			if (sample->chain[end] >= TAPLINE_CHAIN_FIRST_MARKER)
 				break;
-		hit.chain = (struct chain){ sample->chain + start, end - start };
+		hit.chain = (struct chain){ sample->chain + start, .length = end - start };
 		if (end > start) {
 			walk_part(stacks, &hit, context);
 			unwound = context == TAPLINE_CONTEXT_USER && sample->user_register_mask;
@@ -462,9 +473,8 @@ const struct tapline_frame *stacks_frame_at(struct stacks *stacks, enum tapline_
 		refresh_kernel(stacks, &(struct chain){ 0 }, 0);
 
 	struct scope scope = scope_of(stacks, context, pid);
-	struct landmark *landmark = landmarks_find(&stacks->landmarks, &scope, address, false);
+	struct landmark *landmark =
+		landmarks_find_named(&stacks->landmarks, &scope, address, false);
 
-	if (!landmark->frames)
-		landmarks_name(&stacks->landmarks, landmark);
 	return &landmark->frames[landmark->frame_count - 1];
 }

@@ -337,6 +337,10 @@ int compile_site(const struct tapline_site *site, uint32_t string_size,
 		         (site->flags & TAPLINE_SITE_STACK ? KMOD_SITE_STACK : 0) |
 		         (site->flags & TAPLINE_SITE_FUNCTION_START ? KMOD_SITE_FUNCTION_START : 0),
 	};
+	/* The module's own chain is right at every function's start. */
+	if ((site->flags & TAPLINE_SITE_KERNEL_STACK) &&
+	    !(site->flags & TAPLINE_SITE_FUNCTION_START))
+		compiled->site.flags |= KMOD_SITE_KERNEL_STACK;
 	if (describe_object(site->place->object, &compiled->site, error) ||
 	    add_place(&compiler, site->place, &own_place))
 		return -1;

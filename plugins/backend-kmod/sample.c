@@ -71,6 +71,19 @@ static void decode_registers(const struct tapline_arch *arch, const unsigned cha
 	decoded->sample.user_registers = decoded->registers;
 }
 
+static void decode_kernel_stack(uint32_t size, struct tapline_cursor *cursor,
+                                struct tapline_sample *sample)
+{
+	const struct kmod_kernel_stack *copy = take_padded(cursor, size);
+
+	if (!copy || size < sizeof(*copy))
+		return;
+	sample->kernel_stack_pointer = copy->stack_pointer;
+	sample->kernel_frame_pointer = copy->frame_pointer;
+	sample->kernel_stack = (const unsigned char *)(copy + 1);
+	sample->kernel_stack_length = size - sizeof(*copy);
+}
+
 static void decode_stack(const struct tapline_arch *arch, const struct kmod_record *record,
                          struct tapline_cursor *cursor, struct decoded_sample *decoded)
 {
@@ -80,6 +93,7 @@ static void decode_stack(const struct tapline_arch *arch, const struct kmod_reco
 	sample->chain_length = record->chain_length;
 	sample->chain_cut = record->chain_cut;
 	sample->link_register = record->link_register;
+	decode_kernel_stack(record->kernel_stack_size, cursor, sample);
 
 	const unsigned char *saved = take_padded(cursor, record->user_registers_size);
 

@@ -279,19 +279,53 @@ static int add_guards(struct recipe *recipe, struct reading *reading, struct tap
 	return one_will_do ? 0 : add_guard(recipe, reading, last, error);
 }
 
+static int32_t add_register(struct recipe *recipe, const struct tapline_arch *kernel, uint32_t role,
+                            struct tapline_error *error)
+{
+	int index = tapline_register_with_role(kernel, role);
+	char expression[32] = "\\0";
+
+	if (index != TAPLINE_NONE)
+		snprintf(expression, sizeof(expression), "%%%s",
+		         tapline_register_at(kernel, (uint32_t)index)->probe_name);
+	return recipe_add_slot(recipe, expression, word_type, error);
+}
+
 static int add_link(struct recipe *recipe, const struct tapline_arch *kernel,
                     struct tapline_error *error)
 {
-	int link = tapline_register_with_role(kernel, TAPLINE_REGISTER_LINK);
-	char expression[32];
-
-	if (!recipe->has_stack || recipe->in_program || recipe->is_return || link == TAPLINE_NONE ||
+	if (!recipe->has_stack || recipe->in_program || recipe->is_return ||
 	    !(kernel->flags & TAPLINE_ARCH_CHAIN_NEEDS_LINK))
 		return 0;
-	snprintf(expression, sizeof(expression), "%%%s",
-	         tapline_register_at(kernel, (uint32_t)link)->probe_name);
-	recipe->link_slot = recipe_add_slot(recipe, expression, word_type, error);
+	recipe->link_slot = add_register(recipe, kernel, TAPLINE_REGISTER_LINK, error);
 	return recipe->link_slot == NO_SLOT ? -1 : 0;
+}
+
+/* Word by word, since the kernel checks those against the stack's end; an array would fault. */
+static int add_kernel_stack(struct recipe *recipe, const struct tapline_arch *kernel,
+                            struct tapline_error *error)
+{
+	struct slot_type type = { SLOT_UNSIGNED, recipe->kernel_word_size, 0 };
+	struct stack_slots *slots = &recipe->kernel_stack;
+
+	if (!recipe->has_stack || !(recipe->site->flags & TAPLINE_SITE_KERNEL_STACK))
+		return 0;
+	slots->stack_pointer = add_register(recipe, kernel, TAPLINE_REGISTER_SP, error);
+	slots->frame_pointer = add_register(recipe, kernel, TAPLINE_REGISTER_FRAME, error);
+	if (slots->stack_pointer == NO_SLOT || slots->frame_pointer == NO_SLOT)
+		return -1;
+	slots->words = calloc(KERNEL_STACK_WORDS, sizeof(*slots->words));
+	if (!slots->words)
+		return fail_for_memory(error);
+	for (uint32_t i = 0; i < KERNEL_STACK_WORDS; i++) {
+		char expression[16];
+
+		snprintf(expression, sizeof(expression), "$stack%u", i);
+		slots->words[i] = recipe_add_slot(recipe, expression, type, error);
+		if (slots->words[i] == NO_SLOT)
+			return -1;
+	}
+	return 0;
 }
 
 int recipe_make(struct recipe *recipe, const struct tapline_site *site,
@@ -322,11 +356,12 @@ int recipe_make(struct recipe *recipe, const struct tapline_site *site,
 		if (recipe->readings[i].may_fault &&
 		    add_guards(recipe, &recipe->readings[i], error) != 0)
 			return -1;
-	return 0;
+	return add_kernel_stack(recipe, options->kernel, error);
 }
 
 void recipe_release(struct recipe *recipe)
 {
+	free(recipe->kernel_stack.words);
 	free(recipe->readings);
 	free(recipe->slots);
 	free(recipe->parts);

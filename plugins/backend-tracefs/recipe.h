@@ -18,6 +18,9 @@
 #define PART_MAX_SLOTS (FETCH_MAX_ARGUMENTS - 8)
 #define PART_MAX_BYTES (FETCH_MAX_BYTES - 16)
 
+/* Of a copy of the kernel's stack. With a few values, they fill four parts. */
+#define KERNEL_STACK_WORDS 448
+
 enum slot_kind { SLOT_UNSIGNED, SLOT_SIGNED, SLOT_STRING };
 
 struct slot_type {
@@ -63,6 +66,11 @@ struct part {
 	struct probe_event *event;
 };
 
+struct stack_slots {
+	int32_t stack_pointer, frame_pointer;
+	int32_t *words; /* NULL if the site takes no copy of the kernel's stack */
+};
+
 struct recipe_options {
 	const struct tapline_arch *kernel;
 	uint32_t string_size; /* of strings in programs */
@@ -82,6 +90,7 @@ struct recipe {
 	struct part *parts; /* the first is the main one: it fires last, and has the stack */
 	uint32_t part_count;
 	int32_t link_slot;
+	struct stack_slots kernel_stack;
 	struct module_watch *module; /* may be NULL */
 };
 

@@ -131,6 +131,22 @@ static void tell_of_cut_strings(struct samples *samples, const struct recipe *re
 	}
 }
 
+static void tell_of_narrow_pointers(struct samples *samples, const struct recipe *recipe)
+{
+	if (recipe->site->place->object->arch->word_size == recipe->kernel_word_size)
+		return;
+	for (uint32_t i = 0; !samples->has_told_of_narrow && i < recipe->site->capture_count; i++) {
+		if (samples->captured[i].status != TAPLINE_UNAVAILABLE ||
+		    recipe->readings[i].fetch.load_count < 2)
+			continue;
+		samples->has_told_of_narrow = true;
+		host_warn(
+			samples->probes->host,
+			"a value is <unavailable> because a 64-bit kernel cannot follow a 32-bit "
+			"pointer that is in memory; try a line where the pointer is in a register");
+	}
+}
+
 static void fill_in_hit(struct samples *samples, const struct recipe *recipe,
                         struct perf_decoded *decoded)
 {
@@ -139,10 +155,13 @@ static void fill_in_hit(struct samples *samples, const struct recipe *recipe,
 	struct hit hit = { recipe, samples->payloads, number_at(decoded, ADDRESS_OFFSET, word) };
 
 	values_judge(&hit, samples->captured, samples->room);
-	if (recipe->in_program)
+	if (recipe->in_program) {
 		tell_of_cut_strings(samples, recipe);
+		tell_of_narrow_pointers(samples, recipe);
+	}
 	if (recipe->link_slot != NO_SLOT)
 		values_number(&hit, recipe->link_slot, &sample->link_register);
+	values_kernel_stack(&hit, sample, samples->kernel_stack);
 	sample->site = recipe->position;
 	sample->captured = samples->captured;
 	sample->captured_stride = sizeof(*samples->captured);

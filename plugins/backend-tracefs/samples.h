@@ -18,8 +18,9 @@ struct samples {
 	struct payload *payloads;
 	struct tapline_captured *captured;
 	unsigned char *room;
+	uint64_t kernel_stack[KERNEL_STACK_WORDS];
 	uint32_t string_size;
-	bool has_told_of_cut;
+	bool has_told_of_cut, has_told_of_narrow;
 };
 
 int samples_prepare(struct samples *samples, struct probes *probes, const struct streams *streams,

@@ -364,3 +364,24 @@ void values_judge(const struct hit *hit, struct tapline_captured *captured, unsi
 		room += room_for(reading);
 	}
 }
+
+void values_kernel_stack(const struct hit *hit, struct tapline_sample *sample,
+                         uint64_t room[KERNEL_STACK_WORDS])
+{
+	const struct stack_slots *slots = &hit->recipe->kernel_stack;
+	uint32_t width = hit->recipe->kernel_word_size;
+
+	if (!slots->words ||
+	    !values_number(hit, slots->stack_pointer, &sample->kernel_stack_pointer) ||
+	    !values_number(hit, slots->frame_pointer, &sample->kernel_frame_pointer))
+		return;
+	sample->kernel_stack = (const unsigned char *)room;
+	for (uint32_t i = 0; i < KERNEL_STACK_WORDS; i++) {
+		const unsigned char *word = slot_bytes(hit, slots->words[i]);
+
+		if (!word)
+			return;
+		memcpy((unsigned char *)room + sample->kernel_stack_length, word, width);
+		sample->kernel_stack_length += width;
+	}
+}

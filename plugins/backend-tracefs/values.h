@@ -30,6 +30,9 @@ struct hit {
 size_t values_room(const struct recipe *recipe);
 /* Fills in one for each capture. They point into `room` and the payloads. */
 void values_judge(const struct hit *hit, struct tapline_captured *captured, unsigned char *room);
+/* Gives the sample the copy of the kernel's stack, as far as its records were not lost. */
+void values_kernel_stack(const struct hit *hit, struct tapline_sample *sample,
+                         uint64_t room[KERNEL_STACK_WORDS]);
 /* False if the slot's record was lost. */
 bool values_number(const struct hit *hit, int32_t slot, uint64_t *number);
 

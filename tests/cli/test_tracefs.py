@@ -66,8 +66,9 @@ def test_a_32_bit_program_gives_the_right_value_or_none(tapline, compile_c):
         "-O2 -g -static",
         cc="i686-linux-gnu-gcc",
     )
-    rows = trace(tapline, program, "work job->id next_word").csv()
-    assert [(row["id"], row["next_word"]) for row in rows] == [("7", "0"), ("<unavailable>", "1")]
+    result = trace(tapline, program, "work job->id next_word")
+    assert [(row["id"], row["next_word"]) for row in result.csv()] == [("7", "0"), ("<unavailable>", "1")]
+    assert result.stderr.count("cannot follow a 32-bit pointer") == 1
 
 
 def test_more_arguments_than_a_probe_takes(tapline, compile_c):

@@ -83,10 +83,8 @@ def test_no_instruction_of_a_prologue_gives_a_wrong_caller(guest, kernel):
     for offset, event in zip(offsets, found):
         if not event["stack_cut"]:
             assert real_names(event) == real_names(found[0]), offset
-        elif guest.arch == "arm":
-            assert real_names(event) == ["vfs_read", "ksys_read"], offset
         else:
-            assert (real_names(event), lengths[offset]) == (["vfs_read"], 1), offset
+            assert (guest.arch, real_names(event), lengths[offset]) == ("x86", ["vfs_read"], 1), offset
 
 
 def test_return_probes_have_stacks_and_spoil_no_others(guest):
@@ -154,7 +152,46 @@ def test_a_prologue_under_return_probes_skips_no_caller(guest):
 
 
 @pytest.mark.guests("arm-*")
-def test_a_start_that_the_kernel_cannot_unwind_gives_no_junk(guest):
-    """This function shares its unwind entry with the one before it."""
-    (event,) = trace(guest, "-g", "security_task_getpgid+0", "--", guest.compile(PATHS), "plain")
-    assert names(event)[:2] == ["security_task_getpgid", "do_getpgid"] and all(names(event, "kernel"))
+@pytest.mark.parametrize("backend", ["tracefs", "kmod"])
+def test_stacks_are_whole_where_the_kernel_cannot_unwind(guest, backend):
+    """This function shares its unwind entry with the one before it. vfs_read+4 is in a prologue."""
+    probes = "security_task_getpgid+0", "security_task_getpgid%call", "vfs_read+4"
+    *_, entered, returned, read = trace(guest, "-b", backend, "-g", *probes, "--", guest.compile(PATHS), "plain", "wait")
+
+    assert names(entered)[:2] == ["security_task_getpgid", "do_getpgid"]
+    assert names(returned) == names(entered)[1:]
+    assert names(read, "kernel")[:2] == ["vfs_read", "ksys_read"]
+    for event in entered, returned, read:
+        assert_sound(event)
+        assert to_main(event)[-2:] == ["take", "main"]
+
+
+@pytest.mark.guests("arm-*")
+def test_idle_tasks_have_whole_stacks_under_a_return_probe(guest):
+    found = trace(guest, "-a", "-g", "default_idle_call%return", "arch_cpu_idle", "--", "sleep", "0.1")
+
+    assert found
+    for event in found:
+        if event["event"] == "arch_cpu_idle":
+            assert "do_idle" in names(event), event["stack"]
+
+
+FAULT_IN_A_COPY = """
+#include <sys/mman.h>
+#include <unistd.h>
+int main(void)
+{
+    char *page = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int ends[2];
+    return pipe(ends) || write(ends[1], "hello", 5) != 5 || read(ends[0], page, 5) != 5;
+}
+"""
+
+
+@pytest.mark.guests("arm64-*")
+def test_a_function_stopped_without_a_frame_keeps_its_caller(guest):
+    found = trace(guest, "-g", "handle_mm_fault", "--", guest.compile(FAULT_IN_A_COPY))
+    (event,) = [event for event in found if "pipe_read" in names(event)]
+
+    assert_sound(event)
+    assert "__arch_copy_to_user _copy_to_iter copy_page_to_iter pipe_read" in " ".join(real_names(event))

@@ -74,6 +74,11 @@ struct tapline_sample {
 	const struct tapline_stack *stack;
 	/* At a kernel site, with TAPLINE_ARCH_CHAIN_NEEDS_LINK: the link register; else 0. */
 	uint64_t link_register;
+	/* At a site with TAPLINE_SITE_KERNEL_STACK, if the backend can. */
+	uint64_t kernel_stack_pointer;
+	uint64_t kernel_frame_pointer;
+	const unsigned char *kernel_stack; /* from the stack pointer up */
+	uint32_t kernel_stack_length;
 };
 
 struct tapline_event {

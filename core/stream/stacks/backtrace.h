@@ -21,6 +21,7 @@ struct backtrace {
 struct chain {
 	const uint64_t *addresses;
 	uint32_t length;
+	bool is_exact; /* it was unwound here, so it has none of the kernel's faults */
 };
 
 /* What a walker is given. */

@@ -66,7 +66,7 @@ struct kernel_call *callers_begin_in_kernel(struct callers *callers, uint64_t fu
 	struct kernel_call *next = *link ? (*link)->next : NULL;
 
 	*link = heap_resize(*link, 1, sizeof(**link) + caller_count * sizeof(uint64_t));
-	**link = (struct kernel_call){ next, function, caller_count };
+	**link = (struct kernel_call){ next, function, .caller_count = caller_count };
 	return *link;
 }
 

@@ -21,6 +21,7 @@ struct kernel_call {
 	struct kernel_call *next;
 	uint64_t function;
 	uint32_t caller_count; /* 0 if they are not known for sure */
+	bool cut;
 	uint64_t addresses[];
 };
 

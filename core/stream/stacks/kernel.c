@@ -1,62 +1,28 @@
 /* SPDX-License-Identifier: MIT */
 /* The kernel walks its own stack. This mends what it gets wrong around probes. */
-#include <stdlib.h>
-
-#include "stream/stacks/backtrace.h"
-
-/* Without debuginfo: prologues, with what compilers schedule among them, are shorter than this. */
-#define LONGEST_PROLOGUE 64
+#include "plan/prologue.h"
+#include "stream/stacks/kernel-copy.h"
+#include "stream/stacks/skipped.h"
 
 static struct landmark *named_landmark(const struct hit *hit, uint64_t address, bool returned_to)
 {
-	struct landmark *landmark =
-		landmarks_find(hit->landmarks, &hit->scope, address, returned_to);
-
-	if (!landmark->frames)
-		landmarks_name(hit->landmarks, landmark);
-	return landmark;
+	return landmarks_find_named(hit->landmarks, &hit->scope, address, returned_to);
 }
 
-static int64_t largest_frame(const struct landmark *landmark, const struct rules *own)
+static bool kernel_has(const struct hit *hit, enum tapline_arch_flag flag)
 {
-	uint64_t end = landmark->symbol.address + landmark->symbol.size;
-	struct arena scratch = { 0 };
-	int64_t largest = 0;
-
-	for (uint64_t at = landmark->symbol.address; at < end;) {
-		Dwarf_Frame *frame = object_frame_at(landmark->object, at);
-		Dwarf_Addr next = end;
-
-		if (!frame)
-			break;
-		const struct rules *rules = rules_compile(&scratch, own->arch, frame);
-
-		dwarf_frame_info(frame, NULL, &next, NULL);
-		free(frame);
-		if (rules && rules->frame.kind == RULE_REGISTER)
-			largest = GREATER(largest,
-			                  rules->frame_pointer && rules->frame.base != rules->sp
-			                          ? INT64_MAX
-			                          : rules->frame.offset);
-		at = GREATER(next, at + 1);
-	}
-	arena_release(&scratch);
-	return largest;
+	return hit->kernel_arch && (hit->kernel_arch->flags & flag);
 }
 
-/* Whether the prologue has ended and no epilogue has begun. */
-static bool frame_is_complete(const struct hit *hit, struct landmark *landmark)
+static bool frame_is_complete(struct landmark *landmark)
 {
-	if (landmark->frame_is_complete == ANSWER_UNKNOWN) {
-		const struct rules *rules = landmarks_rules(hit->landmarks, landmark);
-		bool complete = !landmark->has_symbol ||
-		                landmark->address - landmark->symbol.address >= LONGEST_PROLOGUE;
-
-		if (rules && landmark->has_symbol)
-			complete = rules->frame.base != rules->sp ||
-			           rules->frame.offset == largest_frame(landmark, rules);
-		landmark->frame_is_complete = complete ? ANSWER_YES : ANSWER_NO;
-	}
+	if (landmark->frame_is_complete == ANSWER_UNKNOWN)
+		landmark->frame_is_complete =
+			!landmark->has_symbol ||
+					prologue_is_complete(landmark->object, &landmark->symbol,
+		                                             landmark->address)
+				? ANSWER_YES
+				: ANSWER_NO;
 	return landmark->frame_is_complete == ANSWER_YES;
 }
 
@@ -82,20 +48,19 @@ static struct landmark *linked_caller(const struct hit *hit, struct landmark *fi
 /* Returns false if the rest of the chain is junk. */
 static bool mend_start(const struct hit *hit, struct landmark *first, struct backtrace *trace)
 {
-	uint32_t flags = hit->kernel_arch ? hit->kernel_arch->flags : 0;
 	uint64_t link = code_address(hit->kernel_arch, hit->sample->link_register);
 	bool junk = false, lacks_caller = false;
 
-	if (flags & TAPLINE_ARCH_NO_CHAIN_IN_PROLOGUE) {
+	if (kernel_has(hit, TAPLINE_ARCH_NO_CHAIN_IN_PROLOGUE)) {
 		/* At the start it is right for some functions only, as the link register shows. */
 		if (landmark_starts_function(first))
 			junk = link &&
 			       (hit->chain.length < 2 ||
 			        code_address(hit->kernel_arch, hit->chain.addresses[1]) != link);
 		else
-			junk = !frame_is_complete(hit, first);
+			junk = !frame_is_complete(first);
 		lacks_caller = junk;
-	} else if (flags & TAPLINE_ARCH_CHAIN_NEEDS_LINK) {
+	} else if (kernel_has(hit, TAPLINE_ARCH_CHAIN_NEEDS_LINK)) {
 		const struct rules *rules = landmarks_rules(hit->landmarks, first);
 
 		/* In recursion the chain may repeat the link register, and still lack the caller.
@@ -125,16 +90,20 @@ static void add_earlier_callers(const struct hit *hit, struct backtrace *trace)
 	                                     function_of(&trace->entries[trace->count - 1]))
 			 : NULL;
 
-	trace->cut = !call || call->caller_count == 0;
-	for (uint32_t i = 0; call && i < call->caller_count; i++)
-		backtrace_add(trace, named_landmark(hit, call->addresses[i], true),
+	trace->cut = !call || call->caller_count == 0 || call->cut;
+	for (uint32_t i = 0; call && i < call->caller_count; i++) {
+		bool interrupted =
+			trace->entries[trace->count - 1].landmark->role == LANDMARK_EXCEPTION;
+
+		backtrace_add(trace, named_landmark(hit, call->addresses[i], !interrupted),
 		              call->addresses[i]);
+	}
 }
 
 static void remember_callers(const struct hit *hit, const struct backtrace *trace)
 {
 	const struct backtrace_entry *entries = trace->entries;
-	uint32_t count = trace->cut ? 0 : trace->count - 1;
+	uint32_t count = trace->count - 1;
 
 	/* Nothing would tell when the inner of two calls has ended. */
 	for (uint32_t i = 1; i < trace->count; i++)
@@ -142,12 +111,13 @@ static void remember_callers(const struct hit *hit, const struct backtrace *trac
 			count = 0;
 	struct kernel_call *call = callers_begin_in_kernel(hit->callers, entries[0].address, count);
 
+	call->cut = trace->cut;
 	for (uint32_t i = 0; i < count; i++)
 		call->addresses[i] = entries[i + 1].address;
 }
 
 /* Adds the first address. Returns the position in the chain to go on from. */
-static uint32_t start_at_tracepoint(const struct hit *hit, uint32_t flags, struct backtrace *trace)
+static uint32_t start_at_tracepoint(const struct hit *hit, struct backtrace *trace)
 {
 	const uint64_t *addresses = hit->chain.addresses;
 	uint64_t address = code_address(hit->kernel_arch, addresses[0]);
@@ -157,8 +127,9 @@ static uint32_t start_at_tracepoint(const struct hit *hit, uint32_t flags, struc
 
 	backtrace_add(trace, landmark, address);
 	/* Only a chain that a probe has lent starts elsewhere than at the sample's address. */
-	if (flags & TAPLINE_ARCH_NO_TRACEPOINT_CHAIN && !landmark_starts_function(landmark))
-		trace->cut |= address == hit->sample->address || !frame_is_complete(hit, landmark);
+	if (kernel_has(hit, TAPLINE_ARCH_NO_TRACEPOINT_CHAIN) &&
+	    !landmark_starts_function(landmark))
+		trace->cut |= address == hit->sample->address || !frame_is_complete(landmark);
 	return 1 + repeats;
 }
 
@@ -195,30 +166,78 @@ static uint32_t start_at_probe(const struct hit *hit, struct backtrace *trace)
 	return 1;
 }
 
-void walk_kernel(const struct hit *hit, struct backtrace *trace)
+/* The kernel unwinds an interrupted function as if it were in a call, with its frame set up. */
+static void mend_interrupted(const struct hit *hit, uint32_t position, struct backtrace *trace)
 {
-	uint32_t flags = hit->kernel_arch ? hit->kernel_arch->flags : 0;
-	bool trampolines_end_chains = flags & TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS;
-	uint32_t i = 0;
+	const struct backtrace_entry *stopped = &trace->entries[trace->count - 1];
+	const struct rules *rules = landmarks_rules(hit->landmarks, stopped->landmark);
+	struct backtrace_entry skipped;
 
-	if (trace->count == 0 && !hit->is_return)
-		i = hit->is_probe ? start_at_probe(hit, trace)
-		                  : start_at_tracepoint(hit, flags, trace);
-	for (; i < hit->chain.length && !trace->cut; i++) {
+	if (kernel_has(hit, TAPLINE_ARCH_NO_CHAIN_IN_PROLOGUE)) {
+		trace->cut |= rules && !frame_is_complete(stopped->landmark);
+		return;
+	}
+	if (!kernel_has(hit, TAPLINE_ARCH_CHAIN_NEEDS_LINK) || !stopped->landmark->has_symbol ||
+	    (rules && rules->frame_pointer) || position + 1 == hit->chain.length)
+		return;
+	if (!skipped_caller(hit, stopped, hit->chain.addresses[position + 1], &skipped))
+		trace->cut = rules != NULL;
+	else if (skipped.landmark)
+		backtrace_add(trace, skipped.landmark, skipped.address);
+}
+
+/* Adds the chain from a position on. Returns false if it went on with the callers of an earlier
+ * hit. */
+static bool follow_chain(const struct hit *hit, uint32_t from, struct backtrace *trace)
+{
+	bool interrupted = false;
+
+	for (uint32_t i = from; i < hit->chain.length && !trace->cut; i++) {
 		uint64_t address = code_address(hit->kernel_arch, hit->chain.addresses[i]);
 		struct landmark *landmark = named_landmark(
 			hit, return_address_with_mode(hit->kernel_arch, hit->chain.addresses[i]),
-			true);
+			!interrupted);
 
 		if (landmark->role == LANDMARK_TRAMPOLINE &&
-		    (trampolines_end_chains || i + 1 == hit->chain.length)) {
+		    (kernel_has(hit, TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS) ||
+		     i + 1 == hit->chain.length)) {
 			add_earlier_callers(hit, trace);
-			break;
+			return false;
 		}
-		if (address && landmark->role != LANDMARK_TRAMPOLINE)
-			backtrace_add(trace, landmark, address);
+		if (address && landmark->role != LANDMARK_TRAMPOLINE &&
+		    backtrace_add(trace, landmark, address) && interrupted && !hit->chain.is_exact)
+			mend_interrupted(hit, i, trace);
 		trace->in_loader |= landmark->role == LANDMARK_LOADER;
+		interrupted = landmark->role == LANDMARK_EXCEPTION;
 	}
-	if (trampolines_end_chains && hit->awaits_return && hit->callers && trace->count > 0)
+	return true;
+}
+
+static void follow_copy(const struct hit *hit, struct backtrace *trace)
+{
+	uint64_t addresses[KERNEL_COPY_MOST_FRAMES];
+	struct hit own = *hit;
+	bool is_whole;
+
+	own.chain =
+		(struct chain){ addresses, kernel_copy_unwind(hit, addresses, &is_whole), true };
+	backtrace_add(trace, named_landmark(hit, addresses[0], false), addresses[0]);
+	if (follow_chain(&own, 1, trace) && !is_whole)
+		trace->cut = true;
+}
+
+void walk_kernel(const struct hit *hit, struct backtrace *trace)
+{
+	if (trace->count > 0 || hit->is_return)
+		follow_chain(hit, 0, trace);
+	else if (hit->sample->kernel_stack && hit->kernel_arch)
+		follow_copy(hit, trace);
+	else
+		follow_chain(hit,
+		             hit->is_probe ? start_at_probe(hit, trace)
+		                           : start_at_tracepoint(hit, trace),
+		             trace);
+	if (kernel_has(hit, TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS) && hit->awaits_return &&
+	    hit->callers && trace->count > 0)
 		remember_callers(hit, trace);
 }

@@ -127,6 +127,9 @@ static enum landmark_role role_of(const char *function)
 	if (text_matches_any("*kretprobe_trampoline|arch_rethook_trampoline|return_to_handler",
 	                     function))
 		return LANDMARK_TRAMPOLINE;
+	if (text_matches_any("__irq_svc|__dabt_svc|el1h_64_irq|el1h_64_sync|el1_irq|el1_sync",
+	                     function))
+		return LANDMARK_EXCEPTION;
 	return text_starts_with(function, "load_elf_binary") ? LANDMARK_LOADER : LANDMARK_PLAIN;
 }
 
@@ -162,6 +165,16 @@ void landmarks_name(struct landmarks *landmarks, struct landmark *landmark)
 	landmark->frames = frames;
 	if (landmark->context == TAPLINE_CONTEXT_KERNEL && plain.function)
 		landmark->role = role_of(plain.function);
+}
+
+struct landmark *landmarks_find_named(struct landmarks *landmarks, const struct scope *scope,
+                                      uint64_t address, bool returned_to)
+{
+	struct landmark *landmark = landmarks_find(landmarks, scope, address, returned_to);
+
+	if (!landmark->frames)
+		landmarks_name(landmarks, landmark);
+	return landmark;
 }
 
 const struct rules *landmarks_rules(struct landmarks *landmarks, struct landmark *landmark)

@@ -15,6 +15,7 @@ enum answer { ANSWER_UNKNOWN, ANSWER_NO, ANSWER_YES };
 enum landmark_role {
 	LANDMARK_PLAIN,
 	LANDMARK_TRAMPOLINE, /* where return probes send returns */
+	LANDMARK_EXCEPTION,  /* the frame after it was interrupted, not in a call */
 	LANDMARK_LOADER,     /* puts a new program in the place of the old */
 };
 
@@ -42,6 +43,7 @@ struct landmark {
 	enum answer is_outermost;
 	enum answer frame_is_complete;
 	const struct tail_calls *last_tail_calls;
+	struct landmark *somewhere; /* at a function's start: the function, with no line */
 };
 
 #define LANDMARKS_RECENT 4096
@@ -72,6 +74,8 @@ void landmarks_release(struct landmarks *landmarks);
 struct landmark *landmarks_find(struct landmarks *landmarks, const struct scope *scope,
                                 uint64_t address, bool returned_to);
 void landmarks_name(struct landmarks *landmarks, struct landmark *landmark);
+struct landmark *landmarks_find_named(struct landmarks *landmarks, const struct scope *scope,
+                                      uint64_t address, bool returned_to);
 /* NULL if there is no call frame information. */
 const struct rules *landmarks_rules(struct landmarks *landmarks, struct landmark *landmark);
 

@@ -63,6 +63,14 @@ bool survey_comm(int32_t tid, char *comm, size_t capacity)
 	return length > 0;
 }
 
+/* Only there is the second process the kernel's kthreadd. */
+bool survey_sees_all_tasks(void)
+{
+	char comm[16];
+
+	return survey_comm(2, comm, sizeof(comm)) && strcmp(comm, "kthreadd") == 0;
+}
+
 /* Splits a line at its spaces. The last field is all the rest. */
 static bool split(char *line, char **fields, size_t count)
 {
@@ -181,34 +189,40 @@ void survey_process(int32_t pid, bool mappings, const struct tapline_sink *sink)
 }
 
 /* 0 if it is not known. */
-static uint64_t run_time_address(struct object *kernel, const char *name)
+static uint64_t address_of(struct object *kernel, const char *name)
 {
-	struct tapline_place place = { .size = sizeof(place) };
-	struct tapline_error error;
 	struct arena arena = { 0 };
 	symbol_list symbols = { 0 };
 
 	object_find_symbols(kernel, name, false, &arena, &symbols);
-	if (symbols.count != 1 || object_place(kernel, symbols.items->address, &place, &error) != 0)
-		place.run_time_address = 0;
+	uint64_t address = symbols.count == 1 ? symbols.items->address : 0;
+
 	arena_release(&arena);
-	return place.run_time_address;
+	return address;
 }
 
 void survey_kernel(struct target *target, const struct tapline_sink *sink)
 {
+	struct tapline_place place = { .size = sizeof(place) };
 	struct tapline_error error;
 	struct object *kernel = target_kernel(target, &error);
-	uint64_t start = kernel ? run_time_address(kernel, "_stext") : 0;
-	uint64_t end = start ? run_time_address(kernel, "_etext") : 0;
+	uint64_t first = kernel ? address_of(kernel, "_stext") : 0;
 
-	if (end <= start)
+	if (!first || object_place(kernel, first, &place, &error) != 0 || !place.run_time_address)
+		return;
+	uint64_t start = place.run_time_address;
+	/* Init code has been freed, but the first CPU's idle task was called from there. */
+	uint64_t text_end = address_of(kernel, "_etext"),
+		 init_end = address_of(kernel, "_einittext");
+	uint64_t end = GREATER(text_end, init_end);
+
+	if (end <= first)
 		return;
 	struct tapline_mapping mapping = {
 		.record =
 			header(sizeof(mapping), TAPLINE_RECORD_MAPPING, TAPLINE_NONE, TAPLINE_NONE),
 		.start = start,
-		.length = end - start,
+		.length = end - first,
 		.path = "[kernel]",
 		.build_id = object_describe(kernel)->build_id,
 		.build_id_length = object_describe(kernel)->build_id_length,

@@ -13,5 +13,7 @@ bool survey_comm(int32_t tid, char *comm, size_t capacity);
 void survey_kernel(struct target *target, const struct tapline_sink *sink);
 /* Returns a digest of where the modules are, and delivers nothing if that equals `known`. */
 uint64_t survey_modules(uint64_t known, const struct tapline_sink *sink);
+/* Whether this process is in the first pid namespace. */
+bool survey_sees_all_tasks(void);
 
 #endif

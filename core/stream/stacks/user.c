@@ -349,7 +349,9 @@ void walk_user(const struct hit *hit, const struct user_abi *abi, bool frame_poi
 	}
 	uint64_t pc = walker.registers.values[abi->pc];
 
-	view_open(view, hit, abi->arch, &walker.registers, walker.registers.values[abi->sp]);
+	view_open(view, hit, abi->arch, &walker.registers,
+	          (struct stack_copy){ walker.registers.values[abi->sp], hit->sample->user_stack,
+	                               hit->sample->user_stack_length });
 	view->address = code_address(abi->arch, pc);
 	view->landmark = hit->is_return ? return_landmark(hit, abi->arch, pc) : NULL;
 	view->walk.innermost = !view->landmark;

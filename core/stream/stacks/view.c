@@ -25,21 +25,21 @@ static bool read_memory(const struct tapline_walk *walk, uint64_t address, uint3
                         uint64_t *value)
 {
 	struct view *view = view_of(walk);
-	const struct tapline_sample *sample = view->hit->sample;
 	const unsigned char *bytes;
 	size_t length = 0;
 
 	address = tapline_low_bits(address, 8U * view->arch->word_size);
-	uint64_t offset = address - view->stack_start;
+	uint64_t offset = address - view->stack.start;
 
-	if (offset < sample->user_stack_length) {
-		bytes = sample->user_stack + offset;
-		length = sample->user_stack_length - (size_t)offset;
+	if (offset < view->stack.length) {
+		bytes = view->stack.bytes + offset;
+		length = view->stack.length - (size_t)offset;
 	} else {
 		bytes = file_bytes(view, address, &length);
 	}
 	if (!bytes || length < width) {
-		view->beyond_copy |= address >= view->stack_start;
+		view->read_failed = true;
+		view->beyond_copy |= address >= view->stack.start;
 		return false;
 	}
 	struct tapline_cursor cursor = tapline_cursor_over(bytes, length, view->arch->big_endian);
@@ -102,7 +102,7 @@ static const unsigned char *section(const struct tapline_walk *walk, const char 
 }
 
 void view_open(struct view *view, const struct hit *hit, const struct tapline_arch *arch,
-               struct tapline_registers *registers, uint64_t stack_start)
+               struct tapline_registers *registers, struct stack_copy stack)
 {
 	*view = (struct view){
 		.walk = { .size = sizeof(view->walk),
@@ -114,6 +114,6 @@ void view_open(struct view *view, const struct hit *hit, const struct tapline_ar
 		          .section = section },
 		.hit = hit,
 		.arch = arch,
-		.stack_start = stack_start,
+		.stack = stack,
 	};
 }

@@ -20,6 +20,7 @@
 #define KMOD_MAX_TEXT 32768  /* bytes of a hit's strings, together */
 #define KMOD_MAX_CHAIN 1024
 #define KMOD_MAX_USER_STACK 65536
+#define KMOD_MAX_KERNEL_STACK 4096
 #define KMOD_MAX_RECORD (144 * 1024)
 #define KMOD_MAX_RING (1 << 30)
 #define KMOD_MAX_PIDS 65536
@@ -86,13 +87,16 @@ struct kmod_value {
 	__u32 length;
 };
 
-/* Followed by the values, the chain, the user's struct pt_regs and the user's stack. */
+/*
+ * Followed by the values, the chain, a copy of the kernel's stack, the user's struct pt_regs and
+ * the user's stack.
+ */
 struct kmod_record {
 	__u32 size; /* of all that; each part is padded to a multiple of 8 */
 	__u32 site;
 	__u64 time;          /* CLOCK_MONOTONIC */
 	__u64 address;       /* of the probe; for a return, the function's entry */
-	__u64 link_register; /* arm64, with a chain that may lack the direct caller; else 0 */
+	__u64 link_register; /* on ARM, with a chain; else 0 */
 	__s32 pid;           /* in the tracer's namespace; 0 for a task outside it */
 	__s32 tid;
 	char comm[KMOD_COMM_SIZE];
@@ -102,7 +106,13 @@ struct kmod_record {
 	__u16 user_registers_size;
 	__u8 user_word_size;
 	__u8 chain_cut;
-	__u16 reserved;
+	__u16 kernel_stack_size; /* 0, or with its struct kmod_kernel_stack */
+};
+
+/* Followed by the stack, from the stack pointer up. */
+struct kmod_kernel_stack {
+	__u64 stack_pointer;
+	__u64 frame_pointer;
 };
 
 /*
@@ -187,6 +197,8 @@ struct kmod_outcome {
 #define KMOD_SITE_RETURN 1
 #define KMOD_SITE_STACK 2
 #define KMOD_SITE_FUNCTION_START 4
+#define KMOD_SITE_KERNEL_STACK 8 /* with KMOD_SITE_STACK; only 32-bit ARM gives one */
+#define KMOD_SITE_FLAGS 15
 
 /* A malformed site fails the call. One that the kernel will not probe sets outcome.refusal. */
 struct kmod_site {

@@ -240,9 +240,8 @@ static bool is_well_formed(const struct trace *trace, const struct kmod_site *de
 	bool is_return = definition->flags & KMOD_SITE_RETURN;
 
 	return definition->outcome.site < trace->configuration.site_count &&
-	       !(definition->flags &
-	         ~(KMOD_SITE_RETURN | KMOD_SITE_STACK | KMOD_SITE_FUNCTION_START)) &&
-	       definition->place_count >= 1 && definition->place_count <= KMOD_MAX_PLACES &&
+	       !(definition->flags & ~KMOD_SITE_FLAGS) && definition->place_count >= 1 &&
+	       definition->place_count <= KMOD_MAX_PLACES &&
 	       definition->filter_count <= KMOD_MAX_OPS &&
 	       definition->capture_count <= KMOD_MAX_OPS &&
 	       definition->max_active <= KMOD_MAX_ACTIVE &&
@@ -298,7 +297,7 @@ static int copy_programs(struct site *site)
 		return -EINVAL;
 	site->max_record_size = sizeof(struct kmod_record) + site->captures.max_size;
 	if (definition->flags & KMOD_SITE_STACK)
-		site->max_record_size += stack_max_size(&site->trace->configuration);
+		site->max_record_size += stack_max_size(site);
 	return site->max_record_size <= KMOD_MAX_RECORD ? 0 : -EINVAL;
 }
 

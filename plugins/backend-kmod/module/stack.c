@@ -9,10 +9,36 @@
 #define CHAIN_MARKERS 2
 #define FIRST_FRAME_MARGIN 64
 
-u32 stack_max_size(const struct kmod_configuration *configuration)
+/* No program has a stack this low, but registers that are no frame pointers often hold as little.
+ */
+#define LOWEST_FRAME 65536
+
+static bool copies_kernel_stack(const struct site *site)
 {
+	return IS_ENABLED(CONFIG_ARM) && !site_is_return(site) &&
+	       (site->definition.flags & KMOD_SITE_KERNEL_STACK);
+}
+
+u32 stack_max_size(const struct site *site)
+{
+	const struct kmod_configuration *configuration = &site->trace->configuration;
+
 	return (configuration->stack_depth + CHAIN_MARKERS) * sizeof(u64) +
+	       (copies_kernel_stack(site) ? KMOD_MAX_KERNEL_STACK : 0) +
 	       KMOD_ALIGN(sizeof(struct pt_regs)) + configuration->user_stack_size;
+}
+
+/* A task's stack and an interrupt's are both aligned to their size. */
+static u32 copy_kernel_stack(struct kmod_kernel_stack *to, struct pt_regs *regs)
+{
+	unsigned long from = kernel_stack_pointer(regs);
+	u32 size = min_t(u32, ALIGN(from, THREAD_SIZE) - from, KMOD_MAX_KERNEL_STACK - sizeof(*to));
+
+	to->stack_pointer = from;
+#ifdef CONFIG_ARM
+	to->frame_pointer = frame_pointer(regs);
+#endif
+	return memory_read(to + 1, from, size, false) ? sizeof(*to) + size : 0;
 }
 
 static bool has_user_side(void)
@@ -47,6 +73,9 @@ static bool read_frame(unsigned long address, u8 word_size, unsigned long frame[
 {
 	u32 narrow[2];
 
+	/* A fault costs more than all the rest of a hit. */
+	if (address < LOWEST_FRAME || address % word_size != 0)
+		return false;
 	if (word_size == sizeof(long))
 		return memory_read(frame, address, 2 * sizeof(long), true);
 	if (!memory_read(narrow, (u32)address, sizeof(narrow), true))
@@ -62,8 +91,8 @@ static void follow_user_frames(struct pt_regs *user, struct chain *chain)
 	unsigned long frame[2] = { user_frame(user), instruction_pointer(user) };
 
 	chain->entries[chain->length++] = PERF_CONTEXT_USER;
-	while (chain_add(chain, frame[1]) && frame[0] &&
-	       read_frame(frame[0], user_word_size(user), frame) && frame[1] < TASK_SIZE)
+	while (chain_add(chain, frame[1]) && read_frame(frame[0], user_word_size(user), frame) &&
+	       frame[1] < TASK_SIZE)
 		;
 }
 
@@ -99,18 +128,21 @@ static u32 copy_user_stack(char *to, unsigned long from, u32 size)
 	return copied;
 }
 
+/* The reader can write to the ring, so nothing is read back from the record. */
 u32 stack_record(const struct site *site, struct ring *ring, struct pt_regs *regs,
                  struct kmod_record *record, void *to)
 {
 	const struct kmod_configuration *wanted = &site->trace->configuration;
 	struct pt_regs *user = has_user_side() ? task_pt_regs(current) : NULL;
 	struct chain chain = { .entries = to, .room = wanted->stack_depth };
-	u32 size;
+	u32 size, copied;
 
 	chain.entries[chain.length++] = PERF_CONTEXT_KERNEL;
 	/* Not the program counter at an entry: x86 has moved it one byte on. */
 	unwind_kernel(site, ring, regs,
-	              site_is_return(site) ? instruction_pointer(regs) : record->address, &chain);
+	              site_is_return(site) ? instruction_pointer(regs)
+	                                   : (unsigned long)site->probe.kp.addr,
+	              &chain);
 	if (!site_is_return(site))
 		record->link_register = unwind_link_register(regs);
 	if (user && wanted->follow_user_frames && !chain.cut)
@@ -118,6 +150,9 @@ u32 stack_record(const struct site *site, struct ring *ring, struct pt_regs *reg
 	record->chain_length = chain.length;
 	record->chain_cut = chain.cut;
 	size = chain.length * sizeof(u64);
+	copied = copies_kernel_stack(site) ? copy_kernel_stack(to + size, regs) : 0;
+	record->kernel_stack_size = copied;
+	size += KMOD_ALIGN(copied);
 	if (!user || wanted->user_stack_size == 0)
 		return size;
 
@@ -125,7 +160,7 @@ u32 stack_record(const struct site *site, struct ring *ring, struct pt_regs *reg
 	record->user_word_size = user_word_size(user);
 	record->user_registers_size = sizeof(*user);
 	size += KMOD_ALIGN(sizeof(*user));
-	record->user_stack_size =
-		copy_user_stack(to + size, user_stack_pointer(user), wanted->user_stack_size);
-	return size + KMOD_ALIGN(record->user_stack_size);
+	copied = copy_user_stack(to + size, user_stack_pointer(user), wanted->user_stack_size);
+	record->user_stack_size = copied;
+	return size + KMOD_ALIGN(copied);
 }

@@ -139,7 +139,7 @@ int hit_call_awaited(struct kretprobe_instance *instance, struct pt_regs *regs);
 int hit_return(struct kretprobe_instance *instance, struct pt_regs *regs);
 
 /* stack.c */
-u32 stack_max_size(const struct kmod_configuration *configuration);
+u32 stack_max_size(const struct site *site);
 /* At a hit. Writes the parts of the record that follow its values to `to`; returns their size. */
 u32 stack_record(const struct site *site, struct ring *ring, struct pt_regs *regs,
                  struct kmod_record *record, void *to);

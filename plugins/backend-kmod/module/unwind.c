@@ -12,20 +12,22 @@
 
 #include "trace.h"
 
+static unsigned long raw_link_register(const struct pt_regs *regs)
+{
+#ifdef CONFIG_ARM
+	return regs->ARM_lr;
+#elif defined(CONFIG_ARM64)
+	return regs->regs[30];
+#else
+	return 0;
+#endif
+}
+
 #if (defined(CONFIG_ARM) || defined(CONFIG_ARM64)) && defined(CONFIG_KRETPROBES) &&                \
 	!defined(CONFIG_KRETPROBE_ON_RETHOOK)
 
 /* Where return probes send returns. It is not exported, but the first such call shows it. */
 static unsigned long trampoline;
-
-static unsigned long raw_link_register(const struct pt_regs *regs)
-{
-#ifdef CONFIG_ARM
-	return regs->ARM_lr;
-#else
-	return regs->regs[30];
-#endif
-}
 
 void unwind_note_trampoline(const struct pt_regs *regs)
 {
@@ -59,13 +61,9 @@ void unwind_note_trampoline(const struct pt_regs *regs)
 
 unsigned long unwind_link_register(const struct pt_regs *regs)
 {
-#ifdef CONFIG_ARM64
 	struct llist_node *pending = FIRST_REDIRECTION;
 
-	return undo_redirection(regs->regs[30], &pending);
-#else
-	return 0;
-#endif
+	return undo_redirection(raw_link_register(regs), &pending);
 }
 
 #ifdef CONFIG_X86
@@ -133,6 +131,12 @@ void unwind_kernel(const struct site *site, struct ring *ring, struct pt_regs *r
 	}
 	arm_get_current_stackframe(regs, &walk.frame);
 	walk.frame.pc = address;
+	/* The unwinder knows that nothing has been pushed yet only at the start of some functions.
+	 */
+	if (site->definition.flags & KMOD_SITE_FUNCTION_START) {
+		chain_add(chain, address);
+		walk.frame.pc = regs->ARM_lr;
+	}
 	walk_stackframe(&walk.frame, visit_frame, &walk);
 }
 

@@ -127,7 +127,7 @@ static void refuses_bad_sites(struct client *client)
 	struct kmod_site site = client_site(client, "vfs_read", 0);
 
 	REFUSES_SITE(EINVAL, outcome.site = UINT32_MAX);
-	REFUSES_SITE(EINVAL, flags = 8);
+	REFUSES_SITE(EINVAL, flags = KMOD_SITE_FLAGS + 1);
 	REFUSES_SITE(EINVAL, place_count = 0);
 	REFUSES_SITE(EINVAL, place_count = UINT32_MAX);
 	REFUSES_SITE(EINVAL, capture_count = UINT32_MAX);
@@ -190,6 +190,7 @@ static struct kmod_op random_op(uint32_t depth, unsigned *seed)
 static unsigned add_random_programs(struct client *client, unsigned tries)
 {
 	unsigned seed = 1, accepted = 0;
+	struct kmod_outcome outcomes[tries];
 
 	for (unsigned i = 0; i < tries; i++) {
 		struct kmod_site site = client_site(client, "vfs_read", 0);
@@ -204,13 +205,14 @@ static unsigned add_random_programs(struct client *client, unsigned tries)
 		}
 		site.ops = (uintptr_t)ops;
 		site.capture_count = count;
-		if (ioctl(client->device, KMOD_ADD_SITE, &site) == 0) {
-			CHECK(ioctl(client->device, KMOD_ENABLE_SITE, &site.outcome) == 0);
-			accepted++;
-		} else {
+		if (ioctl(client->device, KMOD_ADD_SITE, &site) == 0)
+			outcomes[accepted++] = site.outcome;
+		else
 			CHECK(errno == EINVAL);
-		}
 	}
+	/* Afterwards: an enabled probe holds up each later one for a grace period. */
+	for (unsigned i = 0; i < accepted; i++)
+		CHECK(ioctl(client->device, KMOD_ENABLE_SITE, &outcomes[i]) == 0);
 	return accepted;
 }
 

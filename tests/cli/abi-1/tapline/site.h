@@ -166,6 +166,8 @@ enum tapline_site_flag {
 	TAPLINE_SITE_RETURN = 1 << 0,         /* fires when the function that starts here returns */
 	TAPLINE_SITE_STACK = 1 << 1,          /* record the stack that the request asks for */
 	TAPLINE_SITE_FUNCTION_START = 1 << 2, /* the place is the start of a symbol */
+	/* The kernel's chain would be junk here. A copy of its stack, if given, takes its place. */
+	TAPLINE_SITE_KERNEL_STACK = 1 << 3,
 };
 
 /* No two sites of a request have both the place and TAPLINE_SITE_RETURN in common. */
