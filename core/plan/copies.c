@@ -230,6 +230,15 @@ static bool offer_symbol(void *context, const struct symbol *symbol)
 	return true;
 }
 
+static const char *where_else(enum tapline_object_kind kind)
+{
+	if (kind == TAPLINE_OBJECT_KERNEL)
+		return "name a module with -m, or a program with -x";
+	if (kind == TAPLINE_OBJECT_MODULE)
+		return "leave out -m for one of the kernel's own";
+	return "name a library with -x to probe one of its own";
+}
+
 static int refuse_unknown(struct search *search, struct tapline_error *error)
 {
 	const struct probe_point *point = search->point;
@@ -262,10 +271,8 @@ static int refuse_unknown(struct search *search, struct tapline_error *error)
 			guess, reason.message, reason.hint);
 	if (*guess)
 		return -1;
-	return tapline_fail_hint(error, "`tapline probe -F` lists the functions%s",
-	                         object->kind == TAPLINE_OBJECT_KERNEL
-	                                 ? "; name a module with -m, or a program with -x"
-	                                 : "; name a library with -x to probe one of its own");
+	return tapline_fail_hint(error, "`tapline probe -F` lists the functions; %s",
+	                         where_else(object->kind));
 }
 
 static int compare_copies(const void *a, const void *b)

@@ -266,3 +266,7 @@ def test_addresses_that_a_module_states_are_ignored(tapline, module):
 def test_a_module_for_another_kernel_is_not_armed(tapline, module):
     assert "built for kernel 0.1-other" in tapline("probe", "-n", "-m", module, "moor", status=1).stderr
     assert "with -m" in refusal(tapline, module)
+
+
+def test_a_function_that_a_module_lacks(tapline, module):
+    assert "leave out -m" in tapline("probe", "-m", module, "-D", "nothing_like_it", status=1).stderr
