@@ -1,6 +1,7 @@
 libcore_a_SOURCES += core/plan/capture.c core/plan/capture.h
 libcore_a_SOURCES += core/plan/copies.c core/plan/copies.h
 libcore_a_SOURCES += core/plan/entries.c
+libcore_a_SOURCES += core/plan/exits.c
 libcore_a_SOURCES += core/plan/explain.c
 libcore_a_SOURCES += core/plan/fetches.c
 libcore_a_SOURCES += core/plan/fields.c

@@ -178,7 +178,7 @@ const char *plan_explain(struct plan *plan)
 		bool is_hidden = !(*site)->refusal;
 
 		LIST_EACH (action, &(*site)->actions)
-			is_hidden &= (*action)->kind != ACTION_REPORT;
+			is_hidden &= !(*action)->event;
 		hidden += is_hidden;
 	}
 	if (hidden > 0)

@@ -206,7 +206,8 @@ struct plan *plan_create(const struct plan_request *request, struct tapline_erro
 	int status = 0;
 
 	plan->request = *request;
-	plan->resolver = (struct resolver){ request->target, .no_inlines = request->no_inlines };
+	plan->resolver = (struct resolver){ request->target, .no_inlines = request->no_inlines,
+		                            .prefers_exits = true };
 	plan->arena = &plan->resolver.arena;
 	for (size_t i = 0; i < request->probe_count && status == 0; i++)
 		status = add_probe(plan, &request->probes[i], error);
@@ -266,7 +267,7 @@ const struct tapline_event_type *plan_sole_type(const struct plan *plan, uint32_
 	const struct site *own = plan_site(plan, site);
 	const struct action *action = own->actions.count == 1 ? own->actions.items[0] : NULL;
 
-	if (!action || action->kind != ACTION_REPORT || action->guard.memo || action->own.memo ||
+	if (!action || !action->event || action->guard.memo || action->own.memo ||
 	    own->precedes_return || (action->entry.memo && action->point->is_return))
 		return NULL;
 	return &action->event->type;

@@ -59,6 +59,8 @@ uint64_t point_arming_address(const struct point *point, uint64_t address, bool 
 
 uint64_t point_site_address(const struct point *point)
 {
+	if (point->exit)
+		return point->exit;
 	return point_arming_address(
 		point, point->is_return ? point->start : point->spot.address + point->padding,
 		point->is_return);
@@ -126,8 +128,7 @@ static int find_entries(struct query *query, const copy_list *copies)
 	return 0;
 }
 
-/* A return probe replaces the return address, which the program's own unwinder then cannot follow.
- */
+/* A program's own unwinder cannot follow a return address that a return probe has replaced. */
 static int check_unwinders(struct query *query)
 {
 	const char *name = object_describe(query->object)->name;
@@ -140,7 +141,7 @@ static int check_unwinders(struct query *query)
 		return tapline_fail_hint(query->error, "probe the line of the return statement");
 	}
 	LIST_EACH (point, query->points) {
-		if (point->spot.instance &&
+		if (point->spot.instance && !point->exit &&
 		    !die_is_in_c(&point->spot.instance->function->unit->die) &&
 		    object_section(query->object, ".gcc_except_table", &address, &length)) {
 			report_warning(resolver_reporter(query->resolver),
@@ -179,6 +180,8 @@ static int find_returns(struct query *query, const copy_list *copies)
 		report_warning(resolver_reporter(query->resolver),
 		               "%s is also inlined in %zu place%s, where it has no return to probe",
 		               name, inlined, inlined == 1 ? "" : "s");
+	if (query->resolver->prefers_exits)
+		points_prefer_exits(query->resolver, query->points);
 	return check_unwinders(query);
 }
 
@@ -338,6 +341,8 @@ static int compare_points(const void *a, const void *b)
 		return COMPARE(left->spot.address, right->spot.address);
 	if (left->spot.view != right->spot.view)
 		return COMPARE(left->spot.view, right->spot.view);
+	if (left->exit != right->exit)
+		return COMPARE(left->exit, right->exit);
 	return COMPARE(left->at.line, right->at.line);
 }
 

@@ -15,6 +15,7 @@ struct point {
 	/* The site is this many bytes on, past instructions that do nothing. */
 	uint32_t padding;
 	bool is_return;
+	uint64_t exit; /* of a return: the instruction to probe; 0 if it takes a return probe */
 	/* It was named by address, so the functions that it is inlined into count too. */
 	bool sees_callers;
 	/* NULL: every hit counts. Points that share guards share the list. */
@@ -24,6 +25,11 @@ struct point {
 };
 
 typedef LIST_OF(struct point) point_list;
+
+static inline bool point_takes_return_probe(const struct point *point)
+{
+	return point->is_return && !point->exit;
+}
 
 /* Fails if there is none. Warns of copies that it has to leave out. */
 int points_find(struct resolver *resolver, struct object *object, const struct probe_point *wanted,
@@ -35,8 +41,7 @@ struct point point_at_address(struct resolver *resolver, struct object *object, 
 uint64_t point_arming_address(const struct point *point, uint64_t address, bool is_return);
 /* Where to arm for the point itself. */
 uint64_t point_site_address(const struct point *point);
-/* Tells an address in a point's function as backends need it. Returns why it cannot be probed, or
- * NULL. */
+/* Tells an address in the point's function as backends need it. Returns any reason against it. */
 const char *point_place(struct arena *arena, const struct point *point, uint64_t address,
                         struct tapline_place *place);
 /* "vfs_read+4" */
@@ -49,6 +54,9 @@ int points_find_in_functions(struct resolver *resolver, struct object *object,
 int points_find_in_file(struct resolver *resolver, struct object *object,
                         const struct probe_point *wanted, point_list *points,
                         struct tapline_error *error);
+
+/* exits.c: replaces a program's returns with their return instructions, where it can. */
+void points_prefer_exits(struct resolver *resolver, point_list *points);
 
 /* predicates.c: adds sites for when a point's instruction is skipped. */
 void points_cover_predicates(struct resolver *resolver, point_list *points);

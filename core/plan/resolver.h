@@ -10,6 +10,7 @@
 struct resolver {
 	struct target *target;
 	bool no_inlines;
+	bool prefers_exits; /* to return probes, which lasting definitions are expected to be */
 	struct arena arena;
 	struct map debugs; /* by object */
 	struct map btfs;   /* by object */

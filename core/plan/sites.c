@@ -33,7 +33,7 @@ static struct site *site_at(struct plan *plan, const struct point *point, uint64
 
 struct site *site_of_point(struct plan *plan, const struct point *point)
 {
-	return site_at(plan, point, point_site_address(point), point->is_return);
+	return site_at(plan, point, point_site_address(point), point_takes_return_probe(point));
 }
 
 static struct action *add_action(struct plan *plan, struct site *site, enum action_kind kind)
@@ -150,7 +150,7 @@ static bool is_in_program(const struct point *point)
 /* Then the backend may run out of room for returns, and only their entries tell. */
 static bool may_nest_too_deep(struct plan *plan, const struct point *point)
 {
-	if (!point->is_return || !point->spot.instance || !is_in_program(point) ||
+	if (!point_takes_return_probe(point) || !point->spot.instance || !is_in_program(point) ||
 	    !plan->request.backend->max_nested_returns)
 		return false;
 	struct function *function = point->spot.instance->function;
@@ -214,8 +214,9 @@ static const struct term *pair_with_entry(struct plan *plan, struct action *repo
 	if (report->entry.memo)
 		return NULL;
 	struct site *here = site_of_point(plan, point);
-	const struct term *frame =
-		point->is_return ? frame_at_return(plan, arch) : spot_frame_address(&point->spot);
+	struct spot there = point->exit ? spot_moved(point, point->exit) : point->spot;
+	const struct term *frame = point_takes_return_probe(point) ? frame_at_return(plan, arch)
+	                                                           : spot_frame_address(&there);
 
 	frame = by_registers
 	                ? lower(&(struct lowering){ plan, .site = here }, fingerprint(plan, arch))
@@ -228,7 +229,7 @@ static const struct term *pair_with_entry(struct plan *plan, struct action *repo
 	if (site->refusal)
 		return term_unavailable(plan->arena, "the function's entry cannot be probed");
 	entry.begins_call = true;
-	site->nests |= point->is_return && is_in_program(point);
+	site->nests |= point_takes_return_probe(point) && is_in_program(point);
 	if (!remembers(site, memo)) {
 		struct action *action = add_action(plan, site, ACTION_REMEMBER);
 		const guard_list *guards =
@@ -350,7 +351,7 @@ static void ask_for_stack(struct plan *plan, struct site *site, struct action *r
 		site->public.flags |= TAPLINE_SITE_STACK;
 	if (site->stack_from_entry && !pair_with_entry(plan, report))
 		report->entry.memo->site->public.flags |= TAPLINE_SITE_STACK;
-	if (point->is_return && object_describe(site->object)->kind == TAPLINE_OBJECT_PROGRAM) {
+	if (point_takes_return_probe(point) && is_in_program(point)) {
 		struct site *start = site_at(plan, point, point->start, false);
 
 		start->public.flags |= TAPLINE_SITE_STACK;
@@ -361,7 +362,8 @@ static void ask_for_stack(struct plan *plan, struct site *site, struct action *r
 struct action *report_point(struct plan *plan, struct event *event, const struct point *point)
 {
 	struct site *site = site_of_point(plan, point);
-	struct action *report = add_action(plan, site, ACTION_REPORT);
+	struct action *report =
+		add_action(plan, site, point->is_return ? ACTION_REPORT_RETURN : ACTION_REPORT);
 
 	report->event = event;
 	report->point = point;
@@ -370,8 +372,8 @@ struct action *report_point(struct plan *plan, struct event *event, const struct
 	if (site->refusal)
 		return report;
 	/* A loop back to the first instruction makes the kernel expect one more return. */
-	report->needs_entry =
-		point->is_return && point->guards && point->spot.address == point->start;
+	report->needs_entry = point_takes_return_probe(point) && point->guards &&
+	                      point->spot.address == point->start;
 	if (report->needs_entry || event->type.kind == TAPLINE_EVENT_CALL ||
 	    may_nest_too_deep(plan, point))
 		pair_with_entry(plan, report);

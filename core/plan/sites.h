@@ -22,6 +22,7 @@ enum action_kind {
 	ACTION_ALLOW,    /* clears the flag `own` */
 	ACTION_REMEMBER, /* keeps this hit as `own` */
 	ACTION_REPORT,
+	ACTION_REPORT_RETURN,
 	ACTION_SUPPRESS, /* sets the flag `own` */
 };
 
@@ -30,7 +31,7 @@ struct action {
 	struct recall own;
 	struct recall guard; /* if this flag is set, clear it and do nothing */
 
-	/* The rest is for ACTION_REPORT. */
+	/* The rest is for reports. */
 	struct recall entry; /* the hit at the call's entry */
 	bool needs_entry;    /* without it, this is no return of a call at all */
 	bool begins_call;    /* of a step: no value has been shown yet */

@@ -204,9 +204,11 @@ static void remember(struct assembler *assembler, const struct hit *hit,
 
 /* By the return the function itself has left the stack. */
 static const struct tapline_stack *callers_of(struct assembler *assembler,
-                                              const struct kept_hit *kept)
+                                              const struct tapline_stack *whole)
 {
-	struct tapline_stack *stack = arena_copy(&assembler->scratch, &kept->stack, sizeof(*stack));
+	if (!whole)
+		return NULL;
+	struct tapline_stack *stack = arena_copy(&assembler->scratch, whole, sizeof(*stack));
 
 	for (bool is_own = true; is_own && stack->frame_count > 0; stack->frame_count--) {
 		is_own = (*stack->frames++)->inlined;
@@ -300,7 +302,9 @@ static void report(struct assembler *assembler, struct hit *hit, const struct ac
 	if (action->own.memo)
 		hide_unchanged(assembler, hit, action, values);
 	if (kept && hit->site->stack_from_entry)
-		event.stack = callers_of(assembler, kept);
+		event.stack = callers_of(assembler, &kept->stack);
+	else if (action->point->exit && assembler->plan->request.stacks)
+		event.stack = callers_of(assembler, stacks_walk(assembler->stacks, sample));
 	event.record.size = sizeof(event);
 	event.record.kind = TAPLINE_RECORD_EVENT;
 	assembler->handler(assembler->context, &event, sample);
@@ -312,7 +316,7 @@ static void act(struct assembler *assembler, struct hit *hit, const struct actio
 		forget(assembler, hit, &action->guard);
 		return;
 	}
-	if (action->kind == ACTION_REPORT)
+	if (action->event)
 		report(assembler, hit, action);
 	else if (action->kind == ACTION_REMEMBER)
 		remember(assembler, hit, action);

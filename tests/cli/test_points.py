@@ -192,12 +192,16 @@ def test_calls_pair_across_threads_recursion_and_jumps(tapline, compile_c, compi
 
 
 @pytest.mark.parametrize("probe", ["tree%call n", "tree%return"])
-def test_returns_beyond_the_kernels_depth_are_counted(tapline, compile_c, probe):
+@pytest.mark.parametrize("way_out, counts", [("return 0", "166 hits, 0 lost, 0 missed"),
+                                             ("return leap()", "129 hits, 0 lost, 37 missed")])
+def test_deep_returns_are_seen_or_else_counted(tapline, compile_c, probe, way_out, counts):
+    """A function that can leave by a tail call takes the kernel's return probe, which nests 64 deep."""
     source = """volatile int sink;
-        __attribute__((noipa)) void tree(int n) { if (n > 0) tree(n - 1); if (n == 2) tree(0); sink = n; }
-        int main(void) { tree(99); tree(63); return 0; }
+        __attribute__((noipa)) int leap(void) { return 0; }
+        __attribute__((noipa)) int tree(int n) { if (n > 0) tree(n - 1); if (n == 2) tree(0); sink = n; WAY_OUT; }
+        int main(void) { return tree(99) + tree(63); }
     """
-    assert "129 hits, 0 lost, 37 missed returns" in trace(tapline, build(compile_c, source, "gcc -O2"), probe).stderr
+    assert counts in trace(tapline, build(compile_c, source.replace("WAY_OUT", way_out), "gcc -O2"), probe).stderr
 
 
 def test_calls_are_never_mispaired_when_events_are_lost(tapline, compile_c):
@@ -228,11 +232,25 @@ def test_lines_are_found_when_lto_links_in_another_folder(tapline, tmp_path):
     assert values(found, "last") == values(found, "like") == [{"i": i} for i in range(3)]
 
 
+THROWING = """
+__attribute__((noipa)) int risky(int n) { if (n > 5) throw n; return n + 1; }
+__attribute__((noipa)) int leap(int n) { return risky(n); }
+__attribute__((noipa)) int careful(int n) { try { return leap(n); } catch (int) { return -1; } }
+int main() { return careful(9) + careful(0); }
+"""
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_an_exception_passes_through_a_traced_call(tapline, compile_c, level):
+    found = events(tapline, compile_c(THROWING, ["-g", level], cc="g++"), "risky%call n", "careful%call n")
+    assert [(call["n"], call["retval"]) for call in values(found, "risky")] == [(0, 1)]
+    assert [(call["n"], call["retval"]) for call in values(found, "careful")] == [(9, -1), (0, 1)]
+
+
 def test_a_return_probe_warns_where_exceptions_can_pass(tapline, compile_c):
-    source = "int risky(int n) { if (n > 5) throw n; return n; }\nint main() { try { risky(1); } catch (int) {} }\n"
-    program = compile_c(source, "-g", cc="g++")
-    assert "exception" in tapline("trace", "--dry-run", "-x", program, "risky%return").stderr
-    assert "exception" not in tapline("trace", "--dry-run", "-x", program, "risky").stderr
+    program = compile_c(THROWING, "-g -O2", cc="g++")
+    assert "exception" in tapline("trace", "--dry-run", "-x", program, "leap%return").stderr
+    assert "exception" not in tapline("trace", "--dry-run", "-x", program, "leap", "risky%return").stderr
 
 
 INNER_FUNCTIONS = r"""

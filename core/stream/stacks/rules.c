@@ -165,6 +165,23 @@ static bool apply(const struct rule *rule, const struct expression_input *input,
 	}
 }
 
+/*
+ * In an epilogue a rule outlasts the pop that has put its register back. It then points below the
+ * stack or, if it goes by a frame pointer that is back too, into the caller's frame.
+ */
+static bool is_popped(const struct rules *rules, const struct rule *rule,
+                      const struct expression_input *input)
+{
+	uint64_t address = input->frame_address + (uint64_t)rule->offset;
+
+	if (rule->kind != RULE_SAVED &&
+	    (rule->kind != RULE_SAVED_AT || rules->signal || !input->walk->innermost ||
+	     !expression_evaluate(rule->ops, rule->op_count, input, &address)))
+		return false;
+	return address < input->walk->registers->values[rules->sp] ||
+	       (rule->kind == RULE_SAVED_AT && address >= input->frame_address);
+}
+
 bool rules_step(const struct rules *rules, const struct tapline_walk *walk)
 {
 	struct expression_input input = { .arch = rules->arch, .walk = walk };
@@ -177,14 +194,12 @@ bool rules_step(const struct rules *rules, const struct tapline_walk *walk)
 	for (uint32_t i = 0; i < rules->count; i++) {
 		const struct rule *rule = &rules->registers[i];
 
-		if (apply(rule, &input, &values[i]))
+		if (i > 0 && is_popped(rules, rule, &input))
+			popped |= BIT(rule->target);
+		else if (apply(rule, &input, &values[i]))
 			found |= BIT(rule->target);
 		else if (i == 0)
 			return false;
-		/* In an epilogue the rule outlasts the pop, which has put the register back. */
-		else if (rule->kind == RULE_SAVED && input.frame_address + (uint64_t)rule->offset <
-		                                             registers->values[rules->sp])
-			popped |= BIT(rule->target);
 	}
 	registers->known &= rules->unchanged | popped;
 	tapline_register_set(registers, rules->sp, input.frame_address);
