@@ -326,11 +326,13 @@ static bool is_outermost(struct landmark *landmark)
 /* libc's own code, which calls main and starts threads, may have neither rules nor names. */
 static bool reached_the_end(const struct walker *walker)
 {
-	const struct backtrace *trace = walker->trace;
+	const struct backtrace_entry *last = &walker->trace->entries[walker->trace->count - 1];
 
-	return is_outermost(trace->entries[trace->count - 1].landmark) ||
-	       (trace->count > walker->first + 1 &&
-	        is_outermost(trace->entries[trace->count - 2].landmark));
+	if (is_outermost(last->landmark))
+		return true;
+	/* With a caller, clone is in the parent. */
+	return walker->trace->count > walker->first + 1 && is_outermost(last[-1].landmark) &&
+	       !strstr(last[-1].landmark->symbol.name, "clone");
 }
 
 void walk_user(const struct hit *hit, const struct user_abi *abi, bool frame_pointers_only,
