@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "run/state.h"
+#include "stream/stacks/inlined-calls.h"
 
 static struct run *run_of_setup(const struct tapline_setup *setup)
 {
@@ -29,6 +30,12 @@ static void add_type(const struct tapline_setup *setup, struct tapline_event_typ
 
 	type->id = (uint32_t)run->types.count;
 	LIST_ADD(&run->arena, &run->types, type);
+}
+
+static uint32_t find_inlined_calls(const struct tapline_setup *setup, const char *function,
+                                   uint64_t *addresses, uint32_t room)
+{
+	return inlined_calls_find(run_of_setup(setup)->request.target, function, addresses, room);
 }
 
 static void describe(const struct tapline_setup *setup, const struct tapline_system *system,
@@ -102,7 +109,8 @@ struct run *run_create(const struct run_request *request, struct tapline_error *
 	run->setup = (struct tapline_setup){ .size = sizeof(run->setup),
 		                             .refuse_site = refuse_site,
 		                             .add_type = add_type,
-		                             .describe = describe };
+		                             .describe = describe,
+		                             .find_inlined_calls = find_inlined_calls };
 	if (set_up(run, error) == 0)
 		return run;
 	run_destroy(run);

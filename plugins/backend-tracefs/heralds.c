@@ -13,6 +13,11 @@
 #define MOST_HERALDS 256U
 /* The first instruction, a push, is mostly all the prologue. */
 #define SECOND_INSTRUCTION 4
+#define MOST_INLINED_CALLS 32U
+#define LONGEST_CALL 4
+/* The scheduler takes no kprobe, but it calls this before each switch. */
+#define BEFORE_SWITCH "rcu_note_context_switch"
+#define SCHEDULER_SIZE 8192
 
 struct kept_chain {
 	int32_t cpu, tid;
@@ -26,6 +31,7 @@ struct herald {
 	struct tapline_place place;
 	const struct tapline_event_type *type;
 	char symbol[128];
+	bool is_sibling; /* its function is not on the tracepoint's stack, but its caller is */
 	struct kept_chain *chains; /* one for each CPU that has had a hit */
 	uint32_t chain_count;
 };
@@ -42,33 +48,55 @@ static bool wants_herald(const struct tapline_event_type *type)
 	return type->kind == TAPLINE_EVENT_TRACEPOINT;
 }
 
-static void add_herald(struct heralds *heralds, const struct tapline_event_type *type,
-                       int64_t offset)
+static struct herald *add_herald(struct heralds *heralds, const struct tapline_event_type *type)
 {
 	struct herald *herald = &heralds->items[heralds->count++];
 
 	herald->type = type;
-	snprintf(herald->symbol, sizeof(herald->symbol), "__traceiter_%s", type->name);
-	herald->place = (struct tapline_place){ .size = sizeof(herald->place),
-		                                .object = &heralds->kernel,
-		                                .anchor = herald->symbol,
-		                                .anchor_offset = offset };
+	herald->place =
+		(struct tapline_place){ .size = sizeof(herald->place), .object = &heralds->kernel };
 	herald->site = (struct tapline_site){ .size = sizeof(herald->site),
-		                              .flags = TAPLINE_SITE_STACK |
-		                                       (offset ? 0 : TAPLINE_SITE_FUNCTION_START) |
-		                                       SITE_IS_HERALD,
+		                              .flags = TAPLINE_SITE_STACK | SITE_IS_HERALD,
 		                              .place = &herald->place };
 	heralds->sites[heralds->request.site_count++] = &herald->site;
+	return herald;
+}
+
+static void add_heralds_of(struct heralds *heralds, const struct tapline_event_type *type,
+                           const struct tapline_setup *setup)
+{
+	/* The chain at the start may be junk. Where both have one, the later of these wins. */
+	static const int64_t offsets[] = { SECOND_INSTRUCTION, 0 };
+	bool is_switch = strcmp(type->name, "sched_switch") == 0;
+	uint64_t calls[MOST_INLINED_CALLS];
+	struct herald *herald = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(offsets); i++) {
+		herald = add_herald(heralds, type);
+		if (is_switch)
+			strcpy(herald->symbol, BEFORE_SWITCH);
+		else
+			snprintf(herald->symbol, sizeof(herald->symbol), "__traceiter_%s",
+			         type->name);
+		herald->is_sibling = is_switch;
+		herald->place.anchor = herald->symbol;
+		herald->place.anchor_offset = offsets[i];
+		herald->site.flags |= offsets[i] ? 0 : TAPLINE_SITE_FUNCTION_START;
+	}
+	uint32_t room = LESSER(MOST_HERALDS - heralds->count, MOST_INLINED_CALLS);
+	uint32_t count =
+		is_switch ? 0 : setup->find_inlined_calls(setup, herald->symbol, calls, room);
+
+	for (uint32_t i = 0; i < count; i++)
+		add_herald(heralds, type)->place.run_time_address = calls[i];
 }
 
 int heralds_add(struct heralds *heralds, const struct tapline_request *request,
                 const struct tracepoints *tracepoints, const struct tracefs *tracefs,
-                struct tapline_error *error)
+                const struct tapline_setup *setup, struct tapline_error *error)
 {
-	uint32_t most = LESSER(2 * tracepoints->count, MOST_HERALDS);
-
 	heralds->request = *request;
-	if (most == 0 || request->stack_mode == TAPLINE_STACK_NONE ||
+	if (tracepoints->count == 0 || request->stack_mode == TAPLINE_STACK_NONE ||
 	    !(request->arch->flags & TAPLINE_ARCH_NO_TRACEPOINT_CHAIN) ||
 	    faccessat(tracefs->root, "kprobe_events", F_OK, 0) != 0)
 		return 0;
@@ -76,23 +104,19 @@ int heralds_add(struct heralds *heralds, const struct tapline_request *request,
 		                                   .kind = TAPLINE_OBJECT_KERNEL,
 		                                   .name = "vmlinux",
 		                                   .arch = request->arch };
-	heralds->items = calloc(most, sizeof(*heralds->items));
-	heralds->sites = calloc(request->site_count + most, sizeof(void *));
+	heralds->items = calloc(MOST_HERALDS, sizeof(*heralds->items));
+	heralds->sites = calloc(request->site_count + MOST_HERALDS, sizeof(void *));
 	if (!heralds->items || !heralds->sites)
 		return fail_for_memory(error);
 	heralds->request.sites = heralds->sites;
 	for (uint32_t i = 0; i < request->site_count; i++)
 		heralds->sites[i] = request->sites[i];
-	for (uint32_t i = 0; i < tracepoints->count && heralds->count < most; i++) {
+	for (uint32_t i = 0; i < tracepoints->count && heralds->count + 2 <= MOST_HERALDS; i++) {
 		const struct tapline_event_type *type =
 			tracepoint_format_type(tracepoints->items[i].format);
 
-		if (!wants_herald(type))
-			continue;
-		/* The chain at the start may be junk. Where both have one, the later of these wins.
-		 */
-		add_herald(heralds, type, SECOND_INSTRUCTION);
-		add_herald(heralds, type, 0);
+		if (wants_herald(type))
+			add_heralds_of(heralds, type, setup);
 	}
 	return 0;
 }
@@ -128,7 +152,7 @@ void heralds_keep(const struct tapline_site *site, const struct tapline_sample *
 	struct kept_chain *kept = chain_of(herald, cpu);
 	size_t bytes = sample->chain_length * sizeof(uint64_t);
 	/* After its marker, a sound chain at the start has the function and then its caller. */
-	bool is_sound = herald->place.anchor_offset ||
+	bool is_sound = (!(site->flags & TAPLINE_SITE_FUNCTION_START) && !herald->is_sibling) ||
 	                (sample->chain_length > 2 && sample->chain[2] == sample->link_register);
 	uint64_t *room = bytes && is_sound ? realloc(kept->addresses, bytes) : NULL;
 
@@ -139,6 +163,18 @@ void heralds_keep(const struct tapline_site *site, const struct tapline_sample *
 			                     memcpy(room, sample->chain, bytes) };
 }
 
+/* A handler's sample has the address that the handler returns to. */
+static bool announces(const struct herald *herald, const struct kept_chain *kept,
+                      const struct tapline_sample *sample)
+{
+	if (!kept || kept->length == 0 || kept->tid != sample->record.tid)
+		return false;
+	if (herald->is_sibling)
+		return sample->address - kept->addresses[2] + SCHEDULER_SIZE / 2 < SCHEDULER_SIZE;
+	return herald->place.anchor ||
+	       sample->address - herald->place.run_time_address <= LONGEST_CALL;
+}
+
 void heralds_lend(struct heralds *heralds, struct tapline_sample *sample)
 {
 	for (uint32_t i = 0; i < heralds->count; i++) {
@@ -146,10 +182,15 @@ void heralds_lend(struct heralds *heralds, struct tapline_sample *sample)
 		struct kept_chain *kept =
 			herald->type == sample->type ? chain_of(herald, sample->record.cpu) : NULL;
 
-		if (!kept || kept->length == 0 || kept->tid != sample->record.tid)
+		if (!announces(herald, kept, sample))
 			continue;
-		sample->chain = kept->addresses;
-		sample->chain_length = kept->length;
+		/* The chain then starts in the caller, at its call of the handler. */
+		if (herald->is_sibling) {
+			kept->addresses[1] = kept->addresses[0];
+			kept->addresses[2] = sample->address - LONGEST_CALL;
+		}
+		sample->chain = kept->addresses + herald->is_sibling;
+		sample->chain_length = kept->length - herald->is_sibling;
 		sample->chain_cut = kept->cut;
 		kept->length = 0;
 	}

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Where a tracepoint's own chain is junk, a kprobe lends it one. This herald sits on the function
- * that calls the tracepoint's handlers, so it fires just before, on the same CPU.
+ * that calls the tracepoint's handlers, or on the call itself where that function is inlined, so it
+ * fires just before, on the same CPU.
  */
 #ifndef TRACEFS_HERALDS_H
 #define TRACEFS_HERALDS_H
@@ -23,7 +24,7 @@ struct heralds {
 /* Arm `heralds->request` afterwards. */
 int heralds_add(struct heralds *heralds, const struct tapline_request *request,
                 const struct tracepoints *tracepoints, const struct tracefs *tracefs,
-                struct tapline_error *error);
+                const struct tapline_setup *setup, struct tapline_error *error);
 void heralds_release(struct heralds *heralds);
 
 /* Keeps the chain of a hit of this site. */

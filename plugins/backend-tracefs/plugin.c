@@ -154,7 +154,7 @@ static int arm_all(struct backend *backend, const struct tapline_request *reques
 
 	if (open_and_sweep(backend, error) != 0 ||
 	    tracepoints_find(&backend->tracepoints, &backend->tracefs, host, request, error) != 0 ||
-	    heralds_add(&backend->heralds, request, &backend->tracepoints, &backend->tracefs,
+	    heralds_add(&backend->heralds, request, &backend->tracepoints, &backend->tracefs, setup,
 	                error) != 0 ||
 	    probes_arm(&backend->probes, &backend->heralds.request, &backend->options,
 	               (uint32_t)host->option_number(host, "max_active"), setup, error) != 0 ||

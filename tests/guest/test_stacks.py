@@ -156,7 +156,8 @@ def test_a_prologue_under_return_probes_skips_no_caller(guest):
 def test_stacks_are_whole_where_the_kernel_cannot_unwind(guest, backend):
     """This function shares its unwind entry with the one before it. vfs_read+4 is in a prologue."""
     probes = "security_task_getpgid+0", "security_task_getpgid%call", "vfs_read+4"
-    *_, entered, returned, read = trace(guest, "-b", backend, "-g", *probes, "--", guest.compile(PATHS), "plain", "wait")
+    program = guest.compile(PATHS)
+    *_, entered, returned, read = trace(guest, "-b", backend, "-g", *probes, "--", program, "plain", "wait")
 
     assert names(entered)[:2] == ["security_task_getpgid", "do_getpgid"]
     assert names(returned) == names(entered)[1:]
@@ -195,3 +196,16 @@ def test_a_function_stopped_without_a_frame_keeps_its_caller(guest):
 
     assert_sound(event)
     assert "__arch_copy_to_user _copy_to_iter copy_page_to_iter pipe_read" in " ".join(real_names(event))
+
+
+@pytest.mark.guests("arm-*")
+def test_tracepoints_whose_handlers_are_called_inline_have_stacks(guest):
+    tracepoints = "-e", "signal:signal_deliver", "-e", "sched:sched_switch"
+    found = trace(guest, "-g", *tracepoints, "--", guest.compile(PATHS), "signal", "thread")
+    (signalled,) = [event for event in found if event["event"] == "signal_deliver"]
+    switches = [real_names(event) for event in found if event["event"] == "sched_switch"]
+
+    assert_sound(signalled)
+    assert real_names(signalled)[:2] == ["get_signal", "do_work_pending"]
+    assert to_main(signalled)[-2:] == ["take", "main"]
+    assert ["__schedule", "schedule"] in [stack[:2] for stack in switches]

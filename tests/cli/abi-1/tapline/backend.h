@@ -69,6 +69,13 @@ struct tapline_setup {
 	 * stacks. */
 	void (*describe)(const struct tapline_setup *setup, const struct tapline_system *system,
 	                 bool has_stacks);
+	/*
+	 * Gives the run-time addresses of up to `room` indirect calls in the kernel's inlined
+	 * copies of a function, and returns how many: none without debuginfo. For
+	 * TAPLINE_ARCH_NO_TRACEPOINT_CHAIN.
+	 */
+	uint32_t (*find_inlined_calls)(const struct tapline_setup *setup, const char *function,
+	                               uint64_t *addresses, uint32_t room);
 };
 
 struct tapline_sink {
