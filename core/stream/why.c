@@ -63,11 +63,22 @@ static void check_source(const struct why *why)
 	struct tapline_error error;
 	const struct home *home = why->outline.homes.items;
 
-	if (home && !unit_source(home->unit, home->file, &error))
+	if (!home)
+		return;
+	const struct source *source = unit_source(home->unit, home->file, &error);
+
+	if (!source)
 		report_warning(why->options.reporter,
 		               "%s\nwithout it, trails are line numbers, and the deciding test is "
 		               "not known\n%s",
 		               error.message, error.hint);
+	else if (!home_fits(home, &source->lines))
+		report_warning(
+			why->options.reporter,
+			"%s is not what was compiled: its lines may be the wrong ones, and no "
+			"test is blamed\n"
+			"rebuild, or give the source of this very version with -s DIR",
+			source->path);
 }
 
 static struct probe_spec *add_probe(struct why *why, const struct probe_spec *like, bool optional)

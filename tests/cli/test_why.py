@@ -248,6 +248,14 @@ def test_without_source_there_are_still_lines_and_callees(tapline, compile_c):
     assert "-s" in result.stderr and "permit() returned -13" in result.stdout and "sourceless.c:" in result.stdout
 
 
+def test_source_that_was_edited_since_is_not_trusted(tapline, compile_c):
+    program = compile_c(PROGRAM, "-O2 -g -pthread", name="edited")
+    source = program.with_suffix(".c")
+    source.write_text(source.read_text().replace("    release(1);", "    sink = 0;\n    release(1);", 1))
+    result = tapline("why", "-x", program, "resize", "--", program)
+    assert "is not what was compiled" in result.stderr and "sent it" not in result.stdout
+
+
 def test_a_trail_with_lost_events_says_so(tapline, compile_c):
     source = """
         #include <signal.h>

@@ -121,7 +121,9 @@ static struct blame find_blame(const struct trails *trails, struct arena *arena,
 	LIST_EACH (mark, &trails->marks)
 		sightings[evidence.count++] =
 			(struct sighting){ mark->location->line, mark->agreeing, mark->differing };
-	evidence.chart = source ? chart_draw(arena, &source->lines, evidence.home) : NULL;
+	evidence.chart = source && home_fits(evidence.home, &source->lines)
+	                         ? chart_draw(arena, &source->lines, evidence.home)
+	                         : NULL;
 	return blame_trail(arena, &evidence);
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "stream/why/outline.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -163,6 +164,8 @@ static void outline_copy(struct outlining *outlining, struct function *function)
 		if (!row->is_statement || !is_own(outlining, row))
 			continue;
 		LIST_ADD(outlining->arena, &home->lines, row->at.line);
+		if (row->at.column && text_equal(row->at.file, home->file))
+			LIST_ADD(outlining->arena, &home->starts, row->at);
 		follow_run(outlining, row);
 	}
 	lines_sort(&home->lines);
@@ -197,6 +200,21 @@ void lines_sort(line_list *lines)
 bool lines_include(const line_list *lines, uint32_t line)
 {
 	return lines->count && bsearch(&line, lines->items, lines->count, sizeof(line), by_line);
+}
+
+bool home_fits(const struct home *home, const string_list *text)
+{
+	LIST_EACH (start, &home->starts) {
+		const char *line = start->line <= text->count ? text->items[start->line - 1] : "";
+
+		if (start->column > strlen(line))
+			return false;
+		const unsigned char *at = (const unsigned char *)line + start->column - 1;
+
+		if (isspace(*at) || (start->column > 1 && isalpha(at[0]) && isalpha(at[-1])))
+			return false;
+	}
+	return true;
 }
 
 bool home_runs_into(const struct home *home, uint32_t line, uint32_t next)

@@ -4,7 +4,7 @@
 #define STREAM_WHY_OUTLINE_H
 
 #include "base/errno-names.h"
-#include "debug/unit.h"
+#include "debug/function.h"
 #include "spec/spec.h"
 
 enum result_kind {
@@ -41,7 +41,8 @@ struct home {
 	uint32_t first_line;
 	/* False if optimised code has lines for its instructions only, and so out of order. */
 	bool marks_statements;
-	line_list lines;           /* where statements begin, in order */
+	LIST_OF(struct source_point) starts; /* of statements, with their columns */
+	line_list lines;                     /* where statements begin, in order */
 	line_list branching_lines; /* with a branch that is no inlined callee's, in order */
 	/* Lines after which another begins with no branch between: the first << 32 | the second. */
 	LIST_OF(uint64_t) runs;
@@ -59,6 +60,8 @@ struct outline {
 void lines_sort(line_list *lines);
 /* They must be in order. */
 bool lines_include(const line_list *lines, uint32_t line);
+/* False if the text has no code where a statement is said to start, as after an edit. */
+bool home_fits(const struct home *home, const string_list *text);
 bool home_runs_into(const struct home *home, uint32_t line, uint32_t next);
 
 /* Covers all compiled copies of the function. With none, the outline stays empty. */

@@ -12,12 +12,13 @@
 #include "base/text.h"
 
 enum {
-	COST_UNSEEN = 4,          /* a line with a probe ran, and gave no hit */
-	COST_UNSEEN_TRIFLE = 1,   /* likewise, but it needs no instruction of its own */
-	COST_STRAY = 4,           /* a line gave a hit, and did not run */
-	COST_HIDDEN_JUMP = 3,     /* a macro left */
-	COST_UNSET = 8,           /* the result is in a variable that nothing was seen to set */
-	MARGIN_OF_STATEMENTS = 1, /* routes this much dearer than the best may be the true one */
+	COST_UNSEEN = 4,            /* a line with a probe ran, and gave no hit */
+	COST_UNSEEN_TRIFLE = 1,     /* likewise, but it needs no instruction of its own */
+	COST_UNSEEN_COMPARISON = 3, /* likewise, but it may be folded into the test before */
+	COST_STRAY = 4,             /* a line gave a hit, and did not run */
+	COST_HIDDEN_JUMP = 3,       /* a macro left */
+	COST_UNSET = 8,             /* the result is in a variable that nothing was seen to set */
+	MARGIN_OF_STATEMENTS = 1,   /* routes this much dearer than the best may be the true one */
 	MARGIN_OF_INSTRUCTIONS = 3,
 	MOST_COST = 1000,
 	MOST_SIGHTINGS = 300,
@@ -89,7 +90,7 @@ static unsigned cost_of_straying(const struct search *search, int sighting)
 	return search->is_hasty[sighting] || !search->owners[sighting] ? 0 : COST_STRAY;
 }
 
-/* It only moves constants and local variables, as `error = -EINVAL` and `return error` do. */
+/* It has only constants and local variables, as `error = -EINVAL` and `n == 4` do. */
 static bool is_trifle(const struct statement *statement)
 {
 	for (struct token *token = statement->text.first; token < statement->text.end; token++)
@@ -97,7 +98,7 @@ static bool is_trifle(const struct statement *statement)
 		    (token_is_word(token) && !token->variable && !token_is_macro(token) &&
 		     !token_is(token, "true false")))
 			return false;
-	return !statement_is_test(statement) && !statement->may_leave;
+	return !statement->may_leave;
 }
 
 static unsigned cost_unseen(const struct search *search, const struct statement *statement)
@@ -112,7 +113,9 @@ static unsigned cost_unseen(const struct search *search, const struct statement 
 	}
 	if (!has_probe)
 		return 0;
-	return is_trifle(statement) ? COST_UNSEEN_TRIFLE : COST_UNSEEN;
+	if (!is_trifle(statement))
+		return COST_UNSEEN;
+	return statement_is_test(statement) ? COST_UNSEEN_COMPARISON : COST_UNSEEN_TRIFLE;
 }
 
 /* Gives the stop the sightings that end at `*seen`, or the next one if that is of its line too. */
@@ -160,8 +163,11 @@ static void step_back(struct search *search, struct state *later, const struct s
 	static const struct origin unknown = { .kind = ORIGIN_COMPUTED };
 	struct stop stop = { statement, .holder = later->holder, .leaves = leaves };
 	int seen = later->seen;
-	unsigned cost = take_sightings(search, &stop, &seen) + (leaves ? COST_HIDDEN_JUMP : 0);
+	unsigned cost = take_sightings(search, &stop, &seen);
 
+	/* If it was merged with the test before, it is as likely to have left as that is. */
+	if (leaves && (stop.first == NOWHERE || !search->is_hasty[stop.first]))
+		cost += COST_HIDDEN_JUMP;
 	/* An unseen macro may be a test that was merged with others; before a jump, it only logs.
 	 */
 	if (leaves && stop.first == NOWHERE && statement->next.items[0]->kind >= STATEMENT_GOTO)
