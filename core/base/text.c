@@ -137,6 +137,10 @@ void suggestions_offer(struct suggestions *suggestions, const char *name)
 			return;
 		distance = limit + gap;
 	}
+	/* As __x64_sys_getpid is for sys_getpid: as near as two slips. */
+	if (length > wanted_length && name[gap - 1] == '_' &&
+	    text_ends_with(name, suggestions->wanted))
+		distance = LESSER(distance, (size_t)2);
 	size_t place = 0;
 
 	for (size_t i = 0; i < suggestions->count; i++) {

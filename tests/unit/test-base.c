@@ -45,6 +45,11 @@ static void suggestions_put_the_nearest_first(void **state)
 		suggestions_offer(&suggestions, names[i]);
 	assert_true(suggestions_hint(&suggestions, &error));
 	assert_string_equal(error.hint, "did you mean vfs_read or vfs_readv?");
+
+	suggestions = (struct suggestions){ .wanted = "sys_getpid" };
+	suggestions_offer(&suggestions, "do_getpgid");
+	suggestions_offer(&suggestions, "__x64_sys_getpid");
+	assert_string_equal(suggestions.best[0].name, "__x64_sys_getpid");
 }
 
 static void cursors_stop_at_the_end(void **state)
