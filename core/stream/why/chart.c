@@ -233,12 +233,20 @@ static bool may_leave(const struct drawing *drawing, const struct statement *sta
 		if (token_is(token, "return goto"))
 			return true;
 	if (name + 1 >= statement->text.end || token_skip(name + 1) != statement->text.end ||
-	    !token_is(name + 1, "(") || macro_cannot_jump(drawing->text, name->text))
+	    !token_is(name + 1, "(") || macro_kind_of(drawing->text, name->text) == MACRO_STAYS)
 		return false;
 	if (token_is_macro(name))
 		return true;
 	for (uint32_t line = statement->first_line; line <= statement->last_line; line++)
 		if (lines_include(&drawing->home->branching_lines, line))
+			return true;
+	return false;
+}
+
+static bool names_an_error(struct span text)
+{
+	for (; text.first < text.end; text.first++)
+		if (errno_number(text.first->text))
 			return true;
 	return false;
 }
@@ -262,6 +270,10 @@ static struct token *draw_simple(struct drawing *drawing, struct span rest, stru
 		struct statement *statement = add(drawing, STATEMENT_PLAIN, whole, whole);
 
 		statement->may_leave = may_leave(drawing, statement);
+		statement->is_check =
+			statement->may_leave &&
+			(macro_kind_of(drawing->text, whole.first->text) == MACRO_JUMPS ||
+		         names_an_error(whole));
 	}
 	return LESSER(whole.end + 1, rest.end);
 }

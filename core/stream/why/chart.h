@@ -27,6 +27,7 @@ struct statement {
 	size_t end;                     /* of a test: the index after all that it governs */
 	bool is_loop_macro;             /* such as list_for_each(...): its text is no condition */
 	bool may_leave;                 /* it may be a macro that returns, or goes to a label */
+	bool is_check; /* and that is likely: the macro has a jump, or is given an error */
 	bool is_labelled;
 	statement_list next, previous;
 };

@@ -153,6 +153,7 @@ static void follow_run(const struct outlining *outlining, struct row *row)
 static void outline_copy(struct outlining *outlining, struct function *function)
 {
 	struct home *home = outlining->home;
+	uint32_t previous_line = 0;
 
 	outlining->function = function;
 	outlining->flow = flow_build(outlining->arena, function);
@@ -166,7 +167,10 @@ static void outline_copy(struct outlining *outlining, struct function *function)
 		LIST_ADD(outlining->arena, &home->lines, row->at.line);
 		if (row->at.column && text_equal(row->at.file, home->file))
 			LIST_ADD(outlining->arena, &home->starts, row->at);
-		follow_run(outlining, row);
+		/* A macro's later statements come after its test. */
+		if (row->at.line != previous_line)
+			follow_run(outlining, row);
+		previous_line = row->at.line;
 	}
 	lines_sort(&home->lines);
 	LIST_EACH (node, &outlining->flow->nodes) {

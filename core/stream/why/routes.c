@@ -16,7 +16,7 @@ enum {
 	COST_UNSEEN_TRIFLE = 1,     /* likewise, but it needs no instruction of its own */
 	COST_UNSEEN_COMPARISON = 3, /* likewise, but it may be folded into the test before */
 	COST_STRAY = 4,             /* a line gave a hit, and did not run */
-	COST_HIDDEN_JUMP = 3,       /* a macro left */
+	COST_HIDDEN_JUMP = 3,       /* a macro left that need not be able to */
 	COST_UNSET = 8,             /* the result is in a variable that nothing was seen to set */
 	MARGIN_OF_STATEMENTS = 1,   /* routes this much dearer than the best may be the true one */
 	MARGIN_OF_INSTRUCTIONS = 3,
@@ -165,9 +165,7 @@ static void step_back(struct search *search, struct state *later, const struct s
 	int seen = later->seen;
 	unsigned cost = take_sightings(search, &stop, &seen);
 
-	/* If it was merged with the test before, it is as likely to have left as that is. */
-	if (leaves && (stop.first == NOWHERE || !search->is_hasty[stop.first]))
-		cost += COST_HIDDEN_JUMP;
+	cost += leaves && !statement->is_check ? COST_HIDDEN_JUMP : 0;
 	/* An unseen macro may be a test that was merged with others; before a jump, it only logs.
 	 */
 	if (leaves && stop.first == NOWHERE && statement->next.items[0]->kind >= STATEMENT_GOTO)

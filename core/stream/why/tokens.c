@@ -202,32 +202,36 @@ struct span tokens_of_function(struct arena *arena, const string_list *text,
 	return lexer.has_ended && pair_brackets(span) ? span : (struct span){ 0 };
 }
 
-static bool may_hide_jump(const char *at)
+static bool uses_macro(const char *at)
 {
-	if (strstr(at, "return") || strstr(at, "goto"))
-		return true;
 	for (; *at; at++)
 		if (isupper((unsigned char)at[0]) && at[1] == '(')
 			return true;
 	return false;
 }
 
-bool macro_cannot_jump(const string_list *text, const char *name)
+enum macro_kind macro_kind_of(const string_list *text, const char *name)
 {
 	bool is_defined = false;
+	bool is_clear = true;
+	bool goes_on = false;
 
-	for (size_t i = 0; i < text->count; i++) {
-		const char *at = strstr(text->items[i], "define ");
+	LIST_EACH (line, text) {
+		const char *at = goes_on ? *line : strstr(*line, "define ");
 
-		if (!at || !text_starts_with(at += strlen("define "), name) ||
-		    at[strlen(name)] != '(')
+		if (at && !goes_on) {
+			at += strlen("define ");
+			at = text_starts_with(at, name) && at[strlen(name)] == '('
+			             ? at + strlen(name)
+			             : NULL;
+		}
+		if (!at)
 			continue;
+		if (strstr(at, "return") || strstr(at, "goto"))
+			return MACRO_JUMPS;
 		is_defined = true;
-		if (may_hide_jump(at + strlen(name) + 1))
-			return false;
-		while (i + 1 < text->count && text_ends_with(text->items[i], "\\"))
-			if (may_hide_jump(text->items[++i]))
-				return false;
+		is_clear &= !uses_macro(at);
+		goes_on = text_ends_with(at, "\\");
 	}
-	return is_defined;
+	return is_defined && is_clear ? MACRO_STAYS : MACRO_UNKNOWN;
 }

@@ -21,8 +21,10 @@ struct span {
 struct span tokens_of_function(struct arena *arena, const string_list *text,
                                const struct home *home);
 
-/* Whether the text defines this macro, and with no jump or other macro that may hide one. */
-bool macro_cannot_jump(const string_list *text, const char *name);
+enum macro_kind { MACRO_UNKNOWN, MACRO_STAYS, MACRO_JUMPS };
+
+/* By its definitions in the text. One that uses other macros may hide a jump. */
+enum macro_kind macro_kind_of(const string_list *text, const char *name);
 
 /* Whether it is one of these, which are joined by spaces. */
 bool token_is(const struct token *token, const char *choices);
