@@ -23,8 +23,9 @@ static const char *list_counts(struct arena *arena, const struct run_request *re
 	LIST_ADD(arena, &parts, text_counted(arena, totals->missed_returns, "missed return"));
 	if (totals->missed_hits)
 		LIST_ADD(arena, &parts, text_counted(arena, totals->missed_hits, "missed hit"));
-	if (outcome->unpaired)
-		LIST_ADD(arena, &parts, text_counted(arena, outcome->unpaired, "unpaired return"));
+	if (totals->unpaired_returns)
+		LIST_ADD(arena, &parts,
+		         text_counted(arena, totals->unpaired_returns, "unpaired return"));
 	return text_join(arena, &parts, ", ");
 }
 

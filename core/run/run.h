@@ -63,7 +63,6 @@ struct run_outcome {
 	bool started; /* else the rest is empty */
 	struct tapline_totals totals;
 	uint64_t undecided;    /* left out, because --where needed a value that could not be read */
-	uint64_t unpaired;     /* returns with no sure call */
 	uint64_t late;         /* out of order */
 	uint64_t malformed;    /* samples that named no site or type */
 	struct why_counts why; /* with explain_failures */

@@ -317,11 +317,11 @@ int stream_end(struct run *run, struct tapline_error *error)
 	int counted = run->backend->count(run->backend_instance->state, &totals, &count_error);
 
 	totals.events = outcome->totals.events;
-	totals.missed_returns += run->assembler ? assembler_missed_returns(run->assembler) : 0;
+	if (run->assembler)
+		assembler_count(run->assembler, &totals);
 	outcome->totals = totals;
 	outcome->started = true;
 	outcome->late = run->order ? order_late(run->order) : 0;
-	outcome->unpaired = run->assembler ? assembler_unpaired(run->assembler) : 0;
 	outcome->histograms = draw_histograms(run);
 	if (run->request.where)
 		where_warn_of_names(run->request.where, run->reporter);

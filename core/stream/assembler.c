@@ -59,14 +59,10 @@ void assembler_trust(struct assembler *assembler, uint64_t from, uint64_t until)
 	assembler->trusted_until = until;
 }
 
-uint64_t assembler_unpaired(const struct assembler *assembler)
+void assembler_count(const struct assembler *assembler, struct tapline_totals *totals)
 {
-	return assembler->unpaired;
-}
-
-uint64_t assembler_missed_returns(const struct assembler *assembler)
-{
-	return assembler->too_deep;
+	totals->missed_returns += assembler->too_deep;
+	totals->unpaired_returns += assembler->unpaired;
 }
 
 static bool key_of(const struct hit *hit, const struct recall *recall, struct call_key *key)

@@ -25,9 +25,7 @@ void assembler_feed(struct assembler *assembler, const struct tapline_record *re
  */
 void assembler_trust(struct assembler *assembler, uint64_t from, uint64_t until);
 
-/* Returns that could not be paired with their call for sure, and so lack its values. */
-uint64_t assembler_unpaired(const struct assembler *assembler);
-/* Calls in programs that nested deeper than the backend can follow. */
-uint64_t assembler_missed_returns(const struct assembler *assembler);
+/* Adds the returns that lack their call, and those that nested deeper than the backend follows. */
+void assembler_count(const struct assembler *assembler, struct tapline_totals *totals);
 
 #endif

@@ -254,4 +254,5 @@ void native_count(const struct native *native, struct tapline_totals *totals)
 	totals->lost = notes->has_totals ? notes->totals.lost : native->lost;
 	totals->missed_returns = notes->totals.missed_returns;
 	totals->missed_hits = notes->totals.missed_hits;
+	totals->unpaired_returns = notes->totals.unpaired_returns;
 }

@@ -248,6 +248,7 @@ static int json_end(void *instance, const struct tapline_totals *totals,
 	write_number(out, ",\"lost\":", totals->lost);
 	write_number(out, ",\"missed_returns\":", totals->missed_returns);
 	write_number(out, ",\"missed_hits\":", totals->missed_hits);
+	write_number(out, ",\"unpaired_returns\":", totals->unpaired_returns);
 	writer_text(out, totals->cut ? ",\"cut\":true}\n" : ",\"cut\":false}\n");
 	return writer_flush(out, error);
 }

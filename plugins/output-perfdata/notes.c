@@ -231,5 +231,7 @@ void notes_put_totals(struct notes *notes, struct writer *out, const struct tapl
 	put_number(&notes->note, totals->lost);
 	put_number(&notes->note, totals->missed_returns);
 	put_number(&notes->note, totals->missed_hits);
+	if (totals->unpaired_returns)
+		put_number(&notes->note, totals->unpaired_returns);
 	put_note(out, NOTE_TOTALS, &notes->note);
 }

@@ -109,7 +109,8 @@ def test_json_tells_where_it_came_from_and_what_was_lost(script):
         ],
     }
     assert lost == {"type": "lost", "time_ns": 5_000_002_002, "until_ns": 5_000_002_002, "cpu": 0, "count": 5}
-    assert summary == {"type": "summary", "events": 1, "lost": 5, "missed_returns": 0, "missed_hits": 0, "cut": False}
+    assert summary == {"type": "summary", "events": 1, "lost": 5, "missed_returns": 0, "missed_hits": 0,
+                       "unpaired_returns": 0, "cut": False}
 
 
 def test_json_values_are_typed_and_exact(script):

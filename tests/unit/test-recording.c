@@ -282,9 +282,11 @@ static void record(struct recording *recording, uint64_t seed, unsigned count,
 	void *instance;
 
 	*recording = (struct recording){ .seed = seed, .longest_string = longest_string };
-	recording->totals = (struct tapline_totals){
-		.size = sizeof(recording->totals), .lost = 5, .missed_returns = 6, .missed_hits = 7
-	};
+	recording->totals = (struct tapline_totals){ .size = sizeof(recording->totals),
+		                                     .lost = 5,
+		                                     .missed_returns = 6,
+		                                     .missed_hits = 7,
+		                                     .unpaired_returns = 8 };
 	invent_constants(recording);
 
 	FILE *text = open_memstream(&recording->text, &text_length);
@@ -327,6 +329,7 @@ static void check_round_trip(uint64_t seed, unsigned count, size_t longest_strin
 	assert_int_equal(replayed.totals.lost, recording.totals.lost);
 	assert_int_equal(replayed.totals.missed_returns, 6);
 	assert_int_equal(replayed.totals.missed_hits, 7);
+	assert_int_equal(replayed.totals.unpaired_returns, 8);
 	free(replayed.text);
 	release(&recording);
 }
