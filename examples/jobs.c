@@ -30,8 +30,10 @@ __attribute__((noinline)) long run_queue(struct job *jobs, int count)
 
 int main(void)
 {
-	/* The names are on the stack because a probe cannot read a page that the program has yet to
-	 * touch. */
+	/*
+	 * The names are on the stack because a probe cannot read a page that the program has yet to
+	 * touch.
+	 */
 	char names[][8] = { "fetch", "compile", "link" };
 	struct job jobs[] = { { 1, names[0], 0 }, { 2, names[1], 0 }, { 3, names[2], 0 } };
 

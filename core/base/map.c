@@ -96,3 +96,11 @@ uint64_t hash_bytes(const void *bytes, size_t length)
 		hash = (hash ^ at[i]) * 0x100000001b3ULL;
 	return hash;
 }
+
+bool map_first_sight(struct map *map, uint64_t key, uint64_t subkey)
+{
+	if (map_get(map, key, subkey))
+		return false;
+	map_put(map, key, subkey, map);
+	return true;
+}

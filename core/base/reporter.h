@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* How library code tells the user things without printing. Any member, or the whole, may be NULL.
+/*
+ * How library code tells the user things without printing. Any member, or the whole, may be NULL.
  */
 #ifndef BASE_REPORTER_H
 #define BASE_REPORTER_H

@@ -46,8 +46,10 @@ static struct run_probe object_of_section(struct cli *cli, const char *section,
 	if (setting == module && strcasecmp(setting->value, "kernel") == 0)
 		return (struct run_probe){ .kind = TAPLINE_OBJECT_KERNEL };
 	const char *path = config_path(&cli->config, setting, setting->value);
-	/* A bare name is a command, a library or a module, unless such a program lies beside the
-	 * file. */
+	/*
+	 * A bare name is a command, a library or a module, unless such a program lies beside the
+	 * file.
+	 */
 	bool is_path =
 		strchr(setting->value, '/') || strstr(setting->value, ".ko") ||
 		(setting == program && setting->layer != CONFIG_FLAGS && is_plain_file(path));

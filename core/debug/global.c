@@ -213,9 +213,9 @@ static void warn_of_stranger(const struct search *search, Dwarf_Die *die)
 	const char *file = debug_file_of(debug, die, DW_AT_decl_file);
 
 	if (search->file || !file || search->name != search->last_part ||
-	    die_flag(die, DW_AT_external) || map_get(&debug->strangers, (uintptr_t)die->addr, 0))
+	    die_flag(die, DW_AT_external) ||
+	    !map_first_sight(&debug->strangers, (uintptr_t)die->addr, 0))
 		return;
-	map_put(&debug->strangers, (uintptr_t)die->addr, 0, debug);
 	report_warning(target_options(object_target(debug->object))->reporter,
 	               "the probed code has no %s, so this is the static variable of %s\n"
 	               "if that is meant, write %s@%s",

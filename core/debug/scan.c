@@ -27,9 +27,8 @@ static void scan_import(struct scan *scan, Dwarf_Die *import, int depth)
 
 	if (!(scan->subjects & (SCAN_VARIABLES | SCAN_TYPES)) ||
 	    !die_follow(import, DW_AT_import, &unit) || dwarf_tag(&unit) != DW_TAG_partial_unit ||
-	    map_get(scan->imported, (uintptr_t)unit.addr, 0))
+	    !map_first_sight(scan->imported, (uintptr_t)unit.addr, 0))
 		return;
-	map_put(scan->imported, (uintptr_t)unit.addr, 0, unit.addr);
 	scan_scope(scan, &unit, NULL, depth + 1);
 }
 

@@ -226,8 +226,10 @@ static const struct storage *locate_constant(const struct spot *spot, Dwarf_Die 
 		return storage_of_number(spot->arena, big_endian,
 		                         spot_static_address(spot, spot->object, number), 8);
 	} else if (attribute_constant(attribute, &number)) {
-		/* Compilers use a signed form for what is negative, so the others are
-		 * zero-extended. */
+		/*
+		 * Compilers use a signed form for what is negative, so the others are
+		 * zero-extended.
+		 */
 		return storage_of_number(spot->arena, big_endian,
 		                         term_constant(spot->arena, number), 8);
 	}

@@ -47,8 +47,8 @@ enum term_kind {
 	TERM_EQUAL,
 	TERM_LESS,
 	TERM_LESS_SIGNED,
-	TERM_SURE_OF_SIGN, /* a, unless it could be a negative number of b bits that lacks its sign
-	                    */
+	/* A, unless it could be a negative number of b bits that lacks its sign. */
+	TERM_SURE_OF_SIGN,
 };
 
 struct term {

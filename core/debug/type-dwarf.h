@@ -8,8 +8,10 @@
 
 /* The type that an entry's DW_AT_type names; void if it has none. */
 const struct type *debug_type_of(struct debug *debug, Dwarf_Die *die);
-/* By a name such as "struct file" or "gfp_t": the unit's own (it may be NULL), or else the only
- * one. */
+/*
+ * By a name such as "struct file" or "gfp_t": the unit's own (it may be NULL), or else the only
+ * one.
+ */
 const struct type *debug_find_type(struct debug *debug, struct unit *unit, const char *name,
                                    struct tapline_error *error);
 

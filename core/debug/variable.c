@@ -322,8 +322,10 @@ const struct storage *variable_storage(const struct spot *spot, struct variable 
 		return storage;
 	if (!variable->is_in_block)
 		return spot_missing(spot, term_unavailable(spot->arena, "it is not in scope here"));
-	/* The prologue stores no locals, and gcc finds them by a frame address that is always
-	 * right. */
+	/*
+	 * The prologue stores no locals, and gcc finds them by a frame address that is always
+	 * right.
+	 */
 	if (!variable->is_parameter && function->marks_statements &&
 	    spot->address != function->entry)
 		return storage;

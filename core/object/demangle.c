@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Mangled names. Where there are C++ programs there is a C++ library, so we borrow its demangler.
+/*
+ * Mangled names. Where there are C++ programs there is a C++ library, so we borrow its demangler.
  */
 #include "object/demangle.h"
 

@@ -61,9 +61,8 @@ static bool collect(void *context, const struct symbol *symbol)
 	struct name_search *search = context;
 
 	if (!matches(search, symbol->name) || !has_version(symbol, search->version) ||
-	    map_get(&search->seen, symbol->address, 0))
+	    !map_first_sight(&search->seen, symbol->address, 0))
 		return true;
-	map_put(&search->seen, symbol->address, 0, search);
 	LIST_ADD(search->arena, search->found, *symbol);
 	return true;
 }

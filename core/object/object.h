@@ -116,7 +116,8 @@ int object_place(struct object *object, uint64_t address, struct tapline_place *
 /* Moves a kernel place's anchor to the symbol around it, if no other has that name. */
 void object_anchor_at_symbol(struct object *object, struct tapline_place *place);
 bool object_address_of_file_offset(struct object *object, uint64_t offset, uint64_t *address);
-/* A file of debuginfo alone has lost its offsets, but a mapping of all its code tells by its size.
+/*
+ * A file of debuginfo alone has lost its offsets, but a mapping of all its code tells by its size.
  */
 bool object_start_of_code_mapping(struct object *object, uint64_t length, uint64_t *address);
 /* For the running kernel and its loaded modules. */

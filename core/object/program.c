@@ -131,7 +131,8 @@ static const char *find_path(struct search *search, int pid)
 	const char *name = search->name;
 	char folder[PATH_MAX] = "";
 
-	/* These links lead into other namespaces and to deleted files: only the kernel can follow.
+	/*
+	 * These links lead into other namespaces and to deleted files: only the kernel can follow.
 	 */
 	if (!pid && text_starts_with(name, "/proc/") && file_is_regular(name)) {
 		struct stat linked;

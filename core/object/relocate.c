@@ -50,7 +50,8 @@ void image_lay_out(struct image *image, const struct image *model)
 	}
 }
 
-/* libdwfl believes any address that a section states, and newer kernels' linker scripts leave some.
+/*
+ * libdwfl believes any address that a section states, and newer kernels' linker scripts leave some.
  */
 static int give_file(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
                      char **path, Elf **elf)

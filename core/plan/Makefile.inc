@@ -5,6 +5,7 @@ libcore_a_SOURCES += core/plan/exits.c
 libcore_a_SOURCES += core/plan/explain.c
 libcore_a_SOURCES += core/plan/fetches.c
 libcore_a_SOURCES += core/plan/fields.c
+libcore_a_SOURCES += core/plan/file-code.c
 libcore_a_SOURCES += core/plan/flow.c core/plan/flow.h
 libcore_a_SOURCES += core/plan/included.c
 libcore_a_SOURCES += core/plan/joins.c

@@ -10,8 +10,6 @@
 #include "debug/scan.h"
 #include "object/demangle.h"
 
-enum { FEW_UNITS = 8 };
-
 struct search {
 	struct resolver *resolver;
 	struct arena *arena;
@@ -26,15 +24,7 @@ struct search {
 	const char *other_file; /* where a copy is that the point's file ruled out */
 };
 
-enum { SEEN_UNIT, SEEN_FUNCTION, SEEN_ENTRY, SEEN_INCLUDER };
-
-static bool is_new(struct search *search, uint64_t what, unsigned kind)
-{
-	if (map_get(&search->seen, what, kind))
-		return false;
-	map_put(&search->seen, what, kind, search);
-	return true;
-}
+enum { SEEN_UNIT, SEEN_FUNCTION, SEEN_ENTRY };
 
 static const char *last_part_of(const char *name)
 {
@@ -116,9 +106,10 @@ static void consider_code(void *context, const struct scanned *scanned)
 		return;
 	struct function *function = unit_function(search->unit, scanned->function);
 
-	/* Every unit that uses a C++ inline function describes the one copy that the linker kept.
+	/*
+	 * Every unit that uses a C++ inline function describes the one copy that the linker kept.
 	 */
-	if (!function || !is_new(search, function->entry, SEEN_FUNCTION) ||
+	if (!function || !map_first_sight(&search->seen, function->entry, SEEN_FUNCTION) ||
 	    is_overridden(search, function))
 		return;
 	function_load(function);
@@ -134,7 +125,7 @@ static void consider_code(void *context, const struct scanned *scanned)
 		if ((fits_scopes(search, name) ||
 		     fits_scopes(search, die_written_name(search->arena, &instance->die))) &&
 		    (instance->caller ||
-		     is_new(search, function_symbol_start(function), SEEN_ENTRY)))
+		     map_first_sight(&search->seen, function_symbol_start(function), SEEN_ENTRY)))
 			add_instance(search, instance, name);
 	}
 }
@@ -144,7 +135,7 @@ static void add_units_of(struct search *search, const char *name)
 	unit_list units = index_find(search->debug, INDEX_FUNCTION, name, search->arena);
 
 	LIST_EACH (unit, &units)
-		if (is_new(search, (uintptr_t)*unit, SEEN_UNIT))
+		if (map_first_sight(&search->seen, (uintptr_t)*unit, SEEN_UNIT))
 			LIST_ADD(search->arena, &search->units, *unit);
 }
 
@@ -208,7 +199,7 @@ static int search_symbols(struct search *search, const char *name, bool is_glob,
 			report_warning(resolver_reporter(search->resolver), "%s", error->message);
 			continue;
 		}
-		if (!is_new(search, entry, SEEN_ENTRY))
+		if (!map_first_sight(&search->seen, entry, SEEN_ENTRY))
 			continue;
 		struct function *function =
 			search->debug ? debug_function_starting_at(search->debug, entry) : NULL;
@@ -332,136 +323,4 @@ int copies_find(struct resolver *resolver, struct object *object, const struct p
 	LIST_EACH (copy, &answer->copies)
 		LIST_ADD(&resolver->arena, copies, *copy);
 	return 0;
-}
-
-static bool has_row_at(struct unit *unit, const char *typed, uint32_t wanted)
-{
-	Dwarf_Lines *lines;
-	size_t count = 0;
-	int number;
-
-	dwarf_getsrclines(&unit->skeleton, &lines, &count);
-	for (size_t i = 0; i < count; i++) {
-		Dwarf_Line *line = dwarf_onesrcline(lines, i);
-
-		if (dwarf_lineno(line, &number) == 0 && (uint32_t)number == wanted &&
-		    path_matches(unit_path(unit, dwarf_linesrc(line, NULL, NULL)), typed))
-			return true;
-	}
-	return false;
-}
-
-/* With `like`, the group must also be of the same source function. */
-static struct file_code *group_of(struct arena *arena, file_code_list *found, struct unit *unit,
-                                  const char *file, const struct instance *like)
-{
-	LIST_EACH (known, found)
-		if (known->file == file &&
-		    (!like || known->instances.items[0]->declared.line == like->declared.line))
-			return known;
-	LIST_ADD(arena, found, { .unit = unit, .file = file });
-	return &found->items[found->count - 1];
-}
-
-static void add_to_group(struct arena *arena, file_code_list *found, struct instance *instance,
-                         bool by_function)
-{
-	struct file_code *code = group_of(arena, found, instance->function->unit,
-	                                  instance->declared.file, by_function ? instance : NULL);
-
-	LIST_ADD(arena, &code->instances, instance);
-}
-
-int copies_by_source(struct resolver *resolver, struct object *object, const copy_list *copies,
-                     file_code_list *found, struct tapline_error *error)
-{
-	struct debug *debug = resolver_debug(resolver, object, error);
-
-	if (!debug)
-		return -1;
-	LIST_EACH (copy, copies)
-		if (copy->instance && copy->instance->declared.file)
-			add_to_group(&resolver->arena, found, copy->instance, true);
-	if (found->count > 0)
-		return 0;
-	return debug_refuse_undescribed(debug, copies->items->entry, copies->items->name, error);
-}
-
-static bool is_file(const char *file, const char *typed)
-{
-	return file && text_ends_with(file, path_last_component(typed)) &&
-	       path_matches(file, typed);
-}
-
-static void add_includers(struct search *search, struct function *function, const char *typed,
-                          file_code_list *found)
-{
-	const char *file = NULL;
-	bool is_wanted = false;
-
-	LIST_EACH (row, &function->rows) {
-		if (row->at.file != file)
-			is_wanted = is_file(file = row->at.file, typed);
-		if (!is_wanted || row->end == row->address || row->at.line == 0)
-			continue;
-		struct instance *owner = row_owner(function, row);
-
-		if (owner->declared.file == file ||
-		    !is_new(search, (uintptr_t)owner, SEEN_INCLUDER))
-			continue;
-		struct file_code *code = group_of(search->arena, found, function->unit, file, NULL);
-
-		LIST_ADD(search->arena, &code->includers, owner);
-	}
-}
-
-static void search_file(struct search *search, struct unit *unit, const char *typed,
-                        file_code_list *found)
-{
-	unit_list_functions(unit);
-	LIST_EACH (function, &unit->functions) {
-		if (!is_new(search, (*function)->entry, SEEN_FUNCTION))
-			continue;
-		function_load(*function);
-		LIST_EACH (each, &(*function)->instances)
-			if (is_file((*each)->declared.file, typed) &&
-			    !((*each)->caller && search->resolver->no_inlines))
-				add_to_group(search->arena, found, *each, false);
-		add_includers(search, *function, typed, found);
-	}
-}
-
-int copies_in_file(struct resolver *resolver, struct object *object, const char *typed,
-                   uint32_t line, file_code_list *found, struct tapline_error *error)
-{
-	struct search search = { resolver, &resolver->arena,
-		                 .debug = resolver_debug(resolver, object, error) };
-	struct suggestions near = { .wanted = path_last_component(typed) };
-
-	if (!search.debug)
-		return -1;
-	unit_list units = index_find(search.debug, INDEX_FILE, near.wanted, search.arena);
-
-	/* A header can be in thousands of units: first try those that have the line. */
-	for (bool is_picky = line && units.count > FEW_UNITS;; is_picky = false) {
-		for (size_t i = 0; i < units.count; i++) {
-			if (!is_picky || has_row_at(units.items[i], typed, line))
-				search_file(&search, units.items[i], typed, found);
-			report_progress(resolver_reporter(resolver), "reading lines", i + 1,
-			                units.count);
-		}
-		if (!is_picky || found->count > 0)
-			break;
-	}
-	map_release(&search.seen);
-	if (found->count > 0)
-		return 0;
-	tapline_error_set(error, ENOENT, "no code in %s comes from %s",
-	                  object_describe(object)->name, typed);
-	if (units.count > 0)
-		return tapline_fail_hint(error, "check the folders in the path, or give just %s",
-		                         near.wanted);
-	index_suggest(search.debug, INDEX_FILE, &near);
-	suggestions_hint(&near, error);
-	return -1;
 }

@@ -18,7 +18,7 @@ typedef LIST_OF(struct copy) copy_list;
 int copies_find(struct resolver *resolver, struct object *object, const struct probe_point *point,
                 copy_list *copies, struct tapline_error *error);
 
-/* A source file, and the instances with code from it. */
+/* file-code.c: a source file, and the instances with code from it. */
 struct file_code {
 	struct unit *unit;
 	const char *file;
@@ -31,7 +31,8 @@ typedef LIST_OF(struct file_code) file_code_list;
 /* One for each source function among the copies. Fails if the debuginfo describes none. */
 int copies_by_source(struct resolver *resolver, struct object *object, const copy_list *copies,
                      file_code_list *found, struct tapline_error *error);
-/* One for each file that `typed` can mean. With a line, units without code there may be left out.
+/*
+ * One for each file that `typed` can mean. With a line, units without code there may be left out.
  */
 int copies_in_file(struct resolver *resolver, struct object *object, const char *typed,
                    uint32_t line, file_code_list *found, struct tapline_error *error);

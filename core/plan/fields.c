@@ -196,7 +196,8 @@ static int add_variables(const struct builder *builder, bool only_parameters)
 			builder->error);
 		named_place_list variables = { 0 };
 
-		/* A step is taken before its line runs, so what the line declares has no value yet.
+		/*
+		 * A step is taken before its line runs, so what the line declares has no value yet.
 		 */
 		scope.spot.line -= event->type.kind == TAPLINE_EVENT_STEP && scope.spot.line > 0;
 		if (places_in_scope(&scope, only_parameters, &variables) != 0)

@@ -15,8 +15,8 @@ typedef LIST_OF(const struct tapline_location *) location_list;
 struct plan_probe {
 	const struct probe_spec *spec;
 	struct object *object;
-	bool optional; /* it is no failure, and not worth a word, if none of its sites can be armed
-	                */
+	/* It is no failure, and not worth a word, if none of its sites can be armed. */
+	bool optional;
 };
 
 /* All that it points to must outlive the plan. */

@@ -276,7 +276,8 @@ static bool starts_operand(const char *text)
 	       (text[0] == '-' && text[1] != '>');
 }
 
-/* Moves on only if a cast is next. Without knowing the types, (name) is one if an operand follows.
+/*
+ * Moves on only if a cast is next. Without knowing the types, (name) is one if an operand follows.
  */
 static bool scan_cast(struct scanner *scanner, struct expression *cast)
 {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* tapline why: gathers the lines that failing calls of one function ran, and counts equal trails.
+/*
+ * tapline why: gathers the lines that failing calls of one function ran, and counts equal trails.
  */
 #ifndef STREAM_WHY_H
 #define STREAM_WHY_H

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* An output built outside the tree: a line of key=value pairs for each event, as log stores take.
+/*
+ * An output built outside the tree: a line of key=value pairs for each event, as log stores take.
  */
 #include <errno.h>
 #include <fcntl.h>

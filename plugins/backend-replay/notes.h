@@ -33,8 +33,10 @@ void notes_release(struct notes *notes);
 
 /* Both return 0, EBADMSG or ENOMEM. This one returns ENOTSUP for a later version of the format. */
 int notes_take(struct notes *notes, unsigned kind, const void *bytes, size_t length);
-/* Completes a sample that has its type and its chain. It points into the bytes, and lives until the
- * next call. */
+/*
+ * Completes a sample that has its type and its chain. It points into the bytes, and lives until the
+ * next call.
+ */
 int notes_decode_body(struct notes *notes, const void *bytes, size_t length,
                       struct tapline_sample *sample);
 

@@ -48,7 +48,8 @@ enum perf_outcome {
 enum perf_outcome perf_decode(const struct perf_layout *layout, const void *bytes, size_t length,
                               struct perf_decoded *decoded);
 
-/* Any event's layout will do: all events of a file keep the id at one position. 0 if it has none.
+/*
+ * Any event's layout will do: all events of a file keep the id at one position. 0 if it has none.
  */
 uint64_t perf_record_id(const struct perf_layout *layout, const void *bytes, size_t length);
 /* A record's time without decoding the rest. 0 if it has none. */

@@ -36,7 +36,8 @@ static bool is_integer(uint32_t kind)
 	       kind == TAPLINE_VALUE_HEX;
 }
 
-/* perf's plugins for the scheduler's events read a task's name in place, whatever the format says.
+/*
+ * perf's plugins for the scheduler's events read a task's name in place, whatever the format says.
  */
 static bool is_text_in_place(const struct tapline_event_type *type, uint32_t index)
 {
@@ -237,7 +238,8 @@ static size_t format_text(const struct payload *payload, const struct tapline_va
 	}
 }
 
-/* Returns the text's place. With `quoted`, its quotes are left out, and that is set if it had any.
+/*
+ * Returns the text's place. With `quoted`, its quotes are left out, and that is set if it had any.
  */
 static uint32_t put_text(const struct payload *payload, const struct tapline_value *value,
                          bool *quoted)

@@ -21,8 +21,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 	struct index index = { .size = sizeof(INDEX_MAGIC) + SIZE_BYTES + length };
 	struct tapline_cursor bucket;
 
-	/* A fuzzer guesses neither the header nor a checksum, so give it the one and skip the
-	 * other. */
+	/*
+	 * A fuzzer guesses neither the header nor a checksum, so give it the one and skip the
+	 * other.
+	 */
 	index.bytes = heap_alloc(index.size, 1);
 	memcpy(index.bytes, INDEX_MAGIC, sizeof(INDEX_MAGIC));
 	for (size_t i = 0; i < SIZE_BYTES; i++)

@@ -154,8 +154,10 @@ struct tapline_arch {
 	uint32_t register_count;
 	uint32_t register_stride;
 
-	/* What the frame's canonical address exceeds the stack pointer by, at the first
-	 * instruction. */
+	/*
+	 * What the frame's canonical address exceeds the stack pointer by, at the first
+	 * instruction.
+	 */
 	uint32_t entry_frame_offset;
 	/* Every instruction's address is a multiple of this. */
 	uint32_t instruction_alignment;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Condenses the footsteps of one call: each callee's result goes to its line, and loops are folded.
+/*
+ * Condenses the footsteps of one call: each callee's result goes to its line, and loops are folded.
  */
 #ifndef STREAM_WHY_MARKS_H
 #define STREAM_WHY_MARKS_H

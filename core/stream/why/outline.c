@@ -273,9 +273,8 @@ void outline_function(struct outline *outline, struct arena *arena, struct debug
 				? debug_function_starting_at(debug, symbol->address)
 				: NULL;
 
-		if (!function || map_get(&seen, (uintptr_t)function, 0))
+		if (!function || !map_first_sight(&seen, (uintptr_t)function, 0))
 			continue;
-		map_put(&seen, (uintptr_t)function, 0, function);
 		const struct instance *body = find_body(function);
 
 		if (!body->declared.file ||

@@ -49,8 +49,10 @@ struct home {
 };
 
 struct outline {
-	/* Whose lines to follow: the function's, or those that a macro such as SYSCALL_DEFINE
-	 * wraps. */
+	/*
+	 * Whose lines to follow: the function's, or those that a macro such as SYSCALL_DEFINE
+	 * wraps.
+	 */
 	const char *body;
 	LIST_OF(struct home) homes;
 	enum result_kind result;

@@ -166,7 +166,8 @@ static void step_back(struct search *search, struct state *later, const struct s
 	unsigned cost = take_sightings(search, &stop, &seen);
 
 	cost += leaves && !statement->is_check ? COST_HIDDEN_JUMP : 0;
-	/* An unseen macro may be a test that was merged with others; before a jump, it only logs.
+	/*
+	 * An unseen macro may be a test that was merged with others; before a jump, it only logs.
 	 */
 	if (leaves && stop.first == NOWHERE && statement->next.items[0]->kind >= STATEMENT_GOTO)
 		return;
@@ -252,7 +253,8 @@ static void offer(struct search *search, struct state *state, struct move *move,
 	LIST_ADD(search->arena, &search->waiting[cost], state);
 }
 
-/* Settles the states around one end, by Dijkstra's method. Returns the most that a route may cost.
+/*
+ * Settles the states around one end, by Dijkstra's method. Returns the most that a route may cost.
  */
 static unsigned spread(struct search *search, enum direction end, unsigned margin)
 {

@@ -91,7 +91,8 @@ void trails_add(struct trails *trails, const struct tapline_event *call,
                 const struct tapline_value *result, bool is_failure,
                 const struct footsteps *footsteps)
 {
-	/* Codes tell trails apart. Sizes, addresses and successes, which --where selects, do not.
+	/*
+	 * Codes tell trails apart. Sizes, addresses and successes, which --where selects, do not.
 	 */
 	bool is_code = is_failure && result_is_number(result) &&
 	               (result_is_errno(result) || result->number <= LAST_ERROR_NUMBER);

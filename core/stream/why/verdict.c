@@ -37,7 +37,8 @@ static enum change change_by(const struct trial *trial, const struct statement *
 	return change;
 }
 
-/* The greatest change that the branches not taken come to, before they join the route by `until`.
+/*
+ * The greatest change that the branches not taken come to, before they join the route by `until`.
  */
 static enum change change_by_other_branches(const struct trial *trial, int test, int until,
                                             const struct token *holder)
@@ -193,7 +194,8 @@ static bool is_chance(const struct trial *trial, int at)
 	       change_by_other_branches(trial, at, trial->count - 1, holder) != CHANGE_NONE;
 }
 
-/* For an error that is set beforehand, as in `error = -EINVAL; if (...) goto out;`, or in a branch.
+/*
+ * For an error that is set beforehand, as in `error = -EINVAL; if (...) goto out;`, or in a branch.
  */
 static int find_test_of_constant(const struct trial *trial)
 {

@@ -65,8 +65,10 @@ struct tapline_setup {
 	 * it alive until destroy(); the host sets its id.
 	 */
 	void (*add_type)(const struct tapline_setup *setup, struct tapline_event_type *type);
-	/* For open(): where the recording was made, which lives until destroy(), and if it has
-	 * stacks. */
+	/*
+	 * For open(): where the recording was made, which lives until destroy(), and if it has
+	 * stacks.
+	 */
 	void (*describe)(const struct tapline_setup *setup, const struct tapline_system *system,
 	                 bool has_stacks);
 	/*
@@ -131,8 +133,10 @@ struct tapline_backend {
 	int (*open)(void *instance, const char *path, const struct tapline_setup *setup,
 	            struct tapline_error *error);
 
-	/* Optional. Readable when draining is urgent; the host drains every few milliseconds
-	 * anyway. */
+	/*
+	 * Optional. Readable when draining is urgent; the host drains every few milliseconds
+	 * anyway.
+	 */
 	int (*descriptor)(void *instance);
 	/*
 	 * Delivers a bounded batch of what is at hand. Sets the watermark: no later record will be

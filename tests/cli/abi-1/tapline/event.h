@@ -92,8 +92,10 @@ struct tapline_frame {
 	uint32_t size;
 	uint16_t context; /* enum tapline_context */
 	bool inlined;     /* into the next frame, which has the same address */
-	/* In a program's file, as the file has it, so that all processes share the frame. Else, as
-	 * it is at run time. */
+	/*
+	 * In a program's file, as the file has it, so that all processes share the frame. Else, as
+	 * it is at run time.
+	 */
 	uint64_t address;
 	const char *function;
 	uint64_t offset;    /* from the start of the function, unless inlined */
