@@ -454,7 +454,8 @@ const struct tapline_stack *stacks_walk(struct stacks *stacks, const struct tapl
 	for (uint32_t i = 0; i < trace->count; i++) {
 		const struct backtrace_entry *entry = &trace->entries[i];
 
-		/* A bare chain may skip callers, so what lies between its frames is anyone's guess.
+		/*
+		 * A bare chain may skip callers, so what lies between its frames is anyone's guess.
 		 */
 		if (i > 0 && entry[-1].landmark->context == TAPLINE_CONTEXT_USER &&
 		    sample->user_register_mask)

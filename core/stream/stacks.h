@@ -16,7 +16,8 @@ struct stacks_options {
 	enum tapline_stack_mode mode;
 	uint32_t depth;
 	const char *recording; /* its path, in a replay */
-	/* Optional. Gets the mappings found after the survey, as of a module that was loaded since.
+	/*
+	 * Optional. Gets the mappings found after the survey, as of a module that was loaded since.
 	 */
 	const struct tapline_sink *discoveries;
 };

@@ -172,7 +172,8 @@ bool arm_ends_with_call(const struct tapline_code *code)
 	return false;
 }
 
-/* The kernel's trap takes a spinlock before it looks for the probe, and its blacklist omits that.
+/*
+ * The kernel's trap takes a spinlock before it looks for the probe, and its blacklist omits that.
  */
 static bool is_needed_by_trap(const char *name)
 {

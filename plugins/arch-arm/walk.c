@@ -147,7 +147,8 @@ bool arm64_step_over_signal(const struct tapline_walk *walk)
 	const uint64_t rt_sigreturn = 0xd4000001d2801168; /* mov x8, #139; svc #0 */
 	uint64_t code;
 
-	/* Nothing else in the vDSO is returned to from outside it, which serves without its code.
+	/*
+	 * Nothing else in the vDSO is returned to from outside it, which serves without its code.
 	 */
 	if (walk->read(walk, walk->registers->values[ARM64_PC], 8, &code)
 	            ? code != rt_sigreturn

@@ -226,7 +226,8 @@ static struct next find_next(struct reader *reader, uint64_t now)
 	for (uint32_t i = 0; i < reader->cpu_count; i++) {
 		struct cpu *cpu = &reader->cpus[i];
 
-		/* If losses went on while the last were being announced, `since` is still theirs.
+		/*
+		 * If losses went on while the last were being announced, `since` is still theirs.
 		 */
 		if (cpu->loss.total != cpu->announced.total)
 			consider(&next, later(cpu->loss.since, cpu->announced.until), SOURCE_LOSS,

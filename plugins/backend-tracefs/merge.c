@@ -118,8 +118,10 @@ static bool look(struct merge *merge)
 		struct perf_ring *ring = feed->ring;
 
 		perf_ring_sync(ring);
-		/* The kernel tells of a loss only with the next record that fits, if one ever
-		 * comes. */
+		/*
+		 * The kernel tells of a loss only with the next record that fits, if one ever
+		 * comes.
+		 */
 		if (!feed->is_side && ring->head > feed->released &&
 		    ring->head - feed->released + LARGEST_RECORD > ring->size)
 			feed->was_full = true;

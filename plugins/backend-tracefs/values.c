@@ -103,7 +103,8 @@ static bool is_never_mapped(const struct hit *hit, const struct reading *reading
 		return true;
 	if (word_bits(hit) < 64)
 		return false;
-	/* A guard knows better: addresses may have tags, and the kernel falls back on user memory.
+	/*
+	 * A guard knows better: addresses may have tags, and the kernel falls back on user memory.
 	 */
 	if (reading->guard_count > 0)
 		return false;

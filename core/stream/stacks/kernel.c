@@ -63,7 +63,8 @@ static bool mend_start(const struct hit *hit, struct landmark *first, struct bac
 	} else if (kernel_has(hit, TAPLINE_ARCH_CHAIN_NEEDS_LINK)) {
 		const struct rules *rules = landmarks_rules(hit->landmarks, first);
 
-		/* In recursion the chain may repeat the link register, and still lack the caller.
+		/*
+		 * In recursion the chain may repeat the link register, and still lack the caller.
 		 */
 		lacks_caller = landmark_starts_function(first) ||
 		               (rules && !rules->frame_pointer) || hit->chain.length < 2 ||
@@ -186,8 +187,10 @@ static void mend_interrupted(const struct hit *hit, uint32_t position, struct ba
 		backtrace_add(trace, skipped.landmark, skipped.address);
 }
 
-/* Adds the chain from a position on. Returns false if it went on with the callers of an earlier
- * hit. */
+/*
+ * Adds the chain from a position on. Returns false if it went on with the callers of an earlier
+ * hit.
+ */
 static bool follow_chain(const struct hit *hit, uint32_t from, struct backtrace *trace)
 {
 	bool interrupted = false;

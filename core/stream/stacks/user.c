@@ -21,8 +21,8 @@ struct walker {
 	uint32_t first; /* the position of the program's innermost frame in the trace */
 
 	/* How the walk has gone relative to the kernel's, which follows only frame pointers. */
-	bool skipped_first; /* the innermost function had no frame, so the kernel missed its caller
-	                     */
+	/* The innermost function had no frame, so the kernel missed its caller. */
+	bool skipped_first;
 	bool diverged;
 };
 

@@ -44,7 +44,8 @@ static enum program_flaw follow_depth(__u16 code, __u32 *depth)
 	return PROGRAM_SOUND;
 }
 
-/* A string's 8 bytes cover its padding, and the byte read past its limit to see if it ends there.
+/*
+ * A string's 8 bytes cover its padding, and the byte read past its limit to see if it ends there.
  */
 static __u32 fixed_size(const struct kmod_op *op)
 {

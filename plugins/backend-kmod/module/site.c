@@ -159,7 +159,8 @@ void site_register(struct site *site, struct module *module)
 			unregister_probe(site);
 			return;
 		}
-		/* kprobes moves a probe past an endbr64, but other places are told from this one.
+		/*
+		 * kprobes moves a probe past an endbr64, but other places are told from this one.
 		 */
 		site->addresses[0] = site->definition.flags & KMOD_SITE_FUNCTION_START
 		                             ? start

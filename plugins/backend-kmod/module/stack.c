@@ -9,7 +9,8 @@
 #define CHAIN_MARKERS 2
 #define FIRST_FRAME_MARGIN 64
 
-/* No program has a stack this low, but registers that are no frame pointers often hold as little.
+/*
+ * No program has a stack this low, but registers that are no frame pointers often hold as little.
  */
 #define LOWEST_FRAME 65536
 

@@ -131,7 +131,8 @@ void unwind_kernel(const struct site *site, struct ring *ring, struct pt_regs *r
 	}
 	arm_get_current_stackframe(regs, &walk.frame);
 	walk.frame.pc = address;
-	/* The unwinder knows that nothing has been pushed yet only at the start of some functions.
+	/*
+	 * The unwinder knows that nothing has been pushed yet only at the start of some functions.
 	 */
 	if (site->definition.flags & KMOD_SITE_FUNCTION_START) {
 		chain_add(chain, address);
