@@ -154,10 +154,7 @@ struct tapline_arch {
 	uint32_t register_count;
 	uint32_t register_stride;
 
-	/*
-	 * What the frame's canonical address exceeds the stack pointer by, at the first
-	 * instruction.
-	 */
+	/* The canonical frame address less the stack pointer, at the first instruction. */
 	uint32_t entry_frame_offset;
 	/* Every instruction's address is a multiple of this. */
 	uint32_t instruction_alignment;

@@ -147,8 +147,8 @@ struct tapline_totals {
 	uint64_t lost;           /* for want of room */
 	uint64_t missed_returns; /* return probes that had no free slot */
 	uint64_t missed_hits;    /* probes hit while another was being handled */
-	uint64_t
-		unpaired_returns; /* whose call was not seen for sure; a live backend leaves it 0 */
+	/* Returns whose call was not seen for sure. A live backend leaves these to the host. */
+	uint64_t unpaired_returns;
 };
 
 #endif
