@@ -129,5 +129,6 @@ int main(void) { work(0); work(1); work(2); return 0; }
 @pytest.mark.guests("arm-6.1")
 def test_a_line_that_begins_with_a_conditional_instruction_is_hit_either_way(guest):
     program = guest.compile(PREDICATED, "-O2 -g -marm")
-    rows = guest.tapline("trace", "-x", program, "--format", "csv", "adds=work:3 n", "jump=work:4 n", "--", program).csv()
+    probes = ("adds=work:3 n", "jump=work:4 n")
+    rows = guest.tapline("trace", "-x", program, "--format", "csv", *probes, "--", program).csv()
     assert [(row["event"], row["n"]) for row in rows] == [(event, n) for n in "012" for event in ("adds", "jump")]
