@@ -20,6 +20,9 @@ def pytest_addoption(parser):
 def pytest_configure():
     # tapline trusts no plugin or configuration that others can write to.
     os.umask(0o022)
+    # With these, ccache would hand a test an object whose debuginfo names another run's folder.
+    for name in ("CCACHE_NOHASHDIR", "CCACHE_BASEDIR"):
+        os.environ.pop(name, None)
 
 
 def guest_of(item):
