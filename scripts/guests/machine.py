@@ -130,9 +130,9 @@ class Machine:
 
 def _qemu_command(image: Image, control: int) -> list[str]:
     architecture = image.kernel.guest.architecture
-    # x86 patches its code while other CPUs run it. With a thread for each CPU, QEMU 7.2 can keep a translation of the
-    # passing int3, and arming any probe on a busy function then crashes the guest. ARM stops its other CPUs first.
-    accelerator = "tcg,thread=single" if "x86" in architecture.qemu[0] else "tcg"
+    # With a thread for each CPU, QEMU 7.2 can keep running code that was patched while another CPU ran it: on x86 a
+    # probe's passing int3, on arm64 a static key's old state. Only 32-bit ARM always stops its other CPUs to patch.
+    accelerator = "tcg" if architecture.name == "armhf" else "tcg,thread=single"
     command = [
         *architecture.qemu, "-accel", accelerator, "-smp", "2", "-nodefaults", "-display", "none", "-no-reboot",
         "-nic", "none", "-serial", "file:console.log", "-m", MEMORY,
