@@ -22,9 +22,9 @@ void *map_get(const struct map *map, uint64_t key, uint64_t subkey);
 void map_put(struct map *map, uint64_t key, uint64_t subkey, void *value);
 /* Returns the value that was there, or NULL. */
 void *map_remove(struct map *map, uint64_t key, uint64_t subkey);
-/* Frees the table, not the values, and leaves the map empty. */
 /* For a map that is a set: adds the key, and returns whether it was new. */
 bool map_first_sight(struct map *map, uint64_t key, uint64_t subkey);
+/* Frees the table, not the values, and leaves the map empty. */
 void map_release(struct map *map);
 
 /* Declares `entry` as each entry in turn. The map must not change meanwhile. */

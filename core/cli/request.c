@@ -5,11 +5,11 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/quantity.h"
 #include "base/text.h"
 #include "cli/keys.h"
+#include "object/files.h"
 #include "stream/where.h"
 
 enum { DEEPEST_STACK = 8192, LARGEST_STACK_COPY = 65528 };
@@ -24,13 +24,6 @@ static int reject(struct cli *cli, const struct setting *setting, const char *ex
 	tapline_error_hint(&error, "give %s", expected);
 	terminal_error(&cli->terminal, &error);
 	return setting->layer == CONFIG_FLAGS ? EXIT_USAGE : EXIT_FAILURE;
-}
-
-static bool is_plain_file(const char *path)
-{
-	struct stat status;
-
-	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 /* The section's own module or program, else the one given. */
@@ -52,7 +45,7 @@ static struct run_probe object_of_section(struct cli *cli, const char *section,
 	 */
 	bool is_path =
 		strchr(setting->value, '/') || strstr(setting->value, ".ko") ||
-		(setting == program && setting->layer != CONFIG_FLAGS && is_plain_file(path));
+		(setting == program && setting->layer != CONFIG_FLAGS && file_is_regular(path));
 
 	return (struct run_probe){
 		.kind = setting == program ? TAPLINE_OBJECT_PROGRAM : TAPLINE_OBJECT_MODULE,

@@ -216,7 +216,7 @@ static void warn_of_stranger(const struct search *search, Dwarf_Die *die)
 	    die_flag(die, DW_AT_external) ||
 	    !map_first_sight(&debug->strangers, (uintptr_t)die->addr, 0))
 		return;
-	report_warning(target_options(object_target(debug->object))->reporter,
+	report_warning(object_reporter(debug->object),
 	               "the probed code has no %s, so this is the static variable of %s\n"
 	               "if that is meant, write %s@%s",
 	               search->name, file, search->name, path_last_component(file));

@@ -302,7 +302,7 @@ static size_t start_workers(struct debug *debug, struct worker *workers, uint64_
 
 struct index_image index_build(struct debug *debug, uint64_t identity)
 {
-	struct job job = { .reporter = target_options(object_target(debug->object))->reporter };
+	struct job job = { .reporter = object_reporter(debug->object) };
 	struct worker workers[MAX_WORKERS] = {
 		{ .job = &job, .dwarf = debug->dwarf, .is_main = true }
 	};

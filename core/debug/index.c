@@ -109,15 +109,10 @@ static bool save(const struct index *index, struct arena *arena)
 	return is_saved;
 }
 
-static const struct reporter *reporter_of(const struct debug *debug)
-{
-	return target_options(object_target(debug->object))->reporter;
-}
-
 void index_report_corruption(struct debug *debug)
 {
 	if (!debug->index->has_reported_corruption)
-		report_warning(reporter_of(debug),
+		report_warning(object_reporter(debug->object),
 		               "the debuginfo in %s is corrupt, so names and inlined copies may be "
 		               "missed\ninstall, copy or build the file again",
 		               object_debug_path(debug->object));
@@ -137,7 +132,7 @@ static void rebuild(struct debug *debug)
 	if (image.met_corruption)
 		index_report_corruption(debug);
 	if (image.missing_parts > 0)
-		report_warning(reporter_of(debug),
+		report_warning(object_reporter(debug->object),
 		               "%s lacks the .dwo file of %s, so names and inlined copies may be "
 		               "missed\nkeep those files where they were built; a .dwp is not read",
 		               object_describe(debug->object)->name,
@@ -145,7 +140,7 @@ static void rebuild(struct debug *debug)
 	if (image.was_interrupted || image.met_corruption || image.missing_parts > 0)
 		return;
 	if (index->path && !save(index, &debug->arena))
-		report_detail(reporter_of(debug),
+		report_detail(object_reporter(debug->object),
 		              "cannot keep the index as %s: the next run will make it again",
 		              index->path);
 }

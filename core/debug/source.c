@@ -4,15 +4,14 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
+#include "object/files.h"
 #include "object/target.h"
 
 static bool read_lines(struct arena *arena, const char *path, struct source *source)
 {
-	struct stat status;
-	FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+	FILE *file = file_is_regular(path) ? fopen(path, "re") : NULL;
 	char *line = NULL;
 	size_t capacity = 0;
 

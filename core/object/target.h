@@ -25,6 +25,11 @@ struct target *target_create(const struct target_options *options);
 void target_destroy(struct target *target);
 const struct target_options *target_options(const struct target *target);
 
+static inline const struct reporter *object_reporter(const struct object *object)
+{
+	return target_options(object_target(object))->reporter;
+}
+
 /* Works without debuginfo too, from kallsyms. */
 struct object *target_kernel(struct target *target, struct tapline_error *error);
 /* The same, but fails unless it is the kernel that a module was built for. */

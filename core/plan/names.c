@@ -178,7 +178,7 @@ static void warn_of_unmarked_loss(const struct point *point)
 
 	if (version && strtoul(version + strlen(prefix), NULL, 10) < 15 && function->is_optimized &&
 	    !die_flag(&function->die, DW_AT_external))
-		report_warning(target_options(object_target(point->spot.object))->reporter,
+		report_warning(object_reporter(point->spot.object),
 		               "if no caller uses the result of %s, this clang has dropped it, and "
 		               "retval means nothing",
 		               point->function);

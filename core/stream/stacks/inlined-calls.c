@@ -1,31 +1,25 @@
 /* SPDX-License-Identifier: MIT */
 #include "stream/stacks/inlined-calls.h"
 
+#include "debug/code.h"
 #include "plan/copies.h"
 
 static uint32_t find_in_range(struct object *kernel, const struct range *range, uint64_t *addresses,
                               uint32_t room)
 {
-	const struct tapline_arch *arch = object_describe(kernel)->arch;
-	struct tapline_code code = { .size = sizeof(code), .in_kernel = true };
-	struct tapline_instruction instruction = { .size = sizeof(instruction) };
-	struct symbol around;
+	struct tapline_instruction instruction;
 	uint32_t count = 0;
 
-	if (!arch->decode || !object_symbol_at(kernel, range->start, &around))
-		return 0;
-	code.symbol_value = around.value;
-	for (code.address = range->start; code.address < range->end && count < room;
-	     code.address += instruction.length) {
+	for (uint64_t at = range->start; at < range->end && count < room;
+	     at += instruction.length) {
+		struct tapline_code code = code_at(kernel, range->start, at);
 		struct tapline_place place = { .size = sizeof(place) };
 		struct tapline_error error;
 
-		code.bytes = object_bytes_at(kernel, code.address, &code.length);
-		if (!code.bytes || !arch->decode(&code, &instruction))
+		if (!code_decode(kernel, &code, &instruction))
 			break;
 		if (instruction.flow == TAPLINE_FLOW_CALL && !instruction.has_target &&
-		    object_place(kernel, code.address, &place, &error) == 0 &&
-		    place.run_time_address)
+		    object_place(kernel, at, &place, &error) == 0 && place.run_time_address)
 			addresses[count++] = place.run_time_address;
 	}
 	return count;
