@@ -110,7 +110,11 @@ int hit_call(struct kprobe *probe, struct pt_regs *regs)
 /* NULL once the probe is being unregistered. */
 static const struct site *site_of(struct kretprobe_instance *instance)
 {
+#if LINUX_BEFORE(5, 11)
+	struct kretprobe *probe = instance->rp;
+#else
 	struct kretprobe *probe = get_kretprobe(instance);
+#endif
 
 	return probe ? container_of(probe, struct site, probe) : NULL;
 }
@@ -129,7 +133,18 @@ int hit_return(struct kretprobe_instance *instance, struct pt_regs *regs)
 {
 	const struct site *site = site_of(instance);
 
-	if (site && is_wanted(site->trace))
-		handle(site, regs);
+	if (!site || !is_wanted(site->trace))
+		return 0;
+#if LINUX_BEFORE(5, 16)
+	{
+		/* The program counter is the trampoline's. On ARM its slot is the caller's stack. */
+		struct pt_regs returned = *regs;
+
+		instruction_pointer_set(&returned, (unsigned long)instance->ret_addr);
+		handle(site, &returned);
+	}
+#else
+	handle(site, regs);
+#endif
 	return 0;
 }

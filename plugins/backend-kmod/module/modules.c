@@ -3,7 +3,6 @@
 #include <linux/elf.h>
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
-#include <linux/version.h>
 
 #include "trace.h"
 
@@ -31,7 +30,7 @@ static LIST_HEAD(traces);
 
 static void find_regions(const struct module *module, struct region *code, struct region *constants)
 {
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 4, 0)
+#if !LINUX_BEFORE(6, 4)
 	*code = (struct region){ module->mem[MOD_TEXT].base, module->mem[MOD_TEXT].size };
 	*constants = (struct region){ module->mem[MOD_RODATA].base, module->mem[MOD_RODATA].size };
 #else
@@ -45,7 +44,7 @@ static void find_regions(const struct module *module, struct region *code, struc
 /* What stays of a module after init is in a few blocks, each laid out alike at every load. */
 static struct region block_of(const struct module *module, unsigned int index)
 {
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 4, 0)
+#if !LINUX_BEFORE(6, 4)
 	if (index < MOD_INIT_TEXT)
 		return (struct region){ module->mem[index].base, module->mem[index].size };
 #else

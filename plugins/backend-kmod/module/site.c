@@ -8,6 +8,8 @@
 
 #include "trace.h"
 
+#define LONGEST_PROLOGUE 64UL
+
 static void refuse(struct site *site, enum kmod_refusal refusal, int error)
 {
 	site->definition.outcome.refusal = refusal;
@@ -15,14 +17,15 @@ static void refuse(struct site *site, enum kmod_refusal refusal, int error)
 }
 
 /* The one exported way to a function's start is the text "NAME+0xOFFSET/0xSIZE". */
-static bool find_function(unsigned long address, char *name, unsigned long *start)
+static bool find_function(unsigned long address, char *name, unsigned long *start,
+                          unsigned long *size)
 {
 	unsigned long offset;
 	char *plus;
 
 	sprint_symbol(name, address);
 	plus = strchr(name, '+');
-	if (!plus || sscanf(plus, "+%lx", &offset) != 1)
+	if (!plus || sscanf(plus, "+%lx/%lx", &offset, size) != 2)
 		return false;
 	*plus = '\0';
 	*start = address - offset;
@@ -31,20 +34,23 @@ static bool find_function(unsigned long address, char *name, unsigned long *star
 
 /*
  * Functions without an ftrace call include what runs between a trap and its handler, where a probe
- * can recurse without end. A filter that is never put to use tells whether there is such a call.
+ * can recurse without end. Removing an address from an empty filter fails in one way if there is
+ * such a call, and in another if not.
  */
-static bool is_notrace(unsigned long start, const char *name)
+static bool is_notrace(unsigned long start, unsigned long size, const char *name)
 {
 #ifdef CONFIG_DYNAMIC_FTRACE
+	/* Older kernels want the address of the call itself, which may follow the prologue. */
+	unsigned long end = start + (LINUX_BEFORE(5, 18) ? min(size, LONGEST_PROLOGUE) : 1);
 	struct ftrace_ops unused = {};
-	int error;
 
 	/* The call is in the function's hot part. */
 	if (strstr(name, ".cold"))
 		return false;
-	error = ftrace_set_filter_ip(&unused, start, 0, 0);
-	ftrace_free_filter(&unused);
-	return error == -EINVAL;
+	for (unsigned long at = start; at < end; at += MCOUNT_INSN_SIZE)
+		if (ftrace_set_filter_ip(&unused, at, true, false) != -EINVAL)
+			return false;
+	return true;
 #else
 	return false;
 #endif
@@ -79,13 +85,13 @@ static unsigned long vet(struct site *site)
 {
 	unsigned long address = (unsigned long)site->probe.kp.addr;
 	char name[KSYM_SYMBOL_LEN];
-	unsigned long start = 0;
+	unsigned long start = 0, size;
 
 	if (within_module(address, THIS_MODULE))
 		refuse(site, KMOD_REFUSED_OWN_CODE, 0);
-	else if (!find_function(address, name, &start))
+	else if (!find_function(address, name, &start, &size))
 		refuse(site, KMOD_REFUSED_NO_SYMBOL, 0);
-	else if (is_notrace(start, name))
+	else if (is_notrace(start, size, name))
 		refuse(site, KMOD_REFUSED_NOTRACE, 0);
 	else if (is_needed_by_trap(name))
 		refuse(site, KMOD_REFUSED_TRAP_PATH, 0);

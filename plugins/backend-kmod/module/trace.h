@@ -10,9 +10,16 @@
 #include <linux/kprobes.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
+#include <linux/version.h>
 #include <linux/wait.h>
 
 #include "program.h"
+
+#define LINUX_BEFORE(major, minor) (LINUX_VERSION_CODE < KERNEL_VERSION(major, minor, 0))
+
+#if LINUX_BEFORE(5, 10)
+#error "tapline needs Linux 5.10 or later"
+#endif
 
 /* Only its own CPU writes to it. The reader can write `shared`, so nothing here relies on that. */
 struct ring {

@@ -2,7 +2,6 @@
 /* The kernel's call chain, by whichever unwinder the architecture exports. */
 #include <linux/sched.h>
 #include <linux/stacktrace.h>
-#include <linux/version.h>
 
 #ifdef CONFIG_X86
 #include <asm/unwind.h>
@@ -24,7 +23,7 @@ static unsigned long raw_link_register(const struct pt_regs *regs)
 }
 
 #if (defined(CONFIG_ARM) || defined(CONFIG_ARM64)) && defined(CONFIG_KRETPROBES) &&                \
-	!defined(CONFIG_KRETPROBE_ON_RETHOOK)
+	!defined(CONFIG_KRETPROBE_ON_RETHOOK) && !LINUX_BEFORE(5, 11)
 
 /* Where return probes send returns. It is not exported, but the first such call shows it. */
 static unsigned long trampoline;
@@ -109,7 +108,7 @@ static bool add_frame(void *data, unsigned long address)
 	return chain_add(walk->chain, walk->frame.pc);
 }
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0)
+#if LINUX_BEFORE(6, 2)
 static int visit_frame(struct stackframe *frame, void *data)
 {
 	return !add_frame(data, frame->pc);
