@@ -63,8 +63,8 @@ def path_of(guest: Guest, part: str) -> Path:
         return sysroot(guest.architecture)
     if part == "build":
         return build_tapline(guest.architecture)
-    if part == "tapline.ko" and (module := build_module(kernel)):
-        return module
+    if part == "tapline.ko":
+        return build_module(kernel)
     if part.endswith(".ko"):
         return kernel.debug_module(part.removesuffix(".ko"))
     raise GuestError(f"there is no part named {part}; see --help")

@@ -1,14 +1,15 @@
-"""Debian packages of any architecture, fetched without touching the system's apt state."""
+"""Debian packages of any architecture and release, fetched without touching the system's apt state."""
 
 import re
 import subprocess
 import time
 from pathlib import Path
 
-from .catalog import Architecture
-from .host import CACHE, TREE, GuestError, locked, run
+from .catalog import AMD64, Architecture
+from .host import CACHE, TREE, GuestError, link, locked, run
 
 LISTS_LIFETIME_SECONDS = 3600
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
 def package_group(name: str) -> list[str]:
@@ -16,10 +17,14 @@ def package_group(name: str) -> list[str]:
 
 
 class Archive:
-    """The host's apt sources, as a system of one architecture with nothing installed would see them."""
+    """The host's apt sources, as a system of one architecture with nothing installed would see them.
 
-    def __init__(self, architecture: Architecture):
-        self._state = CACHE / f"apt-{architecture.name}"
+    With SUITE, it is that alone, from the mirror that the host uses.
+    """
+
+    def __init__(self, architecture: Architecture, suite: str | None = None):
+        self._suite = suite
+        self._state = CACHE / "-".join(filter(None, ["apt", architecture.name, suite]))
         settings = {
             "Dir::State::lists": self._state / "lists",
             "Dir::State::status": self._state / "status",
@@ -33,6 +38,8 @@ class Archive:
             "Acquire::Retries": "3",
             "Debug::NoLocking": "true",
         }
+        if suite:
+            settings |= {"Dir::Etc::sourcelist": self._state / "sources.list", "Dir::Etc::sourceparts": "/dev/null"}
         self._options = [f"-o{name}={value}" for name, value in settings.items()]
         self._update()
 
@@ -42,13 +49,22 @@ class Archive:
             if stamp.exists() and time.time() - stamp.stat().st_mtime < LISTS_LIFETIME_SECONDS:
                 return
             (self._state / "lists/partial").mkdir(parents=True, exist_ok=True)
+            if self._suite:
+                line = f"deb [signed-by={KEYRING}] {Archive(AMD64).mirror()} {self._suite} main\n"
+                (self._state / "sources.list").write_text(line)
             stamp.touch()
             try:
                 run("apt-get", *self._options, "-qq", "update")
-                run("apt-cache", *self._options, "show", "libc6")
+                run("apt-cache", *self._options, "show", "linux-libc-dev")
             except BaseException:
                 stamp.unlink()
                 raise
+
+    def mirror(self) -> str:
+        mirrors = run("apt-get", *self._options, "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
+        if not mirrors:
+            raise GuestError("none of apt's sources is a mirror of Debian; add one")
+        return mirrors[0]
 
     def dependencies(self, package: str) -> list[str]:
         listing = run("apt-cache", *self._options, "depends", "--important", package)
@@ -74,3 +90,10 @@ def unpack(package: Path, folder: Path, *members: str) -> None:
         )
     if tar.returncode != 0:
         raise GuestError(f"cannot unpack {package}:\n{tar.stderr}")
+
+
+def merge_usr(root: Path) -> None:
+    """Makes /bin and its like links into /usr, so that packages of every release unpack to the same places."""
+    for name in ("bin", "sbin", "lib", "lib64"):
+        (root / "usr" / name).mkdir(parents=True)
+        link(root / name, f"usr/{name}")

@@ -14,6 +14,8 @@ CACHE = Path(
     os.environ.get("TAPLINE_GUEST_CACHE")
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tapline-guests"
 ).resolve()
+# The start of a command whose mounts no other process sees.
+OWN_MOUNTS = ("unshare", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"]))
 
 
 class GuestError(Exception):

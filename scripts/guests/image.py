@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .catalog import Guest
-from .host import CACHE, TREE, GuestError, link, locked, run, say
+from .host import CACHE, TREE, link, locked, run
 from .kernel import Kernel
 from .userland import build_index, build_module, build_tapline, sysroot
 
@@ -21,7 +21,7 @@ class Image:
     kernel: Kernel
     sysroot: Path
     build: Path
-    module: Path | None
+    module: Path
     index: Path
 
 
@@ -34,12 +34,7 @@ def prepare(guest: Guest) -> Image:
         build = build_tapline(guest.architecture)
         index = build_index(kernel)
         source.result()
-    try:
-        module = build_module(kernel)
-    except GuestError as error:
-        say(f"the guest will have no tapline module, because {error}")
-        module = None
-    return Image(kernel, sysroot(guest.architecture), build, module, index)
+    return Image(kernel, sysroot(guest.architecture), build, build_module(kernel), index)
 
 
 def stage(image: Image, folder: Path) -> None:
@@ -55,11 +50,10 @@ def stage(image: Image, folder: Path) -> None:
         if entry.name.startswith("modules.") and entry.suffix != ".bin":
             shutil.copy(entry, modules)
     (modules / "kernel").mkdir()
-    if image.module:
-        (modules / "updates").mkdir()
-        shutil.copy(image.module, modules / "updates")
-        with open(modules / "modules.dep", "a") as dependencies:
-            dependencies.write(f"updates/{image.module.name}:\n")
+    (modules / "updates").mkdir()
+    shutil.copy(image.module, modules / "updates")
+    with open(modules / "modules.dep", "a") as dependencies:
+        dependencies.write(f"updates/{image.module.name}:\n")
 
 
 def write_initramfs(image: Image, shares: Sequence[Path], output: Path) -> None:
@@ -69,7 +63,7 @@ def write_initramfs(image: Image, shares: Sequence[Path], output: Path) -> None:
         (root / name).mkdir(parents=True)
     shutil.copy(Path(__file__).with_name("init"), root)
     shutil.copy(kernel.busybox, root / "bin")
-    shutil.copy(kernel.config, root / "boot")
+    shutil.copy(kernel.config, root / f"boot/config-{kernel.release}")
     link(root / "bin/sh", "busybox")
     for position, module in enumerate(kernel.load_order(BOOT_MODULES)):
         content = lzma.decompress(module.read_bytes()) if module.suffix == ".xz" else module.read_bytes()

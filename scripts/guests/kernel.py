@@ -7,11 +7,20 @@ from functools import cached_property
 from pathlib import Path
 
 from .catalog import AMD64, Guest
-from .debian import Archive, unpack
+from .debian import Archive, merge_usr, unpack
 from .host import CACHE, GuestError, cached, link, locked, run
 
 # Over half of the source, and in none of the guests' kernels.
 UNUSED_SOURCE = ("Documentation", "tools", "drivers/gpu/drm/amd", "drivers/gpu/drm/i915", "drivers/staging")
+
+
+def _series(release: str) -> tuple[int, int]:
+    major, minor = re.findall(r"\d+", release)[:2]
+    return int(major), int(minor)
+
+
+def _source_package(release: str) -> str:
+    return "linux-source-{}.{}".format(*_series(release))
 
 
 class Kernel:
@@ -25,16 +34,19 @@ class Kernel:
 
     def _download(self, folder: Path) -> None:
         """Fetches every part at once, since the archive may have dropped this release by the time one is wanted."""
-        archive = Archive(self.guest.architecture)
-        debug = archive.dependencies(self.guest.debug_metapackage)[0]
+        archive = Archive(self.guest.architecture, self.guest.suite)
+        debug = next(name for name in archive.dependencies(self.guest.debug_metapackage) if name.endswith("-dbg"))
         release = debug.removeprefix("linux-image-").removesuffix("-dbg")
         headers = f"linux-headers-{release}"
         needs = archive.dependencies(headers)
         common = [name for name in needs if name.endswith("-common")]
-        source = f"linux-source-{self.guest.series}"
-        archive.download([f"linux-image-{release}", debug, headers, *common, source, "busybox-static"], folder)
+        image = f"linux-image-{release}"
+        # Newer images only depend on the packages that have the files.
+        parts = [name for name in archive.dependencies(image) if name.endswith(release)]
+        archive.download([image, *parts, debug, headers, *common, _source_package(release)], folder)
+        Archive(self.guest.architecture).download(["busybox-static"], folder)
         # Kbuild's tools run on the host.
-        Archive(AMD64).download([name for name in needs if name.startswith("linux-kbuild-")], folder)
+        Archive(AMD64, self.guest.suite).download([name for name in needs if name.startswith("linux-kbuild-")], folder)
         (folder / "release").write_text(release)
 
     def _package(self, name: str) -> Path:
@@ -44,22 +56,33 @@ class Kernel:
     def release(self) -> str:
         return (self._packages / "release").read_text()
 
+    @property
+    def version(self) -> tuple[int, int]:
+        return _series(self.release)
+
     @cached_property
     def _image(self) -> Path:
         def fill(folder: Path) -> None:
-            unpack(self._package(f"linux-image-{self.release}"), folder)
+            merge_usr(folder)
+            for package in self._packages.glob(f"linux-*-{self.release}_*.deb"):
+                if not package.name.startswith("linux-headers-"):
+                    unpack(package, folder)
             unpack(self._package("busybox-static"), folder)
             run("depmod", "--basedir", folder, self.release)
 
         return cached(self._folder / "image", f"unpacking the {self.guest.name} kernel", fill)
 
+    def _boot_file(self, name: str) -> Path:
+        in_boot = self._image / f"boot/{name}-{self.release}"
+        return in_boot if in_boot.exists() else self.modules / name
+
     @property
     def vmlinuz(self) -> Path:
-        return self._image / f"boot/vmlinuz-{self.release}"
+        return self._boot_file("vmlinuz")
 
     @property
     def config(self) -> Path:
-        return self._image / f"boot/config-{self.release}"
+        return self._boot_file("config")
 
     @property
     def busybox(self) -> Path:
@@ -92,15 +115,17 @@ class Kernel:
 
     @cached_property
     def _debug_root(self) -> Path:
-        vmlinux = f"vmlinux-{self.release}"
+        in_boot = [f"boot/{name}-{self.release}" for name in ("vmlinux", "System.map")]
+        with_modules = [f"lib/modules/{self.release}/{name}" for name in ("vmlinux", "System.map")]
 
         def fill(folder: Path) -> None:
-            members = [f"./usr/lib/debug/boot/{name}" for name in (vmlinux, f"System.map-{self.release}")]
+            files, links = (in_boot, with_modules) if self.vmlinuz.parent.name == "boot" else (with_modules, in_boot)
+            members = [f"./usr/lib/debug/{file}" for file in files]
             members += map(self._debug_member, self.guest.debug_modules)
             unpack(self._package(f"linux-image-{self.release}-dbg"), folder, *members)
             # The package's own links come at its very end, after a gigabyte of modules.
-            link(folder / "usr/lib/debug" / vmlinux, f"boot/{vmlinux}")
-            link(folder / "usr/lib/debug/lib/modules" / self.release / "vmlinux", f"../../../boot/{vmlinux}")
+            for name in (links[0], f"vmlinux-{self.release}"):
+                link(folder / "usr/lib/debug" / name, "../" * name.count("/") + files[0])
 
         return cached(self._folder / "debug", f"unpacking the {self.guest.name} debuginfo", fill)
 
@@ -137,13 +162,13 @@ class Kernel:
                 for package in self._packages.glob(pattern):
                     unpack(package, folder)
             makefile = folder / flavour / "Makefile"
-            makefile.write_text(re.sub(r"(?<=\s)/usr/src/", f"{root}/usr/src/", makefile.read_text()))
+            makefile.write_text(re.sub(r"(?<=[\s=])/usr/src/", f"{root}/usr/src/", makefile.read_text()))
 
         return cached(root, f"unpacking the {self.guest.name} headers", fill) / flavour
 
     @property
     def source(self) -> Path:
-        name = f"linux-source-{self.guest.series}"
+        name = _source_package(self.release)
         package = self._package(name)
 
         def fill(folder: Path) -> None:

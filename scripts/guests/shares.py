@@ -1,11 +1,12 @@
 """Host folders for a guest, through virtiofs: Debian's cloud kernels have no 9p."""
 
-import os
 import shlex
 import socket
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
+
+from .host import OWN_MOUNTS
 
 VIRTIOFSD = "/usr/lib/qemu/virtiofsd"
 
@@ -35,8 +36,7 @@ def serve(
             "exec", VIRTIOFSD, f"--fd={listener.fileno()}", "-o", f"source={root}",
             "-o", f"{cache},sandbox=chroot,log_level=err",
         ])
-        as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
         return subprocess.Popen(
-            ["unshare", "--mount", *as_root, *TIED_TO_PARENT, "sh", "-ec", "\n".join(map(shlex.join, steps))],
+            [*OWN_MOUNTS, *TIED_TO_PARENT, "sh", "-ec", "\n".join(map(shlex.join, steps))],
             pass_fds=[listener.fileno()], stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True,
         )

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 from .catalog import AMD64, Architecture
-from .debian import Archive, package_group, unpack
-from .host import CACHE, TREE, GuestError, cached, link, locked, run, say
+from .debian import Archive, merge_usr, package_group, unpack
+from .host import CACHE, OWN_MOUNTS, TREE, GuestError, cached, link, locked, run, say
 from .kernel import Kernel
 
 MODULE_SOURCE = TREE / "plugins/backend-kmod/module"
@@ -17,21 +17,38 @@ def sysroot(architecture: Architecture) -> Path:
     """The root whose /usr the guest gets: the host's own for x86."""
     if architecture.native:
         return Path("/")
-    packages = package_group("sysroot")
+    return _root(f"sysroot-{architecture.name}", package_group("sysroot"), architecture)
+
+
+def in_release(codename: str) -> list[str]:
+    """The start of a command that has the compiler and libraries of this release of Debian as its /usr.
+
+    All else is the host's, so paths stay what they are. The mount exists only in the command's own namespace.
+    """
+    root = _root(f"root-{codename}", package_group("build") + package_group("release"), AMD64, codename)
+    return [
+        *OWN_MOUNTS, "env", "PATH=/usr/bin:/usr/sbin", "sh", "-ec", 'mount --bind "$0" /usr; exec "$@"', f"{root}/usr",
+    ]
+
+
+def _root(name: str, packages: list[str], architecture: Architecture, suite: str | None = None) -> Path:
+    """The packages and all that they need, unpacked. None of their scripts is run."""
 
     def fill(folder: Path) -> None:
         downloads = folder / "packages"
-        for needed in (downloads, folder / "usr/lib", folder / "usr/local", folder / "usr/src"):
-            needed.mkdir(parents=True)
-        link(folder / "lib", "usr/lib")
-        Archive(architecture).download_with_dependencies(packages, downloads)
+        merge_usr(folder)
+        for needed in (downloads, folder / "usr/local", folder / "usr/src"):
+            needed.mkdir()
+        Archive(architecture, suite).download_with_dependencies(packages, downloads)
         for package in downloads.iterdir():
             unpack(package, folder)
         shutil.rmtree(downloads)
+        if (folder / "usr/bin/gawk").exists():
+            link(folder / "usr/bin/awk", "gawk")
         _confine_links(folder)
 
     digest = hashlib.sha256(" ".join(packages).encode()).hexdigest()[:8]
-    return cached(CACHE / f"sysroot-{architecture.name}-{digest}", f"fetching the {architecture.name} libraries", fill)
+    return cached(CACHE / f"{name}-{digest}", f"fetching the {suite or architecture.name} libraries", fill)
 
 
 def _confine_links(root: Path) -> None:
@@ -58,11 +75,20 @@ def build_tapline(architecture: Architecture) -> Path:
     return TREE / "build" / name
 
 
-def build_module(kernel: Kernel) -> Path | None:
-    """Returns tapline.ko for this kernel, or None if the tree has no module."""
+def make_module(kernel: Kernel, folder: Path) -> None:
+    """Runs Kbuild in FOLDER, with the compiler that built the kernel."""
+    suite = kernel.guest.suite
+    run(
+        *(in_release(suite.removesuffix("-backports")) if suite else []),
+        "make", "-s", f"-j{os.cpu_count()}", "-C", kernel.headers, f"M={folder}", "modules", "KCFLAGS=-Werror",
+        f"CROSS_COMPILE={kernel.guest.architecture.tool_prefix}",
+        "CONFIG_DEBUG_INFO_BTF_MODULES=",  # which would need pahole and a vmlinux among the headers
+    )
+
+
+def build_module(kernel: Kernel) -> Path:
+    """Returns tapline.ko for this kernel."""
     sources = sorted(path for path in MODULE_SOURCE.rglob("*") if path.is_file())
-    if not sources:
-        return None
     folder = TREE / "build/modules" / kernel.guest.name
     digest = hashlib.sha256(kernel.release.encode() + b"".join(path.read_bytes() for path in sources)).hexdigest()
     stamp = folder / f"{digest}.built"
@@ -72,11 +98,7 @@ def build_module(kernel: Kernel) -> Path | None:
             shutil.rmtree(folder, ignore_errors=True)
             # Kbuild writes beside the source.
             shutil.copytree(MODULE_SOURCE, folder)
-            run(
-                "make", "-s", f"-j{os.cpu_count()}", "-C", kernel.headers, f"M={folder}", "modules", "KCFLAGS=-Werror",
-                f"CROSS_COMPILE={kernel.guest.architecture.tool_prefix}",
-                "CONFIG_DEBUG_INFO_BTF_MODULES=",  # which would need pahole and a vmlinux among the headers
-            )
+            make_module(kernel, folder)
             stamp.touch()
     return folder / "tapline.ko"
 
