@@ -17,13 +17,25 @@ static inline uint32_t bit_field(uint32_t word, unsigned lowest, unsigned count)
 	return word >> lowest & ((1U << count) - 1);
 }
 
+/* 0, which is no instruction, where the code ends before it. */
+static inline uint32_t word_at(const struct tapline_code *code, size_t offset)
+{
+	struct tapline_cursor cursor = tapline_cursor_over(code->bytes, code->length, false);
+
+	tapline_take_bytes(&cursor, offset);
+	return (uint32_t)tapline_take_unsigned(&cursor, 4);
+}
+
+/* The register that a field of an instruction names, as a bit of `writes`. */
+static inline uint64_t register_bit(uint32_t word, unsigned lowest, unsigned count)
+{
+	return UINT64_C(1) << bit_field(word, lowest, count);
+}
+
 /* Starts off a decoded instruction as one that just goes on to the next. */
 static inline void start_instruction(struct tapline_instruction *instruction, uint32_t length)
 {
-	instruction->length = length;
-	instruction->flow = TAPLINE_FLOW_NEXT;
-	instruction->conditional = instruction->has_target = false;
-	instruction->target = 0;
+	*instruction = (struct tapline_instruction){ .size = instruction->size, .length = length };
 }
 
 /* The target is `offset`, a signed number of so many bits, from `base`. */
@@ -38,6 +50,7 @@ static inline void set_branch(struct tapline_instruction *instruction, enum tapl
 bool arm_locate_argument(const struct tapline_signature *signature, uint32_t index,
                          struct tapline_argument_place *place);
 bool arm_decode(const struct tapline_code *code, struct tapline_instruction *instruction);
+bool arm_jump_slot(const struct tapline_code *code, uint64_t *slot);
 int arm_check_site(const struct tapline_code *code, struct tapline_error *error);
 bool arm_ends_with_call(const struct tapline_code *code);
 bool arm_step(const struct tapline_walk *walk);
@@ -48,6 +61,7 @@ bool arm_step_over_signal(const struct tapline_walk *walk);
 bool arm64_locate_argument(const struct tapline_signature *signature, uint32_t index,
                            struct tapline_argument_place *place);
 bool arm64_decode(const struct tapline_code *code, struct tapline_instruction *instruction);
+bool arm64_jump_slot(const struct tapline_code *code, uint64_t *slot);
 int arm64_check_site(const struct tapline_code *code, struct tapline_error *error);
 bool arm64_ends_with_call(const struct tapline_code *code);
 bool arm64_step(const struct tapline_walk *walk);

@@ -42,6 +42,73 @@ static enum tapline_flow arm_flow(uint32_t word)
 	return word == 0xe320f000 || word == 0xe1a00000 ? TAPLINE_FLOW_NOP : TAPLINE_FLOW_NEXT;
 }
 
+/* The constant of an arithmetic instruction: a byte, rotated. */
+static uint32_t constant_of(uint32_t word)
+{
+	uint32_t byte = word & 0xff, turn = 2 * bit_field(word, 8, 4);
+
+	return turn ? byte >> turn | byte << (32 - turn) : byte;
+}
+
+static int32_t signed_offset(uint32_t word, uint32_t offset)
+{
+	return bit_field(word, 23, 1) ? (int32_t)offset : -(int32_t)offset;
+}
+
+/* What an instruction names relative to pc, which is 8 bytes past it. */
+static uint32_t data_address_of(uint32_t word, uint32_t pc)
+{
+	if (bit_field(word, 16, 4) != ARM_PC)
+		return 0;
+	if ((word & 0x0f200000) == 0x05000000) /* ldr, ldrb */
+		return pc + (uint32_t)signed_offset(word, word & 0xfff);
+	if ((word & 0x0f600090) == 0x01400090 && (word & 0x60)) /* ldrd, ldrh */
+		return pc + (uint32_t)signed_offset(word, bit_field(word, 8, 4) << 4 | (word & 15));
+	if ((word & 0x0f300c00) == 0x0d100800) /* vldr */
+		return pc + (uint32_t)signed_offset(word, 4 * (word & 0xff));
+	if ((word & 0x0ff00000) == 0x02800000) /* adr */
+		return pc + constant_of(word);
+	return (word & 0x0ff00000) == 0x02400000 ? pc - constant_of(word) : 0;
+}
+
+/* Of ldr, str, ldm and stm. */
+static void describe_transfer(uint32_t word, struct tapline_instruction *instruction)
+{
+	bool multiple = bit_field(word, 27, 1), loads = bit_field(word, 20, 1);
+	bool moves_base = bit_field(word, 21, 1) || (!multiple && !bit_field(word, 24, 1));
+	bool pops = instruction->flow == TAPLINE_FLOW_RETURN && moves_base &&
+	            bit_field(word, 16, 4) == ARM_SP && bit_field(word, 23, 1) &&
+	            !bit_field(word, 25, 1);
+
+	instruction->writes_memory = !loads;
+	if (loads)
+		instruction->writes = multiple ? word & 0xffff : register_bit(word, 12, 4);
+	if (pops)
+		instruction->pops =
+			multiple ? 4 * (uint32_t)__builtin_popcount(word & 0xffff) : word & 0xfff;
+	else if (moves_base)
+		instruction->writes |= register_bit(word, 16, 4);
+}
+
+static void describe_effects(uint32_t word, struct tapline_instruction *instruction)
+{
+	bool is_special = (word & 0x01900000) == 0x01000000;
+	bool is_multiply_or_load = (word & 0x02000090) == 0x00000090;
+
+	instruction->knows_effects = true;
+	if ((bit_field(word, 26, 2) == 1 && (word & 0x02000010) != 0x02000010) ||
+	    bit_field(word, 25, 3) == 4)
+		describe_transfer(word, instruction);
+	else if ((word & 0x0fb00000) == 0x03000000) /* movw, movt */
+		instruction->writes = register_bit(word, 12, 4);
+	else if (bit_field(word, 26, 2) == 0 && !is_special && !is_multiply_or_load)
+		instruction->writes = bit_field(word, 23, 2) == 2 ? 0 : register_bit(word, 12, 4);
+	else
+		instruction->knows_effects = instruction->flow == TAPLINE_FLOW_JUMP ||
+		                             instruction->flow == TAPLINE_FLOW_RETURN;
+	instruction->writes &= ~(UINT64_C(1) << ARM_PC);
+}
+
 static void classify_arm(uint32_t word, uint64_t address, struct tapline_instruction *instruction)
 {
 	uint32_t condition = word >> 28;
@@ -58,6 +125,12 @@ static void classify_arm(uint32_t word, uint64_t address, struct tapline_instruc
 		instruction->flow = arm_flow(word);
 	instruction->conditional = condition < ALWAYS && instruction->flow != TAPLINE_FLOW_NEXT;
 	instruction->predicated = condition < ALWAYS;
+	if (instruction->flow == TAPLINE_FLOW_NOP) {
+		instruction->knows_effects = true;
+	} else if (condition != UNCONDITIONAL) {
+		describe_effects(word, instruction);
+		instruction->data_address = data_address_of(word, (uint32_t)address + 8);
+	}
 }
 
 static void classify_narrow(uint32_t half, uint64_t pc, struct tapline_instruction *instruction)
@@ -156,6 +229,25 @@ bool arm_decode(const struct tapline_code *code, struct tapline_instruction *ins
 	return !cursor.overrun && code->address % (thumb ? 2 : 4) == 0;
 }
 
+/* A stub adds the distance to its slot to pc, a few bits at a time, and loads pc from there. */
+bool arm_jump_slot(const struct tapline_code *code, uint64_t *slot)
+{
+	uint32_t address = (uint32_t)code->address + 8;
+	size_t offset = 0;
+
+	if (is_thumb(code))
+		return false;
+	for (uint32_t add = 0xe28fc000; (word_at(code, offset) & ~0xfffU) == add;
+	     add = 0xe28cc000) {
+		address += constant_of(word_at(code, offset));
+		offset += 4;
+	}
+	uint32_t load = word_at(code, offset);
+
+	*slot = address + (uint32_t)signed_offset(load, load & 0xfff);
+	return (load & 0xff5ff000) == (offset ? 0xe51cf000 : 0xe51ff000);
+}
+
 bool arm_ends_with_call(const struct tapline_code *code)
 {
 	for (size_t length = 2; length <= 4 && length <= code->length; length += 2) {
@@ -163,7 +255,7 @@ bool arm_ends_with_call(const struct tapline_code *code)
 			                     .symbol_value = code->symbol_value,
 			                     .bytes = code->bytes + code->length - length,
 			                     .length = length };
-		struct tapline_instruction instruction;
+		struct tapline_instruction instruction = { .size = sizeof(instruction) };
 
 		if (arm_decode(&last, &instruction) && instruction.length == length &&
 		    instruction.flow == TAPLINE_FLOW_CALL)

@@ -2,6 +2,7 @@
 /* What an instruction does to the flow of control, and whether a probe may sit on it. */
 #include <errno.h>
 
+#include "arch-x86/effects.h"
 #include "arch-x86/encoding.h"
 #include "arch-x86/x86.h"
 
@@ -16,7 +17,7 @@ static void set_branch(struct tapline_instruction *instruction, enum tapline_flo
 static void classify_plain(const struct x86_encoding *encoding,
                            struct tapline_instruction *instruction)
 {
-	unsigned extension = encoding->modrm >> 3 & 7;
+	unsigned extension = x86_extension(encoding);
 
 	switch (encoding->opcode) {
 	case 0x70 ... 0x7f:
@@ -46,6 +47,9 @@ static void classify_plain(const struct x86_encoding *encoding,
 		break;
 	case 0xc2:
 	case 0xc3:
+		instruction->flow = TAPLINE_FLOW_RETURN;
+		instruction->knows_effects = true;
+		break;
 	case 0xca:
 	case 0xcb:
 	case 0xcf:
@@ -91,6 +95,13 @@ static void classify_escaped(const struct x86_encoding *encoding,
 	}
 }
 
+/* In long mode that is relative to the next instruction, and otherwise it is absolute. */
+static bool has_bare_displacement(const struct x86_encoding *encoding)
+{
+	return (encoding->modrm & 0xc7) == 0x05 && !encoding->based_segment &&
+	       !encoding->short_address;
+}
+
 static bool decode(const struct tapline_code *code, bool long_mode,
                    struct tapline_instruction *instruction)
 {
@@ -98,18 +109,62 @@ static bool decode(const struct tapline_code *code, bool long_mode,
 
 	if (!x86_split(code->bytes, code->length, long_mode, &encoding))
 		return false;
-	instruction->length = encoding.length;
-	instruction->flow = TAPLINE_FLOW_NEXT;
-	instruction->conditional = instruction->has_target = false;
-	instruction->target = 0;
+	uint64_t next = code->address + encoding.length;
+
+	*instruction = (struct tapline_instruction){ .size = instruction->size,
+		                                     .length = encoding.length };
+	x86_describe_effects(&encoding, long_mode, instruction);
 	if (encoding.map == X86_MAP_PLAIN)
 		classify_plain(&encoding, instruction);
 	else if (encoding.map == X86_MAP_0F && !encoding.vector)
 		classify_escaped(&encoding, instruction);
+	if (instruction->flow == TAPLINE_FLOW_NOP || instruction->flow == TAPLINE_FLOW_LANDING)
+		instruction->knows_effects = true;
+	if (instruction->flow == TAPLINE_FLOW_RETURN)
+		instruction->pops = long_mode ? 8 : 4;
 	if (instruction->has_target)
-		instruction->target = tapline_low_bits(code->address + encoding.length +
-		                                               (uint64_t)encoding.immediate,
-		                                       long_mode ? 64 : 32);
+		instruction->target =
+			tapline_low_bits(next + (uint64_t)encoding.immediate, long_mode ? 64 : 32);
+	if (long_mode && has_bare_displacement(&encoding))
+		instruction->data_address = next + (uint64_t)encoding.displacement;
+	return true;
+}
+
+static bool jump_slot(const struct tapline_code *stub, bool long_mode, uint64_t *slot)
+{
+	struct tapline_code code = { .address = stub->address,
+		                     .bytes = stub->bytes,
+		                     .length = stub->length };
+	struct tapline_instruction first = { .size = sizeof(first) };
+	struct x86_encoding jump;
+
+	if (decode(&code, long_mode, &first) && first.flow == TAPLINE_FLOW_LANDING) {
+		code.address += first.length;
+		code.bytes += first.length;
+		code.length -= first.length;
+	}
+	if (!x86_split(code.bytes, code.length, long_mode, &jump) || jump.map != X86_MAP_PLAIN ||
+	    jump.opcode != 0xff || x86_extension(&jump) != 4 || !has_bare_displacement(&jump))
+		return false;
+	*slot = long_mode ? code.address + jump.length + (uint64_t)jump.displacement
+	                  : (uint32_t)jump.displacement;
+	return true;
+}
+
+bool x86_jump_is_taken(const struct tapline_code *code, uint64_t flags, bool *taken)
+{
+	bool carry = flags & 0x1, parity = flags & 0x4, zero = flags & 0x40;
+	bool sign = flags & 0x80, overflow = flags & 0x800, less = sign != overflow;
+	/* In the order of the opcodes. Each is followed by its opposite. */
+	const bool holds[] = { overflow, carry,  zero, carry || zero,
+		               sign,     parity, less, less || zero };
+	struct x86_encoding jump;
+
+	/* These jumps look the same in both modes. */
+	if (!x86_split(code->bytes, code->length, true, &jump) || jump.vector ||
+	    jump.map > X86_MAP_0F || (jump.opcode & 0xf0) != (jump.map == X86_MAP_0F ? 0x80 : 0x70))
+		return false;
+	*taken = holds[jump.opcode >> 1 & 7] != (jump.opcode & 1);
 	return true;
 }
 
@@ -145,7 +200,7 @@ static bool ends_with_call(const struct tapline_code *code, bool long_mode)
 	for (size_t length = 2; length <= 7 && length <= code->length; length++) {
 		struct tapline_code last = { .bytes = code->bytes + code->length - length,
 			                     .length = length };
-		struct tapline_instruction instruction;
+		struct tapline_instruction instruction = { .size = sizeof(instruction) };
 
 		if (decode(&last, long_mode, &instruction) && instruction.length == length &&
 		    instruction.flow == TAPLINE_FLOW_CALL)
@@ -162,6 +217,16 @@ bool x86_64_decode(const struct tapline_code *code, struct tapline_instruction *
 bool i386_decode(const struct tapline_code *code, struct tapline_instruction *instruction)
 {
 	return decode(code, false, instruction);
+}
+
+bool x86_64_jump_slot(const struct tapline_code *code, uint64_t *slot)
+{
+	return jump_slot(code, true, slot);
+}
+
+bool i386_jump_slot(const struct tapline_code *code, uint64_t *slot)
+{
+	return jump_slot(code, false, slot);
 }
 
 int x86_64_check_site(const struct tapline_code *code, struct tapline_error *error)

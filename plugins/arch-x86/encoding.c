@@ -47,7 +47,7 @@ static const char escaped_forms[] = "mmmmx.....x.xm.B"
 static const char gone_in_long_mode[] = "\x06\x07\x0e\x16\x17\x1e\x1f\x27\x2f\x37\x3f\x60\x61\x82"
 					"\x9a\xce\xd4\xd5\xea";
 
-enum { REX_WIDE = 0x08, VEX3 = 0xc4, VEX2 = 0xc5, EVEX = 0x62, XOP = 0x8f };
+enum { VEX3 = 0xc4, VEX2 = 0xc5, EVEX = 0x62, XOP = 0x8f };
 
 static uint8_t take_byte(struct tapline_cursor *cursor)
 {
@@ -71,8 +71,11 @@ static bool note_prefix(uint8_t byte, struct x86_encoding *encoding)
 	case 0x36:
 	case 0x3e:
 		return encoding->flat_segment = true;
+	case 0x64:
+	case 0x65:
+		return encoding->based_segment = true;
 	default:
-		return byte == 0x64 || byte == 0x65;
+		return false;
 	}
 }
 
@@ -80,7 +83,7 @@ static bool note_prefix(uint8_t byte, struct x86_encoding *encoding)
 static uint8_t take_prefixes(struct tapline_cursor *cursor, bool long_mode,
                              struct x86_encoding *encoding)
 {
-	for (;;) {
+	for (;; encoding->opcode_offset++) {
 		uint8_t byte = take_byte(cursor);
 
 		if (long_mode && (byte & 0xf0) == 0x40)
@@ -102,12 +105,14 @@ static bool starts_vector_prefix(uint8_t byte, const struct tapline_cursor *curs
 	return (byte == VEX2 || byte == VEX3 || byte == EVEX) && (long_mode || *cursor->at >= 0xc0);
 }
 
-static char take_vector_opcode(struct tapline_cursor *cursor, uint8_t prefix,
+static char take_vector_opcode(struct tapline_cursor *cursor, uint8_t prefix, bool long_mode,
                                struct x86_encoding *encoding)
 {
 	uint8_t first = take_byte(cursor);
 
 	encoding->vector = true;
+	if (long_mode)
+		encoding->rex = (uint8_t)~first >> 5 & (prefix == VEX2 ? X86_REX_MIDDLE : 7);
 	encoding->map = prefix == VEX2 ? X86_MAP_0F : first & (prefix == EVEX ? 0x07 : 0x1f);
 	if (prefix != VEX2)
 		tapline_take_bytes(cursor, prefix == EVEX ? 2 : 1);
@@ -133,7 +138,7 @@ static char take_opcode(struct tapline_cursor *cursor, bool long_mode,
 	uint8_t byte = take_prefixes(cursor, long_mode, encoding);
 
 	if (starts_vector_prefix(byte, cursor, long_mode))
-		return take_vector_opcode(cursor, byte, encoding);
+		return take_vector_opcode(cursor, byte, long_mode, encoding);
 	if (byte != 0x0f) {
 		encoding->opcode = byte;
 		if (long_mode && memchr(gone_in_long_mode, byte, sizeof(gone_in_long_mode) - 1))
@@ -151,25 +156,31 @@ static char take_opcode(struct tapline_cursor *cursor, bool long_mode,
 	return byte == 0x38 ? 'm' : 'B';
 }
 
-static void skip_memory_operand(struct tapline_cursor *cursor, uint8_t modrm, bool sixteen_bits)
+static int64_t take_signed(struct tapline_cursor *cursor, unsigned width)
 {
-	unsigned mode = modrm >> 6;
-	unsigned base = modrm & 7;
+	return width ? tapline_sign_extend(tapline_take_unsigned(cursor, width), 8 * width) : 0;
+}
+
+static void take_memory_operand(struct tapline_cursor *cursor, bool sixteen_bits,
+                                struct x86_encoding *encoding)
+{
+	unsigned mode = encoding->modrm >> 6;
+	unsigned base = encoding->modrm & 7;
 
 	if (mode == 3)
 		return;
 	if (!sixteen_bits && base == 4)
 		base = take_byte(cursor) & 7;
 	if (mode == 1)
-		tapline_take_bytes(cursor, 1);
+		encoding->displacement = take_signed(cursor, 1);
 	else if (mode == 2 || base == (sixteen_bits ? 6 : 5))
-		tapline_take_bytes(cursor, sixteen_bits ? 2 : 4);
+		encoding->displacement = take_signed(cursor, sixteen_bits ? 2 : 4);
 }
 
 static unsigned immediate_width(char form, bool long_mode, const struct x86_encoding *encoding)
 {
-	bool wide = encoding->rex & REX_WIDE;
-	bool is_test = (encoding->modrm >> 3 & 7) < 2;
+	bool wide = encoding->rex & X86_REX_WIDE;
+	bool is_test = x86_extension(encoding) < 2;
 	unsigned operand = encoding->short_operand && !wide ? 2 : 4;
 
 	switch (form) {
@@ -218,14 +229,10 @@ bool x86_split(const unsigned char *bytes, size_t length, bool long_mode,
 	if (strchr("mBZrtTDq", form)) {
 		encoding->modrm = take_byte(&cursor);
 		if (form != 'r')
-			skip_memory_operand(&cursor, encoding->modrm,
-			                    !long_mode && encoding->short_address);
+			take_memory_operand(&cursor, !long_mode && encoding->short_address,
+			                    encoding);
 	}
-	unsigned width = immediate_width(form, long_mode, encoding);
-
-	if (width > 0)
-		encoding->immediate =
-			tapline_sign_extend(tapline_take_unsigned(&cursor, width), 8 * width);
+	encoding->immediate = take_signed(&cursor, immediate_width(form, long_mode, encoding));
 	if (cursor.overrun)
 		return false;
 	encoding->length = (uint32_t)(cursor.at - bytes);

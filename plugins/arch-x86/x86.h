@@ -20,6 +20,8 @@ enum {
 	X86_R9,
 };
 
+#define X86_BIT(position) (UINT64_C(1) << (position))
+
 bool x86_64_locate_argument(const struct tapline_signature *signature, uint32_t index,
                             struct tapline_argument_place *place);
 bool i386_locate_argument(const struct tapline_signature *signature, uint32_t index,
@@ -27,6 +29,9 @@ bool i386_locate_argument(const struct tapline_signature *signature, uint32_t in
 
 bool x86_64_decode(const struct tapline_code *code, struct tapline_instruction *instruction);
 bool i386_decode(const struct tapline_code *code, struct tapline_instruction *instruction);
+bool x86_64_jump_slot(const struct tapline_code *code, uint64_t *slot);
+bool i386_jump_slot(const struct tapline_code *code, uint64_t *slot);
+bool x86_jump_is_taken(const struct tapline_code *code, uint64_t flags, bool *taken);
 int x86_64_check_site(const struct tapline_code *code, struct tapline_error *error);
 int i386_check_site(const struct tapline_code *code, struct tapline_error *error);
 bool x86_64_ends_with_call(const struct tapline_code *code);

@@ -206,6 +206,113 @@ static void branches_tell_whether_they_may_fall_through(void **state)
 	}
 }
 
+/* The names of the registers written, then "memory"; or "?". */
+static const char *effects_of(struct arena *arena, const struct tapline_arch *arch,
+                              const struct tapline_instruction *instruction)
+{
+	const char *text = "";
+
+	if (!instruction->knows_effects)
+		return "?";
+	for (uint32_t i = 0; i < arch->register_count; i++)
+		if (instruction->writes >> i & 1)
+			text = arena_format(arena, "%s %s", text,
+			                    tapline_register_at(arch, i)->name);
+	text = arena_format(arena, "%s%s", text, instruction->writes_memory ? " memory" : "");
+	return text + (*text == ' ');
+}
+
+static void instructions_tell_what_they_change(void **state)
+{
+#define AT(text) CODE(false, 0x1000, 0x1000, text)
+	static const struct {
+		const char *machine;
+		struct tapline_code code;
+		const char *effects;
+		uint32_t pops;
+		uint64_t data_address;
+	} cases[] = {
+		{ "x86_64", AT("\x48\x39\xc7"), "", 0, 0 },                   /* cmp */
+		{ "x86_64", AT("\x49\x89\xfc"), "r12", 0, 0 },                /* mov %rdi,%r12 */
+		{ "x86_64", AT("\x88\xc4"), "rax", 0, 0 },                    /* mov %al,%ah */
+		{ "x86_64", AT("\x40\x88\xc6"), "rsi", 0, 0 },                /* mov %al,%sil */
+		{ "x86_64", AT("\x41\x5d"), "rsp r13", 0, 0 },                /* pop */
+		{ "x86_64", AT("\xff\x37"), "rsp memory", 0, 0 },             /* push */
+		{ "x86_64", AT("\xf0\xff\x07"), "memory", 0, 0 },             /* lock incl */
+		{ "x86_64", AT("\x48\x8d\x05\x10\0\0\0"), "rax", 0, 0x1017 }, /* lea */
+		{ "x86_64", AT("\xc5\xfe\x6f\x07"), "", 0, 0 },               /* vmovdqu, a load */
+		{ "x86_64", AT("\xc5\xfe\x7f\x07"), "memory", 0, 0 },         /* and a store */
+		{ "x86_64", AT("\xc5\x7d\xd7\xc1"), "r8", 0, 0 },             /* vpmovmskb */
+		{ "x86_64", AT("\x0f\x05"), "?", 0, 0 },                      /* syscall */
+		{ "x86_64", AT("\xf3\xc3"), "", 8, 0 },                       /* repz ret */
+		{ "i686", AT("\xc2\x04\0"), "", 4, 0 },                       /* ret $4 */
+		{ "armv7l", AT("\x1e\xff\x2f\xe1"), "", 0, 0 },               /* bx lr */
+		{ "armv7l", AT("\x11\x80\xbd\xe8"), "r0 r4", 12, 0 },         /* pop {r0,r4,pc} */
+		{ "armv7l", AT("\x04\xf0\x9d\xe4"), "", 4, 0 },               /* ldr pc,[sp],#4 */
+		{ "armv7l", AT("\x00\xa8\x9d\xe8"), "fp sp", 0, 0 },       /* ldm sp,{fp,sp,pc} */
+		{ "armv7l", AT("\x10\x40\x2d\xe9"), "sp memory", 0, 0 },   /* push */
+		{ "armv7l", AT("\x04\x30\x9f\xe5"), "r3", 0, 0x100c },     /* ldr r3,[pc,#4] */
+		{ "aarch64", AT("\xfd\x7b\xc1\xa8"), "x29 x30 sp", 0, 0 }, /* ldp */
+		{ "aarch64", AT("\x1f\x00\x00\xf1"), "", 0, 0 },           /* cmp */
+		{ "aarch64", AT("\xff\x43\x00\x91"), "sp", 0, 0 },         /* add sp */
+		{ "aarch64", AT("\x40\x00\x00\x10"), "x0", 0, 0x1008 },    /* adr */
+	};
+	struct arena arena = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		const struct tapline_arch *arch = arch_named(state, cases[i].machine);
+		struct tapline_instruction instruction = { .size = sizeof(instruction) };
+
+		assert_true(arch->decode(&cases[i].code, &instruction));
+		assert_string_equal(effects_of(&arena, arch, &instruction), cases[i].effects);
+		assert_int_equal(instruction.pops, cases[i].pops);
+		assert_int_equal(instruction.data_address, cases[i].data_address);
+	}
+	arena_release(&arena);
+}
+
+static void stubs_name_the_pointer_that_they_jump_through(void **state)
+{
+	static const struct {
+		const char *machine;
+		struct tapline_code code;
+		uint64_t slot;
+	} cases[] = {
+		{ "x86_64", AT("\xff\x25\x02\x20\0\0"), 0x3008 },
+		{ "x86_64", AT("\xf3\x0f\x1e\xfa\xf2\xff\x25\x05\x20\0\0"), 0x3010 },
+		{ "x86_64", AT("\xff\x15\x02\x20\0\0"), 0 },
+		{ "i686", AT("\xff\x25\x08\x30\0\0"), 0x3008 },
+		{ "i686", AT("\xff\xa3\x0c\0\0\0"), 0 },
+		{ "armv7l", AT("\x00\xc6\x8f\xe2\x10\xca\x8c\xe2\x04\xfc\xbc\xe5"), 0x11c0c },
+		{ "armv7l", AT("\x04\xfc\xbc\xe5"), 0 },
+		{ "aarch64", AT("\x10\x01\0\x90\x11\x06\x40\xf9\x10\x22\0\x91\x20\x02\x1f\xd6"),
+		  0x21008 },
+		{ "aarch64", AT("\x20\x02\x1f\xd6"), 0 },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		uint64_t slot;
+		bool is_stub =
+			arch_named(state, cases[i].machine)->jump_slot(&cases[i].code, &slot);
+
+		assert_int_equal(is_stub ? slot : 0, cases[i].slot);
+	}
+}
+
+static void flags_decide_conditional_jumps(void **state)
+{
+	const struct tapline_arch *arch = arch_named(state, "x86_64");
+	const struct tapline_code not_equal = AT("\x75\x10"), less = AT("\x0f\x8c\0\0\0\0"),
+				  loop = AT("\xe2\x10");
+	bool taken;
+
+	assert_true(arch->jump_is_taken(&not_equal, 0x202, &taken) && taken);
+	assert_true(arch->jump_is_taken(&not_equal, 0x246, &taken) && !taken);
+	assert_true(arch->jump_is_taken(&less, 0x282, &taken) && taken);
+	assert_true(arch->jump_is_taken(&less, 0xa82, &taken) && !taken);
+	assert_false(arch->jump_is_taken(&loop, 0, &taken));
+}
+
 static void decoders_stay_within_any_bytes(void **state)
 {
 	uint64_t seed = 1;
@@ -249,6 +356,9 @@ int main(void)
 		cmocka_unit_test(arguments_are_where_compilers_put_them),
 		cmocka_unit_test(harmful_sites_are_refused_with_the_reason),
 		cmocka_unit_test(branches_tell_whether_they_may_fall_through),
+		cmocka_unit_test(instructions_tell_what_they_change),
+		cmocka_unit_test(stubs_name_the_pointer_that_they_jump_through),
+		cmocka_unit_test(flags_decide_conditional_jumps),
 		cmocka_unit_test(decoders_stay_within_any_bytes),
 		cmocka_unit_test(code_addresses_lose_mode_bits_and_signatures),
 	};

@@ -19,6 +19,7 @@ enum tapline_register_role {
 	TAPLINE_REGISTER_RESULT = 1 << 4,
 	TAPLINE_REGISTER_RESULT_HIGH = 1 << 5, /* the upper half of a result of two words */
 	TAPLINE_REGISTER_PRESERVED = 1 << 6,   /* a callee hands it back unchanged */
+	TAPLINE_REGISTER_FLAGS = 1 << 7,       /* what conditional jumps test */
 };
 
 /* A register that a probe can read. Elsewhere a register is its position in the table. */
@@ -104,6 +105,17 @@ struct tapline_instruction {
 	bool has_target;  /* false for an indirect jump or call */
 	uint64_t target;
 	bool predicated; /* a probe on it fires only when its condition holds */
+
+	/* If it knows them, it changes nothing else but the program counter and the flags. */
+	bool knows_effects;
+	bool writes_memory;
+	uint64_t writes; /* a bit for each register */
+	/*
+	 * Of a return: the canonical frame address less the stack pointer. `writes` has the stack
+	 * pointer only if the return loads it, and then this means nothing.
+	 */
+	uint32_t pops;
+	uint64_t data_address; /* what an operand relative to the program counter names, or 0 */
 };
 
 /* Code to look at. */
@@ -188,6 +200,11 @@ struct tapline_arch {
 
 	/* A plain aggregate of at most this many bytes is returned in the result registers. */
 	uint32_t largest_aggregate_result;
+
+	/* Whether the code, such as a PLT stub, only jumps through a pointer at a fixed address. */
+	bool (*jump_slot)(const struct tapline_code *code, uint64_t *slot);
+	/* Decides a conditional branch. False if the flags alone do not. */
+	bool (*jump_is_taken)(const struct tapline_code *code, uint64_t flags, bool *taken);
 };
 
 static inline bool tapline_register_is_known(const struct tapline_registers *registers,

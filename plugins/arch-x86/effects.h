@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef ARCH_X86_EFFECTS_H
+#define ARCH_X86_EFFECTS_H
+
+#include <tapline/arch.h>
+
+#include "arch-x86/encoding.h"
+
+/* Sets `knows_effects`, `writes` and `writes_memory`, which must be clear. */
+void x86_describe_effects(const struct x86_encoding *encoding, bool long_mode,
+                          struct tapline_instruction *instruction);
+
+#endif
