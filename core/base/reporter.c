@@ -22,6 +22,17 @@ void report_warning(const struct reporter *reporter, const char *format, ...)
 	va_end(arguments);
 }
 
+void report_alert(const struct reporter *reporter, const char *format, ...)
+{
+	va_list arguments;
+
+	if (!reporter)
+		return;
+	va_start(arguments, format);
+	tell(reporter, reporter->alert ? reporter->alert : reporter->warn, format, arguments);
+	va_end(arguments);
+}
+
 void report_detail(const struct reporter *reporter, const char *format, ...)
 {
 	va_list arguments;

@@ -32,6 +32,11 @@ static void pass_warning(const struct tapline_host *host, const char *message)
 	report_warning(instance_of(host)->services.reporter, "%s", message);
 }
 
+static void pass_alert(const struct tapline_host *host, const char *message)
+{
+	report_alert(instance_of(host)->services.reporter, "%s", message);
+}
+
 static void pass_progress(const struct tapline_host *host, const char *what, uint64_t done,
                           uint64_t total)
 {
@@ -83,6 +88,7 @@ struct plugin_instance *instance_create(const struct services *services,
 		.option_text = option_text,
 		.option_number = option_number,
 		.warn = pass_warning,
+		.alert = pass_alert,
 		.progress = pass_progress,
 		.interrupted = is_interrupted,
 		.find_arch = find_arch,

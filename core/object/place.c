@@ -195,6 +195,11 @@ int object_place(struct object *object, uint64_t address, struct tapline_place *
 		return place_in_module(object, place, error);
 	if (section && text_starts_with(section, ".init") && !object_is_code(object, address))
 		return tapline_fail(error, ENOTSUP, "it is init data, which was freed after boot");
+
+	struct symbol symbol;
+
+	if (object_is_code(object, address) && object_symbol_at(object, address, &symbol))
+		place->function = symbol.name;
 	return place_in_kernel(object, place, error);
 }
 

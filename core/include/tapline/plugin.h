@@ -85,6 +85,9 @@ struct tapline_host {
 	/* Makes any bytes safe to show: controls and invalid UTF-8 become backslash escapes. */
 	size_t (*escape_text)(const struct tapline_host *host, const char *text, size_t length,
 	                      char *buffer, size_t capacity);
+
+	/* A warning that part of what was asked for is not traced. It is shown even with -q. */
+	void (*alert)(const struct tapline_host *host, const char *message);
 };
 
 /* The first member of each descriptor. It never grows. Descriptors are static data. */

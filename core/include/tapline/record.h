@@ -99,6 +99,8 @@ struct tapline_lost {
 	struct tapline_record record;
 	uint64_t count;
 	uint64_t until;
+	/* Side records were dropped, not samples, and `count` is 0. Only backends deliver these. */
+	bool of_tasks;
 };
 
 /* Code was mapped. The kernel and its modules have the kernel's context, and no pid. */
@@ -149,6 +151,10 @@ struct tapline_totals {
 	uint64_t missed_hits;    /* probes hit while another was being handled */
 	/* Returns whose call was not seen for sure. A live backend leaves these to the host. */
 	uint64_t unpaired_returns;
+	/* Times that side records were lost. Names and frames are unknown for a while after each. */
+	uint64_t task_gaps;
+	/* Times that a process in scope ran probed code, or a copy of it, untraced. */
+	uint64_t untraced;
 };
 
 #endif

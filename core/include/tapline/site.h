@@ -34,6 +34,8 @@ struct tapline_place {
 	uint64_t run_time_address;
 	/* Programs: code's offset in the file. Data is found by its distance from the site. */
 	uint64_t file_offset;
+	/* Code of the kernel proper: the symbol around it. May be NULL. */
+	const char *function;
 };
 
 /*
