@@ -19,6 +19,10 @@ struct target_options {
 	string_list debug_paths;
 	string_list source_paths;
 	const char *cache_path; /* where indexes live; NULL: keep none */
+	/* What will be traced. A program is looked for first among the files that these run. */
+	const char *command; /* may be NULL */
+	const int32_t *pids;
+	size_t pid_count;
 };
 
 struct target *target_create(const struct target_options *options);
@@ -36,6 +40,8 @@ struct object *target_kernel(struct target *target, struct tapline_error *error)
 struct object *target_kernel_of(struct object *module, struct tapline_error *error);
 /* By name or path; loaded or not, compressed or not. */
 struct object *target_module(struct target *target, const char *name, struct tapline_error *error);
+/* The names of the loaded modules that have a function of this name or glob. */
+string_list target_modules_with(struct target *target, const char *function, struct arena *arena);
 /* By path, by a command's name, or by a library's name such as "libc" or "libc.so.6". */
 struct object *target_program(struct target *target, const char *name, struct tapline_error *error);
 /* A program that is open already, and that no path may lead to. The descriptor is duplicated. */

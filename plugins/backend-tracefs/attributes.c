@@ -77,7 +77,7 @@ static void ask_for_side_records(const struct streams *streams, struct perf_even
 	attr->comm = attr->comm_exec = attr->task = 1;
 	if (request->wants_mappings || request->stack_mode != TAPLINE_STACK_NONE) {
 		attr->mmap = attr->mmap2 = 1;
-		attr->build_id = streams->has_build_ids;
+		perf_ask_for_build_ids(attr, streams->has_build_ids);
 	}
 }
 
@@ -133,7 +133,7 @@ void attributes_survey(struct streams *streams)
 	streams->chain_limit =
 		limit ? (uint32_t)LESSER(strtoul(limit, NULL, 10), UINT16_MAX) : USUAL_CHAIN_LIMIT;
 	free(limit);
-	attr.build_id = 1;
+	perf_ask_for_build_ids(&attr, true);
 	streams->has_build_ids = opens(attr);
 	attr.read_format = READ_LOST;
 	streams->counts_losses = opens(attr);

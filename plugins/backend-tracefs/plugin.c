@@ -129,7 +129,7 @@ static int open_and_sweep(struct backend *backend, struct tapline_error *error)
 {
 	if (backend->tracefs.root >= 0)
 		return 0;
-	if (tracefs_open(&backend->tracefs, error) != 0)
+	if (perf_check_kernel(error) != 0 || tracefs_open(&backend->tracefs, error) != 0)
 		return -1;
 	owner_sweep(&backend->tracefs, backend->host);
 	return 0;

@@ -6,13 +6,38 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #define LARGEST_RECORD 65536
+#define OLDEST_KERNEL "5.10"
 
 static size_t page_size(void)
 {
 	return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+int perf_check_kernel(struct tapline_error *error)
+{
+	struct utsname system;
+
+	if (uname(&system) != 0 || strverscmp(system.release, OLDEST_KERNEL) >= 0)
+		return 0;
+	tapline_error_set(error, ENOTSUP, "tracing needs Linux " OLDEST_KERNEL " or later, not %s",
+	                  system.release);
+	return tapline_fail_hint(error, "boot a newer kernel; reading recordings works on any");
+}
+
+void perf_ask_for_build_ids(struct perf_event_attr *attr, bool wanted)
+{
+	char *at = (char *)attr + offsetof(struct perf_event_attr, read_format) + sizeof(uint64_t);
+	struct {
+		uint64_t earlier : 34, build_id : 1, later : 29;
+	} flags;
+
+	memcpy(&flags, at, sizeof(flags));
+	flags.build_id = wanted;
+	memcpy(at, &flags, sizeof(flags));
 }
 
 int perf_open(struct perf_event_attr *attr, int pid, int cpu)

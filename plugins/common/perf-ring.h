@@ -14,6 +14,10 @@ struct perf_ring {
 	unsigned char *joined; /* holds a record that wraps around the end */
 };
 
+/* Fails on a kernel that is too old to trace. */
+int perf_check_kernel(struct tapline_error *error);
+/* Sets a flag that has no name in the headers of Linux 5.10. */
+void perf_ask_for_build_ids(struct perf_event_attr *attr, bool wanted);
 /* perf_event_open(2), closed on exec. Returns the descriptor, or -1 with errno set. */
 int perf_open(struct perf_event_attr *attr, int pid, int cpu);
 
