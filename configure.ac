@@ -42,8 +42,14 @@ TAPLINE_REQUIRE([DW], [libdw libelf], [libdw-dev])
 TAPLINE_REQUIRE([INIH], [inih], [libinih-dev])
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([pthread_create], [pthread])
+AC_CHECK_FUNCS([closefrom])
+AH_BOTTOM([#ifndef HAVE_CLOSEFROM
+void closefrom(int lowest);
+#endif])
 
 TAPLINE_OPTIONAL([TRACEEVENT], [libtraceevent], [libtraceevent-dev], [static tracepoints])
+PKG_CHECK_EXISTS([libtraceevent < 1.3],
+  [AC_DEFINE([tep_set_loglevel(level)], [((void)0)], [libtraceevent has log levels only from 1.3 on.])])
 TAPLINE_OPTIONAL([ZSTD], [libzstd], [libzstd-dev], [compressed recordings])
 TAPLINE_OPTIONAL([BPF], [libbpf], [libbpf-dev], [BTF])
 TAPLINE_OPTIONAL([CMOCKA], [cmocka], [libcmocka-dev], [unit tests])

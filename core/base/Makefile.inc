@@ -1,4 +1,5 @@
 libcore_a_SOURCES += core/base/clock.h
+libcore_a_SOURCES += core/base/closefrom.c
 libcore_a_SOURCES += core/base/errno-names.c core/base/errno-names.h
 libcore_a_SOURCES += core/base/map.c core/base/map.h
 libcore_a_SOURCES += core/base/memory.c core/base/memory.h

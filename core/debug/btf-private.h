@@ -3,6 +3,18 @@
 #ifndef DEBUG_BTF_PRIVATE_H
 #define DEBUG_BTF_PRIVATE_H
 
+#include <linux/btf.h>
+#include <stdint.h>
+
+/* The kernel that is traced may be newer than the headers, which then lack all this. */
+#undef BTF_INFO_KIND
+#define BTF_INFO_KIND(info) ((info) >> 24 & 0x7f)
+enum { KIND_FLOAT = 16, KIND_TYPE_TAG = 18, KIND_ENUM64 = 19 };
+
+struct wide_enumerator {
+	uint32_t name_off, low, high;
+};
+
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 
@@ -20,9 +32,9 @@ struct btf_file {
 	struct map functions;      /* by the hash of a name */
 
 	OPTIONAL_FUNCTION(libbpf_set_print);
+	OPTIONAL_FUNCTION(libbpf_get_error);
 	OPTIONAL_FUNCTION(btf__parse_split);
 	OPTIONAL_FUNCTION(btf__free);
-	OPTIONAL_FUNCTION(btf__type_cnt);
 	OPTIONAL_FUNCTION(btf__type_by_id);
 	OPTIONAL_FUNCTION(btf__name_by_offset);
 };

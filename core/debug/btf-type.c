@@ -15,9 +15,14 @@ struct btf_body {
 
 static const struct type *convert(struct btf_file *file, uint32_t number, int depth);
 
+static bool is_enum(const struct btf_type *entry)
+{
+	return btf_kind(entry) == BTF_KIND_ENUM || btf_kind(entry) == KIND_ENUM64;
+}
+
 static const char *keyword_of(const struct btf_type *entry)
 {
-	if (btf_is_any_enum(entry))
+	if (is_enum(entry))
 		return "enum ";
 	if (btf_is_union(entry) || (btf_is_fwd(entry) && btf_kflag(entry)))
 		return "union ";
@@ -26,8 +31,8 @@ static const char *keyword_of(const struct btf_type *entry)
 
 static bool is_definition(const struct btf_type *entry)
 {
-	return btf_is_composite(entry) || btf_is_any_enum(entry) || btf_is_typedef(entry) ||
-	       btf_is_int(entry) || btf_is_float(entry);
+	return btf_is_composite(entry) || is_enum(entry) || btf_is_typedef(entry) ||
+	       btf_is_int(entry) || btf_kind(entry) == KIND_FLOAT;
 }
 
 struct definitions {
@@ -86,9 +91,13 @@ static struct member convert_member(struct btf_file *file, const struct btf_type
 static struct enumerator convert_enumerator(struct btf_file *file, const struct btf_type *entry,
                                             uint32_t index)
 {
-	if (btf_is_enum64(entry))
-		return (struct enumerator){ btf_file_text(file, btf_enum64(entry)[index].name_off),
-			                    btf_enum64_value(&btf_enum64(entry)[index]) };
+	if (btf_kind(entry) == KIND_ENUM64) {
+		const struct wide_enumerator *wide =
+			(const struct wide_enumerator *)(entry + 1) + index;
+
+		return (struct enumerator){ btf_file_text(file, wide->name_off),
+			                    (uint64_t)wide->high << 32 | wide->low };
+	}
 	const struct btf_enum *raw = &btf_enum(entry)[index];
 
 	return (struct enumerator){ btf_file_text(file, raw->name_off),
@@ -129,11 +138,11 @@ static struct type convert_compound(struct btf_file *file, const struct btf_type
 
 	*body = (struct btf_body){ { .load = load_body }, file, entry };
 	return (struct type){
-		.kind = btf_is_any_enum(entry) ? TYPE_ENUM : TYPE_STRUCT,
+		.kind = is_enum(entry) ? TYPE_ENUM : TYPE_STRUCT,
 		.name = arena_format(&file->arena, "%s%s", keyword_of(entry),
 		                     *name ? name : "{...}"),
 		.size = btf_is_fwd(entry) ? 0 : entry->size,
-		.is_signed = btf_is_any_enum(entry) && btf_kflag(entry),
+		.is_signed = is_enum(entry) && btf_kflag(entry),
 		.body = &body->body,
 	};
 }
@@ -150,7 +159,7 @@ static struct type convert_entry(struct btf_file *file, const struct btf_type *e
 			              name, entry->size,
 			              .is_signed = btf_int_encoding(entry) & BTF_INT_SIGNED,
 			              .is_char = strcmp(name, "char") == 0 };
-	case BTF_KIND_FLOAT:
+	case KIND_FLOAT:
 		return (struct type){ TYPE_FLOAT, name, .size = entry->size };
 	case BTF_KIND_PTR:
 		return *type_pointer_to(&file->arena, convert(file, entry->type, depth),
@@ -168,7 +177,7 @@ static struct type convert_entry(struct btf_file *file, const struct btf_type *e
 	}
 	if (*keyword_of(entry))
 		return convert_compound(file, entry);
-	if (!btf_is_mod(entry))
+	if (!btf_is_mod(entry) && btf_kind(entry) != KIND_TYPE_TAG)
 		return (struct type){ .kind = TYPE_OTHER };
 	type = *convert(file, entry->type, depth);
 	type.is_const |= btf_is_const(entry);

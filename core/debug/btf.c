@@ -13,10 +13,12 @@ static bool bind_library(struct btf_file *file)
 {
 	void *library = optional_library("libbpf.so.1");
 
+	if (!library)
+		library = optional_library("libbpf.so.0");
 	return OPTIONAL_BIND(library, file, libbpf_set_print) &&
+	       OPTIONAL_BIND(library, file, libbpf_get_error) &&
 	       OPTIONAL_BIND(library, file, btf__parse_split) &&
 	       OPTIONAL_BIND(library, file, btf__free) &&
-	       OPTIONAL_BIND(library, file, btf__type_cnt) &&
 	       OPTIONAL_BIND(library, file, btf__type_by_id) &&
 	       OPTIONAL_BIND(library, file, btf__name_by_offset);
 }
@@ -34,16 +36,30 @@ static struct btf *parse(struct btf_file *file, struct object *object, struct bt
 		return NULL;
 	}
 	if (!bind_library(file)) {
-		tapline_error_set(error, ENOTSUP, "reading BTF takes the package libbpf1");
+		tapline_error_set(error, ENOTSUP,
+		                  "reading BTF takes libbpf 0.3 or later, which is not installed");
 		return NULL;
 	}
 	file->libbpf_set_print(NULL);
 	struct btf *btf = file->btf__parse_split(path, base);
+	/* Before 1.0, libbpf returns an error in the pointer. */
+	int code = (int)-file->libbpf_get_error(btf);
 
-	if (!btf)
-		tapline_error_set(error, errno, "libbpf cannot read the BTF of %s: %s", name,
-		                  strerror(errno));
-	return btf;
+	if (code == 0)
+		return btf;
+	tapline_error_set(error, code, "libbpf cannot read the BTF of %s: %s", name,
+	                  strerror(code));
+	return NULL;
+}
+
+/* The function that tells this has another name in each era of libbpf. */
+static uint32_t count_types(const struct btf_file *file, const struct btf *btf)
+{
+	uint32_t count = 1;
+
+	while (file->btf__type_by_id(btf, count))
+		count++;
+	return count;
 }
 
 static size_t count_functions(struct btf_file *file, const char *name, bool is_glob,
@@ -98,8 +114,8 @@ static int load(struct btf_file *file, struct tapline_error *error)
 	file->own = parse(file, file->object, file->base, error);
 	if (!file->own)
 		return -1;
-	file->first_own = file->base ? file->btf__type_cnt(file->base) : 1;
-	file->count = file->btf__type_cnt(file->own);
+	file->first_own = file->base ? count_types(file, file->base) : 1;
+	file->count = count_types(file, file->own);
 	if (file->base && !fits_base(file))
 		return tapline_fail(error, ESTALE,
 		                    "the BTF of %s is for another build of the kernel",

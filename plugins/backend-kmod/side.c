@@ -37,12 +37,13 @@ int side_open(struct side_ring *side, const struct tapline_request *request, int
 		.comm_exec = 1,
 		.mmap = mappings,
 		.mmap2 = mappings,
-		.build_id = mappings,
 	};
+
+	perf_ask_for_build_ids(&attr, mappings);
 	int descriptor = perf_open(&attr, pid, cpu);
 
-	if (descriptor < 0 && errno == EINVAL && attr.build_id) {
-		attr.build_id = 0;
+	if (descriptor < 0 && errno == EINVAL && mappings) {
+		perf_ask_for_build_ids(&attr, false);
 		descriptor = perf_open(&attr, pid, cpu);
 	}
 	if (descriptor < 0 && errno == ENODEV)

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 TREE = Path(__file__).resolve().parents[2]
+# Where the source folder itself is configured, scripts/build has made a copy that is not.
+CONFIGURE = TREE / ("build/native.source" if (TREE / "config.status").exists() else ".") / "configure"
 CI = os.environ.get("CI") == "true"
 
 

@@ -4,10 +4,7 @@ import os
 
 from guests.catalog import GUESTS
 from guests.kernel import Kernel
-from harness import TREE, need_tools, run
-
-# Where the source folder itself is configured, scripts/build has made a copy that is not.
-CONFIGURE = TREE / ("build/native.source" if (TREE / "config.status").exists() else ".") / "configure"
+from harness import CONFIGURE, TREE, need_tools, run
 
 
 def test_builds_and_installs_the_module(tmp_path):
