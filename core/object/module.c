@@ -52,11 +52,6 @@ static const char *module_info(const struct image *image, const char *key)
 	return NULL;
 }
 
-static bool is_loaded(struct arena *arena, const char *name)
-{
-	return access(arena_format(arena, "/sys/module/%s/initstate", name), F_OK) == 0;
-}
-
 /* A kernel tests nothing when a probe waits for a module, so we must. */
 static int check_fits_kernel(struct object *module, struct tapline_error *error)
 {
@@ -68,8 +63,9 @@ static int check_fits_kernel(struct object *module, struct tapline_error *error)
 	struct arena *arena = &module->arena;
 	struct build_id loaded = running_build_id(arena, name);
 
-	module->is_running = loaded.length ? build_id_equal(loaded, image->build_id)
-	                                   : !target->options.offline && is_loaded(arena, name);
+	module->is_running = loaded.length
+	                             ? build_id_equal(loaded, image->build_id)
+	                             : !target->options.offline && running_has_module(arena, name);
 	if (target->options.offline)
 		return 0;
 	if (loaded.length && !module->is_running) {
@@ -292,7 +288,7 @@ static struct object *find_by_name(struct search *search, struct tapline_error *
 		search_beside_kernel(search, kernel);
 	if (search->found)
 		return search->found;
-	if (!elsewhere && is_loaded(&search->arena, search->name))
+	if (!elsewhere && running_has_module(&search->arena, search->name))
 		return open_loaded(search, error);
 	if (search->has_failed) {
 		*error = search->failure;

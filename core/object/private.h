@@ -117,9 +117,11 @@ void debuginfod_release(struct debuginfod *debuginfod);
 
 /* packages.c: what to do about missing debuginfo. */
 const char *object_debuginfo_hint(struct object *object);
+const char *kernel_debuginfo_advice(struct arena *arena, const char *release);
 
 /* running.c */
 struct build_id running_build_id(struct arena *arena, const char *module);
+bool running_has_module(struct arena *arena, const char *name);
 /* Reads no further than the symbol. 0 if it is missing or hidden. */
 uint64_t running_address_of(const char *name);
 const kernel_symbol_list *running_symbols(struct target *target);
@@ -138,6 +140,8 @@ struct sieve {
 /* The visitor may narrow the sieve as it goes, and may be shown more than it asked for. */
 void object_sift_symbols(struct object *object, const struct sieve *sieve, symbol_visitor *visit,
                          void *context);
+/* Whether the name is of a function's padding, type hash or jump-table slot, and no function. */
+bool symbol_is_scaffolding(const char *name);
 bool object_has_own_symbols(const struct object *object);
 /* Whether local symbols are known too. */
 bool object_has_all_symbols(struct object *object);

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* What the running kernel tells of itself and its modules: build-ids and symbols. */
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "object/private.h"
 
@@ -18,6 +20,12 @@ struct build_id running_build_id(struct arena *arena, const char *module)
 
 	return build_id_in_notes(
 		tapline_cursor_over(notes, notes ? length : 0, TAPLINE_HOST_IS_BIG_ENDIAN));
+}
+
+/* kallsyms also shows BPF programs and trampolines as if they were in modules. */
+bool running_has_module(struct arena *arena, const char *name)
+{
+	return access(arena_format(arena, "/sys/module/%s/initstate", name), F_OK) == 0;
 }
 
 /* A line is "ADDRESS TYPE NAME", then perhaps a tab and "[MODULE]". */
@@ -106,6 +114,31 @@ static void measure(symbol_list *symbols)
 	}
 }
 
+static bool is_function(const struct kernel_symbol *symbol)
+{
+	return strchr("tTwW", symbol->type) && !symbol_is_scaffolding(symbol->name);
+}
+
+string_list target_modules_with(struct target *target, const char *function, struct arena *arena)
+{
+	const kernel_symbol_list *all = running_symbols(target);
+	string_list modules = { 0 };
+
+	LIST_EACH (symbol, all) {
+		if (!symbol->module || !is_function(symbol) ||
+		    string_list_has(&modules, symbol->module))
+			continue;
+		/* An optimised copy is NAME.isra.0 or the like. */
+		const char *plain =
+			arena_substring(arena, symbol->name, strcspn(symbol->name, "."));
+
+		if ((fnmatch(function, plain, 0) == 0 || fnmatch(function, symbol->name, 0) == 0) &&
+		    running_has_module(arena, symbol->module))
+			LIST_ADD(arena, &modules, symbol->module);
+	}
+	return modules;
+}
+
 static bool belongs_to(const struct object *object, const struct kernel_symbol *symbol)
 {
 	if (tolower((unsigned char)symbol->type) == 'a' || symbol->name[0] == '$')
@@ -129,7 +162,7 @@ const symbol_list *object_kallsyms(struct object *object)
 	LIST_EACH (line, all) {
 		if (!belongs_to(object, line))
 			continue;
-		bool is_code = strchr("tTwW", line->type) != NULL;
+		bool is_code = is_function(line);
 		uint64_t value = object->addresses_hidden
 		                         ? (uint64_t)(symbols->count + 1) * MADE_UP_SPACING
 		                         : line->address;

@@ -101,6 +101,14 @@ static bool is_assembler_mark(const char *name)
 	return name[0] == '$' || (name[0] == '.' && name[1] == 'L');
 }
 
+bool symbol_is_scaffolding(const char *name)
+{
+	if (name[0] == '_' &&
+	    (text_starts_with(name, "__pfx_") || text_starts_with(name, "__cfi_")))
+		return true;
+	return text_ends_with(name, ".cfi_jt");
+}
+
 static bool read_symbol(const struct table *table, size_t index, struct symbol *symbol)
 {
 	GElf_Sym entry = entry_at(table, index);
@@ -114,9 +122,11 @@ static bool read_symbol(const struct table *table, size_t index, struct symbol *
 	symbol->name = name_at(table, entry.st_name);
 	if (type == STT_NOTYPE && is_assembler_mark(symbol->name))
 		return false;
+	bool is_code = is_function || (type == STT_NOTYPE && section->flags & SHF_EXECINSTR);
+
 	if (type == STT_GNU_IFUNC)
 		symbol->kind = SYMBOL_INDIRECT;
-	else if (is_function || (type == STT_NOTYPE && section->flags & SHF_EXECINSTR))
+	else if (is_code && !symbol_is_scaffolding(symbol->name))
 		symbol->kind = SYMBOL_FUNCTION;
 	else
 		symbol->kind = SYMBOL_DATA;

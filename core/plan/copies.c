@@ -24,6 +24,13 @@ struct search {
 	const char *other_file; /* where a copy is that the point's file ruled out */
 };
 
+struct answer {
+	const char *question;
+	copy_list copies;
+	const char *other_file;
+	bool is_described; /* by some unit, even if no copy was taken */
+};
+
 enum { SEEN_UNIT, SEEN_FUNCTION, SEEN_ENTRY };
 
 static const char *last_part_of(const char *name)
@@ -173,10 +180,10 @@ static void search_debuginfo(struct search *search)
 	}
 }
 
-/* Fragments of functions, and the padding before them, are not entered by calls. */
+/* Fragments of functions are not entered by calls. */
 static bool is_fragment(const char *name)
 {
-	return strstr(name, ".cold") || strstr(name, ".part.") || text_starts_with(name, "__pfx_");
+	return strstr(name, ".cold") || strstr(name, ".part.");
 }
 
 /* Aliases, mangled names, IFUNCs and assembly code are known by their symbols alone. */
@@ -230,33 +237,55 @@ static const char *where_else(enum tapline_object_kind kind)
 	return "name a library with -x to probe one of its own";
 }
 
-static int refuse_unknown(struct search *search, struct tapline_error *error)
+static string_list modules_with(struct resolver *resolver, struct object *object,
+                                const struct probe_point *point)
 {
-	const struct probe_point *point = search->point;
-	const struct tapline_object *object = object_describe(search->object);
-	struct suggestions near = { .wanted = search->last_part };
+	if (object_describe(object)->kind != TAPLINE_OBJECT_KERNEL || !object_is_running(object))
+		return (string_list){ 0 };
+	return target_modules_with(resolver->target, point->function, &resolver->arena);
+}
+
+static bool hint_modules(struct resolver *resolver, struct object *object,
+                         const struct probe_point *point, struct tapline_error *error)
+{
+	string_list modules = modules_with(resolver, object, point);
+
+	if (modules.count > 0)
+		tapline_error_hint(error, "it is in a module: put -m %.900s before the probe",
+		                   text_join(&resolver->arena, &modules, " or -m "));
+	return modules.count > 0;
+}
+
+static int refuse_unknown(struct resolver *resolver, struct object *searched,
+                          const struct probe_point *point, const struct answer *answer,
+                          struct tapline_error *error)
+{
+	const struct tapline_object *object = object_describe(searched);
+	struct debug *debug = resolver_debug(resolver, searched, NULL);
+	struct suggestions near = { .wanted = last_part_of(point->function) };
 	struct tapline_error reason;
 
-	if (search->other_file) {
+	if (answer->other_file) {
 		tapline_error_set(error, ENOENT, "%s is not in %s", point->function, point->file);
-		return tapline_fail_hint(error, "there is one in %s", search->other_file);
+		return tapline_fail_hint(error, "there is one in %s", answer->other_file);
 	}
-	if (search->resolver->no_inlines && search->units.count > 0) {
+	if (resolver->no_inlines && answer->is_described) {
 		tapline_error_set(error, ENOENT, "%s is inlined everywhere", point->function);
 		return tapline_fail_hint(error, "leave out --no-inlines");
 	}
 	tapline_error_set(error, ENOENT, "there is no function %s in %s", point->function,
 	                  object->kind == TAPLINE_OBJECT_KERNEL ? "the kernel" : object->name);
-	if (object_hint_unknown_function(search->object, point->function, error))
+	if (object_hint_unknown_function(searched, point->function, error) ||
+	    hint_modules(resolver, searched, point, error))
 		return -1;
-	if (search->debug)
-		index_suggest(search->debug, INDEX_FUNCTION, &near);
-	object_each_symbol(search->object, offer_symbol, &near);
+	if (debug)
+		index_suggest(debug, INDEX_FUNCTION, &near);
+	object_each_symbol(searched, offer_symbol, &near);
 	const char *guess = suggestions_hint(&near, error)
-	                            ? arena_format(search->arena, "%s\n", error->hint)
+	                            ? arena_format(&resolver->arena, "%s\n", error->hint)
 	                            : "";
 
-	if (!resolver_debug(search->resolver, search->object, &reason))
+	if (!resolver_debug(resolver, searched, &reason))
 		return tapline_fail_hint(
 			error, "%.400sstatic and inlined functions need debuginfo: %.200s\n%.350s",
 			guess, reason.message, reason.hint);
@@ -272,15 +301,16 @@ static int compare_copies(const void *a, const void *b)
 }
 
 static int search_copies(struct resolver *resolver, struct object *object,
-                         const struct probe_point *point, copy_list *copies,
+                         const struct probe_point *point, struct answer *answer,
                          struct tapline_error *error)
 {
-	struct search search = {
-		resolver,        &resolver->arena,
-		object,          resolver_debug(resolver, object, point->file ? error : NULL),
-		point,           last_part_of(point->function),
-		.copies = copies
-	};
+	struct search search = { resolver,
+		                 &resolver->arena,
+		                 object,
+		                 resolver_debug(resolver, object, point->file ? error : NULL),
+		                 point,
+		                 last_part_of(point->function),
+		                 .copies = &answer->copies };
 
 	if (!search.debug && point->file)
 		return -1;
@@ -293,34 +323,86 @@ static int search_copies(struct resolver *resolver, struct object *object,
 			&search, arena_format(search.arena, "%s.*", point->function), true, error);
 	if (result == 0 && report_interrupted(resolver_reporter(resolver)))
 		result = tapline_fail(error, EINTR, "interrupted");
-	if (result == 0 && copies->count == 0)
-		result = refuse_unknown(&search, error);
-	LIST_SORT(copies, compare_copies);
+	if (search.other_file)
+		answer->other_file = search.other_file;
+	answer->is_described |= search.units.count > 0;
+	LIST_SORT(&answer->copies, compare_copies);
 	map_release(&search.seen);
 	return result;
 }
 
+/*
+ * From Linux 6.10 on an allocator is a macro around NAME_noprof, which may in turn be a macro
+ * around _NAME_noprof. People still write, and mean, NAME.
+ */
+static int search_spellings(struct resolver *resolver, struct object *object,
+                            const struct probe_point *point, struct answer *answer,
+                            struct tapline_error *error)
+{
+	const char *names[] = { point->function,
+		                arena_format(&resolver->arena, "%s_noprof", point->function),
+		                arena_format(&resolver->arena, "_%s_noprof", point->function) };
+	size_t count =
+		object_describe(object)->kind == TAPLINE_OBJECT_PROGRAM ? 1 : COUNT_OF(names);
+	struct probe_point spelled = *point;
+
+	for (size_t i = 0; i < count && answer->copies.count == 0; i++) {
+		spelled.function = names[i];
+		if (search_copies(resolver, object, &spelled, answer, error) != 0)
+			return -1;
+	}
+	return 0;
+}
+
 /* Probes on many lines of one function each ask for it, and a search scans whole units. */
-int copies_find(struct resolver *resolver, struct object *object, const struct probe_point *point,
-                copy_list *copies, struct tapline_error *error)
+static const struct answer *ask(struct resolver *resolver, struct object *object,
+                                const struct probe_point *point, struct tapline_error *error)
 {
 	const char *question =
 		arena_format(&resolver->arena, "%d%d%s\n%s", point->is_glob, resolver->no_inlines,
 	                     point->function, point->file ? point->file : "");
 	uint64_t hash = hash_bytes(question, strlen(question));
-	struct answer {
-		const char *question;
-		copy_list copies;
-	} *answer = map_get(&resolver->copies, (uintptr_t)object, hash);
+	struct answer *answer = map_get(&resolver->copies, (uintptr_t)object, hash);
 
 	if (!answer || strcmp(answer->question, question) != 0) {
 		answer = ARENA_NEW(&resolver->arena, struct answer);
 		answer->question = question;
-		if (search_copies(resolver, object, point, &answer->copies, error) != 0)
-			return -1;
+		if (search_spellings(resolver, object, point, answer, error) != 0)
+			return NULL;
 		map_put(&resolver->copies, (uintptr_t)object, hash, answer);
 	}
+	return answer;
+}
+
+int copies_find(struct resolver *resolver, struct object *object, const struct probe_point *point,
+                copy_list *copies, struct tapline_error *error)
+{
+	const struct answer *answer = ask(resolver, object, point, error);
+
+	if (!answer)
+		return -1;
+	if (answer->copies.count == 0)
+		return refuse_unknown(resolver, object, point, answer, error);
 	LIST_EACH (copy, &answer->copies)
 		LIST_ADD(&resolver->arena, copies, *copy);
 	return 0;
+}
+
+struct object *copies_home(struct resolver *resolver, struct object *object,
+                           const struct probe_point *point)
+{
+	struct tapline_error ignored;
+
+	if (object_describe(object)->kind != TAPLINE_OBJECT_KERNEL)
+		return object;
+	const struct answer *answer = ask(resolver, object, point, &ignored);
+
+	if (!answer || answer->copies.count > 0)
+		return object;
+	string_list modules = modules_with(resolver, object, point);
+	struct object *module = modules.count == 1
+	                                ? target_module(resolver->target, *modules.items, &ignored)
+	                                : NULL;
+
+	return module ? module : object;
 }
