@@ -11,6 +11,7 @@ struct search {
 	bool has_checksum;
 	uint32_t checksum; /* from the debuglink */
 	struct image *found;
+	struct image *stripped; /* has only symbols, and will do if nothing has more */
 };
 
 string_list target_debug_folders(struct target *target, struct arena *arena)
@@ -69,10 +70,13 @@ static void try_file(struct search *search, const char *path)
 	struct image *image = image_open(path, &error);
 	const char *refusal = image ? mismatch(search, image) : error.message;
 
-	if (!refusal &&
-	    (search->is_supplement || image_has_dwarf(image) ||
-	     (!object_has_own_symbols(object) && image_section_of_type(image, SHT_SYMTAB)))) {
+	if (!refusal && (search->is_supplement || image_has_dwarf(image))) {
 		search->found = image;
+		return;
+	}
+	if (!refusal && !search->stripped && !object_has_own_symbols(object) &&
+	    image_section_of_type(image, SHT_SYMTAB)) {
+		search->stripped = image;
 		return;
 	}
 	if (refusal) {
@@ -158,6 +162,10 @@ static struct image *finish(struct search *search)
 	if (!search->found && search->build_id.length)
 		try_file(search, debuginfod_fetch(object->target, search->build_id,
 		                                  object->description.name));
+	if (search->found)
+		image_close(search->stripped);
+	else
+		search->found = search->stripped;
 	if (search->found)
 		report_detail(object->target->options.reporter, "debuginfo for %s: %s",
 		              object->description.name, search->found->path);

@@ -52,9 +52,8 @@ static struct debuginfod *begin(struct target *target)
 	    OPTIONAL_BIND(library, debuginfod, debuginfod_set_user_data))
 		debuginfod->client = debuginfod->debuginfod_begin();
 	if (!debuginfod->client) {
-		report_warning(
-			debuginfod->reporter,
-			"DEBUGINFOD_URLS is set, but using it takes the package libdebuginfod1");
+		report_warning(debuginfod->reporter, "DEBUGINFOD_URLS is set, but using it takes "
+		                                     "libdebuginfod, which is not installed");
 		return debuginfod;
 	}
 	debuginfod->debuginfod_set_user_data(debuginfod->client, debuginfod);

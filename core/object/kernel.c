@@ -14,6 +14,7 @@ static const struct {
 	{ "/boot/vmlinux-", ".debug" },
 	{ "/lib/modules/", "/build/vmlinux" },
 	{ "/usr/lib/modules/", "/vmlinux" },
+	{ "/usr/lib/modules/", "/vmlinux.debug" },
 };
 
 static void add_candidates(struct object *kernel)
@@ -33,6 +34,35 @@ static void add_candidates(struct object *kernel)
 			                      usual_places[i].after));
 }
 
+static bool has_code(const struct image *image)
+{
+	const struct section *text = image_section_named(image, ".text");
+
+	return text && text->type != SHT_NOBITS;
+}
+
+/* SUSE and Arch keep a kernel's debuginfo in a file without code, and the code in a stripped one.
+ */
+static struct image *find_code(struct object *kernel)
+{
+	static const char *const packings[] = { "", ".gz", ".xz", ".zst" };
+	struct tapline_error ignored;
+
+	LIST_EACH (candidate, &kernel->debug_candidates)
+		for (size_t i = 0; i < COUNT_OF(packings); i++) {
+			const char *path =
+				arena_format(&kernel->arena, "%s%s", *candidate, packings[i]);
+			struct image *image =
+				file_is_regular(path) ? image_open(path, &ignored) : NULL;
+
+			if (image && has_code(image) &&
+			    build_id_equal(image->build_id, object_build_id(kernel)))
+				return image;
+			image_close(image);
+		}
+	return NULL;
+}
+
 static struct object *open_running(struct target *target, struct tapline_error *error)
 {
 	struct object *kernel =
@@ -48,7 +78,10 @@ static struct object *open_running(struct target *target, struct tapline_error *
 		kernel->has_sought_debug = true;
 		kernel->debug_refusal = "/sys/kernel/notes tells no build-id to look for";
 	}
-	kernel->code = object_debug_image(kernel);
+	struct image *debug = object_debug_image(kernel);
+	struct image *code = debug && !has_code(debug) ? find_code(kernel) : NULL;
+
+	kernel->code = code ? code : debug;
 	if (kernel->code)
 		kernel->description.path = kernel->code->path;
 	return kernel;
@@ -78,8 +111,8 @@ static int check_named(struct object *kernel, struct tapline_error *error)
 	tapline_error_set(
 		error, ESTALE, "%s does not match the running kernel: its build-id is %s, not %s",
 		image->path, build_id_text(arena, image->build_id), build_id_text(arena, running));
-	return tapline_fail_hint(error, "install linux-image-%s-dbg and leave out -k",
-	                         target->system.release);
+	return tapline_fail_hint(error, "%s, and leave out -k",
+	                         kernel_debuginfo_advice(arena, target->system.release));
 }
 
 static struct object *open_named(struct target *target, const char *path,
