@@ -18,7 +18,7 @@
 #define MODPROBE "/sbin/modprobe"
 
 #define HOW_TO_BUILD                                                                               \
-	"install tapline-dkms and linux-headers-%s,\n"                                             \
+	"install tapline-dkms and the kernel's headers (on Debian, linux-headers-%s),\n"           \
 	"or build tapline with ./configure --with-kernel=/lib/modules/%s/build,\n"                 \
 	"or trace with -b tracefs"
 

@@ -11,6 +11,7 @@
 #include "backend-kmod/device.h"
 #include "backend-kmod/reader.h"
 #include "backend-kmod/sample.h"
+#include "common/perf-ring.h"
 
 #define MIB ((uint64_t)1024 * 1024)
 #define DEFAULT_RING (2 * MIB)
@@ -238,7 +239,7 @@ static int kmod_arm(void *instance, const struct tapline_request *request,
 	struct kmod *kmod = instance;
 	uint32_t cpu_count = 0;
 
-	if (check_request(request, error))
+	if (perf_check_kernel(error) || check_request(request, error))
 		return -1;
 	kmod->request = request;
 	kmod->setup = setup;

@@ -146,6 +146,9 @@ class TestSaysWhatToDo:
         assert "kmod cannot probe user-space" in trace(guest, "-x", workload, "main", "--", "true", status=1).stderr
         assert "static tracepoints" in trace(guest, "-e", "sched:sched_switch", "--", "true", status=1).stderr
 
+    def test_for_a_kernel_that_is_too_old(self, guest):
+        assert "5.10" in self.failure(guest, "/usr/bin/setarch --uname-2.6")
+
     def test_for_its_own_code(self, guest):
         said = guest.run(f"modprobe tapline; tapline trace -b kmod -m {MODULE} hit_return -- true", status=1).stderr
         assert "does not probe itself" in said

@@ -104,36 +104,36 @@ SLEEPERS = """
 #include <semaphore.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-static int ends[2];
+static int gate;
 static sem_t started;
 static void *sleeper(void *tid) {
-    char byte;
+    eventfd_t taken;
     *(long *)tid = syscall(SYS_gettid);
     sem_post(&started);
-    return (void *)read(ends[0], &byte, 1);
+    return (void *)read(gate, &taken, sizeof(taken));
 }
 static int sleeps_in_read(long tid) {
     char text[64] = "";
-    sprintf(text, "/proc/self/task/%ld/wchan", tid);
+    sprintf(text, "/proc/self/task/%ld/stat", tid);
     FILE *file = fopen(text, "r");
     fgets(text, sizeof(text), file);
     fclose(file);
-    return strstr(text, "pipe_read") != NULL;
+    return strstr(text, ") S ") != NULL;
 }
 int main(void) {
     static pthread_t threads[200];
-    static char bytes[200];
     long tid;
-    pipe(ends);
+    gate = eventfd(0, EFD_SEMAPHORE);
     sem_init(&started, 0, 0);
     for (int i = 0; i < 200; i++) {
         pthread_create(&threads[i], NULL, sleeper, &tid);
         sem_wait(&started);
         while (!sleeps_in_read(tid)) usleep(100);
     }
-    write(ends[1], bytes, 200);
+    eventfd_write(gate, 200);
     for (int i = 0; i < 200; i++) pthread_join(threads[i], NULL);
 }
 """
@@ -142,7 +142,7 @@ int main(void) {
 @pytest.mark.parametrize("room, seen", [(0, 200), (50, 50)])
 def test_200_sleepers_return_or_are_counted_as_missed(guest, room, seen):
     program = guest.compile(SLEEPERS, "-O1 -w -pthread")
-    result = trace(guest, "--set", f"backend.tracefs.max_active={room}", "pipe_read%return $retval", "--", program)
+    result = trace(guest, "--set", f"backend.tracefs.max_active={room}", "eventfd_read%return $retval", "--", program)
     assert len(result.csv()) == seen
     assert f"{200 - seen} missed returns" in result.stderr
 

@@ -137,7 +137,7 @@ int hit_return(struct kretprobe_instance *instance, struct pt_regs *regs)
 		return 0;
 #if LINUX_BEFORE(5, 16)
 	{
-		/* The program counter is the trampoline's. On ARM its slot is the caller's stack. */
+		/* A copy, since on ARM the program counter's slot is the caller's stack. */
 		struct pt_regs returned = *regs;
 
 		instruction_pointer_set(&returned, (unsigned long)instance->ret_addr);

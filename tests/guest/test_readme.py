@@ -1,0 +1,35 @@
+"""Each tapline command that README.md shows runs on every guest, and finds something."""
+
+import re
+import shlex
+
+import pytest
+from harness import TREE
+
+EXAMPLES = [
+    shlex.split(line, comments=True)
+    for line in re.findall(r"^ {4}(?:[#$] )?(tapline .*)", (TREE / "README.md").read_text(), re.MULTILINE)
+]
+# For the examples that watch the whole machine until they are stopped: a read that fails, and allocations.
+BUSY = "while [ ! -e stop ]; do cat / /proc/version; sleep 0.2; done >/dev/null 2>&1"
+
+
+def test_the_examples_are_found():
+    assert {words[1] for words in EXAMPLES} >= {"trace", "why", "probe"}
+
+
+@pytest.mark.parametrize("words", EXAMPLES, ids=lambda words: re.sub(r"\W+", "-", " ".join(words[1:]))[:40])
+def test_example(guest, tmp_path, words):
+    app = guest.compile(TREE / "examples/jobs.c", "-O2 -g -marm" if guest.arch == "arm" else "-O2 -g", name="app")
+    guest.run(f"cd {tmp_path} && cp {app} app && ln -s /usr/src/linux linux")
+    command = shlex.join(str(guest.kernel.vmlinux) if word.endswith("VMLINUX") else word for word in words)
+    traces = words[1] in ("trace", "why")
+    if traces and "--" not in words:
+        command = f"{BUSY} & {command} --count 3; status=$?; touch stop; wait; exit $status"
+
+    result = guest.run(f"cd {tmp_path}; {command}", status=None)
+    # The command that `why` explains is meant to fail.
+    assert result.status == 0 or words[1] == "why", result
+    if traces:
+        assert re.search(r"^tapline: [1-9]\d* (hit|call)s?\b", result.stderr, re.MULTILINE), result
+    assert (tmp_path / words[words.index("-o") + 1]).read_text() if "-o" in words else result.stdout
