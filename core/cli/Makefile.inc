@@ -26,6 +26,7 @@ tapline_SOURCES += core/cli/terminal.c core/cli/terminal.h
 
 # trace, why and report
 tapline_SOURCES += core/cli/execute.c
+tapline_SOURCES += core/cli/exhaustion.c core/cli/exhaustion.h
 tapline_SOURCES += core/cli/flags.c
 tapline_SOURCES += core/cli/help.h
 tapline_SOURCES += core/cli/report.c

@@ -4,12 +4,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/exhaustion.h"
 #include "cli/request.h"
 #include "cli/signals.h"
 
 struct execution {
 	struct cli cli;
 	struct flags flags;
+	struct run *run;
 };
 
 static void announce(void *context, const char *what)
@@ -39,8 +41,42 @@ static int explain(struct run *run)
 	return complete ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static int carry_out(struct cli *cli, const struct flags *flags, struct run *run)
+/* Once the probes are gone. The error is NULL if all went well. */
+static void conclude(struct execution *execution, const struct tapline_error *error)
 {
+	struct cli *cli = &execution->cli;
+	const struct run_outcome *outcome = run_outcome(execution->run);
+	bool delivered = false;
+
+	signals_note_end();
+	/* One that is merely slow gets a moment even after a second signal. */
+	for (int chances = 10; !delivered && chances > 0; chances -= signals_insisted())
+		delivered = run_deliver(execution->run);
+	run_drop_readers(execution->run);
+	if (!delivered)
+		report_warning(&cli->terminal.reporter,
+		               "gave up on a reader that has not taken the end of the output");
+	if (error)
+		terminal_error(&cli->terminal, error);
+	if (outcome->started)
+		summary_print(cli, &execution->flags.request, outcome);
+}
+
+static void rescue(void *context)
+{
+	struct execution *execution = context;
+	struct tapline_error error;
+
+	tapline_error_set(&error, ENOMEM, "out of memory");
+	run_abandon(execution->run);
+	conclude(execution, &error);
+}
+
+static int carry_out(struct execution *execution)
+{
+	struct cli *cli = &execution->cli;
+	const struct flags *flags = &execution->flags;
+	struct run *run = execution->run;
 	const struct run_outcome *outcome = run_outcome(run);
 	bool is_replay = flags->mode == MODE_REPORT;
 	struct tapline_error error;
@@ -50,12 +86,11 @@ static int carry_out(struct cli *cli, const struct flags *flags, struct run *run
 	if (flags->dry_run)
 		return explain(run);
 	signals_catch();
+	exhaustion_watch(rescue, execution);
 	int result = is_replay ? run_replay(run, &error) : run_trace(run, &error);
 
-	if (result < 0)
-		terminal_error(&cli->terminal, &error);
-	if (outcome->started)
-		summary_print(cli, &flags->request, outcome);
+	exhaustion_watch(NULL, NULL);
+	conclude(execution, result < 0 ? &error : NULL);
 	return result < 0 ? EXIT_FAILURE : outcome->command_status;
 }
 
@@ -67,13 +102,19 @@ static int run_on_target(struct execution *execution)
 
 	cli->target_options.offline = flags->dry_run || flags->mode == MODE_REPORT;
 	cli->target_options.namespace_pid = flags->namespace_pid;
+	cli->target_options.pids = flags->request.pids.items;
+	cli->target_options.pid_count = flags->request.pids.count;
+	if (flags->request.command && !flags->request.pids.count)
+		cli->target_options.command = flags->request.command[0];
 	flags->request.target = target_create(&cli->target_options);
 	flags->request.started = announce;
 	flags->request.context = execution;
-	struct run *run = run_create(&flags->request, &error);
-	int status = run ? carry_out(cli, flags, run) : terminal_error(&cli->terminal, &error);
+	flags->request.config_files = cli->files_read;
+	flags->request.wake_signal = SIGNAL_TO_WAKE;
+	execution->run = run_create(&flags->request, &error);
+	int status = execution->run ? carry_out(execution) : terminal_error(&cli->terminal, &error);
 
-	run_destroy(run);
+	run_destroy(execution->run);
 	target_destroy(flags->request.target);
 	return status;
 }
@@ -103,6 +144,7 @@ int request_run(const char *command, enum run_mode mode, const char *help, int a
 {
 	struct execution execution = { .flags.mode = mode };
 
+	signals_obey();
 	cli_init(&execution.cli, command);
 	return cli_finish(&execution.cli, execute(&execution, help, argc, argv));
 }

@@ -36,13 +36,6 @@ static const char help[] =
 	"  tapline why do_sys_ftruncate -- truncate -s 1 /dev/null\n"
 	"  tapline probe -L vfs_read\n";
 
-/* The kernel disarms the probes of a process that ends, and the next run sweeps up. */
-void memory_exhausted(void)
-{
-	fputs("tapline: out of memory\n", stderr);
-	_exit(EXIT_FAILURE);
-}
-
 /* Otherwise the first file opened would take the place of a closed standard stream. */
 static void fill_standard_descriptors(void)
 {

@@ -80,6 +80,7 @@ static int find_code(struct probe_command *command, struct object *object,
 
 	if (!range->function)
 		return copies_in_file(resolver, object, range->file, 0, found, error);
+	object = copies_home(resolver, object, &point);
 	if (!resolver_debug(resolver, object, error) ||
 	    copies_find(resolver, object, &point, &copies, error) != 0)
 		return -1;

@@ -13,36 +13,50 @@
 
 static const int crashes[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT };
 
-static volatile sig_atomic_t caught;
+static volatile sig_atomic_t caught, ending, insisted;
+static volatile uint64_t ending_time;
 static const struct registry *volatile watched;
 static struct sigaction earlier_actions[COUNT_OF(crashes)];
 
-/* Turns a standard output that takes no more into a closed pipe, which fails the write. */
-static void abandon_stalled_reader(void)
+/* Turns a standard stream that takes no more into a closed pipe, which fails the write. */
+static void abandon_stalled_reader(int stream)
 {
-	struct pollfd output = { .fd = STDOUT_FILENO, .events = POLLOUT };
+	struct pollfd output = { .fd = stream, .events = POLLOUT };
 	int ends[2];
 
 	if (poll(&output, 1, 0) != 0 || pipe(ends) < 0)
 		return;
-	dup2(ends[1], STDOUT_FILENO);
+	dup2(ends[1], stream);
 	close(ends[0]);
 	close(ends[1]);
+}
+
+void signals_note_end(void)
+{
+	if (!ending)
+		ending_time = clock_now();
+	ending = true;
 }
 
 static void note_signal(int number)
 {
 	/* sudo and timeout may pass one signal on twice. */
 	enum { SAME_SIGNAL = 200 * MILLISECOND };
-	static uint64_t first_time;
 	int saved = errno;
 
-	if (!caught)
-		first_time = clock_now();
-	else if (clock_now() - first_time > SAME_SIGNAL)
-		abandon_stalled_reader();
+	signals_note_end();
+	if (clock_now() - ending_time > SAME_SIGNAL) {
+		insisted = true;
+		abandon_stalled_reader(STDOUT_FILENO);
+		abandon_stalled_reader(STDERR_FILENO);
+	}
 	caught = number;
 	errno = saved;
+}
+
+bool signals_insisted(void)
+{
+	return insisted;
 }
 
 /* Unlike SIG_IGN, a handler is not handed down to the traced command. */
@@ -54,9 +68,13 @@ static void overlook_signal(int number)
 static void handle(int number, void (*handler)(int))
 {
 	struct sigaction action = { .sa_handler = handler, .sa_flags = SA_RESTART };
+	sigset_t own;
 
 	sigfillset(&action.sa_mask);
 	sigaction(number, &action, NULL);
+	sigemptyset(&own);
+	sigaddset(&own, number);
+	sigprocmask(SIG_UNBLOCK, &own, NULL);
 }
 
 static void handle_unless_ignored(int number, void (*handler)(int))
@@ -67,9 +85,16 @@ static void handle_unless_ignored(int number, void (*handler)(int))
 		handle(number, handler);
 }
 
+/* A script's background jobs start with SIGINT ignored, yet `kill -INT` should work. */
+void signals_obey(void)
+{
+	handle(SIGINT, SIG_DFL);
+	handle(SIGTERM, SIG_DFL);
+}
+
 void signals_catch(void)
 {
-	/* A script's background jobs start with SIGINT ignored, yet `kill -INT` should work. */
+	handle(SIGNAL_TO_WAKE, overlook_signal);
 	handle(SIGINT, note_signal);
 	handle(SIGTERM, note_signal);
 	/* If it were ignored, the command's status would be lost. */

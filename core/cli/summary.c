@@ -26,6 +26,10 @@ static const char *list_counts(struct arena *arena, const struct run_request *re
 	if (totals->unpaired_returns)
 		LIST_ADD(arena, &parts,
 		         text_counted(arena, totals->unpaired_returns, "unpaired return"));
+	if (totals->untraced)
+		LIST_ADD(arena, &parts, text_counted(arena, totals->untraced, "untraced run"));
+	if (totals->task_gaps)
+		LIST_ADD(arena, &parts, text_counted(arena, totals->task_gaps, "task gap"));
 	return text_join(arena, &parts, ", ");
 }
 
@@ -35,9 +39,12 @@ static void warn_of_gaps(struct cli *cli, const struct run_request *request,
 	const struct reporter *reporter = &cli->terminal.reporter;
 	struct arena *arena = &cli->arena;
 
-	if (outcome->totals.cut)
+	if (outcome->totals.cut && request->recording && !outcome->exhausted)
 		report_warning(reporter, "%s was cut short; every whole event in it was read",
-		               request->recording ? request->recording : "the trace");
+		               request->recording);
+	else if (outcome->totals.cut)
+		report_warning(reporter,
+		               "the trace was cut short; its last events are not counted");
 	if (outcome->totals.lost && !request->recording)
 		report_warning(
 			reporter,
@@ -45,6 +52,11 @@ static void warn_of_gaps(struct cli *cli, const struct run_request *request,
 			"narrow the trace with --where or -p, write to a file, or enlarge the "
 			"buffers of [backend.%s] (see 'tapline plugins')",
 			request->backend->plugin.name);
+	if (outcome->totals.task_gaps && request->recording)
+		report_warning(
+			reporter,
+			"%s lacks some news of processes, so some names and frames are unknown",
+			request->recording);
 	if (outcome->undecided)
 		report_warning(reporter, "--where left out %s, in which a value could not be read",
 		               text_counted(arena, outcome->undecided, "event"));
@@ -64,9 +76,10 @@ void summary_print(struct cli *cli, const struct run_request *request,
 	struct terminal *terminal = &cli->terminal;
 
 	terminal_clear_progress(terminal);
-	fputs(outcome->histograms, stderr);
+	if (outcome->histograms)
+		fputs(outcome->histograms, stderr);
 	if (totals->lost || totals->missed_returns || totals->missed_hits || totals->cut ||
-	    outcome->malformed)
+	    totals->untraced || totals->task_gaps || outcome->malformed)
 		terminal->verbosity = GREATER(terminal->verbosity, 0);
 	if (outcome->untraced && *outcome->untraced)
 		terminal_note(terminal, "not traced, as they carry the output: %s",

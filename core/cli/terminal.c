@@ -2,6 +2,7 @@
 #include "cli/terminal.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -80,6 +81,11 @@ static void show_warning(const struct reporter *reporter, const char *message)
 	say(terminal_of(reporter), 0, "tapline: warning: ", message);
 }
 
+static void show_alert(const struct reporter *reporter, const char *message)
+{
+	say(terminal_of(reporter), INT_MIN, "tapline: warning: ", message);
+}
+
 static void show_detail(const struct reporter *reporter, const char *message)
 {
 	say(terminal_of(reporter), 1, "tapline: ", message);
@@ -123,7 +129,8 @@ void terminal_init(struct terminal *terminal)
 		.reporter = { .warn = show_warning,
 		              .detail = show_detail,
 		              .progress = show_progress,
-		              .interrupted = is_interrupted },
+		              .interrupted = is_interrupted,
+		              .alert = show_alert },
 		.shows_progress = isatty(STDERR_FILENO) && !text_equal(getenv("TERM"), "dumb"),
 		.next_progress = clock_now() + PROGRESS_DELAY,
 	};

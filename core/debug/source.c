@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "debug/index.h"
 #include "object/files.h"
 #include "object/target.h"
 
@@ -76,4 +77,51 @@ const char *source_line(const struct source *source, uint32_t line)
 {
 	return source && line >= 1 && line <= source->lines.count ? source->lines.items[line - 1]
 	                                                          : NULL;
+}
+
+static bool may_be_found_as(struct unit *unit, const char *name, const struct stat *file)
+{
+	string_list paths = candidates_for(unit, name);
+	struct stat status;
+
+	LIST_EACH (path, &paths)
+		if (stat(*path, &status) == 0 && status.st_dev == file->st_dev &&
+		    status.st_ino == file->st_ino)
+			return true;
+	return false;
+}
+
+static bool unit_has_source(struct unit *unit, const char *name, const struct stat *file,
+                            struct map *seen)
+{
+	Dwarf_Files *files;
+	size_t count;
+
+	if (dwarf_getsrcfiles(&unit->skeleton, &files, &count) != 0)
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		const char *path = unit_path(unit, dwarf_filesrc(files, i, NULL, NULL));
+
+		/* A kernel's unit has hundreds of headers: seek only the likely ones. */
+		if (path &&
+		    (i <= 1 || file->st_nlink > 1 || text_equal(path_last_component(path), name) ||
+		     map_get(&unit->debug->sources, (uintptr_t)path, 0)) &&
+		    map_first_sight(seen, (uintptr_t)path, 0) && may_be_found_as(unit, path, file))
+			return true;
+	}
+	return false;
+}
+
+bool debug_has_source(struct debug *debug, const char *path, const struct stat *file)
+{
+	const char *name = path_last_component(path);
+	struct map seen = { 0 };
+	bool found = false;
+
+	/* This adds the units that name such a file to those that are in use. */
+	index_find(debug, INDEX_FILE, name, &debug->arena);
+	MAP_EACH (entry, &debug->units)
+		found = found || unit_has_source(entry->value, name, file, &seen);
+	map_release(&seen);
+	return found;
 }

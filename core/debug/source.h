@@ -3,6 +3,8 @@
 #ifndef DEBUG_SOURCE_H
 #define DEBUG_SOURCE_H
 
+#include <sys/stat.h>
+
 #include "debug/unit.h"
 
 struct source {
@@ -17,5 +19,7 @@ struct source {
 const struct source *unit_source(struct unit *unit, const char *file, struct tapline_error *error);
 /* NULL if the source is, or if it has no such line. */
 const char *source_line(const struct source *source, uint32_t line);
+/* Whether this file is one of the object's sources. The path must not be a symbolic link. */
+bool debug_has_source(struct debug *debug, const char *path, const struct stat *file);
 
 #endif

@@ -35,20 +35,22 @@ static int fault_of_program(const char *path)
 	return S_ISDIR(status.st_mode) ? EISDIR : 0;
 }
 
-int command_check(const char *name, struct tapline_error *error)
+const char *command_find(struct arena *arena, const char *name, struct tapline_error *error)
 {
-	struct arena arena = { 0 };
 	const char *search = getenv("PATH");
 	char *rest =
-		strchr(name, '/') ? NULL : arena_string(&arena, search ? search : "/bin:/usr/bin");
+		strchr(name, '/') ? NULL : arena_string(arena, search ? search : "/bin:/usr/bin");
 	int code = rest ? ENOENT : fault_of_program(name);
 
-	for (const char *folder; code && (folder = strsep(&rest, ":"));)
-		if (fault_of_program(arena_format(&arena, "%s/%s", *folder ? folder : ".", name)) ==
-		    0)
-			code = 0;
-	arena_release(&arena);
-	return code ? cannot_run(name, code, error) : 0;
+	for (const char *folder; (folder = strsep(&rest, ":"));) {
+		const char *path = arena_format(arena, "%s/%s", *folder ? folder : ".", name);
+
+		if (fault_of_program(path) == 0)
+			return path;
+	}
+	if (code)
+		cannot_run(name, code, error);
+	return code ? NULL : name;
 }
 
 static _Noreturn void wait_and_exec(int channel, char *const *words)
@@ -113,10 +115,16 @@ int command_release(struct command *command, struct tapline_error *error)
 
 bool command_has_ended(struct command *command)
 {
+	siginfo_t change = { 0 };
 	int status = 0;
 
 	if (!command->pid || command->ended)
 		return command->ended;
+	/* A backend may hold it with ptrace, and that stop is the backend's to collect. */
+	if (waitid(P_PID, (id_t)command->pid, &change, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+	    change.si_code != CLD_EXITED && change.si_code != CLD_KILLED &&
+	    change.si_code != CLD_DUMPED)
+		return false;
 	if (waitpid(command->pid, &status, WNOHANG) == 0)
 		return false;
 	command->ended = true;

@@ -19,8 +19,8 @@ struct command {
 	int status; /* as a shell has it */
 };
 
-/* Fails if the command is not there to be run. */
-int command_check(const char *name, struct tapline_error *error);
+/* The file that would be run; NULL if there is none. */
+const char *command_find(struct arena *arena, const char *name, struct tapline_error *error);
 /* With `spares_output`, what it prints goes to standard error. */
 int command_prepare(struct command *command, char *const *words, bool spares_output,
                     struct tapline_error *error);

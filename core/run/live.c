@@ -21,6 +21,12 @@ enum {
 	/* For a command that has had the same Ctrl-C to clean up by itself. */
 	PATIENCE = 250 * MILLISECOND,
 	FRAME_POINTER_STACK_SIZE = 512,
+	/* Beyond this much for a slow reader, hits wait in the backend, which counts those it
+	   drops. */
+	MOST_BACKLOG = 2 << 20,
+	/* To see the last event that is wanted, and so to end, all before it must be taken. */
+	MOST_BACKLOG_WITH_COUNT = 256 << 20,
+	TIME_FOR_HEADER = 100 * MILLISECOND,
 };
 
 static void describe_this_system(struct run *run)
@@ -125,6 +131,16 @@ static uint32_t user_stack_size(const struct run *run, const struct tapline_arch
 	return run->request.stack_size;
 }
 
+/* Their threads must exist before the backend is told whom not to trace. */
+static int start_relays(struct run *run, struct tapline_error *error)
+{
+	int unused;
+
+	if (outputs_relay(&run->outputs, &run->relays, error) < 0)
+		return -1;
+	return relays_add(&run->relays, STDERR_FILENO, &unused, error);
+}
+
 static int arm(struct run *run, struct tapline_error *error)
 {
 	struct tapline_request *request = &run->backend_request;
@@ -146,7 +162,8 @@ static int arm(struct run *run, struct tapline_error *error)
 	};
 	if (run->plan)
 		request->sites = plan_sites(run->plan, &request->site_count);
-	if (set_scope(run, error) < 0 ||
+	if (outputs_open_special(&run->outputs, error) < 0 || set_scope(run, error) < 0 ||
+	    start_relays(run, error) < 0 ||
 	    run->backend->arm(run->backend_instance->state, request, &run->setup, error) < 0)
 		return -1;
 	if (report_interrupted(run->reporter))
@@ -171,6 +188,16 @@ static const char *what_is_armed(struct run *run)
 	return text_join(arena, &parts, " and ");
 }
 
+/* A header must come before anything that the command prints. */
+static void write_headers(struct run *run)
+{
+	uint64_t deadline = clock_now() + TIME_FOR_HEADER;
+
+	outputs_flush(&run->outputs);
+	while (relays_backlog(&run->relays) && clock_now() < deadline)
+		poll(NULL, 0, 1);
+}
+
 static int start(struct run *run, struct tapline_error *error)
 {
 	const struct tapline_request *request = &run->backend_request;
@@ -178,17 +205,19 @@ static int start(struct run *run, struct tapline_error *error)
 	if (stream_begin(run, error) < 0)
 		return -1;
 	stacks_prepare(run->stacks, request);
-	/* A header must come before anything that the command prints. */
-	outputs_flush(&run->outputs);
+	write_headers(run);
 	if (run->backend->start(run->backend_instance->state, error) < 0)
 		return -1;
+	run->flowing = true;
 	if (run->assembler)
 		assembler_trust(run->assembler, clock_now(), UINT64_MAX);
 	/* After the start, so that nothing can change unseen in between. */
 	stacks_survey(run->stacks, request, run->stack_mode || request->wants_mappings, &run->sink);
+	if (!run->command.pid && stream_commit(run, error) < 0)
+		return -1;
 	if (run->request.started)
 		run->request.started(run->request.context, what_is_armed(run));
-	return command_release(&run->command, error);
+	return command_release(&run->command, error) < 0 ? -1 : stream_commit(run, error);
 }
 
 static bool processes_have_ended(const struct tapline_request *request)
@@ -199,14 +228,12 @@ static bool processes_have_ended(const struct tapline_request *request)
 	return request->scope == TAPLINE_SCOPE_PROCESSES;
 }
 
-/* Waits for the backend, but also sees a pipe close while there is nothing to write to it. */
-static void wait_for_records(struct run *run, int descriptor)
+static void wait_for_records(int descriptor)
 {
 	struct pollfd waited = { .fd = descriptor, .events = POLLIN };
 
 	if (poll(&waited, 1, IDLE_MILLISECONDS) > 0 && !(waited.revents & POLLIN))
 		poll(NULL, 0, IDLE_MILLISECONDS);
-	outputs_check_readers(&run->outputs);
 }
 
 static int follow(struct run *run, struct tapline_error *error)
@@ -216,9 +243,13 @@ static int follow(struct run *run, struct tapline_error *error)
 	uint64_t began = clock_now();
 	uint64_t next_flush = 0;
 	uint64_t next_look = 0;
+	uint64_t most_backlog = run->request.count ? MOST_BACKLOG_WITH_COUNT : MOST_BACKLOG;
 
 	for (uint64_t watermark = 0;;) {
-		if (stream_drain(run, &watermark, error) < 0)
+		bool is_held_up = relays_backlog(&run->relays) > most_backlog;
+
+		run->delivered = 0;
+		if (!is_held_up && stream_drain(run, &watermark, error) < 0)
 			return -1;
 		uint64_t now = clock_now();
 		bool busy =
@@ -235,10 +266,11 @@ static int follow(struct run *run, struct tapline_error *error)
 		}
 		if (now >= next_flush) {
 			outputs_flush(&run->outputs);
+			outputs_check_readers(&run->outputs);
 			next_flush = now + FLUSH_PERIOD;
 		}
 		if (!busy)
-			wait_for_records(run, descriptor);
+			wait_for_records(is_held_up ? -1 : descriptor);
 	}
 }
 
@@ -248,8 +280,11 @@ static int stop(struct run *run, struct tapline_error *error)
 
 	if (run->assembler)
 		assembler_trust(run->assembler, 0, clock_now());
+	run->flowing = false;
+	relays_divert(&run->relays);
 	if (run->backend->stop(run->backend_instance->state, error) < 0)
 		return -1;
+	outputs_check_readers(&run->outputs);
 	for (uint64_t last_heard = clock_now();
 	     watermark != TAPLINE_FINISHED && !stream_is_done(run);) {
 		if (stream_drain(run, &watermark, error) < 0)
@@ -294,6 +329,7 @@ int run_trace(struct run *run, struct tapline_error *error)
 	describe_this_system(run);
 	int result = arm(run, error) < 0 || start(run, error) < 0 ? -1 : run_to_end(run, error);
 
+	run_disarm(run);
 	run->outcome.untraced = text_join(&run->arena, &run->carriers.names, ", ");
 	command_finish(&run->command, report_interrupted(run->reporter) ? PATIENCE : 0,
 	               run->reporter);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "run/descriptors.h"
 
 bool process_read_key(int32_t pid, const char *file, const char *key, char *value, size_t capacity)
 {
@@ -50,4 +51,41 @@ bool process_is_alive(int32_t pid)
 		return false;
 	/* A main thread that has left before the others is a zombie too. */
 	return (*state != 'Z' && *state != 'X') || status_number(pid, "Threads") > 1;
+}
+
+/* A line is: START-END MODE OFFSET DEVICE INODE PATH. */
+static bool is_mapping_of(int32_t pid, char *line, const struct stat *file)
+{
+	char *words[5];
+	char path[96];
+	struct stat status;
+
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		words[i] = strsep(&line, " ");
+	if (!words[4] || strtoull(words[4], NULL, 10) != file->st_ino)
+		return false;
+	/* The device that is listed is not what stat() says on btrfs or overlayfs. */
+	unsigned long long start = strtoull(words[0], &line, 16);
+
+	snprintf(path, sizeof(path), "/proc/%d/map_files/%llx-%llx", pid, start,
+	         strtoull(line + 1, NULL, 16));
+	return stat(path, &status) == 0 && is_same_inode(&status, file);
+}
+
+bool process_maps_file(int32_t pid, const struct stat *file)
+{
+	char path[32];
+	char *line = NULL;
+	size_t capacity = 0;
+	bool found = false;
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
+	FILE *maps = fopen(path, "re");
+
+	while (maps && !found && getline(&line, &capacity, maps) > 0)
+		found = is_mapping_of(pid, line, file);
+	free(line);
+	if (maps)
+		fclose(maps);
+	return found;
 }

@@ -3,6 +3,8 @@
 #ifndef RUN_PROCESSES_H
 #define RUN_PROCESSES_H
 
+#include <sys/stat.h>
+
 #include "base/memory.h"
 
 /* The text after "KEY:" in /proc/PID/FILE. False if there is no such process or line. */
@@ -11,5 +13,6 @@ bool process_read_key(int32_t pid, const char *file, const char *key, char *valu
 int32_t process_of_task(int32_t tid);
 /* Whether any thread of it still runs. */
 bool process_is_alive(int32_t pid);
+bool process_maps_file(int32_t pid, const struct stat *file);
 
 #endif

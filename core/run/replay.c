@@ -32,14 +32,15 @@ int run_replay(struct run *run, struct tapline_error *error)
 	const struct run_request *request = &run->request;
 	struct tapline_error later;
 
-	if (run->backend->open(run->backend_instance->state, request->recording, &run->setup,
+	if (inputs_check(&run->inputs, &run->outputs, error) < 0 ||
+	    run->backend->open(run->backend_instance->state, request->recording, &run->setup,
 	                       error) < 0)
 		return -1;
 	if (!run->stack_mode && !request->no_stacks &&
 	    (request->stack_mode || (run->outputs.needs & TAPLINE_NEEDS_STACKS)))
 		report_warning(run->reporter, "%s has no stacks: record it with -g",
 		               request->recording);
-	if (stream_begin(run, error) < 0)
+	if (stream_begin(run, error) < 0 || stream_commit(run, error) < 0)
 		return -1;
 	if (request->started)
 		request->started(request->context, request->recording);

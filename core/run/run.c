@@ -86,7 +86,8 @@ static int set_up(struct run *run, struct tapline_error *error)
 {
 	const struct run_request *request = &run->request;
 
-	if (request->command && command_check(request->command[0], error) < 0)
+	if (request->command &&
+	    !(run->inputs.command_path = command_find(&run->arena, request->command[0], error)))
 		return -1;
 	if (check_abilities(run, error) < 0 || outputs_create(&run->outputs, request, error) < 0)
 		return -1;
@@ -105,6 +106,8 @@ struct run *run_create(const struct run_request *request, struct tapline_error *
 	run->reporter = request->services->reporter;
 	run->backend = &request->backend->backend;
 	run->stack_mode = request->stack_mode;
+	run->inputs = (struct inputs){ .request = &run->request, .arena = &run->arena };
+	run->relays.wake_signal = request->wake_signal;
 	run->system.size = sizeof(run->system);
 	run->setup = (struct tapline_setup){ .size = sizeof(run->setup),
 		                             .refuse_site = refuse_site,
@@ -117,19 +120,61 @@ struct run *run_create(const struct run_request *request, struct tapline_error *
 	return NULL;
 }
 
+void run_disarm(struct run *run)
+{
+	struct plugin_instance *backend = run->backend_instance;
+
+	relays_divert(&run->relays);
+	outputs_destroy(&run->outputs);
+	/* These may have been left in the middle of a change. */
+	if (!run->abandoned) {
+		LIST_EACH (histogram, &run->histograms)
+			histogram_destroy(*histogram);
+		if (run->assembler)
+			assembler_destroy(run->assembler);
+		stacks_destroy(run->stacks);
+		order_destroy(run->order);
+	}
+	run->histograms.count = 0;
+	run->assembler = NULL;
+	run->stacks = NULL;
+	run->order = NULL;
+	run->backend_instance = NULL;
+	instance_destroy(backend);
+}
+
+bool run_deliver(struct run *run)
+{
+	return relays_end(&run->relays);
+}
+
+void run_drop_readers(struct run *run)
+{
+	relays_release(&run->relays);
+}
+
+void run_abandon(struct run *run)
+{
+	struct tapline_error ignored;
+
+	run->abandoned = true;
+	relays_divert(&run->relays);
+	if (run->flowing)
+		run->backend->stop(run->backend_instance->state, &ignored);
+	run->flowing = false;
+	if (run->streaming)
+		stream_end(run, &ignored);
+	run_disarm(run);
+	command_finish(&run->command, 0, run->reporter);
+}
+
 void run_destroy(struct run *run)
 {
 	if (!run)
 		return;
-	outputs_destroy(&run->outputs);
-	LIST_EACH (histogram, &run->histograms)
-		histogram_destroy(*histogram);
-	if (run->assembler)
-		assembler_destroy(run->assembler);
-	if (run->stacks)
-		stacks_destroy(run->stacks);
-	order_destroy(run->order);
-	instance_destroy(run->backend_instance);
+	run_disarm(run);
+	relays_release(&run->relays);
+	free(run->reserve);
 	if (run->plan)
 		plan_destroy(run->plan);
 	why_destroy(run->why);
@@ -268,6 +313,9 @@ int run_plan(struct run *run, struct tapline_error *error)
 {
 	if (run->request.probes.count && plan_probes(run, error) < 0)
 		return suggest_program(run, error);
+	run->inputs.plan = run->plan;
+	if (inputs_check(&run->inputs, &run->outputs, error) < 0)
+		return -1;
 	/* The fields of tracepoints are known only once they are armed. */
 	if (run->request.tracepoints.count)
 		return 0;

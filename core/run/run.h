@@ -30,7 +30,9 @@ struct run_request {
 	struct target *target;
 	const union descriptor *backend;
 	LIST_OF(struct run_output) outputs;
-	const char *recording; /* to replay; "-" is standard input */
+	const char *recording;    /* to replay; "-" is standard input */
+	string_list config_files; /* that have been read */
+	int wake_signal;          /* whose handler does nothing, and restarts system calls */
 
 	LIST_OF(struct run_probe) probes;
 	string_list tracepoints;
@@ -62,13 +64,14 @@ struct run_request {
 struct run_outcome {
 	bool started; /* else the rest is empty */
 	struct tapline_totals totals;
+	bool exhausted;        /* memory ran out */
 	uint64_t undecided;    /* left out, because --where needed a value that could not be read */
 	uint64_t late;         /* out of order */
 	uint64_t malformed;    /* samples that named no site or type */
 	struct why_counts why; /* with explain_failures */
-	const char *histograms;
-	const char *untraced; /* the processes that carried the output; may be NULL */
-	int command_status;   /* as a shell has it; 0 if the trace ended it, or there is none */
+	const char *histograms; /* may be NULL */
+	const char *untraced;   /* the processes that carried the output; may be NULL */
+	int command_status;     /* as a shell has it; 0 if the trace ended it, or there is none */
 };
 
 struct run *run_create(const struct run_request *request, struct tapline_error *error);
@@ -80,9 +83,21 @@ int run_plan(struct run *run, struct tapline_error *error);
 /* The plan as text; and whether every argument can be had somewhere. */
 const char *run_explain(struct run *run, bool *complete);
 
-/* Both end when the reporter says "interrupted". Even after a failure, see the outcome. */
+/*
+ * Both end when the reporter says "interrupted". Even after a failure, see the outcome. A trace
+ * removes its probes without waiting for any reader, so call run_deliver() before writing more.
+ */
 int run_trace(struct run *run, struct tapline_error *error);
 int run_replay(struct run *run, struct tapline_error *error);
+/* Waits a moment for the outputs' readers. Returns whether they have been given everything. */
+bool run_deliver(struct run *run);
+/* Gives up on those that have not. */
+void run_drop_readers(struct run *run);
+/*
+ * For when an allocation has failed: completes the outputs with what they have, and removes the
+ * probes. It may be called again if it runs out of memory itself. Do not destroy the run after it.
+ */
+void run_abandon(struct run *run);
 const struct run_outcome *run_outcome(const struct run *run);
 
 #endif

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "run/carriers.h"
 #include "run/command.h"
+#include "run/inputs.h"
 #include "run/outputs.h"
 #include "stream/assembler.h"
 #include "stream/histogram.h"
@@ -30,8 +31,11 @@ struct run {
 	uint32_t refused_sites;
 	type_list types; /* the plan's, then the backend's */
 
+	struct inputs inputs;
 	struct command command;
 	struct carriers carriers;
+	struct relays relays;
+	void *reserve; /* memory to complete the outputs with, should it run out */
 
 	/* The stream, in the order that a record goes through it. */
 	struct tapline_sink sink;
@@ -50,12 +54,21 @@ struct run {
 	bool shows_trail; /* the last event was wanted, and so are the lines that belong to it */
 	bool bound;       /* stream_bind() has been called */
 	bool satisfied;   /* --count or --duration has been reached */
+	bool flowing;     /* the backend has been started, and not stopped */
+	bool streaming;   /* the outputs have replaced the old files, and have not been ended */
+	bool explained;   /* why_report() has been called */
+	bool abandoned;
 };
+
+/* Destroys the backend, and so the probes, after all that uses what it has brought. */
+void run_disarm(struct run *run);
 
 /* Checks what names the types' values, and gives the histograms their start. */
 int stream_bind(struct run *run, struct tapline_error *error);
 /* Once the backend has brought its types: sets up the stream and begins the outputs. */
 int stream_begin(struct run *run, struct tapline_error *error);
+/* Lets the outputs replace the old files. */
+int stream_commit(struct run *run, struct tapline_error *error);
 /* Passes on one batch from the backend. */
 int stream_drain(struct run *run, uint64_t *watermark, struct tapline_error *error);
 /* Whether more events would be of no use. */

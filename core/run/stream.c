@@ -2,12 +2,13 @@
 /* The way of a record from the backend to the outputs. Nothing here allocates for an event. */
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "run/state.h"
 
-enum { MOST_HELD_BYTES = 512 << 20 };
+enum { MOST_HELD_BYTES = 512 << 20, RESERVE_SIZE = 8 << 20 };
 
 bool stream_is_done(const struct run *run)
 {
@@ -154,6 +155,7 @@ static void take_record(void *context, const struct tapline_record *record)
 	if (stream_is_done(run))
 		return;
 	if (record->kind == TAPLINE_RECORD_SAMPLE) {
+		stacks_note(run->stacks, record);
 		take_sample(run, (const struct tapline_sample *)record);
 		return;
 	}
@@ -272,6 +274,7 @@ int stream_begin(struct run *run, struct tapline_error *error)
 
 	if (!run->bound && stream_bind(run, error) < 0)
 		return -1;
+	run->reserve = heap_resize(NULL, RESERVE_SIZE, 1);
 	run->first_time = UINT64_MAX;
 	run->discoveries = (struct tapline_sink){ sizeof(run->discoveries), pass_on_discovery };
 	run->sink = (struct tapline_sink){ .size = sizeof(run->sink), .deliver = deliver };
@@ -281,6 +284,12 @@ int stream_begin(struct run *run, struct tapline_error *error)
 	if (run->plan)
 		run->assembler = assembler_create(run->plan, run->stacks, take_event, run);
 	return outputs_begin(&run->outputs, &trace, error);
+}
+
+int stream_commit(struct run *run, struct tapline_error *error)
+{
+	run->streaming = outputs_commit(&run->outputs, error) == 0;
+	return run->streaming ? 0 : -1;
 }
 
 int stream_drain(struct run *run, uint64_t *watermark, struct tapline_error *error)
@@ -302,30 +311,39 @@ static const char *draw_histograms(struct run *run)
 	return text_join(&run->arena, &drawn, "\n");
 }
 
+/* If memory runs out in here, it is called again, and leaves out the step that failed. */
 int stream_end(struct run *run, struct tapline_error *error)
 {
 	struct run_outcome *outcome = &run->outcome;
 	struct tapline_totals totals = { .size = sizeof(totals) };
 	struct tapline_error count_error;
 
-	if (run->order)
+	if (run->order && !run->abandoned)
 		order_release(run->order, TAPLINE_FINISHED);
-	if (run->why) {
+	free(run->reserve);
+	run->reserve = NULL;
+	if (run->why && !run->explained) {
+		run->explained = true;
 		why_report(run->why, emit, run);
 		outcome->why = why_counts(run->why);
 	}
 	int counted = run->backend->count(run->backend_instance->state, &totals, &count_error);
 
 	totals.events = outcome->totals.events;
+	outcome->exhausted = run->abandoned || run->outputs.exhausted;
+	totals.cut |= outcome->exhausted;
 	if (run->assembler)
 		assembler_count(run->assembler, &totals);
 	outcome->totals = totals;
 	outcome->started = true;
 	outcome->late = run->order ? order_late(run->order) : 0;
+	int ended = outputs_end(&run->outputs, &outcome->totals, error);
+
+	run->streaming = false;
 	outcome->histograms = draw_histograms(run);
 	if (run->request.where)
 		where_warn_of_names(run->request.where, run->reporter);
-	if (outputs_end(&run->outputs, &outcome->totals, error) < 0)
+	if (ended < 0)
 		return -1;
 	if (counted < 0)
 		*error = count_error;

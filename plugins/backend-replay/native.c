@@ -255,4 +255,8 @@ void native_count(const struct native *native, struct tapline_totals *totals)
 	totals->missed_returns = notes->totals.missed_returns;
 	totals->missed_hits = notes->totals.missed_hits;
 	totals->unpaired_returns = notes->totals.unpaired_returns;
+	if (TAPLINE_HAS(totals, untraced)) {
+		totals->task_gaps = notes->totals.task_gaps;
+		totals->untraced = notes->totals.untraced;
+	}
 }

@@ -175,6 +175,8 @@ static int take_totals(struct notes *notes, struct tapline_cursor *cursor)
 	notes->totals.missed_returns = take_number(cursor);
 	notes->totals.missed_hits = take_number(cursor);
 	notes->totals.unpaired_returns = cursor->left > 0 ? take_number(cursor) : 0;
+	notes->totals.task_gaps = cursor->left > 0 ? take_number(cursor) : 0;
+	notes->totals.untraced = cursor->left > 0 ? take_number(cursor) : 0;
 	notes->has_totals = !cursor->overrun;
 	return 0;
 }

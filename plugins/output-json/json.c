@@ -249,6 +249,10 @@ static int json_end(void *instance, const struct tapline_totals *totals,
 	write_number(out, ",\"missed_returns\":", totals->missed_returns);
 	write_number(out, ",\"missed_hits\":", totals->missed_hits);
 	write_number(out, ",\"unpaired_returns\":", totals->unpaired_returns);
+	if (TAPLINE_HAS(totals, task_gaps) && totals->task_gaps)
+		write_number(out, ",\"task_gaps\":", totals->task_gaps);
+	if (TAPLINE_HAS(totals, untraced) && totals->untraced)
+		write_number(out, ",\"untraced\":", totals->untraced);
 	writer_text(out, totals->cut ? ",\"cut\":true}\n" : ",\"cut\":false}\n");
 	return writer_flush(out, error);
 }

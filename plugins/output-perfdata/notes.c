@@ -231,7 +231,14 @@ void notes_put_totals(struct notes *notes, struct writer *out, const struct tapl
 	put_number(&notes->note, totals->lost);
 	put_number(&notes->note, totals->missed_returns);
 	put_number(&notes->note, totals->missed_hits);
-	if (totals->unpaired_returns)
+
+	bool has_gaps = TAPLINE_HAS(totals, untraced) && (totals->task_gaps || totals->untraced);
+
+	if (totals->unpaired_returns || has_gaps)
 		put_number(&notes->note, totals->unpaired_returns);
+	if (has_gaps) {
+		put_number(&notes->note, totals->task_gaps);
+		put_number(&notes->note, totals->untraced);
+	}
 	put_note(out, NOTE_TOTALS, &notes->note);
 }

@@ -155,7 +155,8 @@ def test_a_closed_pipe_ends_the_trace_cleanly(tapline, program, mode):
 
 def test_a_second_signal_gives_up_on_a_reader_that_has_stalled(tapline, program):
     tracer = tapline.start("trace", "-x", program, WORK, "--", program, 9, "forever", stdout=subprocess.PIPE)
-    wait_until(lambda: "pipe_write" in Path(f"/proc/{tracer.pid}/wchan").read_text())
+    threads = Path(f"/proc/{tracer.pid}/task")
+    wait_until(lambda: any("pipe_write" in path.read_text() for path in threads.glob("*/wchan")))
     wait_until(lambda: tracer.process.send_signal(signal.SIGTERM) or tracer.process.poll() is not None)
     tracer.wait()
     assert not probes_of(tracer.pid)
