@@ -61,3 +61,20 @@ uint64_t code_after_preamble(struct object *object, uint64_t start)
 		code_advance(&code, &instruction);
 	return code.address;
 }
+
+const struct term *term_of_role(struct arena *arena, const struct tapline_arch *arch, uint32_t role)
+{
+	int index = tapline_register_with_role(arch, role);
+
+	if (index == TAPLINE_NONE)
+		return term_unavailable(arena, "the architecture does not name the register");
+	return term_make(arena, (struct term){ TERM_REGISTER, .number = (uint64_t)index,
+	                                       .is_frame = role == TAPLINE_REGISTER_SP });
+}
+
+const struct term *stack_pointer_plus(struct arena *arena, const struct tapline_arch *arch,
+                                      int64_t offset)
+{
+	return term_with(arena, TERM_ADD, term_of_role(arena, arch, TAPLINE_REGISTER_SP),
+	                 (uint64_t)offset);
+}

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Symbols that the dynamic linker binds. */
+#include "object/imports.h"
+
 #include "object/private.h"
 
 static bool relocation_at(Elf_Data *table, uint32_t type, int index, GElf_Rela *relocation)
@@ -14,16 +16,24 @@ static bool relocation_at(Elf_Data *table, uint32_t type, int index, GElf_Rela *
 	return true;
 }
 
-bool object_import_slot(struct object *object, const char *name, uint64_t *slot)
-{
-	const struct image *image = object->code;
-	const struct section *got = image_section_named(image, ".got");
-	const struct section *dynamic = image_section_of_type(image, SHT_DYNSYM);
-	Elf_Data *symbols = got && dynamic ? image_table(image, dynamic) : NULL;
+/* A word that the dynamic linker fills in. */
+struct binding {
+	const struct section *table;
 	GElf_Rela relocation;
 	GElf_Sym symbol;
+	const char *name; /* NULL if it names no symbol */
+};
 
-	if (!symbols)
+typedef bool binding_test(struct object *object, const struct binding *binding, const void *wanted);
+
+static bool find_binding(struct object *object, binding_test *fits, const void *wanted,
+                         struct binding *binding)
+{
+	const struct image *image = object->code;
+	const struct section *dynamic = image_section_of_type(image, SHT_DYNSYM);
+	Elf_Data *symbols = dynamic ? image_table(image, dynamic) : NULL;
+
+	if (!image)
 		return false;
 	LIST_EACH (section, &image->sections) {
 		bool is_table = section->type == SHT_RELA || section->type == SHT_REL;
@@ -31,14 +41,145 @@ bool object_import_slot(struct object *object, const char *name, uint64_t *slot)
 		                          ? image_table(image, section)
 		                          : NULL;
 
-		for (int i = 0; table && relocation_at(table, section->type, i, &relocation); i++) {
-			*slot = relocation.r_offset;
-			if (*slot - got->address < got->size && relocation.r_addend == 0 &&
-			    gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol) &&
-			    GELF_ST_TYPE(symbol.st_info) == STT_OBJECT &&
-			    text_equal(elf_strptr(image->elf, dynamic->link, symbol.st_name), name))
+		binding->table = section;
+		for (int i = 0;
+		     table && relocation_at(table, section->type, i, &binding->relocation); i++) {
+			int index = (int)GELF_R_SYM(binding->relocation.r_info);
+
+			binding->name =
+				index && symbols && gelf_getsym(symbols, index, &binding->symbol)
+					? elf_strptr(image->elf, dynamic->link,
+			                             binding->symbol.st_name)
+					: NULL;
+			if (fits(object, binding, wanted))
 				return true;
 		}
+	}
+	return false;
+}
+
+static bool binds_variable(struct object *object, const struct binding *binding, const void *name)
+{
+	return text_equal(binding->name, name) && binding->relocation.r_addend == 0 &&
+	       GELF_ST_TYPE(binding->symbol.st_info) == STT_OBJECT &&
+	       text_equal(object_section_at(object, binding->relocation.r_offset), ".got");
+}
+
+bool object_import_slot(struct object *object, const char *name, uint64_t *slot)
+{
+	struct binding binding;
+
+	if (!find_binding(object, binds_variable, name, &binding))
+		return false;
+	*slot = binding.relocation.r_offset;
+	return true;
+}
+
+static bool binds_slot(struct object *object, const struct binding *binding, const void *slot)
+{
+	(void)object;
+	return binding->relocation.r_offset == *(const uint64_t *)slot;
+}
+
+struct lookup {
+	struct object *object;
+	const char *name;
+	struct arena *arena;
+	definition_list found;
+};
+
+static void add_definition(struct lookup *lookup, const struct symbol *symbol)
+{
+	uint64_t address = symbol->address;
+	struct tapline_error ignored;
+
+	if (symbol->kind == SYMBOL_FUNCTION ||
+	    (symbol->kind == SYMBOL_INDIRECT &&
+	     object_resolve_indirect(lookup->object, symbol, &address, &ignored) == 0))
+		LIST_ADD(lookup->arena, &lookup->found, { lookup->object, address });
+}
+
+static bool consider_export(void *context, const struct symbol *symbol)
+{
+	struct lookup *lookup = context;
+
+	if (strcmp(symbol->name, lookup->name) == 0)
+		add_definition(lookup, symbol);
+	return true;
+}
+
+static void look_in_libraries(struct object *object, struct lookup *lookup)
+{
+	const struct section *section = image_section_of_type(object->code, SHT_DYNAMIC);
+	Elf_Data *table = section ? image_table(object->code, section) : NULL;
+	struct tapline_error ignored;
+	GElf_Dyn entry;
+
+	for (int i = 0; table && lookup->found.count == 0 && gelf_getdyn(table, i, &entry); i++) {
+		const char *name = entry.d_tag == DT_NEEDED
+		                           ? elf_strptr(object->code->elf, section->link,
+		                                        (size_t)entry.d_un.d_val)
+		                           : NULL;
+
+		lookup->object = name ? target_program(object->target, name, &ignored) : NULL;
+		if (lookup->object && lookup->object->description.arch == object->description.arch)
+			object_each_exported_symbol(lookup->object, consider_export, lookup);
+	}
+}
+
+/* In the PLT's table, what names no symbol holds the address of an IFUNC's resolver. */
+static void look_up_resolver(struct object *object, const struct binding *binding,
+                             struct lookup *lookup)
+{
+	uint64_t value = binding->table->type == SHT_RELA
+	                         ? (uint64_t)binding->relocation.r_addend
+	                         : object_word_at(object, binding->relocation.r_offset);
+
+	if (strstr(binding->table->name, "plt"))
+		add_definition(lookup, &(struct symbol){ "", SYMBOL_INDIRECT, .value = value });
+}
+
+definition_list object_slot_targets(struct object *object, uint64_t slot, bool in_libraries,
+                                    struct arena *arena)
+{
+	struct lookup lookup = { object, .arena = arena };
+	struct binding binding;
+
+	if (!find_binding(object, binds_slot, &slot, &binding))
+		return lookup.found;
+	lookup.name = binding.name;
+	if (!binding.name)
+		look_up_resolver(object, &binding, &lookup);
+	else if (binding.symbol.st_shndx != SHN_UNDEF)
+		object_each_exported_symbol(object, consider_export, &lookup);
+	else if (in_libraries)
+		look_in_libraries(object, &lookup);
+	return lookup.found;
+}
+
+uint64_t object_word_at(struct object *object, uint64_t address)
+{
+	size_t length = 0;
+	const unsigned char *bytes = object_bytes_at(object, address, &length);
+	struct tapline_cursor cursor =
+		tapline_cursor_over(bytes, length, image_is_big_endian(object->code));
+
+	return tapline_take_unsigned(&cursor, image_word_size(object->code));
+}
+
+bool object_may_hold_address(struct object *object, uint64_t address)
+{
+	unsigned char low_bytes[4];
+
+	for (unsigned i = 0; i < sizeof(low_bytes); i++)
+		low_bytes[image_is_big_endian(object->code) ? 3 - i : i] =
+			(unsigned char)(address >> 8 * i);
+	LIST_EACH (section, &object->code->sections) {
+		struct tapline_cursor bytes = image_read_section(object->code, section);
+
+		if ((section->flags & SHF_ALLOC) && bytes.left > 0 &&
+		    memmem(bytes.at, bytes.left, low_bytes, sizeof(low_bytes)))
+			return true;
 	}
 	return false;
 }

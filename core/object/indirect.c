@@ -19,6 +19,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "object/imports.h"
 #include "object/private.h"
 
 enum { NOBODY = 65534, PATIENCE_SECONDS = 10, MOST_SYSTEM_CALL_STOPS = 20000 };
@@ -122,16 +123,6 @@ static bool ask_library(const struct object *object, const struct symbol *symbol
 	return answered;
 }
 
-static uint64_t word_in_file(struct object *object, uint64_t address)
-{
-	size_t length;
-	const unsigned char *bytes = object_bytes_at(object, address, &length);
-	struct tapline_cursor cursor =
-		tapline_cursor_over(bytes, length, image_is_big_endian(object->code));
-
-	return tapline_take_unsigned(&cursor, image_word_size(object->code));
-}
-
 /* The word that the program's start-up fills with the resolver's answer; 0 if there is none. */
 static uint64_t find_slot(struct object *object, const struct symbol *symbol)
 {
@@ -149,7 +140,7 @@ static uint64_t find_slot(struct object *object, const struct symbol *symbol)
 			tapline_take_bytes(&entries, width);
 			if ((section->type == SHT_RELA
 			             ? tapline_take_unsigned(&entries, width)
-			             : word_in_file(object, slot)) == symbol->value)
+			             : object_word_at(object, slot)) == symbol->value)
 				return slot;
 		}
 	}
@@ -188,7 +179,7 @@ static bool has_stopped(pid_t child)
 static bool watch_slot(struct object *object, const struct symbol *symbol, pid_t child,
                        uint64_t slot, uint64_t *value)
 {
-	uint64_t unfilled = word_in_file(object, slot);
+	uint64_t unfilled = object_word_at(object, slot);
 	uint64_t bias;
 
 	if (!has_stopped(child) || !find_load_bias(object->code, child, &bias))

@@ -24,6 +24,11 @@ static void add_entry(struct resolver *resolver, struct instance *instance, uint
 
 	point.spot.begins_call = true;
 	point.guards = guards;
+	/* Go says where a function is only in the line table. */
+	const struct row *row = point.at.line ? NULL : function_row_at(instance->function, address);
+
+	if (row)
+		point.at = row->at;
 	LIST_ADD(&resolver->arena, points, point);
 }
 
@@ -48,23 +53,17 @@ const guard_list *guards_of_entry(struct resolver *resolver, struct function *fu
 
 static struct node *past_padding(struct flow *flow, const struct point *point, uint64_t address)
 {
-	const struct tapline_arch *arch = spot_arch(&point->spot);
 	struct node *node = flow_node_at(flow, address);
-	struct tapline_error ignored;
 
-	while (node && node->instruction.flow == TAPLINE_FLOW_NOP && arch->check_site) {
-		struct tapline_code code = code_at(point->spot.object, point->start, node->address);
-
-		if (arch->check_site(&code, &ignored) == 0)
-			break;
+	while (node && node->instruction.flow == TAPLINE_FLOW_NOP &&
+	       !is_safe_site(point->spot.object, point->start, node->address))
 		node = node_sole_successor(node);
-	}
 	return node;
 }
 
 void point_skip_padding(struct resolver *resolver, struct point *point)
 {
-	if (!point->spot.instance || point->is_return || point->guards)
+	if (!point->spot.instance || point->is_return || point->guards || point->neighbour.address)
 		return;
 	struct flow *flow = resolver_flow(resolver, point->spot.instance->function);
 	struct node *node = past_padding(flow, point, point->spot.address);

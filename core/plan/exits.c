@@ -1,79 +1,300 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A return probe replaces the return address. That aborts a program whose exception passes it,
- * confuses coroutines, and nests only so deep. Probes on the return instructions do no such harm,
- * but see every return only if the function never leaves by a jump.
+ * The kernel's return probe replaces the return address, which breaks exceptions, longjmp, fibers
+ * and any function that looks at its caller. So a program's returns are seen by ordinary probes:
+ *
+ *   1. on the function's return instructions;
+ *   2. where it ends in a tail call, on those of the function that it jumps to, and so on;
+ *   3. where it jumps to a place that cannot be foreseen, on the instruction after each direct
+ * call.
+ *
+ * The second and third kinds of site fire for other calls too. stream/returns.c tells which hits
+ * count, and counts as missed the calls that leave by a way that none of the three sees.
  */
+#include "plan/exits.h"
+
 #include "base/text.h"
 #include "debug/call-sites.h"
+#include "plan/discover.h"
+#include "plan/neighbours.h"
 #include "plan/points.h"
 
-static bool may_jump_away(struct resolver *resolver, struct function *function, struct flow *flow)
+/* Each of these sites slows down every call of the function that it is in. */
+enum { MAX_FOLLOWED_SITES = 250 };
+
+/* Constants that lie among the code can look like any instruction. */
+static bool is_constant(struct object *object, const struct node *node)
+{
+	return object_describe(object)->arch->instruction_alignment > 1 &&
+	       text_starts_with(object_mapping_symbol_at(object, node->address), "$d");
+}
+
+static bool jumps_out(const struct flow *flow, const struct node *node)
+{
+	return node->instruction.flow == TAPLINE_FLOW_JUMP && node->instruction.has_target &&
+	       !flow_node_at(flow, node->instruction.target);
+}
+
+/* The debuginfo's ranges are not all of a function that shares its epilogue with others. */
+static bool is_described_whole(struct resolver *resolver, struct function *function)
+{
+	struct object *object = function->unit->debug->object;
+	struct flow *flow = resolver_flow(resolver, function);
+
+	if (!flow->is_decoded || !flow->entry ||
+	    dwarf_srclang(&function->unit->die) == DW_LANG_Mips_Assembler)
+		return false;
+	LIST_EACH (node, &flow->nodes)
+		if (jumps_out(flow, node) &&
+		    frame_state_at(&resolver->arena, object, node->address) == FRAME_IN_PLACE &&
+		    !is_constant(object, node))
+			return false;
+	return true;
+}
+
+static void add_return(struct arena *arena, struct body *body, const struct node *node)
+{
+	const struct tapline_instruction *instruction = &node->instruction;
+	struct spot spot = { arena, body->object, .address = node->address };
+	const struct tapline_arch *arch = spot_arch(&spot);
+	uint32_t loaded = 0;
+
+	for (uint32_t i = 0; i < arch->register_count; i++)
+		loaded |= instruction->writes >> i & 1 ? tapline_register_at(arch, i)->roles : 0;
+	const struct term *frame = instruction->knows_effects && !(loaded & TAPLINE_REGISTER_SP)
+	                                   ? stack_pointer_plus(arena, arch, instruction->pops)
+	                                   : spot_frame_address(&spot);
+
+	/* Compilers pop into the result's register only to free the stack, when there is none. */
+	if (frame->kind == TERM_MISSING ||
+	    !is_safe_site(body->object, body->start, node->address) ||
+	    ((loaded & TAPLINE_REGISTER_RESULT) && !body->is_private))
+		body->leaks = true;
+	else
+		LIST_ADD(arena, &body->returns, { body->object, node->address, frame, body });
+}
+
+static void add_tail_call(struct arena *arena, struct body *body, const struct node *node,
+                          bool is_jump, uint64_t target)
+{
+	struct tail_call call = { node, .is_jump = is_jump };
+
+	if (!is_safe_site(body->object, body->start, node->address) ||
+	    frame_state_at(arena, body->object, node->address) == FRAME_IN_PLACE) {
+		body->leaks = true;
+		return;
+	}
+	if (is_slot_jump(body->object, body->start, target, &call.slot))
+		call.targets = object_slot_targets(body->object, call.slot, false, arena);
+	else
+		LIST_ADD(arena, &call.targets, { body->object, target });
+	LIST_ADD(arena, &body->tail_calls, call);
+}
+
+/* A jump through a register is either a switch or a tail call. */
+static bool is_switch(struct arena *arena, const struct body *body, const struct node *node,
+                      struct function *function)
 {
 	call_site_list calls = { 0 };
-	bool lists_tail_calls = function_call_sites(function, &resolver->arena, &calls);
 
+	if (frame_state_at(arena, body->object, node->address) == FRAME_IN_PLACE)
+		return true;
+	if (!function || !function_call_sites(function, arena, &calls))
+		return false;
 	LIST_EACH (call, &calls)
-		if (call->is_tail_call)
-			return true;
-	LIST_EACH (node, &flow->nodes) {
-		const struct tapline_instruction *jump = &node->instruction;
-
-		if (jump->flow == TAPLINE_FLOW_JUMP &&
-		    (jump->has_target ? !flow_node_at(flow, jump->target) : !lists_tail_calls))
-			return true;
-	}
-	return false;
+		if (call->is_tail_call &&
+		    (!call->address ||
+		     call->address ==
+		             node->address +
+		                     (call->address_is_after ? node->instruction.length : 0)))
+			return false;
+	return true;
 }
 
-static bool is_exit(const struct point *point, const struct node *node)
+/* A retpoline calls into the middle of its own function, and "returns" to somewhere else. */
+static bool is_inner_call(const struct body *body, const struct node *node)
 {
-	/* Constants that lie among the code can look like any instruction. */
-	return node->instruction.flow == TAPLINE_FLOW_RETURN &&
-	       (spot_arch(&point->spot)->instruction_alignment == 1 ||
-	        !text_starts_with(object_mapping_symbol_at(point->spot.object, node->address),
-	                          "$d"));
+	const struct tapline_instruction *call = &node->instruction;
+	struct range extent = function_extent(body->object, node->address);
+
+	return call->flow == TAPLINE_FLOW_CALL && call->has_target && call->target != body->start &&
+	       call->target != node->address + call->length && call->target > extent.start &&
+	       call->target < extent.end;
 }
 
-/* Adds none unless they are all the ways out. */
-static void add_exits(struct resolver *resolver, const struct point *point, point_list *points)
+static void add_ways_out(struct arena *arena, struct body *body, struct function *function)
 {
-	struct function *function = point->spot.instance->function;
-	struct flow *flow = resolver_flow(resolver, function);
-	size_t count = points->count;
+	LIST_EACH (node, &body->flow->nodes) {
+		const struct tapline_instruction *instruction = &node->instruction;
+		bool is_indirect =
+			instruction->flow == TAPLINE_FLOW_JUMP && !instruction->has_target;
+		uint64_t slot;
 
-	if (!flow->is_decoded || dwarf_srclang(&function->unit->die) == DW_LANG_Mips_Assembler ||
-	    may_jump_away(resolver, function, flow))
-		return;
-	LIST_EACH (node, &flow->nodes) {
-		struct point exit = *point;
-		struct spot there = point->spot;
-
-		if (!is_exit(point, node))
-			continue;
-		there.address = exit.exit = node->address;
-		if (spot_frame_address(&there)->kind == TERM_MISSING) {
-			points->count = count;
-			return;
+		if (instruction->flow == TAPLINE_FLOW_CALL && is_inner_call(body, node)) {
+			body->leaks = true;
+			body->is_private = false;
 		}
-		exit.at.line = GREATER(instance_line_at(point->spot.instance, node->address),
-		                       exit.at.line);
-		LIST_ADD(&resolver->arena, points, exit);
+		if ((instruction->flow != TAPLINE_FLOW_RETURN && !is_indirect &&
+		     !jumps_out(body->flow, node)) ||
+		    is_constant(body->object, node))
+			continue;
+		if (instruction->flow == TAPLINE_FLOW_RETURN)
+			add_return(arena, body, node);
+		else if (!is_indirect)
+			add_tail_call(arena, body, node, true, instruction->target);
+		else if (is_slot_jump(body->object, body->start, node->address, &slot))
+			add_tail_call(arena, body, node, true, node->address);
+		else
+			body->leaks |= !is_switch(arena, body, node, function);
 	}
 }
 
-void points_prefer_exits(struct resolver *resolver, point_list *points)
+static struct body *body_at(struct resolver *resolver, struct object *object, uint64_t start,
+                            struct function *function)
 {
-	point_list chosen = { 0 };
+	struct body *body = map_get(&resolver->bodies, (uintptr_t)object, start);
+
+	if (body)
+		return body;
+	function = function && is_described_whole(resolver, function) ? function : NULL;
+	body = ARENA_NEW(&resolver->arena, struct body);
+	*body = (struct body){ object, start,
+		               function ? resolver_flow(resolver, function)
+		                        : resolver_flow_from(resolver, object, start),
+		               .is_private = function != NULL };
+	body->leaks = body->flow->is_partial;
+	add_ways_out(&resolver->arena, body, function);
+	if (body->flow->entry && body->flow->entry->address == start)
+		LIST_EACH (edge, &body->flow->entry->in)
+			add_tail_call(&resolver->arena, body, (*edge)->from, (*edge)->is_jump,
+			              start);
+	map_put(&resolver->bodies, (uintptr_t)object, start, body);
+	return body;
+}
+
+struct search {
+	struct resolver *resolver;
+	struct route *route;
+	size_t sites;
+};
+
+/* False if the route cannot take it in. */
+static bool follow_into(struct search *search, const struct definition *target)
+{
+	struct resolver *resolver = search->resolver;
+	struct route *route = search->route;
+
+	LIST_EACH (known, &route->bodies)
+		if ((*known)->object == target->object && (*known)->start == target->address)
+			return true;
+	/* Reading another file's debuginfo would cost more than it tells. */
+	struct debug *debug = target->object == route->bodies.items[0]->object
+	                              ? resolver_debug(resolver, target->object, NULL)
+	                              : NULL;
+	struct body *body =
+		body_at(resolver, target->object, target->address,
+	                debug ? debug_function_starting_at(debug, target->address) : NULL);
+	size_t sites = 1 + body->returns.count + body->tail_calls.count;
+	struct neighbour arrival;
+
+	if (search->sites + sites > MAX_FOLLOWED_SITES ||
+	    !neighbour_ahead(body->object, body->flow, body->start, body->start, &arrival))
+		return false;
+	search->sites += sites;
+	LIST_ADD(&resolver->arena, &route->bodies, body);
+	return true;
+}
+
+static void follow_tail_calls(struct search *search, bool into_libraries)
+{
+	struct route *route = search->route;
+
+	route->is_open = false;
+	for (size_t i = 0; i < route->bodies.count; i++) {
+		struct body *body = route->bodies.items[i];
+
+		route->is_open |= body->leaks;
+		LIST_EACH (call, &body->tail_calls) {
+			if (into_libraries && call->slot && call->targets.count == 0 &&
+			    !call->has_searched_libraries)
+				call->targets = object_slot_targets(body->object, call->slot, true,
+				                                    &search->resolver->arena);
+			call->has_searched_libraries |= into_libraries;
+			route->is_open |= call->targets.count == 0;
+			LIST_EACH (target, &call->targets)
+				route->is_open |=
+					(target->object != body->object && !into_libraries) ||
+					!follow_into(search, target);
+		}
+	}
+}
+
+static void add_exits(struct arena *arena, struct route *route)
+{
+	struct object *object = route->bodies.items[0]->object;
+
+	LIST_EACH (body, &route->bodies)
+		LIST_EACH (exit, &(*body)->returns)
+			LIST_ADD(arena, &route->exits, *exit);
+	LIST_EACH (address, &route->return_addresses)
+		LIST_ADD(arena, &route->exits,
+		         { object, *address,
+		           .frame = stack_pointer_plus(arena, object_describe(object)->arch, 0) });
+}
+
+const struct route *route_of(struct resolver *resolver, struct object *object, uint64_t start,
+                             struct function *function)
+{
+	struct route *route = map_get(&resolver->routes, (uintptr_t)object, start);
+
+	if (route)
+		return route;
+	struct body *own = body_at(resolver, object, start, function);
+	struct search search = { resolver, .route = ARENA_NEW(&resolver->arena, struct route) };
+
+	route = search.route;
+	LIST_ADD(&resolver->arena, &route->bodies, own);
+	follow_tail_calls(&search, false);
+	if (route->is_open) {
+		struct callers_found callers = callers_find(resolver, object, start);
+
+		route->return_addresses = callers.return_addresses;
+		route->resets = callers.resets;
+		/* The last resort, since sites in free() or memcpy() slow the whole program down.
+		 */
+		if (!callers.are_all)
+			follow_tail_calls(&search, true);
+	}
+	add_exits(&resolver->arena, route);
+	route->is_followed = !own->is_private || route->bodies.count > 1 || route->is_open ||
+	                     route->exits.count == 0;
+	map_put(&resolver->routes, (uintptr_t)object, start, route);
+	return route;
+}
+
+void points_find_exits(struct resolver *resolver, point_list *points)
+{
+	point_list found = { 0 };
 
 	LIST_EACH (point, points) {
-		size_t count = chosen.count;
+		struct instance *instance = point->spot.instance;
+		struct function *function = instance ? instance->function : NULL;
+		struct point exit = *point;
 
-		if (point->spot.instance &&
-		    object_describe(point->spot.object)->kind == TAPLINE_OBJECT_PROGRAM)
-			add_exits(resolver, point, &chosen);
-		if (chosen.count == count)
-			LIST_ADD(&resolver->arena, &chosen, *point);
+		exit.route = route_of(resolver, point->spot.object,
+		                      function ? function_symbol_start(function) : point->start,
+		                      function);
+		/* It never reports, but gives the event its fields, and its calls are counted. */
+		if (exit.route->exits.count == 0)
+			LIST_ADD(&resolver->arena, &found, exit);
+		LIST_EACH (way, &exit.route->exits) {
+			exit.exit = way;
+			exit.at.line = point->at.line;
+			if (point_has_own_exit(&exit))
+				exit.at.line = GREATER(instance_line_at(instance, way->address),
+				                       point->at.line);
+			LIST_ADD(&resolver->arena, &found, exit);
+		}
 	}
-	*points = chosen;
+	*points = found;
 }

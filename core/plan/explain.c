@@ -68,7 +68,7 @@ static const char *spell_address(const struct narrator *narrator, const struct t
 static const char *spell_captured(const struct narrator *narrator, const struct term *term)
 {
 	const struct site *site =
-		term->at_entry ? narrator->report->entry.memo->site : narrator->site;
+		term->at_entry ? narrator->report->entry.memo->action->site : narrator->site;
 	const char *text = spell(narrator, site->terms.items[term->number]);
 
 	return term->at_entry ? arena_format(narrator->arena, "entry(%s)", text) : text;
@@ -140,15 +140,28 @@ static const char *spell_shape(const struct narrator *narrator, const struct sha
 	return arena_format(narrator->arena, "from %s", text_join(narrator->arena, &parts, ", "));
 }
 
+static const char *spell_exit(struct arena *arena, const struct action *report)
+{
+	const struct exit *exit = report->point->exit;
+
+	if (report->kind != ACTION_REPORT_FOLLOWED)
+		return "";
+	if (!exit)
+		return report->point->route->is_open ? ", which cannot be seen"
+		                                     : ", which never comes";
+	return arena_format(arena, ", seen %s %s", exit->body ? "at" : "after the call, at",
+	                    address_symbol_text(arena, exit->object, exit->address));
+}
+
 static void explain_report(struct plan *plan, const struct action *report, string_list *lines)
 {
-	struct narrator narrator = { plan, plan->arena, site_of_point(plan, report->point),
-		                     report };
+	struct narrator narrator = { plan, plan->arena, report->site, report };
 	const char *refusal = narrator.site->refusal;
 
 	LIST_ADD(plan->arena, lines,
-	         arena_format(plan->arena, "  %s%s%s%s%s\n",
+	         arena_format(plan->arena, "  %s%s%s%s%s%s\n",
 	                      report->point->is_return ? "return of " : "", report->location.text,
+	                      spell_exit(plan->arena, report),
 	                      report->guard.memo ? " (once a pass)" : "",
 	                      refusal ? ": not armed: " : "", refusal ? refusal : ""));
 	for (size_t i = 0; i < report->shapes.count && !refusal; i++)
@@ -170,7 +183,8 @@ const char *plan_explain(struct plan *plan)
 		LIST_ADD(plan->arena, &lines,
 		         arena_format(plan->arena, "%s: %zu site%s in %s\n", event->type.name,
 		                      event->reports.count, event->reports.count == 1 ? "" : "s",
-		                      object_describe(event->probe->object)->name));
+		                      object_describe(event->reports.items[0]->point->spot.object)
+		                              ->name));
 		LIST_EACH (report, &event->reports)
 			explain_report(plan, *report, &lines);
 	}

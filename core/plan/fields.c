@@ -227,14 +227,18 @@ static void add_marker_arguments(const struct builder *builder)
 	}
 }
 
-static void add_call_fields(const struct builder *builder, const struct argument_spec *result)
+static int add_call_fields(const struct builder *builder, const struct argument_spec *result)
 {
 	static const struct expression retval = { .kind = EXPRESSION_RETVAL };
 	static const struct argument_spec plain_result = { "$retval", .expression = &retval };
-	struct tapline_error ignored;
-	struct builder quiet = { builder->plan, builder->event, &ignored };
+	struct tapline_error reason;
+	struct builder quiet = { builder->plan, builder->event, &reason };
 
 	if (add_argument(&quiet, result ? result : &plain_result, "retval") != 0) {
+		if (result && !builder->event->probe->spec->point.is_glob) {
+			*builder->error = reason;
+			return -1;
+		}
 		builder->event->fields.count--; /* the function is void */
 		LIST_EACH (report, &builder->event->reports)
 			(*report)->shapes.count--;
@@ -245,6 +249,7 @@ static void add_call_fields(const struct builder *builder, const struct argument
 	duration->public.kind = TAPLINE_VALUE_UNSIGNED;
 	duration->public.width = 8;
 	duration->is_duration = duration->is_had = true;
+	return 0;
 }
 
 int add_fields(struct plan *plan, struct event *event, struct tapline_error *error)
@@ -275,9 +280,7 @@ int add_fields(struct plan *plan, struct event *event, struct tapline_error *err
 		if (status != 0 && !spec->point.is_glob)
 			return -1;
 	}
-	if (is_call)
-		add_call_fields(&builder, result);
-	return status;
+	return is_call ? status | add_call_fields(&builder, result) : status;
 }
 
 static bool is_had_at(const struct builder *builder, struct instance *instance, uint32_t line,

@@ -71,7 +71,7 @@ static bool falls_through(const struct function *function, const struct node *no
 	/* The kernel goes on after a warning's trap, but then nothing jumps to what follows. */
 	if (instruction->flow == TAPLINE_FLOW_TRAP)
 		return next->in.count == 0;
-	if (instruction->flow == TAPLINE_FLOW_CALL && !instruction->conditional)
+	if (function && instruction->flow == TAPLINE_FLOW_CALL && !instruction->conditional)
 		LIST_EACH (address, &function->dead_ends)
 			if (*address == next->address)
 				return false;
@@ -174,6 +174,16 @@ static void find_back_edges(struct flow *flow)
 	}
 }
 
+void flow_connect(struct flow *flow, uint64_t entry, const struct function *function)
+{
+	flow->entry = first_node_from(flow, entry);
+	if (!flow->entry)
+		return;
+	connect_direct(flow, function);
+	connect_indirect(flow);
+	find_back_edges(flow);
+}
+
 struct flow *flow_build(struct arena *arena, struct function *function)
 {
 	struct flow *flow = ARENA_NEW(arena, struct flow);
@@ -185,12 +195,7 @@ struct flow *flow_build(struct arena *arena, struct function *function)
 		flow->is_decoded = flow->is_decoded && decode_range(flow, function, range);
 	if (!flow->is_decoded)
 		chain_rows(flow, function);
-	flow->entry = first_node_from(flow, function->entry);
-	if (!flow->entry)
-		return flow;
-	connect_direct(flow, function);
-	connect_indirect(flow);
-	find_back_edges(flow);
+	flow_connect(flow, function->entry, function);
 	return flow;
 }
 

@@ -30,9 +30,12 @@ struct flow {
 	struct node *entry;
 	/* False: the code could not be decoded, and each row just leads to the next. */
 	bool is_decoded;
+	bool is_partial; /* it was discovered, and some of its code may not have been */
 };
 
 struct flow *flow_build(struct arena *arena, struct function *function);
+/* Gives the nodes their edges. The function may be NULL. */
+void flow_connect(struct flow *flow, uint64_t entry, const struct function *function);
 /* NULL unless an instruction starts there. */
 struct node *flow_node_at(const struct flow *flow, uint64_t address);
 /* Whether a node lies in the loop that a back edge closes. */

@@ -46,7 +46,8 @@ static const char *add_draft(struct builder *builder, const struct point *point)
 {
 	struct draft *draft = ARENA_NEW(builder->arena, struct draft);
 	uint64_t address = point_site_address(point);
-	const char *refusal = point_place(builder->arena, point, address, &draft->place);
+	const char *refusal = place_for_probe(builder->arena, point->spot.object, point->start,
+	                                      address, &draft->place);
 
 	if (refusal)
 		return refusal;
@@ -356,8 +357,10 @@ int lasting_sites(struct resolver *resolver, struct object *object, const struct
 		return tapline_fail_hint(error, "use `tapline trace`");
 	}
 	if (check_breadth(&builder, object) != 0 ||
-	    points_find(resolver, object, &spec->point, &points, error) != 0 ||
-	    add_drafts(&builder, &points) != 0 || add_arguments(&builder) != 0)
+	    points_find(resolver, object, &spec->point, &points, error) != 0)
+		return -1;
+	points_avoid_unsafe(resolver, &points);
+	if (add_drafts(&builder, &points) != 0 || add_arguments(&builder) != 0)
 		return -1;
 	if (spec->point.kind == POINT_RETURN &&
 	    object_describe(object)->kind != TAPLINE_OBJECT_PROGRAM &&

@@ -171,7 +171,7 @@ static int add_probe(struct plan *plan, const struct plan_probe *probe, struct t
 	int status = 0;
 
 	if (points_find(&plan->resolver, probe->object, &probe->spec->point, &points, error) != 0)
-		return probe->optional ? 0 : -1;
+		return probe->need == PROBE_OPTIONAL ? 0 : -1;
 	if (points.count > limit) {
 		tapline_error_set(error, E2BIG, "%s has %zu sites, and the limit is %zu",
 		                  probe->spec->text, points.count, limit);
@@ -181,6 +181,7 @@ static int add_probe(struct plan *plan, const struct plan_probe *probe, struct t
 	if (plan->request.stacks)
 		points_move_for_stacks(&points, probe->spec);
 	points_cover_predicates(&plan->resolver, &points);
+	points_avoid_unsafe(&plan->resolver, &points);
 	add_reports(plan, probe, &points);
 	for (size_t i = first; i < plan->events.count; i++) {
 		status |= add_fields(plan, plan->events.items[i], error);
@@ -189,7 +190,7 @@ static int add_probe(struct plan *plan, const struct plan_probe *probe, struct t
 	if (status != 0 &&
 	    (plan->events.count - first == 1 || has_meaningless_argument(plan, first, probe->spec)))
 		return -1;
-	for (size_t i = first; i < plan->events.count && !probe->optional; i++)
+	for (size_t i = first; i < plan->events.count && probe->need != PROBE_OPTIONAL; i++)
 		warn_of_absent_fields(plan, plan->events.items[i]);
 	if (probe->spec->point.kind == POINT_STEPS &&
 	    !plan->events.items[first]->reports.items[0]->location.source)
@@ -207,7 +208,7 @@ struct plan *plan_create(const struct plan_request *request, struct tapline_erro
 
 	plan->request = *request;
 	plan->resolver = (struct resolver){ request->target, .no_inlines = request->no_inlines,
-		                            .prefers_exits = true };
+		                            .is_for_trace = true };
 	plan->arena = &plan->resolver.arena;
 	for (size_t i = 0; i < request->probe_count && status == 0; i++)
 		status = add_probe(plan, &request->probes[i], error);
@@ -268,7 +269,7 @@ const struct tapline_event_type *plan_sole_type(const struct plan *plan, uint32_
 	const struct action *action = own->actions.count == 1 ? own->actions.items[0] : NULL;
 
 	if (!action || !action->event || action->guard.memo || action->own.memo ||
-	    own->precedes_return || (action->entry.memo && action->point->is_return))
+	    (action->entry.memo && action->point->is_return))
 		return NULL;
 	return &action->event->type;
 }

@@ -12,11 +12,17 @@ struct plan;
 
 typedef LIST_OF(const struct tapline_location *) location_list;
 
+/* What comes of a probe none of whose sites can be armed. */
+enum probe_need {
+	PROBE_WANTED,    /* a warning; a failure if nothing else is left to trace */
+	PROBE_ESSENTIAL, /* a failure */
+	PROBE_OPTIONAL,  /* nothing */
+};
+
 struct plan_probe {
 	const struct probe_spec *spec;
 	struct object *object;
-	/* It is no failure, and not worth a word, if none of its sites can be armed. */
-	bool optional;
+	enum probe_need need;
 };
 
 /* All that it points to must outlive the plan. */
@@ -27,6 +33,7 @@ struct plan_request {
 	const struct tapline_backend *backend;
 	void *backend_instance;
 	bool stacks;
+	bool has_other_events; /* the trace has tracepoints too */
 	bool no_inlines;
 	size_t max_sites; /* for one probe; 0: the default */
 };
@@ -43,7 +50,7 @@ const struct tapline_site *const *plan_sites(const struct plan *plan, uint32_t *
 
 /* Notes that the backend did not arm a site. */
 void plan_refuse_site(struct plan *plan, uint32_t site, const char *reason);
-/* After arming: warns of the sites left out, by reason. Fails if a probe has none left. */
+/* After arming: warns of the sites left out, by reason. Fails if nothing is left to trace. */
 int plan_check_armed(struct plan *plan, struct tapline_error *error);
 /* After arming: where the request's probe with this number would have fired, but is not armed. */
 location_list plan_unarmed_locations(struct plan *plan, size_t probe);

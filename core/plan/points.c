@@ -60,18 +60,19 @@ uint64_t point_arming_address(const struct point *point, uint64_t address, bool 
 uint64_t point_site_address(const struct point *point)
 {
 	if (point->exit)
-		return point->exit;
+		return point->exit->address;
+	if (point->neighbour.address)
+		return point->neighbour.address;
 	return point_arming_address(
 		point, point->is_return ? point->start : point->spot.address + point->padding,
 		point->is_return);
 }
 
-const char *point_place(struct arena *arena, const struct point *point, uint64_t address,
-                        struct tapline_place *place)
+const char *place_for_probe(struct arena *arena, struct object *object, uint64_t start,
+                            uint64_t address, struct tapline_place *place)
 {
-	struct object *object = point->spot.object;
 	const struct tapline_arch *arch = object_describe(object)->arch;
-	struct tapline_code code = code_at(object, point->start, address);
+	struct tapline_code code = code_at(object, start, address);
 	struct tapline_error error;
 
 	if (object_place(object, address, place, &error) != 0 ||
@@ -85,15 +86,73 @@ const char *point_place(struct arena *arena, const struct point *point, uint64_t
 	return NULL;
 }
 
-const char *point_symbol_text(struct arena *arena, const struct point *point)
+struct flow *point_flow(struct resolver *resolver, const struct point *point, uint64_t address)
 {
-	uint64_t address = point_site_address(point);
+	struct instance *instance = point->spot.instance;
+
+	/* A patchable entry's NOPs can lie before the code that is described. */
+	if (instance && ranges_contain(&instance->function->ranges, address))
+		return resolver_flow(resolver, instance->function);
+	return resolver_flow_from(resolver, point->spot.object, LESSER(point->start, address));
+}
+
+neighbour_list point_neighbours(struct resolver *resolver, const struct point *point,
+                                uint64_t address)
+{
+	if (is_safe_site(point->spot.object, point->start, address))
+		return (neighbour_list){ 0 };
+	return neighbours_of(point->spot.object, point_flow(resolver, point, address), point->start,
+	                     address);
+}
+
+void points_avoid_unsafe(struct resolver *resolver, point_list *points)
+{
+	point_list moved = { 0 };
+
+	LIST_EACH (point, points) {
+		neighbour_list places = { 0 };
+
+		if (!point->is_return && !point->neighbour.address)
+			places = point_neighbours(resolver, point, point_site_address(point));
+		/* Other tools can neither withhold a value nor drop a hit. */
+		LIST_EACH (place, &places)
+			if (!resolver->is_for_trace &&
+			    (place->branch || neighbour_changes_values(place)))
+				places.count = 0;
+		if (places.count == 0)
+			LIST_ADD(&resolver->arena, &moved, *point);
+		LIST_EACH (place, &places) {
+			point->neighbour = *place;
+			LIST_ADD(&resolver->arena, &moved, *point);
+		}
+	}
+	*points = moved;
+}
+
+const char *address_symbol_text(struct arena *arena, struct object *object, uint64_t address)
+{
 	struct symbol symbol;
 
-	if (!object_symbol_at(point->spot.object, address, &symbol))
+	if (!object_symbol_at(object, address, &symbol))
 		return arena_format(arena, "%#" PRIx64, address);
 	return arena_format(arena, "%s+%" PRIu64, symbol_demangle(arena, symbol.name, false),
 	                    address - symbol.address);
+}
+
+const char *point_symbol_text(struct arena *arena, const struct point *point)
+{
+	return address_symbol_text(arena, point->spot.object,
+	                           point->route && !point_has_own_exit(point)
+	                                   ? point->route->bodies.items[0]->start
+	                                   : point_site_address(point));
+}
+
+static bool is_in_go(struct object *object)
+{
+	uint64_t address;
+	size_t length;
+
+	return object_section(object, ".go.buildinfo", &address, &length) != NULL;
 }
 
 static void add_entries(struct query *query, const struct copy *copy)
@@ -107,8 +166,15 @@ static void add_entries(struct query *query, const struct copy *copy)
 
 		LIST_ADD(query->arena, query->points, point);
 	}
-	for (size_t i = first; i < query->points->count; i++)
-		query->points->items[i].function = copy->name;
+	for (size_t i = first; i < query->points->count; i++) {
+		struct point *point = &query->points->items[i];
+
+		point->function = copy->name;
+		/* Guards cannot follow a call whose stack moves, perhaps to another thread. */
+		if (point->spot.address == point->start && is_in_go(query->object) &&
+		    neighbour_past_stack_check(query->object, point->start, &point->neighbour))
+			point->guards = NULL;
+	}
 }
 
 static bool is_split_part(const struct copy *copy)
@@ -128,29 +194,40 @@ static int find_entries(struct query *query, const copy_list *copies)
 	return 0;
 }
 
-/* A program's own unwinder cannot follow a return address that a return probe has replaced. */
-static int check_unwinders(struct query *query)
+/* A lasting probe is the kernel's return probe, and unwinders stop at the address that it plants.
+ */
+static void warn_of_unwinders(struct query *query)
 {
-	const char *name = object_describe(query->object)->name;
 	uint64_t address;
 	size_t length;
 
-	if (object_section(query->object, ".go.buildinfo", &address, &length)) {
-		tapline_error_set(query->error, ENOTSUP,
-		                  "a return probe would crash %s, since Go moves its stacks", name);
-		return tapline_fail_hint(query->error, "probe the line of the return statement");
-	}
 	LIST_EACH (point, query->points) {
-		if (point->spot.instance && !point->exit &&
+		if (point->spot.instance &&
 		    !die_is_in_c(&point->spot.instance->function->unit->die) &&
 		    object_section(query->object, ".gcc_except_table", &address, &length)) {
 			report_warning(resolver_reporter(query->resolver),
 			               "if an exception leaves %s while its return is probed, %s "
-			               "will abort",
-			               query->wanted->function, name);
+			               "will abort\n`tapline trace` sees returns without that risk",
+			               query->wanted->function,
+			               object_describe(query->object)->name);
 			break;
 		}
 	}
+}
+
+static int adapt_returns_to_program(struct query *query)
+{
+	if (is_in_go(query->object)) {
+		tapline_error_set(
+			query->error, ENOTSUP,
+			"cannot follow a call in %s to its return, since Go moves its stacks",
+			object_describe(query->object)->name);
+		return tapline_fail_hint(query->error, "probe the line of the return statement");
+	}
+	if (query->resolver->is_for_trace)
+		points_find_exits(query->resolver, query->points);
+	else
+		warn_of_unwinders(query);
 	return 0;
 }
 
@@ -180,9 +257,9 @@ static int find_returns(struct query *query, const copy_list *copies)
 		report_warning(resolver_reporter(query->resolver),
 		               "%s is also inlined in %zu place%s, where it has no return to probe",
 		               name, inlined, inlined == 1 ? "" : "s");
-	if (query->resolver->prefers_exits)
-		points_prefer_exits(query->resolver, query->points);
-	return check_unwinders(query);
+	if (object_describe(query->object)->kind != TAPLINE_OBJECT_PROGRAM)
+		return 0;
+	return adapt_returns_to_program(query);
 }
 
 /* A breakpoint inside an instruction corrupts the program, and uprobes do not check. */
@@ -316,6 +393,7 @@ static int find_by_function(struct query *query)
 {
 	copy_list copies = { 0 };
 
+	query->object = copies_home(query->resolver, query->object, query->wanted);
 	if (copies_find(query->resolver, query->object, query->wanted, &copies, query->error) != 0)
 		return -1;
 	switch (query->wanted->kind) {
@@ -342,7 +420,7 @@ static int compare_points(const void *a, const void *b)
 	if (left->spot.view != right->spot.view)
 		return COMPARE(left->spot.view, right->spot.view);
 	if (left->exit != right->exit)
-		return COMPARE(left->exit, right->exit);
+		return COMPARE((uintptr_t)left->exit, (uintptr_t)right->exit);
 	return COMPARE(left->at.line, right->at.line);
 }
 

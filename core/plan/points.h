@@ -5,6 +5,8 @@
 
 #include "debug/spot.h"
 #include "plan/copies.h"
+#include "plan/exits.h"
+#include "plan/neighbours.h"
 #include "plan/passes.h"
 
 struct point {
@@ -14,8 +16,12 @@ struct point {
 	struct source_point at; /* the file is NULL if it is not known */
 	/* The site is this many bytes on, past instructions that do nothing. */
 	uint32_t padding;
+	struct neighbour neighbour; /* the site, if its address is not 0 */
 	bool is_return;
-	uint64_t exit; /* of a return: the instruction to probe; 0 if it takes a return probe */
+	/* Of a traced program's return: how its calls end, and one of those ways if there is any.
+	 */
+	const struct route *route;
+	const struct exit *exit;
 	/* It was named by address, so the functions that it is inlined into count too. */
 	bool sees_callers;
 	/* NULL: every hit counts. Points that share guards share the list. */
@@ -28,7 +34,14 @@ typedef LIST_OF(struct point) point_list;
 
 static inline bool point_takes_return_probe(const struct point *point)
 {
-	return point->is_return && !point->exit;
+	return point->is_return && !point->route;
+}
+
+/* Whether every hit is a return of the point's function. */
+static inline bool point_has_own_exit(const struct point *point)
+{
+	return point->exit && point->exit->body == point->route->bodies.items[0] &&
+	       point->exit->body->is_private;
 }
 
 /* Fails if there is none. Warns of copies that it has to leave out. */
@@ -41,10 +54,19 @@ struct point point_at_address(struct resolver *resolver, struct object *object, 
 uint64_t point_arming_address(const struct point *point, uint64_t address, bool is_return);
 /* Where to arm for the point itself. */
 uint64_t point_site_address(const struct point *point);
-/* Tells an address in the point's function as backends need it. Returns any reason against it. */
-const char *point_place(struct arena *arena, const struct point *point, uint64_t address,
-                        struct tapline_place *place);
+/* Tells an address in a function as backends need it. Returns any reason against it. */
+const char *place_for_probe(struct arena *arena, struct object *object, uint64_t start,
+                            uint64_t address, struct tapline_place *place);
+/* The control flow of the point's function, around an address. */
+struct flow *point_flow(struct resolver *resolver, const struct point *point, uint64_t address);
+/* What to probe in place of an address in the point's function. None if it is safe itself. */
+neighbour_list point_neighbours(struct resolver *resolver, const struct point *point,
+                                uint64_t address);
+/* Moves the points that are on unsafe instructions to their neighbours. */
+void points_avoid_unsafe(struct resolver *resolver, point_list *points);
 /* "vfs_read+4" */
+const char *address_symbol_text(struct arena *arena, struct object *object, uint64_t address);
+/* For a return that is seen outside the function's own code, this is the function's start. */
 const char *point_symbol_text(struct arena *arena, const struct point *point);
 
 /* line-points.c: lines, patterns and steps. */
@@ -55,8 +77,8 @@ int points_find_in_file(struct resolver *resolver, struct object *object,
                         const struct probe_point *wanted, point_list *points,
                         struct tapline_error *error);
 
-/* exits.c: replaces a program's returns with their return instructions, where it can. */
-void points_prefer_exits(struct resolver *resolver, point_list *points);
+/* exits.c: replaces each of a program's returns with a point for each of its exits. */
+void points_find_exits(struct resolver *resolver, point_list *points);
 
 /* predicates.c: adds sites for when a point's instruction is skipped. */
 void points_cover_predicates(struct resolver *resolver, point_list *points);

@@ -16,6 +16,15 @@ struct summary {
 	size_t total, refused;
 };
 
+static const char *refusal_of(const struct action *report)
+{
+	const struct memo *entry = report->entry.memo;
+
+	if (report->site->refusal || report->kind != ACTION_REPORT_FOLLOWED)
+		return report->site->refusal;
+	return entry ? entry->action->site->refusal : "the function's entry cannot be probed";
+}
+
 static struct summary sum_up(struct plan *plan, const struct plan_probe *probe)
 {
 	struct summary summary = { 0 };
@@ -24,7 +33,7 @@ static struct summary sum_up(struct plan *plan, const struct plan_probe *probe)
 		if ((*event)->probe != probe)
 			continue;
 		LIST_EACH (report, &(*event)->reports) {
-			const char *reason = site_of_point(plan, (*report)->point)->refusal;
+			const char *reason = refusal_of(*report);
 			size_t index = 0;
 
 			summary.total++;
@@ -48,7 +57,7 @@ static const char *spell_reasons(struct plan *plan, const struct summary *summar
 {
 	string_list parts = { 0 };
 
-	if (summary->total == 1)
+	if (summary->total == 1 && summary->tallies.count == 1)
 		return arena_format(plan->arena, " %s", summary->tallies.items->reason);
 	LIST_EACH (tally, &summary->tallies)
 		LIST_ADD(plan->arena, &parts,
@@ -60,25 +69,49 @@ static const char *spell_reasons(struct plan *plan, const struct summary *summar
 
 int plan_check_sites(struct plan *plan, struct tapline_error *error)
 {
+	const struct plan_probe *refused = NULL;
+	bool has_others = plan->request.has_other_events;
+
 	for (size_t i = 0; i < plan->request.probe_count; i++) {
 		const struct plan_probe *probe = &plan->request.probes[i];
+
+		if (probe->need == PROBE_OPTIONAL)
+			continue;
 		struct summary summary = sum_up(plan, probe);
 
-		if (probe->optional || summary.refused < summary.total)
-			continue;
-		tapline_error_set(error, EINVAL, "cannot probe %.200s:%s", probe->spec->text,
-		                  spell_reasons(plan, &summary));
-		return tapline_fail_hint(error,
-		                         "try a function that calls it, or one that it calls");
+		if (summary.refused < summary.total) {
+			has_others = true;
+		} else if (probe->need == PROBE_ESSENTIAL) {
+			refused = probe;
+			has_others = false;
+			break;
+		} else if (!refused) {
+			refused = probe;
+		}
 	}
-	return 0;
+	if (!refused || has_others)
+		return 0;
+	struct summary summary = sum_up(plan, refused);
+
+	tapline_error_set(error, EINVAL, "cannot probe %.200s:%s", refused->spec->text,
+	                  spell_reasons(plan, &summary));
+	return tapline_fail_hint(error, "try a function that calls it, or one that it calls");
 }
 
 void plan_refuse_site(struct plan *plan, uint32_t site, const char *reason)
 {
-	if (site < plan->offered.count)
-		plan_site(plan, site)->refusal =
-			arena_string(plan->arena, reason ? reason : "refused");
+	if (site >= plan->offered.count)
+		return;
+	plan_site(plan, site)->refusal = arena_string(plan->arena, reason ? reason : "refused");
+	/* Calls can now leave that code unseen. */
+	LIST_EACH (each, &plan_site(plan, site)->actions) {
+		const struct action *action = *each;
+		const struct exit *exit = action->point ? action->point->exit : NULL;
+		struct body *body = exit ? exit->body : action->body;
+
+		if (body)
+			body->leaks = true;
+	}
 }
 
 location_list plan_unarmed_locations(struct plan *plan, size_t probe)
@@ -88,7 +121,7 @@ location_list plan_unarmed_locations(struct plan *plan, size_t probe)
 	LIST_EACH (event, &plan->events)
 		LIST_EACH (report, &(*event)->reports)
 			if ((*event)->probe == &plan->request.probes[probe] &&
-			    site_of_point(plan, (*report)->point)->refusal)
+			    (*report)->site->refusal)
 				LIST_ADD(plan->arena, &locations, &(*report)->location);
 	return locations;
 }
@@ -117,7 +150,12 @@ int plan_check_armed(struct plan *plan, struct tapline_error *error)
 		const struct plan_probe *probe = &plan->request.probes[i];
 		struct summary summary = sum_up(plan, probe);
 
-		if (summary.refused > 0 && !probe->optional)
+		if (summary.refused == 0 || probe->need == PROBE_OPTIONAL)
+			continue;
+		if (summary.refused == summary.total)
+			report_warning(resolver_reporter(&plan->resolver), "%s is not traced:%s",
+			               probe->spec->text, spell_reasons(plan, &summary));
+		else
 			report_warning(resolver_reporter(&plan->resolver),
 			               "%s: %zu of %zu sites are not armed:%s", probe->spec->text,
 			               summary.refused, summary.total,

@@ -2,6 +2,7 @@
 #include "plan/resolver.h"
 
 #include "debug/btf.h"
+#include "plan/discover.h"
 
 struct btf_attempt {
 	struct btf_file *file;
@@ -17,6 +18,9 @@ void resolver_release(struct resolver *resolver)
 	map_release(&resolver->btfs);
 	map_release(&resolver->debugs);
 	map_release(&resolver->flows);
+	map_release(&resolver->bodies);
+	map_release(&resolver->routes);
+	map_release(&resolver->branches);
 	map_release(&resolver->copies);
 	arena_release(&resolver->arena);
 }
@@ -64,6 +68,17 @@ struct flow *resolver_flow(struct resolver *resolver, struct function *function)
 	if (!flow) {
 		flow = flow_build(&resolver->arena, function);
 		map_put(&resolver->flows, (uintptr_t)function, 0, flow);
+	}
+	return flow;
+}
+
+struct flow *resolver_flow_from(struct resolver *resolver, struct object *object, uint64_t start)
+{
+	struct flow *flow = map_get(&resolver->flows, (uintptr_t)object, start);
+
+	if (!flow) {
+		flow = flow_discover(&resolver->arena, object, start);
+		map_put(&resolver->flows, (uintptr_t)object, start, flow);
 	}
 	return flow;
 }

@@ -10,12 +10,14 @@
 struct resolver {
 	struct target *target;
 	bool no_inlines;
-	bool prefers_exits; /* to return probes, which lasting definitions are expected to be */
+	bool is_for_trace; /* else for lasting definitions, which have no hidden sites */
 	struct arena arena;
-	struct map debugs; /* by object */
-	struct map btfs;   /* by object */
-	struct map flows;  /* by function */
-	struct map copies; /* by object and the hash of what was asked */
+	struct map debugs;         /* by object */
+	struct map btfs;           /* by object */
+	struct map flows;          /* by function, or by object and start */
+	struct map bodies, routes; /* by object and start */
+	struct map branches;       /* by object and section */
+	struct map copies;         /* by object and the hash of what was asked */
 };
 
 void resolver_release(struct resolver *resolver);
@@ -27,5 +29,7 @@ struct debug *resolver_debug(struct resolver *resolver, struct object *object,
 struct btf_file *resolver_btf(struct resolver *resolver, struct object *object,
                               struct tapline_error *error);
 struct flow *resolver_flow(struct resolver *resolver, struct function *function);
+/* For code that no debuginfo describes. */
+struct flow *resolver_flow_from(struct resolver *resolver, struct object *object, uint64_t start);
 
 #endif

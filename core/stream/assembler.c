@@ -3,10 +3,15 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "plan/sites.h"
 #include "stream/calls.h"
 #include "stream/finish.h"
+#include "stream/returns.h"
+
+/* Notes may take this share of the machine's memory, or the minimum. */
+enum { MEMORY_SHARE = 16, MIN_MEMORY = 16 << 20, MAX_MEMORY = 1 << 30 };
 
 struct assembler {
 	const struct plan *plan;
@@ -17,15 +22,18 @@ struct assembler {
 	struct calls calls;
 	/* Outside this span hits may be missing, so that notes could be another call's. */
 	uint64_t trusted_from, trusted_until;
-	uint64_t unpaired, too_deep;
-	bool follows_calls;
+	uint64_t unpaired, missed;
+	bool has_lost;
 };
 
-/* A note's content: a hit at a call's entry. Its arrays and bytes follow it. */
+/* A note's content: a hit at a call's entry. It may be copied, so its pointers are set at each use.
+ */
 struct kept_hit {
-	uint32_t depth; /* how many of the thread's calls awaited their return before this one */
+	struct followed_call call;
+	uint64_t address;
 	struct tapline_stack stack;
-	struct tapline_captured captured[];
+	struct tapline_captured
+		captured[]; /* and then the stack's arrays, and the captured bytes */
 };
 
 struct hit {
@@ -38,9 +46,12 @@ struct assembler *assembler_create(const struct plan *plan, struct stacks *stack
                                    event_handler handler, void *context)
 {
 	struct assembler *assembler = heap_alloc(1, sizeof(*assembler));
+	uint64_t share = (uint64_t)GREATER(sysconf(_SC_PHYS_PAGES), 0) *
+	                 (uint64_t)sysconf(_SC_PAGESIZE) / MEMORY_SHARE;
 
 	*assembler =
 		(struct assembler){ plan, stacks, handler, context, .trusted_until = UINT64_MAX };
+	assembler->calls.limit = (size_t)LESSER(GREATER(share, MIN_MEMORY), MAX_MEMORY);
 	return assembler;
 }
 
@@ -61,7 +72,7 @@ void assembler_trust(struct assembler *assembler, uint64_t from, uint64_t until)
 
 void assembler_count(const struct assembler *assembler, struct tapline_totals *totals)
 {
-	totals->missed_returns += assembler->too_deep;
+	totals->missed_returns += assembler->missed + assembler->calls.dropped;
 	totals->unpaired_returns += assembler->unpaired;
 }
 
@@ -72,90 +83,74 @@ static bool key_of(const struct hit *hit, const struct recall *recall, struct ca
 	       finish_number(&hit->finisher, recall->frame, &key->frame) == TAPLINE_OK;
 }
 
-static struct call_key birth_key(int32_t tid)
-{
-	return (struct call_key){ .tid = tid };
-}
-
 static struct call_note *recall_note(struct assembler *assembler, const struct hit *hit,
                                      const struct recall *recall)
 {
 	struct call_key key;
-	struct call_note *note =
-		key_of(hit, recall, &key) ? calls_find(&assembler->calls, key) : NULL;
-	const struct call_note *birth =
-		note ? calls_find(&assembler->calls, birth_key(key.tid)) : NULL;
 
-	/* A child that forks off in mid-call may have the number of a thread that has ended. */
-	return birth && birth->time > note->time ? NULL : note;
+	return key_of(hit, recall, &key) ? calls_find(&assembler->calls, key) : NULL;
+}
+
+/* Nested calls can have equal registers, but never equal frames. */
+static bool is_by_registers(const struct recall *recall)
+{
+	return recall->memo->action && recall->memo == &recall->memo->action->site->by_registers;
 }
 
 static struct call_note *add_note(struct assembler *assembler, const struct hit *hit,
-                                  const struct recall *recall, size_t size)
+                                  const struct recall *recall, size_t size, bool hides)
 {
 	struct call_key key;
 
 	if (!key_of(hit, recall, &key))
 		return NULL;
-	assembler->follows_calls = true;
-	/* Nested calls can have equal registers, but never equal frames. */
-	return calls_add(&assembler->calls, key, hit->sample->record.time, size,
-	                 recall->memo != &hit->site->by_registers);
+	struct call_note *note = calls_add(&assembler->calls, key, hit->sample->record.time, size,
+	                                   !hides && !is_by_registers(recall));
+
+	note->in_program = hit->site->place.object->kind == TAPLINE_OBJECT_PROGRAM;
+	return note;
 }
 
 static void forget(struct assembler *assembler, const struct hit *hit, const struct recall *recall)
 {
 	struct call_key key;
 
-	if (key_of(hit, recall, &key))
+	if (!key_of(hit, recall, &key))
+		return;
+	if (is_by_registers(recall))
 		calls_remove(&assembler->calls, key);
+	else
+		calls_remove_all(&assembler->calls, key);
 }
 
-/* How many of the thread's calls await their return. */
-static uint32_t *depth_of(struct assembler *assembler, const struct hit *hit)
+/* 0 if there is none. */
+static uint64_t number_of(const struct hit *hit, const struct term *term)
 {
-	struct call_key key = { assembler, .tid = hit->sample->record.tid };
-	struct call_note *note = calls_find(&assembler->calls, key);
+	uint64_t number;
 
-	if (!note) {
-		note = calls_add(&assembler->calls, key, 0, sizeof(uint32_t), true);
-		memset(note->content, 0, sizeof(uint32_t));
-	}
-	return (uint32_t *)note->content;
+	return term && finish_number(&hit->finisher, term, &number) == TAPLINE_OK ? number : 0;
 }
 
-/* The call in this frame is over, and so are all inside it, seen or not. */
-static void unwind_to(struct assembler *assembler, const struct hit *hit, const struct recall *call)
+static struct followed_call *call_of(struct call_note *note)
 {
-	const struct call_note *note = recall_note(assembler, hit, call);
-	const struct kept_hit *kept = note ? (const struct kept_hit *)note->content : NULL;
-	uint32_t depth = kept ? kept->depth : 0;
+	struct kept_hit *kept = note ? (void *)note->content : NULL;
 
-	if (kept)
-		*depth_of(assembler, hit) = depth;
+	return kept ? &kept->call : NULL;
 }
 
-/* Returns the depth at which the call begins. */
-static uint32_t descend(struct assembler *assembler, const struct hit *hit,
-                        const struct recall *call)
+static struct tally tally_of(struct assembler *assembler, const struct hit *hit)
 {
-	uint32_t limit = assembler->plan->request.backend->max_nested_returns;
-
-	unwind_to(assembler, hit, call);
-	uint32_t depth = (*depth_of(assembler, hit))++;
-
-	assembler->too_deep += limit && depth >= limit;
-	return depth;
+	return (struct tally){ &assembler->missed, hit->sample->record.tid };
 }
 
-static void *copy_to(unsigned char **end, const void *bytes, size_t length)
+/* What is counted as missed already must not be counted again if its note is dropped. */
+static void update_awaited(struct call_note *note)
 {
-	unsigned char *start = *end;
+	const struct followed_call *call = call_of(note);
 
-	if (!bytes)
-		return NULL;
-	*end = mempcpy(start, bytes, length);
-	return start;
+	note->awaited = call->missed_by == TAPLINE_NONE && (call->body || call->is_awaited)
+	                        ? call->count
+	                        : 0;
 }
 
 static size_t size_of_bytes(const struct tapline_captured *captured)
@@ -163,39 +158,96 @@ static size_t size_of_bytes(const struct tapline_captured *captured)
 	return captured->status <= TAPLINE_TRUNCATED && captured->bytes ? captured->length : 0;
 }
 
-static void remember(struct assembler *assembler, const struct hit *hit,
-                     const struct action *action)
+static void *take_room(unsigned char **end, const void *bytes, size_t length, bool copies)
+{
+	unsigned char *start = *end;
+
+	if (!bytes)
+		return NULL;
+	*end = copies ? mempcpy(start, bytes, length) : start + length;
+	return start;
+}
+
+/* Points a hit's arrays to the room after it, and perhaps copies them there. */
+static void lay_out(struct kept_hit *kept, size_t count, bool copies)
+{
+	unsigned char *end = (unsigned char *)&kept->captured[count];
+	struct tapline_stack *stack = &kept->stack;
+
+	stack->addresses =
+		take_room(&end, stack->addresses, stack->frame_count * sizeof(uint64_t), copies);
+	stack->frames = take_room(&end, stack->frames, stack->frame_count * sizeof(void *), copies);
+	for (struct tapline_captured *each = kept->captured; each < kept->captured + count; each++)
+		each->bytes = take_room(&end, each->bytes, size_of_bytes(each), copies);
+}
+
+static struct call_note *keep_hit(struct assembler *assembler, const struct hit *hit,
+                                  const struct action *action, bool hides)
 {
 	const struct tapline_sample *sample = hit->sample;
 	size_t count = hit->site->captures.count;
-	bool keeps_stack =
-		action->own.memo == &hit->site->by_registers && assembler->plan->request.stacks;
 	const struct tapline_stack *stack =
-		keeps_stack ? stacks_walk(assembler->stacks, sample) : NULL;
-	size_t depth = stack ? stack->frame_count : 0;
+		action->keeps_stack ? stacks_walk(assembler->stacks, sample) : NULL;
 	size_t size = sizeof(struct kept_hit) + count * sizeof(struct tapline_captured) +
-	              depth * (sizeof(uint64_t) + sizeof(void *));
+	              (stack ? stack->frame_count : 0) * (sizeof(uint64_t) + sizeof(void *));
 
 	for (size_t i = 0; i < count; i++)
 		size += size_of_bytes(TAPLINE_AT(sample->captured, sample->captured_stride, i));
-	uint32_t nesting = hit->site->nests ? descend(assembler, hit, &action->own) : 0;
-	struct call_note *note = add_note(assembler, hit, &action->own, size);
+	struct call_note *note = add_note(assembler, hit, &action->own, size, hides);
+
+	if (!note)
+		return NULL;
+	struct kept_hit *kept = (struct kept_hit *)note->content;
+
+	*kept = (struct kept_hit){ .address = sample->address,
+		                   .stack = stack ? *stack : (struct tapline_stack){ 0 } };
+	for (size_t i = 0; i < count; i++)
+		kept->captured[i] = *TAPLINE_AT(sample->captured, sample->captured_stride, i);
+	lay_out(kept, count, true);
+	return note;
+}
+
+static void begin_followed_call(struct assembler *assembler, const struct hit *hit,
+                                const struct action *action)
+{
+	struct call_note *note = recall_note(assembler, hit, &action->own);
+	struct followed_call call = {
+		.return_address = number_of(hit, action->return_address),
+		.count = 1,
+		.missed_by = TAPLINE_NONE,
+		.is_awaited = route_awaits(action->own.memo->route,
+		                           number_of(hit, action->return_address_in_file)),
+	};
+	enum beginning beginning = call_beginning(call_of(note), action->body, call.return_address);
+
+	if (beginning == BEGINS_TAIL_CALL) {
+		call_settle(call_of(note), tally_of(assembler, hit));
+		call.count += call_of(note)->count;
+		note->awaited = 0;
+	}
+	if (beginning != BEGINS_NEXT_TURN) {
+		note = keep_hit(assembler, hit, action, beginning == BEGINS_TAIL_CALL);
+		if (!note)
+			return;
+		*call_of(note) = call;
+	}
+	call_enter(call_of(note), action->body, tally_of(assembler, hit));
+	update_awaited(note);
+}
+
+static void follow_call(struct assembler *assembler, const struct hit *hit,
+                        const struct action *action)
+{
+	struct call_note *note = recall_note(assembler, hit, &action->own);
 
 	if (!note)
 		return;
-	struct kept_hit *kept = (struct kept_hit *)note->content;
-	unsigned char *end = (unsigned char *)&kept->captured[count];
-
-	kept->depth = nesting;
-	kept->stack = stack ? *stack : (struct tapline_stack){ 0 };
-	kept->stack.addresses = copy_to(&end, kept->stack.addresses, depth * sizeof(uint64_t));
-	kept->stack.frames = copy_to(&end, kept->stack.frames, depth * sizeof(void *));
-	for (size_t i = 0; i < count; i++) {
-		struct tapline_captured *captured = &kept->captured[i];
-
-		*captured = *TAPLINE_AT(sample->captured, sample->captured_stride, i);
-		captured->bytes = copy_to(&end, captured->bytes, size_of_bytes(captured));
-	}
+	if (action->kind == ACTION_LEAVE)
+		call_leave(call_of(note), action, tally_of(assembler, hit));
+	else
+		call_arrive(call_of(note), action->body, number_of(hit, action->return_address),
+		            tally_of(assembler, hit));
+	update_awaited(note);
 }
 
 /* By the return the function itself has left the stack. */
@@ -232,7 +284,8 @@ static void hide_unchanged(struct assembler *assembler, const struct hit *hit,
 	struct call_note *note =
 		action->begins_call ? NULL : recall_note(assembler, hit, &action->own);
 
-	if (!note && (note = add_note(assembler, hit, &action->own, count * sizeof(uint64_t))))
+	if (!note &&
+	    (note = add_note(assembler, hit, &action->own, count * sizeof(uint64_t), false)))
 		memset(note->content, 0, count * sizeof(uint64_t));
 	uint64_t *shown = note ? (uint64_t *)note->content : NULL;
 
@@ -268,7 +321,8 @@ static void finish_field(const struct hit *hit, const struct action *action, siz
 	}
 }
 
-static void report(struct assembler *assembler, struct hit *hit, const struct action *action)
+static void report(struct assembler *assembler, struct hit *hit, const struct action *action,
+                   struct call_note *entry)
 {
 	const struct tapline_sample *sample = hit->sample;
 	size_t count = action->shapes.count;
@@ -276,18 +330,13 @@ static void report(struct assembler *assembler, struct hit *hit, const struct ac
 		ARENA_ARRAY(&assembler->scratch, struct tapline_value, count);
 	const struct tapline_value **pointers =
 		ARENA_ARRAY(&assembler->scratch, const struct tapline_value *, count);
-	const struct call_note *entry = recall_note(assembler, hit, &action->entry);
 	struct tapline_event event = { sample->record, .address = sample->address,
 		                       .type = &action->event->type, .values = pointers,
 		                       .location = &action->location };
+	struct kept_hit *kept = entry ? (struct kept_hit *)entry->content : NULL;
 
-	if (!entry && action->needs_entry)
-		return;
-	if (entry && (entry->time < assembler->trusted_from ||
-	              sample->record.time > assembler->trusted_until))
-		entry = NULL;
-	const struct kept_hit *kept = entry ? (const struct kept_hit *)entry->content : NULL;
-
+	if (kept)
+		lay_out(kept, action->entry.memo->action->site->captures.count, false);
 	assembler->unpaired += action->entry.memo && !entry && action->point->is_return;
 	hit->finisher.entry =
 		(struct captures){ kept ? kept->captured : NULL, sizeof(*kept->captured) };
@@ -297,27 +346,112 @@ static void report(struct assembler *assembler, struct hit *hit, const struct ac
 	}
 	if (action->own.memo)
 		hide_unchanged(assembler, hit, action, values);
-	if (kept && hit->site->stack_from_entry)
+	if (kept && action->stack_from_entry)
 		event.stack = callers_of(assembler, &kept->stack);
 	else if (action->point->exit && assembler->plan->request.stacks)
 		event.stack = callers_of(assembler, stacks_walk(assembler->stacks, sample));
+	if (kept && action->kind == ACTION_REPORT_FOLLOWED)
+		event.address = kept->address;
 	event.record.size = sizeof(event);
 	event.record.kind = TAPLINE_RECORD_EVENT;
 	assembler->handler(assembler->context, &event, sample);
 }
 
+/* The note of the call that a report is about, or NULL. */
+static struct call_note *entry_of(struct assembler *assembler, const struct hit *hit,
+                                  const struct action *action)
+{
+	struct call_note *entry = recall_note(assembler, hit, &action->entry);
+
+	if (entry && action->kind == ACTION_REPORT_FOLLOWED &&
+	    !call_ends_at(call_of(entry), action->point->exit,
+	                  number_of(hit, action->return_address)))
+		return NULL;
+	return entry;
+}
+
+static bool is_trusted(const struct assembler *assembler, const struct hit *hit,
+                       const struct call_note *entry)
+{
+	return entry && entry->time >= assembler->trusted_from &&
+	       hit->sample->record.time <= assembler->trusted_until;
+}
+
+static bool ends_followed_call(const struct action *action)
+{
+	return action->point->is_return && action->entry.memo && action->entry.memo->route;
+}
+
+static void report_hit(struct assembler *assembler, struct hit *hit, const struct action *action)
+{
+	struct call_note *entry = entry_of(assembler, hit, action);
+
+	if (!entry && action->needs_entry)
+		return;
+	if (!is_trusted(assembler, hit, entry)) {
+		/* With hits missing, it may be the return of quite another function. */
+		if (action->kind != ACTION_REPORT_FOLLOWED)
+			report(assembler, hit, action, NULL);
+		return;
+	}
+	do
+		report(assembler, hit, action, entry);
+	while (ends_followed_call(action) && is_trusted(assembler, hit, entry = entry->outer));
+}
+
+/* After all the reports, since several probes can share a call. */
+static void end_call(struct assembler *assembler, const struct hit *hit,
+                     const struct action *action)
+{
+	struct call_note *entry = entry_of(assembler, hit, action);
+
+	if (!entry)
+		return;
+	if (ends_followed_call(action)) {
+		uint32_t unreported = call_of(entry)->count;
+
+		call_settle(call_of(entry), tally_of(assembler, hit));
+		for (const struct call_note *note = entry; is_trusted(assembler, hit, note);
+		     note = note->outer)
+			unreported--;
+		if (!is_trusted(assembler, hit, entry) && action->kind != ACTION_REPORT_FOLLOWED)
+			unreported--;
+		/* Calls across the start or the end of the trace are not part of it. */
+		if (is_trusted(assembler, hit, entry) || assembler->has_lost)
+			assembler->missed += unreported;
+	}
+	forget(assembler, hit, &action->entry);
+}
+
+static bool goes_its_way(const struct hit *hit, const struct action *action)
+{
+	const struct neighbour *neighbour = &action->neighbour;
+	bool taken = false;
+
+	return !neighbour->branch ||
+	       (hit->site->place.object->arch->jump_is_taken(
+			neighbour->branch, number_of(hit, action->flags), &taken) &&
+	        taken == neighbour->when_taken);
+}
+
 static void act(struct assembler *assembler, struct hit *hit, const struct action *action)
 {
+	if (!goes_its_way(hit, action))
+		return;
 	if (action->guard.memo && recall_note(assembler, hit, &action->guard)) {
 		forget(assembler, hit, &action->guard);
 		return;
 	}
 	if (action->event)
-		report(assembler, hit, action);
+		report_hit(assembler, hit, action);
+	else if (action->kind == ACTION_REMEMBER && action->body)
+		begin_followed_call(assembler, hit, action);
 	else if (action->kind == ACTION_REMEMBER)
-		remember(assembler, hit, action);
+		keep_hit(assembler, hit, action, false);
+	else if (action->kind == ACTION_LEAVE || action->kind == ACTION_ARRIVE)
+		follow_call(assembler, hit, action);
 	else if (action->kind == ACTION_SUPPRESS)
-		add_note(assembler, hit, &action->own, 0);
+		add_note(assembler, hit, &action->own, 0, false);
 	else
 		forget(assembler, hit, &action->own);
 }
@@ -330,22 +464,14 @@ static void take_hit(struct assembler *assembler, const struct tapline_sample *s
 		           { &assembler->scratch, assembler->stacks, &sample->record,
 		             site->place.object,
 		             .hit = { sample->captured, sample->captured_stride } } };
-	const struct recall *ended = NULL;
 
 	if (site->captures.count > 0 && !sample->captured)
 		return;
-	/* The unwinder notes the return address, which the return probe is about to overwrite. */
-	if (site->precedes_return)
-		stacks_walk(assembler->stacks, sample);
-	LIST_EACH (action, &site->actions) {
+	LIST_EACH (action, &site->actions)
 		act(assembler, &hit, *action);
+	LIST_EACH (action, &site->actions)
 		if ((*action)->entry.memo && (*action)->point->is_return)
-			ended = &(*action)->entry;
-	}
-	if (ended && ended->memo->site->nests)
-		unwind_to(assembler, &hit, ended);
-	if (ended)
-		forget(assembler, &hit, ended);
+			end_call(assembler, &hit, *action);
 	arena_reset(&assembler->scratch);
 }
 
@@ -359,9 +485,19 @@ void assembler_feed(struct assembler *assembler, const struct tapline_record *re
 			take_hit(assembler, sample);
 	} else if (record->kind == TAPLINE_RECORD_LOST) {
 		calls_clear(&assembler->calls);
+		assembler->has_lost = true;
 		assembler_trust(assembler, ((const struct tapline_lost *)record)->until,
 		                assembler->trusted_until);
-	} else if (record->kind == TAPLINE_RECORD_FORK && assembler->follows_calls) {
-		calls_add(&assembler->calls, birth_key(record->tid), record->time, 0, true);
+	} else if (record->kind == TAPLINE_RECORD_FORK) {
+		const struct tapline_fork *fork = (const struct tapline_fork *)record;
+
+		/* A new thread has a stack of its own. */
+		calls_begin_thread(&assembler->calls, record->tid,
+		                   fork->parent_pid == record->pid ? TAPLINE_NONE
+		                                                   : fork->parent_tid);
+	} else if (record->kind == TAPLINE_RECORD_EXIT ||
+	           (record->kind == TAPLINE_RECORD_COMM &&
+	            ((const struct tapline_comm *)record)->exec)) {
+		calls_end_program(&assembler->calls, record->tid);
 	}
 }

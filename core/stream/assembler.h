@@ -25,7 +25,7 @@ void assembler_feed(struct assembler *assembler, const struct tapline_record *re
  */
 void assembler_trust(struct assembler *assembler, uint64_t from, uint64_t until);
 
-/* Adds the returns that lack their call, and those that nested deeper than the backend follows. */
+/* Adds the returns that lack their call, and those that could not be seen. */
 void assembler_count(const struct assembler *assembler, struct tapline_totals *totals);
 
 #endif

@@ -2,79 +2,165 @@
 #include "stream/calls.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 
-/* When the recent notes take this much, they become the older ones, and those are dropped. */
-enum { GENERATION_SIZE = 8 << 20, ALLOCATION_OVERHEAD = 64 };
+/* The note itself, the allocator's share and the map's. */
+enum { OVERHEAD = sizeof(struct call_note) + 64 };
 
-static uint64_t subkey_of(struct call_key key)
+static struct map *notes_of(const struct calls *calls, int32_t tid)
 {
-	return (uintptr_t)key.topic * 0x9e3779b97f4a7c15ULL + (uint32_t)key.tid;
-}
-
-static struct call_note *find_in(const struct map *map, struct call_key key)
-{
-	struct call_note *note = map_get(map, key.frame, subkey_of(key));
-
-	return note && note->key.topic == key.topic && note->key.tid == key.tid ? note : NULL;
+	return map_get(&calls->threads, (uint32_t)tid, 0);
 }
 
 struct call_note *calls_find(const struct calls *calls, struct call_key key)
 {
-	struct call_note *note = find_in(&calls->recent, key);
+	const struct map *notes = notes_of(calls, key.tid);
 
-	return note ? note : find_in(&calls->older, key);
+	return notes ? map_get(notes, key.frame, (uintptr_t)key.topic) : NULL;
 }
 
-static void drop_all(struct map *map)
+/* Returns the note that it hid. */
+static struct call_note *free_note(struct calls *calls, struct call_note *note)
 {
-	MAP_EACH (entry, map) {
-		for (struct call_note *note = entry->value, *outer; note; note = outer) {
-			outer = note->outer;
-			free(note);
-		}
-	}
-	map_release(map);
+	struct call_note *outer = note->outer;
+
+	calls->size -= OVERHEAD + note->size;
+	free(note);
+	return outer;
 }
 
 void calls_remove(struct calls *calls, struct call_key key)
 {
-	struct map *map = find_in(&calls->recent, key) ? &calls->recent : &calls->older;
-	struct call_note *note = find_in(map, key);
+	struct map *notes = notes_of(calls, key.tid);
+	struct call_note *note = notes ? map_remove(notes, key.frame, (uintptr_t)key.topic) : NULL;
+	struct call_note *outer = note ? free_note(calls, note) : NULL;
 
-	if (!note)
+	if (outer)
+		map_put(notes, key.frame, (uintptr_t)key.topic, outer);
+}
+
+void calls_remove_all(struct calls *calls, struct call_key key)
+{
+	struct map *notes = notes_of(calls, key.tid);
+
+	for (struct call_note *note = notes ? map_remove(notes, key.frame, (uintptr_t)key.topic)
+	                                    : NULL;
+	     note;)
+		note = free_note(calls, note);
+}
+
+struct sieve {
+	uint64_t up_to; /* notes of this time or older go */
+	bool spares_kernel;
+	bool counts;
+};
+
+static void sift_thread(struct calls *calls, int32_t tid, struct sieve sieve)
+{
+	struct map *notes = notes_of(calls, tid);
+	struct map kept = { 0 };
+
+	if (!notes)
 		return;
-	if (map == &calls->recent)
-		calls->recent_size -= note->size;
-	if (note->outer)
-		map_put(map, key.frame, subkey_of(key), note->outer);
-	else
-		map_remove(map, key.frame, subkey_of(key));
-	free(note);
+	MAP_EACH (entry, notes) {
+		struct call_note *first = entry->value;
+
+		for (struct call_note **link = &first; *link;) {
+			if ((*link)->time > sieve.up_to ||
+			    (sieve.spares_kernel && !(*link)->in_program)) {
+				link = &(*link)->outer;
+				continue;
+			}
+			calls->dropped += sieve.counts ? (*link)->awaited : 0;
+			*link = free_note(calls, *link);
+		}
+		if (first)
+			map_put(&kept, entry->key, entry->subkey, first);
+	}
+	map_release(notes);
+	*notes = kept;
+	if (kept.count == 0)
+		free(map_remove(&calls->threads, (uint32_t)tid, 0));
+}
+
+static void drop_up_to(struct calls *calls, uint64_t time)
+{
+	int32_t *tids = heap_alloc(calls->threads.count, sizeof(*tids));
+	size_t count = 0;
+
+	MAP_EACH (thread, &calls->threads)
+		tids[count++] = (int32_t)thread->key;
+	while (count > 0)
+		sift_thread(calls, tids[--count], (struct sieve){ time, .counts = true });
+	free(tids);
+}
+
+static void make_room(struct calls *calls, uint64_t now)
+{
+	uint64_t oldest = now;
+
+	MAP_EACH (thread, &calls->threads)
+		MAP_EACH (entry, (struct map *)thread->value)
+			for (const struct call_note *note = entry->value; note; note = note->outer)
+				oldest = LESSER(oldest, note->time);
+	for (uint64_t age = (now - oldest) / 2; calls->size > calls->limit / 4 * 3; age /= 2)
+		drop_up_to(calls, age ? now - age : UINT64_MAX);
+}
+
+static struct call_note *new_note(struct calls *calls, int32_t tid, size_t size)
+{
+	if (!notes_of(calls, tid))
+		map_put(&calls->threads, (uint32_t)tid, 0, heap_alloc(1, sizeof(struct map)));
+	calls->size += OVERHEAD + size;
+	return heap_resize(NULL, 1, sizeof(struct call_note) + size);
 }
 
 struct call_note *calls_add(struct calls *calls, struct call_key key, uint64_t time, size_t size,
                             bool replaces)
 {
-	struct call_note *note = heap_resize(NULL, 1, sizeof(*note) + size);
-
 	if (replaces)
-		calls_remove(calls, key);
-	if (calls->recent_size >= GENERATION_SIZE) {
-		drop_all(&calls->older);
-		*calls = (struct calls){ .older = calls->recent };
-	}
-	*note = (struct call_note){ key, time, map_get(&calls->recent, key.frame, subkey_of(key)),
-		                    sizeof(*note) + size + ALLOCATION_OVERHEAD };
-	calls->recent_size += note->size;
-	map_put(&calls->recent, key.frame, subkey_of(key), note);
+		calls_remove_all(calls, key);
+	if (calls->size > calls->limit)
+		make_room(calls, time);
+	struct call_note *note = new_note(calls, key.tid, size);
+
+	*note = (struct call_note){ time, calls_find(calls, key), .size = size };
+	map_put(notes_of(calls, key.tid), key.frame, (uintptr_t)key.topic, note);
 	return note;
+}
+
+void calls_begin_thread(struct calls *calls, int32_t tid, int32_t parent_tid)
+{
+	sift_thread(calls, tid, (struct sieve){ .up_to = UINT64_MAX });
+	const struct map *inherited = notes_of(calls, parent_tid);
+
+	if (!inherited || calls->size > calls->limit)
+		return;
+	MAP_EACH (entry, inherited) {
+		struct call_note *first = NULL;
+		struct call_note **link = &first;
+
+		for (const struct call_note *note = entry->value; note && note->in_program;
+		     note = note->outer) {
+			*link = memcpy(new_note(calls, tid, note->size), note,
+			               sizeof(*note) + note->size);
+			link = &(*link)->outer;
+		}
+		*link = NULL;
+		if (first)
+			map_put(notes_of(calls, tid), entry->key, entry->subkey, first);
+	}
+}
+
+void calls_end_program(struct calls *calls, int32_t tid)
+{
+	sift_thread(calls, tid, (struct sieve){ UINT64_MAX, .spares_kernel = true });
 }
 
 void calls_clear(struct calls *calls)
 {
-	drop_all(&calls->recent);
-	drop_all(&calls->older);
-	calls->recent_size = 0;
+	drop_up_to(calls, UINT64_MAX);
+	map_release(&calls->threads);
 }

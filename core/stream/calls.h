@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Notes on calls under way, by thread and frame. Calls that never return would pile up, so only
- * the most recent are kept.
+ * Notes on calls under way, by thread and frame. Calls that never return could pile up, so beyond
+ * a limit the older half of the notes goes.
  */
 #ifndef STREAM_CALLS_H
 #define STREAM_CALLS_H
@@ -17,25 +17,34 @@ struct call_key {
 };
 
 struct call_note {
-	struct call_key key;
 	uint64_t time;
 	struct call_note *outer; /* one that it hides */
-	size_t size;
+	size_t size;             /* of the content */
+	uint32_t awaited;        /* returns that cannot be seen without it */
+	bool in_program;
 	max_align_t content[];
 };
 
-/* Zeroed, it is empty and ready. */
+/* Set the limit and zero the rest. */
 struct calls {
-	struct map recent, older;
-	size_t recent_size;
+	size_t limit, size; /* in bytes */
+	struct map threads; /* each a map of notes */
+	uint64_t dropped;   /* the returns that were awaited by notes that had to go */
 };
 
 /* Returns a note with `size` bytes of content to fill in. It replaces, or else hides, any other. */
 struct call_note *calls_add(struct calls *calls, struct call_key key, uint64_t time, size_t size,
                             bool replaces);
 struct call_note *calls_find(const struct calls *calls, struct call_key key);
+/* Removes a note, and brings back the one that it hid. */
 void calls_remove(struct calls *calls, struct call_key key);
-/* Forgets all, and frees all. */
+/* Removes the hidden ones too. */
+void calls_remove_all(struct calls *calls, struct call_key key);
+/* A new task is inside no call but, if it has a parent, those of the program that it copies. */
+void calls_begin_thread(struct calls *calls, int32_t tid, int32_t parent_tid);
+/* The thread has left its program, though it may still run in the kernel. */
+void calls_end_program(struct calls *calls, int32_t tid);
+/* Drops all, and frees all. */
 void calls_clear(struct calls *calls);
 
 #endif

@@ -81,19 +81,20 @@ static void check_source(const struct why *why)
 			source->path);
 }
 
-static struct probe_spec *add_probe(struct why *why, const struct probe_spec *like, bool optional)
+static struct probe_spec *add_probe(struct why *why, const struct probe_spec *like,
+                                    enum probe_need need)
 {
 	struct probe_spec *spec = arena_copy(&why->arena, like, sizeof(*like));
 
 	LIST_ADD(&why->arena, &why->probes,
-	         { .spec = spec, .object = why->options.function.object, .optional = optional });
+	         { .spec = spec, .object = why->options.function.object, .need = need });
 	return spec;
 }
 
 static int add_function_probes(struct why *why, struct tapline_error *error)
 {
-	struct probe_spec *call = add_probe(why, why->options.function.spec, false);
-	struct probe_spec *steps = add_probe(why, why->options.function.spec, false);
+	struct probe_spec *call = add_probe(why, why->options.function.spec, PROBE_ESSENTIAL);
+	struct probe_spec *steps = add_probe(why, why->options.function.spec, PROBE_ESSENTIAL);
 	struct probe_spec usual;
 
 	if (spec_parse(&why->arena, "function $params", &usual, error) < 0)
@@ -119,7 +120,7 @@ static int add_inner_probe(struct why *why, struct footstep meaning, const char 
 	if (spec_parse(&why->arena, text, &spec, error) < 0)
 		return -1;
 	spec.point.is_file_address = true;
-	add_probe(why, &spec, true);
+	add_probe(why, &spec, PROBE_OPTIONAL);
 	LIST_ADD(&why->arena, &why->inner_steps, meaning);
 	return 0;
 }

@@ -192,16 +192,15 @@ def test_calls_pair_across_threads_recursion_and_jumps(tapline, compile_c, compi
 
 
 @pytest.mark.parametrize("probe", ["tree%call n", "tree%return"])
-@pytest.mark.parametrize("way_out, counts", [("return 0", "166 hits, 0 lost, 0 missed"),
-                                             ("return leap()", "129 hits, 0 lost, 37 missed")])
-def test_deep_returns_are_seen_or_else_counted(tapline, compile_c, probe, way_out, counts):
-    """A function that can leave by a tail call takes the kernel's return probe, which nests 64 deep."""
+@pytest.mark.parametrize("way_out", ["return 0", "return leap()"])
+def test_deep_returns_are_seen(tapline, compile_c, probe, way_out):
     source = """volatile int sink;
         __attribute__((noipa)) int leap(void) { return 0; }
         __attribute__((noipa)) int tree(int n) { if (n > 0) tree(n - 1); if (n == 2) tree(0); sink = n; WAY_OUT; }
         int main(void) { return tree(99) + tree(63); }
     """
-    assert counts in trace(tapline, build(compile_c, source.replace("WAY_OUT", way_out), "gcc -O2"), probe).stderr
+    program = build(compile_c, source.replace("WAY_OUT", way_out), "gcc -O2")
+    assert "166 hits, 0 lost, 0 missed" in trace(tapline, program, probe).stderr
 
 
 def test_calls_are_never_mispaired_when_events_are_lost(tapline, compile_c):
@@ -247,10 +246,10 @@ def test_an_exception_passes_through_a_traced_call(tapline, compile_c, level):
     assert [(call["n"], call["retval"]) for call in values(found, "careful")] == [(9, -1), (0, 1)]
 
 
-def test_a_return_probe_warns_where_exceptions_can_pass(tapline, compile_c):
+def test_only_a_lasting_return_probe_warns_of_exceptions(tapline, compile_c):
     program = compile_c(THROWING, "-g -O2", cc="g++")
-    assert "exception" in tapline("trace", "--dry-run", "-x", program, "leap%return").stderr
-    assert "exception" not in tapline("trace", "--dry-run", "-x", program, "leap", "risky%return").stderr
+    assert "exception" in tapline("probe", "-x", program, "-D", "leap%return").stderr
+    assert tapline("trace", "--dry-run", "-x", program, "leap%return").stderr == ""
 
 
 INNER_FUNCTIONS = r"""

@@ -292,8 +292,8 @@ UNPROBED = r"""
 volatile int sink, zero;
 __attribute__((noipa)) int permit(void) { return zero; }
 __attribute__((noipa)) int finish(void) { return zero - EIO; }
-/* A uprobe cannot sit on an instruction with a lock prefix. */
-#define LOCKED(value) ({ __asm__ volatile("lock incl sink(%%rip)" ::: "memory"); value; })
+/* A uprobe cannot sit on a lock prefix, nor move past so many of them, nor back before a call. */
+#define LOCKED(value) ({ __asm__ volatile(".rept 17; lock incl sink(%%rip); .endr" ::: "memory"); value; })
 
 __attribute__((noipa)) int work(void)
 {
@@ -301,6 +301,7 @@ __attribute__((noipa)) int work(void)
 
     if (error)
         goto out;
+    permit();
     error = LOCKED(finish());
 out:
     sink = 1;

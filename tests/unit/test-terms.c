@@ -126,12 +126,12 @@ static void any_run_of_bits_is_read_in_either_byte_order(void **state)
 static void calls_that_never_return_are_forgotten(void **state)
 {
 	enum { CALLS = 400000 };
-	struct calls calls = { 0 };
+	struct calls calls = { .limit = 16 << 20 };
 
 	(void)state;
 	for (uint64_t frame = 0; frame < CALLS; frame++)
 		calls_add(&calls, (struct call_key){ &calls, frame, 7 }, frame, 64, true);
-	assert_in_range(calls.recent.count + calls.older.count, CALLS / 20, CALLS / 3);
+	assert_in_range(calls.size, calls.limit / 4, calls.limit + 1024);
 	assert_null(calls_find(&calls, (struct call_key){ &calls, 0, 7 }));
 	assert_null(calls_find(&calls, (struct call_key){ &calls, CALLS - 1, 8 }));
 	assert_int_equal(calls_find(&calls, (struct call_key){ &calls, CALLS - 20000, 7 })->time,

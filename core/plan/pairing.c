@@ -1,0 +1,255 @@
+/* SPDX-License-Identifier: MIT */
+/* Adds the hidden sites that tie a hit to its call: its entry, its guards, and its tail calls. */
+#include "plan/sites.h"
+
+/* For frames and return addresses, which no neighbour's store overwrites. */
+static const struct term *lower_word(struct plan *plan, const struct action *action,
+                                     const struct term *term)
+{
+	struct action reader = { .site = action->site,
+		                 .neighbour.changed_registers =
+		                         action->neighbour.changed_registers };
+
+	return lower_for(plan, &reader,
+	                 term_extend(plan->arena, term,
+	                             8 * object_describe(action->site->object)->arch->word_size,
+	                             false));
+}
+
+static struct spot spot_moved(const struct point *point, uint64_t address)
+{
+	struct spot spot = point->spot;
+
+	spot.address = address;
+	return spot;
+}
+
+const struct term *lower_frame(struct plan *plan, struct action *action, struct spot spot)
+{
+	const struct term *frame = lower_word(plan, action, spot_frame_address(&spot));
+
+	if (frame->kind != TERM_MISSING || !action->neighbour.changed_registers)
+		return frame;
+	/* The frame is the same at a neighbour, but the rule for it may be another. */
+	spot.address = action->neighbour.address;
+	spot.begins_call = false;
+	return lower_word(plan, &(struct action){ .site = action->site },
+	                  spot_frame_address(&spot));
+}
+
+static void add_guard(struct plan *plan, const struct point *point, const struct guard *guard,
+                      const struct memo *memo, bool has_frames)
+{
+	neighbour_list places = point_neighbours(&plan->resolver, point, guard->address);
+
+	if (places.count == 0)
+		LIST_ADD(plan->arena, &places, { .address = guard->address });
+	LIST_EACH (place, &places) {
+		struct action *action =
+			add_action(plan, site_at(plan, point, place->address, false),
+		                   guard->suppresses ? ACTION_SUPPRESS : ACTION_ALLOW, place);
+
+		action->own = (struct recall){
+			memo, has_frames
+				      ? lower_frame(plan, action, spot_moved(point, guard->address))
+				      : term_constant(plan->arena, 0)
+		};
+	}
+}
+
+void add_guards(struct plan *plan, const struct point *point, const guard_list *guards,
+                struct action *guarded, const void *user)
+{
+	struct memo *memo = map_get(&plan->guard_memos, (uintptr_t)guards, (uintptr_t)user);
+	bool has_frames = true;
+
+	LIST_EACH (guard, guards) {
+		struct spot spot = spot_moved(point, guard->address);
+
+		has_frames &= spot_frame_address(&spot)->kind != TERM_MISSING;
+	}
+	if (!memo) {
+		memo = ARENA_NEW(plan->arena, struct memo);
+		map_put(&plan->guard_memos, (uintptr_t)guards, (uintptr_t)user, memo);
+		LIST_EACH (guard, guards)
+			add_guard(plan, point, guard, memo, has_frames);
+	}
+	guarded->guard = (struct recall){
+		memo, has_frames ? lower_frame(plan, &(struct action){ .site = guarded->site },
+		                               spot_moved(point, guarded->site->place.address))
+				 : term_constant(plan->arena, 0)
+	};
+}
+
+bool has_partial_registers(const struct point *point)
+{
+	const struct tapline_object *object = object_describe(point->spot.object);
+
+	return point->is_return && object->kind != TAPLINE_OBJECT_PROGRAM &&
+	       (object->arch->flags & TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS);
+}
+
+/* Where a return has no stack pointer, the registers that a call preserves tell calls apart. */
+static const struct term *fingerprint(struct plan *plan, const struct tapline_arch *arch)
+{
+	const struct term *hash = term_constant(plan->arena, 0);
+
+	for (uint32_t i = 0; i < arch->register_count; i++)
+		if (tapline_register_at(arch, i)->roles & TAPLINE_REGISTER_PRESERVED)
+			hash = term_with(
+				plan->arena, TERM_MULTIPLY,
+				term_binary(plan->arena, TERM_ADD, hash,
+			                    term_extend(plan->arena, term_register(plan->arena, i),
+			                                8 * arch->word_size, false)),
+				0x9e3779b97f4a7c15ULL);
+	return hash;
+}
+
+/* Where a call that has just begun in this frame will return to. */
+static const struct term *return_address(struct plan *plan, const struct tapline_arch *arch,
+                                         const struct term *frame)
+{
+	int link = tapline_register_with_role(arch, TAPLINE_REGISTER_LINK);
+
+	if (link != TAPLINE_NONE)
+		return term_register(plan->arena, (uint32_t)link);
+	return term_load(plan->arena,
+	                 term_with(plan->arena, TERM_ADD, frame, -(uint64_t)arch->word_size),
+	                 arch->word_size, false);
+}
+
+static struct action *add_step(struct plan *plan, const struct memo *memo, enum action_kind kind,
+                               struct body *body, const struct neighbour *place,
+                               int64_t frame_offset)
+{
+	const struct tapline_arch *arch = object_describe(body->object)->arch;
+	struct action *action = add_action(
+		plan, site_in(plan, body->object, body->start, place->address, false), kind, place);
+
+	action->body = body;
+	action->own = (struct recall){
+		memo, lower_word(plan, action, stack_pointer_plus(plan->arena, arch, frame_offset))
+	};
+	return action;
+}
+
+static void follow_body(struct plan *plan, const struct memo *memo, struct body *body)
+{
+	const struct tapline_arch *arch = object_describe(body->object)->arch;
+	struct neighbour place;
+
+	LIST_EACH (call, &body->tail_calls) {
+		place = neighbour_on_way(plan->arena, body->object, body->start, call->node,
+		                         call->is_jump);
+		add_step(plan, memo, ACTION_LEAVE, body, &place, arch->entry_frame_offset)
+			->tail_call = call;
+	}
+	if (body == memo->route->bodies.items[0])
+		return;
+	neighbour_ahead(body->object, body->flow, body->start, body->start, &place);
+	struct action *arrival =
+		add_step(plan, memo, ACTION_ARRIVE, body, &place, arch->entry_frame_offset);
+
+	arrival->return_address = lower_word(
+		plan, arrival,
+		return_address(plan, arch,
+	                       stack_pointer_plus(plan->arena, arch, arch->entry_frame_offset)));
+}
+
+static void follow_route(struct plan *plan, struct memo *memo, const struct route *route,
+                         const struct spot *entry)
+{
+	struct action *remember = memo->action;
+	const struct term *caller =
+		return_address(plan, spot_arch(entry), spot_frame_address(entry));
+	const struct term *base =
+		term_make(plan->arena, (struct term){ TERM_ADDRESS, .object = entry->object });
+
+	memo->route = route;
+	remember->body = route->bodies.items[0];
+	remember->return_address = lower_word(plan, remember, caller);
+	if (route->return_addresses.count > 0)
+		remember->return_address_in_file = lower_word(
+			plan, remember, term_binary(plan->arena, TERM_SUBTRACT, caller, base));
+	/* A loop back to the start is followed as the other jumps are. */
+	if (entry->address == remember->body->start)
+		remember->guard.memo = NULL;
+	LIST_EACH (body, &route->bodies)
+		follow_body(plan, memo, *body);
+	LIST_EACH (reset, &route->resets)
+		add_step(plan, memo, ACTION_ALLOW, remember->body,
+		         &(struct neighbour){ .address = *reset }, 0);
+}
+
+/* NULL if the entry cannot be probed. */
+static struct memo *remember_entry(struct plan *plan, const struct point *point,
+                                   const struct spot *entry)
+{
+	uint64_t address = point_arming_address(point, entry->address, false);
+	struct neighbour place = { .address = address };
+	bool by_registers = has_partial_registers(point);
+
+	if (!is_safe_site(entry->object, point->start, address) &&
+	    !neighbour_ahead(entry->object, point_flow(&plan->resolver, point, address),
+	                     point->start, address, &place))
+		return NULL;
+	struct site *site = site_at(plan, point, place.address, false);
+	struct memo *memo = by_registers ? &site->by_registers : &site->by_frame;
+
+	if (site->refusal || memo->action)
+		return site->refusal ? NULL : memo;
+	struct action *action = memo->action = add_action(plan, site, ACTION_REMEMBER, &place);
+	const guard_list *guards =
+		entry->instance ? guards_of_entry(&plan->resolver, entry->instance->function,
+	                                          entry->address)
+				: NULL;
+
+	action->is_at_start = address == point_arming_address(point, point->start, false);
+	action->own.memo = memo;
+	action->own.frame = by_registers
+	                            ? lower_for(plan, action, fingerprint(plan, spot_arch(entry)))
+	                            : lower_frame(plan, action, *entry);
+	if (guards)
+		add_guards(plan, point, guards, action, memo);
+	return memo;
+}
+
+static const struct term *frame_of_report(struct plan *plan, struct action *report)
+{
+	const struct point *point = report->point;
+	const struct tapline_arch *arch = spot_arch(&point->spot);
+
+	if (has_partial_registers(point))
+		return lower_for(plan, report, fingerprint(plan, arch));
+	if (!point->is_return)
+		return lower_frame(plan, report, point->spot);
+	return lower_word(plan, report,
+	                  point->exit ? point->exit->frame
+	                              : stack_pointer_plus(plan->arena, arch, 0));
+}
+
+const struct term *pair_with_entry(struct plan *plan, struct action *report)
+{
+	const struct point *point = report->point;
+	struct spot entry = point->is_return ? point->spot : spot_moved(point, point->start);
+
+	if (report->entry.memo)
+		return NULL;
+	const struct term *frame = frame_of_report(plan, report);
+
+	if (frame->kind == TERM_MISSING)
+		return frame;
+	entry.begins_call = true;
+	struct memo *memo = remember_entry(plan, point, &entry);
+
+	if (!memo)
+		return term_unavailable(plan->arena, "the function's entry cannot be probed");
+	if (point->route && point->route->is_followed && !memo->route)
+		follow_route(plan, memo, point->route, &entry);
+	if (point->exit && !point->exit->body)
+		report->return_address = lower_word(
+			plan, report,
+			term_of_role(plan->arena, spot_arch(&entry), TAPLINE_REGISTER_PC));
+	report->entry = (struct recall){ memo, frame };
+	return NULL;
+}

@@ -1,0 +1,48 @@
+"""A probe on an instruction that cannot take one moves to a neighbour, and shows only what is the same there."""
+
+import pytest
+from hits import events, trace, values
+
+# Uprobes cannot step an instruction with a lock prefix. Each function gets n in %edi, and has one at its label.
+SOURCE = r"""
+int counter;
+int ahead(int), behind(int), either(int), stuck(int);
+#define FUNCTION(name, code) \
+    asm(".text; .globl " #name "; .type " #name ", @function;" #name ": " code "; .size " #name ", . - " #name)
+FUNCTION(ahead, "lock incl counter(%rip); lea 1(%rdi), %eax; ret");
+FUNCTION(behind, "mov $5, %esi; lock incl counter(%rip); 1: lea 1(%rdi), %eax; ret; jmp 1b; test %eax, %eax");
+FUNCTION(either, "test $1, %dil; jz 1f; lock incl counter(%rip); 1: mov %edi, %eax; ret");
+FUNCTION(stuck, "1: lock incl counter(%rip); 2: dec %edi; js 3f; jz 2b; jmp 1b; 3: xor %eax, %eax; ret");
+int main(void)
+{
+    for (int n = 0; n < 4; n++)
+        ahead(n), behind(n), either(n), stuck(0);
+    return counter != 14;
+}
+"""
+
+
+@pytest.fixture
+def program(compile_c):
+    return compile_c(SOURCE, "-O2")
+
+
+def test_an_entry_moves_ahead_and_withholds_memory(tapline, program):
+    found = events(tapline, program, "ahead n=%di:s32 c=@counter:s32", "whole=ahead%call n=%di:s32 r=$retval:s32")
+    assert values(found, "ahead") == [{"n": n, "c": "unavailable"} for n in range(4)]
+    assert [(call["n"], call["r"]) for call in values(found, "whole")] == [(n, n + 1) for n in range(4)]
+
+
+def test_a_site_moves_back_and_withholds_the_register_that_is_set_there(tapline, program):
+    found = events(tapline, program, "behind+5 n=%di:s32 five=%si:s32 c=@counter:s32")
+    assert values(found, "behind") == [{"n": n, "five": "unavailable", "c": c} for n, c in enumerate([1, 4, 8, 11])]
+
+
+def test_a_site_on_a_branch_counts_only_the_way_that_was_meant(tapline, program):
+    assert values(events(tapline, program, "either+6 n=%di:s32"), "either") == [{"n": 1}, {"n": 3}]
+
+
+def test_a_site_without_a_neighbour_is_refused_but_ends_no_trace_of_others(tapline, program):
+    assert "cannot probe stuck" in trace(tapline, program, "stuck", status=1).stderr
+    both = trace(tapline, program, "stuck", "either").stderr
+    assert "stuck is not traced" in both and "4 hits" in both
