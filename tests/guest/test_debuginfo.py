@@ -37,6 +37,8 @@ def test_btf_names_parameters_members_and_results(bare):
 
 @pytest.mark.guests(*WITH_BTF)
 def test_btf_of_a_module(bare):
+    if bare.kernel.version < (5, 11):
+        pytest.skip("modules have BTF only from Linux 5.11 on")
     bare.run("rmmod loop", status=None)
     before = trace(bare, "-m", "loop", "loop_add i", "--", "modprobe", "loop", "max_loop=2")
     assert [row["i"] for row in before.csv()] == ["0", "1"]

@@ -58,10 +58,12 @@ def test_missed_returns_are_counted_exactly(stress):
     stress("sleepers")
 
 
-def test_survives_probes_on_what_the_handlers_call(stress):
+def test_survives_probes_on_what_the_handlers_call(guest, stress):
     armed = stress("probe " + " ".join(CALLED_AT_A_HIT)).lines
     assert {"copy_from_kernel_nofault", "__kernel_text_address", "try_to_wake_up"} <= set(armed)
-    assert not {"get_kprobe", "pre_handler_kretprobe", "ktime_get_mono_fast_ns"} & set(armed)
+    assert not {"get_kprobe", "pre_handler_kretprobe"} & set(armed)
+    # It is notrace, but not in the oldest kernels.
+    assert ("ktime_get_mono_fast_ns" in armed) == (guest.kernel.version < (5, 15))
 
 
 @pytest.fixture

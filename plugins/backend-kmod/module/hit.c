@@ -9,6 +9,8 @@
 
 #include "trace.h"
 
+#define MOST_PROBES_AT_AN_ADDRESS 256
+
 static bool is_running(const struct trace *trace)
 {
 	return READ_ONCE(trace->state) == TRACE_RUNNING;
@@ -132,19 +134,47 @@ int hit_call_awaited(struct kretprobe_instance *instance, struct pt_regs *regs)
 int hit_return(struct kretprobe_instance *instance, struct pt_regs *regs)
 {
 	const struct site *site = site_of(instance);
+	struct pt_regs __maybe_unused returned;
 
 	if (!site || !is_wanted(site->trace))
 		return 0;
-#if LINUX_BEFORE(5, 16)
-	{
-		/* A copy, since on ARM the program counter's slot is the caller's stack. */
-		struct pt_regs returned = *regs;
-
-		instruction_pointer_set(&returned, (unsigned long)instance->ret_addr);
-		handle(site, &returned);
-	}
-#else
-	handle(site, regs);
+#if LINUX_BEFORE(5, 16) && !defined(CONFIG_KRETPROBE_ON_RETHOOK)
+	/* The program counter is still the trampoline's. On ARM its slot is the caller's stack. */
+	returned = *regs;
+	regs = &returned;
+	instruction_pointer_set(regs, (unsigned long)instance->ret_addr);
 #endif
+	this_cpu_ptr(site->trace->rings)->in_return = true;
+	handle(site, regs);
+	this_cpu_ptr(site->trace->rings)->in_return = false;
 	return 0;
+}
+
+#if LINUX_BEFORE(5, 14)
+/*
+ * These kernels count each fault in a handler as a miss, and then call this. Except in a return's
+ * handler, they count it for every probe at the address. Those form a ring, which this probe may
+ * just have left, so the walk has a bound.
+ */
+static int note_fault(struct kprobe *probe, struct pt_regs *regs, int trap)
+{
+	struct site *site = container_of(probe, struct site, probe.kp);
+	int left = this_cpu_ptr(site->trace->rings)->in_return ? 1 : MOST_PROBES_AT_AN_ADDRESS;
+	struct kprobe *each = probe;
+
+	do {
+		if (each->fault_handler == note_fault)
+			atomic_long_inc(&container_of(each, struct site, probe.kp)->faults);
+		each = list_entry_rcu(each->list.next, struct kprobe, list);
+	} while (each != probe && --left > 0);
+	return 0;
+}
+#endif
+
+void hit_watch_faults(struct site *site)
+{
+	atomic_long_set(&site->faults, 0);
+#if LINUX_BEFORE(5, 14)
+	WRITE_ONCE(site->probe.kp.fault_handler, note_fault);
+#endif
 }

@@ -30,7 +30,7 @@ static LIST_HEAD(traces);
 
 static void find_regions(const struct module *module, struct region *code, struct region *constants)
 {
-#if !LINUX_BEFORE(6, 4)
+#ifdef for_each_mod_mem_type /* from 6.4 on, and wherever that was backported */
 	*code = (struct region){ module->mem[MOD_TEXT].base, module->mem[MOD_TEXT].size };
 	*constants = (struct region){ module->mem[MOD_RODATA].base, module->mem[MOD_RODATA].size };
 #else
@@ -44,7 +44,7 @@ static void find_regions(const struct module *module, struct region *code, struc
 /* What stays of a module after init is in a few blocks, each laid out alike at every load. */
 static struct region block_of(const struct module *module, unsigned int index)
 {
-#if !LINUX_BEFORE(6, 4)
+#ifdef for_each_mod_mem_type
 	if (index < MOD_INIT_TEXT)
 		return (struct region){ module->mem[index].base, module->mem[index].size };
 #else

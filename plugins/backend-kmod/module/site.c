@@ -172,6 +172,7 @@ void site_register(struct site *site, struct module *module)
 		                             ? start
 		                             : (unsigned long)probe->addr;
 	}
+	hit_watch_faults(site);
 	site->registered = true;
 	site->module = module;
 	site->missed_before_start = 0;
@@ -179,11 +180,17 @@ void site_register(struct site *site, struct module *module)
 		enable(site);
 }
 
+static long missed_ever(const struct site *site)
+{
+	return READ_ONCE(site->probe.kp.nmissed) - atomic_long_read(&site->faults);
+}
+
+/* The kernel's count takes no lock, so it can fall behind that of the faults. */
 static u64 missed_hits(const struct site *site)
 {
 	if (!site->registered || site->trace->state < TRACE_RUNNING)
 		return 0;
-	return READ_ONCE(site->probe.kp.nmissed) - site->missed_before_start;
+	return max(missed_ever(site) - site->missed_before_start, 0L);
 }
 
 static bool is_within(const struct site *site, const struct module *module)
@@ -225,7 +232,7 @@ void sites_start(struct trace *trace)
 	struct site *site;
 
 	list_for_each_entry(site, &trace->sites, link) site->missed_before_start =
-		READ_ONCE(site->probe.kp.nmissed);
+		missed_ever(site);
 }
 
 u64 sites_missed_hits(const struct trace *trace)

@@ -29,6 +29,7 @@ struct ring {
 	u32 head;
 	bool writing;
 	bool return_awaited; /* set by the entry handler of a return probe */
+	bool in_return;      /* the handler that runs is a return's */
 	u64 lost;
 	u64 missed_returns;
 	u64 missed_hits;
@@ -92,7 +93,8 @@ struct site {
 	struct module *module;        /* that it is registered in */
 	bool registered;
 	bool enabled;
-	unsigned long missed_before_start;
+	atomic_long_t faults; /* that the kernel has counted as misses */
+	long missed_before_start;
 	struct list_head link;
 };
 
@@ -144,6 +146,7 @@ int hit_instruction(struct kprobe *probe, struct pt_regs *regs);
 int hit_call(struct kprobe *probe, struct pt_regs *regs);
 int hit_call_awaited(struct kretprobe_instance *instance, struct pt_regs *regs);
 int hit_return(struct kretprobe_instance *instance, struct pt_regs *regs);
+void hit_watch_faults(struct site *site);
 
 /* stack.c */
 u32 stack_max_size(const struct site *site);
