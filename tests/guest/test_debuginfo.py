@@ -107,7 +107,7 @@ def test_a_label_in_thumb_code_is_refused(tapline, kernel, compile_c):
 def test_code_and_debuginfo_in_two_files(guest, stripped, tmp_path):
     """As on Arch and SUSE. The stripped file is the first that tapline comes to."""
     run("objcopy", "--only-keep-debug", guest.kernel.vmlinux, tmp_path / "dwarf")
-    probes = "tapline probe -D 'path_openat;*error*' -D 'vfs_read count'"
+    probes = "tapline probe -s /usr/src/linux -D 'path_openat;*error*' -D 'vfs_read count'"
     whole = guest.run(probes).stdout
     split = guest.run(f"""unshare -m sh -ec "mount -t tmpfs none /usr/lib/debug; cd /usr/lib/debug; mkdir boot
         ln -s {stripped} vmlinux; ln -s {tmp_path}/dwarf boot/vmlinux-$(uname -r).debug; {probes}" """)

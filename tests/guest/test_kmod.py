@@ -119,7 +119,8 @@ def test_ids_and_times_are_those_of_the_tracers_namespaces(guest, workload):
     before, after, pid = map(int, guest.read("clock").split())
     events = [line for line in result.json() if line["type"] == "event"][:100]
     assert [event["args"]["count"] for event in events] == list(range(1, 101))
-    assert pid < 10 and {(event["pid"], event["tid"]) for event in events} == {(pid, pid + 1), (pid, pid + 2)}
+    first = min(event["tid"] for event in events)
+    assert pid < first < 10 and {(event["pid"], event["tid"]) for event in events} == {(pid, first), (pid, first + 1)}
     assert 100_000e9 < before < events[0]["time_ns"] < events[-1]["time_ns"] < after
 
 

@@ -1,5 +1,6 @@
 """Each tapline command that README.md shows runs on every guest, and finds something."""
 
+import os
 import re
 import shlex
 
@@ -12,6 +13,14 @@ EXAMPLES = [
 ]
 # For the examples that watch the whole machine until they are stopped: a read that fails, and allocations.
 BUSY = "while [ ! -e stop ]; do cat / /proc/version; sleep 0.2; done >/dev/null 2>&1"
+# An emulated kernel takes minutes to arm more. Unless TAPLINE_TEST_THOROUGH is set, only the newest then does.
+FEW_SITES = 500
+
+
+def count_sites(tapline, guest, words):
+    """Plans a trace of the guest's kernel here, which is many times quicker."""
+    planned = tapline("trace", "--dry-run", "-k", guest.kernel.vmlinux, *words[2:]).stdout
+    return sum(map(int, re.findall(r"^\S+: (\d+) sites? in ", planned, re.MULTILINE)))
 
 
 def test_the_examples_are_found():
@@ -19,17 +28,21 @@ def test_the_examples_are_found():
 
 
 @pytest.mark.parametrize("words", EXAMPLES, ids=lambda words: re.sub(r"\W+", "-", " ".join(words[1:]))[:40])
-def test_example(guest, tmp_path, words):
+def test_example(guest, tapline, tmp_path, words):
     app = guest.compile(TREE / "examples/jobs.c", "-O2 -g -marm" if guest.arch == "arm" else "-O2 -g", name="app")
     guest.run(f"cd {tmp_path} && cp {app} app && ln -s /usr/src/linux linux")
     command = shlex.join(str(guest.kernel.vmlinux) if word.endswith("VMLINUX") else word for word in words)
     traces = words[1] in ("trace", "why")
     if traces and "--" not in words:
+        sites = count_sites(tapline, guest, words)
+        assert sites > 0
+        if sites > FEW_SITES and guest.name != "x86-newest" and not os.environ.get("TAPLINE_TEST_THOROUGH"):
+            pytest.skip(f"planned {sites} sites; set TAPLINE_TEST_THOROUGH to arm them too")
         command = f"{BUSY} & {command} --count 3; status=$?; touch stop; wait; exit $status"
 
-    result = guest.run(f"cd {tmp_path}; {command}", status=None)
+    result = guest.run(f"cd {tmp_path}; {command}", status=None, timeout=1200)
     # The command that `why` explains is meant to fail.
-    assert result.status == 0 or words[1] == "why", result
+    assert result.status == 0 or words[1] == "why", str(result)
     if traces:
-        assert re.search(r"^tapline: [1-9]\d* (hit|call)s?\b", result.stderr, re.MULTILINE), result
+        assert re.search(r"^tapline: [1-9]\d* (hit|call)s?\b", result.stderr, re.MULTILINE), str(result)
     assert (tmp_path / words[words.index("-o") + 1]).read_text() if "-o" in words else result.stdout

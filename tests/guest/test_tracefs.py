@@ -224,7 +224,7 @@ def test_refused_sites_are_told_by_reason(guest):
 
 
 def test_many_sites_share_few_events(guest):
-    result = guest.run(f"{SHELL}begin -a 'do_sys_ftruncate:* $vars'; cat {TRACING}/kprobe_events >&2; end")
+    result = guest.run(f"{SHELL}begin -a 'vfs_fallocate:* $params'; cat {TRACING}/kprobe_events >&2; end")
     events = Counter(re.findall(r"^[pr]\d*:(\S+)", result.stderr, re.MULTILINE))
     assert sum(events.values()) >= 8 and len(events) <= 3
 

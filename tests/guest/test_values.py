@@ -63,16 +63,17 @@ def test_the_first_example(guest):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_values_read_as_a_person_would(guest, workload, backend):
+    short_name = "d_iname" if guest.kernel.version < (6, 14) else "d_shortname.string"
     probes = [
         "vfs_read%call count",
         "tcp_v4_connect ((struct sockaddr_in *)uaddr)->sin_port ((struct sockaddr_in *)uaddr)->sin_addr:ipv4"
         " sk->__sk_common.skc_prot->name sk->__sk_common.skc_prot->close init_task.comm",
-        "do_truncate length dentry->d_iname:string",
+        f"do_truncate length short=dentry->{short_name}:string",
     ]
     text = guest.tapline("trace", "-b", backend, *probes, "--", workload).stdout
     assert "vfs_read(count=10) = -EISDIR" in text
     assert 'sin_port=8080 sin_addr="127.0.0.1" name="TCP" close=tcp_close comm="swapper/0"' in text
-    assert 'length=4321 d_iname="known"' in text
+    assert 'length=4321 short="known"' in text
 
 
 def ftruncate_source(kernel):

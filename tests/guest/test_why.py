@@ -24,10 +24,11 @@ def trail(guest, function, command, error, backend="tracefs"):
 
 
 def test_ftruncate_of_a_device(guest):
-    result = guest.run("tapline why -s /usr/src/linux do_sys_ftruncate -- truncate -s 1 /dev/null", status=1)
+    function = "do_sys_ftruncate" if guest.kernel.version < (7, 0) else "ksys_ftruncate"
+    result = guest.run(f"tapline why -s /usr/src/linux {function} -- truncate -s 1 /dev/null", status=1)
     assert "length=1" in result.stdout and "= -EINVAL" in result.stdout
     last = result.lines[-1]
-    if guest.name.endswith("6.12"):
+    if guest.kernel.version >= (6, 12):
         # Here the test has moved one level down.
         assert "do_ftruncate() returned -EINVAL" in last
         last = " ".join(trail(guest, "do_ftruncate", "truncate -s 1 /dev/null", errno.EINVAL, "kmod")[-1])
