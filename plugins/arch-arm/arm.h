@@ -11,6 +11,21 @@ enum { ARM_THUMB_FP = 7, ARM_FP = 11, ARM_SP = 13, ARM_LR = 14, ARM_PC = 15 };
 enum { ARM64_FP = 29, ARM64_LR = 30, ARM64_SP = 31, ARM64_PC = 32 };
 
 #define ARM_THUMB_BIT UINT64_C(1)
+#define ARM64_NOP 0xd503201fU
+
+static inline const char *mapping_symbol_of(const struct tapline_code *code)
+{
+	return code->size > offsetof(struct tapline_code, mapping_symbol) ? code->mapping_symbol
+	                                                                  : NULL;
+}
+
+/* A label without a type has no Thumb bit. */
+static inline bool arm_is_thumb(const struct tapline_code *code)
+{
+	const char *mark = mapping_symbol_of(code);
+
+	return (code->symbol_value & ARM_THUMB_BIT) || (mark && mark[0] && mark[1] == 't');
+}
 
 static inline uint32_t bit_field(uint32_t word, unsigned lowest, unsigned count)
 {

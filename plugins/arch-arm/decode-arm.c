@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What an ARM or Thumb instruction does to the flow of control, and whether it may be probed. */
-#include <errno.h>
-
+/* What an ARM or Thumb instruction does to the flow of control. */
 #include "arch-arm/arm.h"
 
 enum { ALWAYS = 14, UNCONDITIONAL = 15 };
@@ -198,24 +196,10 @@ static void classify_wide(uint32_t word, uint64_t pc, struct tapline_instruction
 		instruction->flow = flow_of_load(bit_field(word, 16, 4)); /* ldm or ldr, of pc */
 }
 
-static const char *mapping_symbol_of(const struct tapline_code *code)
-{
-	return code->size > offsetof(struct tapline_code, mapping_symbol) ? code->mapping_symbol
-	                                                                  : NULL;
-}
-
-/* A label without a type has no Thumb bit. */
-static bool is_thumb(const struct tapline_code *code)
-{
-	const char *mark = mapping_symbol_of(code);
-
-	return (code->symbol_value & ARM_THUMB_BIT) || (mark && mark[0] && mark[1] == 't');
-}
-
 bool arm_decode(const struct tapline_code *code, struct tapline_instruction *instruction)
 {
 	struct tapline_cursor cursor = tapline_cursor_over(code->bytes, code->length, false);
-	bool thumb = is_thumb(code);
+	bool thumb = arm_is_thumb(code);
 	uint32_t first = (uint32_t)tapline_take_unsigned(&cursor, thumb ? 2 : 4);
 
 	if (!thumb)
@@ -235,7 +219,7 @@ bool arm_jump_slot(const struct tapline_code *code, uint64_t *slot)
 	uint32_t address = (uint32_t)code->address + 8;
 	size_t offset = 0;
 
-	if (is_thumb(code))
+	if (arm_is_thumb(code))
 		return false;
 	for (uint32_t add = 0xe28fc000; (word_at(code, offset) & ~0xfffU) == add;
 	     add = 0xe28cc000) {
@@ -262,49 +246,4 @@ bool arm_ends_with_call(const struct tapline_code *code)
 			return true;
 	}
 	return false;
-}
-
-/*
- * The kernel's trap takes a spinlock before it looks for the probe, and its blacklist omits that.
- */
-static bool is_needed_by_trap(const char *name)
-{
-	static const char *const starts[] = {
-		"_raw_spin_lock_irqsave", "_raw_spin_unlock_irqrestore",
-		"do_raw_spin_",           "preempt_count_",
-		"lock_acquire",           "lock_release"
-	};
-
-	for (size_t i = 0; name && i < sizeof(starts) / sizeof(starts[0]); i++)
-		if (strncmp(name, starts[i], strlen(starts[i])) == 0)
-			return true;
-	return false;
-}
-
-int arm_check_site(const struct tapline_code *code, struct tapline_error *error)
-{
-	bool thumb = is_thumb(code);
-
-	/* The kernel would accept the site, and write an ARM breakpoint over the Thumb code. */
-	if (thumb && !code->in_kernel) {
-		tapline_error_set(error, ENOTSUP,
-		                  "this is Thumb code, and the kernel's uprobes support only ARM "
-		                  "code: a probe would never fire, and could corrupt the program");
-		return tapline_fail_hint(error, "build the program with -marm");
-	}
-	if (code->in_kernel && is_needed_by_trap(code->symbol_name))
-		return tapline_fail(
-			error, ENOTSUP,
-			"the kernel's trap handler runs this code, so a probe would hang it");
-	const char *mark = mapping_symbol_of(code);
-
-	if (mark && !code->in_kernel && (!mark[0] || mark[1] != 'a'))
-		return tapline_fail(error, ENOTSUP,
-		                    "no symbol says that this is ARM code, and a probe would "
-		                    "corrupt Thumb code or data");
-	if (code->address % (thumb ? 2 : 4))
-		return tapline_fail(error, EINVAL,
-		                    "not an instruction boundary: %s instructions take %s bytes",
-		                    thumb ? "Thumb" : "ARM", thumb ? "2 or 4" : "4");
-	return 0;
 }

@@ -1,10 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* What an A64 instruction does to the flow of control, and whether a probe may sit on it. */
-#include <errno.h>
-
+/* What an A64 instruction does to the flow of control. */
 #include "arch-arm/arm.h"
-
-#define NOP 0xd503201fU
 
 static enum tapline_flow flow_through_register(uint32_t word)
 {
@@ -44,7 +40,7 @@ static void classify(uint32_t word, uint64_t address, struct tapline_instruction
 		instruction->flow = TAPLINE_FLOW_TRAP;
 	} else if ((word & 0xffffff3f) == 0xd503241f) { /* bti */
 		instruction->flow = TAPLINE_FLOW_LANDING;
-	} else if (word == NOP) {
+	} else if (word == ARM64_NOP) {
 		instruction->flow = TAPLINE_FLOW_NOP;
 	}
 }
@@ -147,32 +143,4 @@ bool arm64_ends_with_call(const struct tapline_code *code)
 		return false;
 	classify(word_at(code, code->length - 4), 0, &instruction);
 	return instruction.flow == TAPLINE_FLOW_CALL;
-}
-
-/* A kernel function starts with two nops, after any `bti`. The second becomes ftrace's call. */
-static bool is_ftrace_site(const struct tapline_code *code)
-{
-	uint64_t offset = code->address - code->symbol_value;
-
-	if (code->length == 0)
-		return offset == 4;
-	return (offset == 4 || offset == 8) && word_at(code, 0) == NOP && word_at(code, 4) != NOP;
-}
-
-int arm64_check_site(const struct tapline_code *code, struct tapline_error *error)
-{
-	if (code->address % 4)
-		return tapline_fail(error, EINVAL,
-		                    "not an instruction boundary: arm64 instructions take 4 bytes");
-	if (code->in_kernel && is_ftrace_site(code)) {
-		tapline_error_set(error, EINVAL, "arm64 keeps this instruction for ftrace's call");
-		return tapline_fail_hint(error,
-		                         "probe the function's start, or 4 bytes further on");
-	}
-	/* The trap clears the exclusive monitor, so the loop around the store would never end. */
-	if ((word_at(code, 0) & 0x3fa00000) == 0x08000000) {
-		tapline_error_set(error, ENOTSUP, "an exclusive load or store cannot be probed");
-		return tapline_fail_hint(error, "probe before or after the atomic sequence");
-	}
-	return 0;
 }

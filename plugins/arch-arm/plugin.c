@@ -105,6 +105,7 @@ static const struct tapline_arch arm_arch = {
 	.step_over_signal = arm_step_over_signal,
 	.ends_with_call = arm_ends_with_call,
 	.chain_holds_at_start = arm_chain_holds_at_start,
+	.exception_entry_size = 8,
 };
 
 static const struct tapline_arch arm64_arch = {

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What an instruction does to the flow of control, and whether a probe may sit on it. */
-#include <errno.h>
-
+/* What an instruction does to the flow of control. */
 #include "arch-x86/effects.h"
 #include "arch-x86/encoding.h"
 #include "arch-x86/x86.h"
@@ -168,32 +166,6 @@ bool x86_jump_is_taken(const struct tapline_code *code, uint64_t flags, bool *ta
 	return true;
 }
 
-/* The kernel emulates jumps, calls and nop, and knows them by this byte alone. */
-static bool passes_for_a_branch(uint8_t opcode)
-{
-	return (opcode & 0xf0) == 0x70 || opcode == 0x90 || opcode == 0xe8 || opcode == 0xe9 ||
-	       opcode == 0xeb;
-}
-
-static int check_site(const struct tapline_code *code, bool long_mode, struct tapline_error *error)
-{
-	struct x86_encoding encoding;
-
-	/* The kernel checks its own sites at once, but a program's only when it is mapped. */
-	if (code->in_kernel || !x86_split(code->bytes, code->length, long_mode, &encoding))
-		return 0;
-	if (encoding.vector && passes_for_a_branch(encoding.opcode))
-		tapline_error_set(error, ENOTSUP,
-		                  "a uprobe would make the program skip this AVX instruction");
-	else if (encoding.lock || encoding.flat_segment)
-		tapline_error_set(error, ENOTSUP,
-		                  "a uprobe never fires on an instruction with a %s prefix",
-		                  encoding.lock ? "lock" : "segment");
-	else
-		return 0;
-	return tapline_fail_hint(error, "probe a neighbouring instruction, as FUNCTION+OFFSET");
-}
-
 /* Code cannot be read backwards, so this accepts any length at which a call fits. */
 static bool ends_with_call(const struct tapline_code *code, bool long_mode)
 {
@@ -227,16 +199,6 @@ bool x86_64_jump_slot(const struct tapline_code *code, uint64_t *slot)
 bool i386_jump_slot(const struct tapline_code *code, uint64_t *slot)
 {
 	return jump_slot(code, false, slot);
-}
-
-int x86_64_check_site(const struct tapline_code *code, struct tapline_error *error)
-{
-	return check_site(code, true, error);
-}
-
-int i386_check_site(const struct tapline_code *code, struct tapline_error *error)
-{
-	return check_site(code, false, error);
 }
 
 bool x86_64_ends_with_call(const struct tapline_code *code)

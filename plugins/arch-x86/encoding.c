@@ -83,7 +83,7 @@ static bool note_prefix(uint8_t byte, struct x86_encoding *encoding)
 static uint8_t take_prefixes(struct tapline_cursor *cursor, bool long_mode,
                              struct x86_encoding *encoding)
 {
-	for (;; encoding->opcode_offset++) {
+	for (;;) {
 		uint8_t byte = take_byte(cursor);
 
 		if (long_mode && (byte & 0xf0) == 0x40)
@@ -169,8 +169,10 @@ static void take_memory_operand(struct tapline_cursor *cursor, bool sixteen_bits
 
 	if (mode == 3)
 		return;
-	if (!sixteen_bits && base == 4)
-		base = take_byte(cursor) & 7;
+	if (!sixteen_bits && base == 4) {
+		encoding->sib = take_byte(cursor);
+		base = encoding->sib & 7;
+	}
 	if (mode == 1)
 		encoding->displacement = take_signed(cursor, 1);
 	else if (mode == 2 || base == (sixteen_bits ? 6 : 5))

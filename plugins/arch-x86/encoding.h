@@ -15,10 +15,9 @@ struct x86_encoding {
 	uint32_t length;
 	uint8_t map; /* enum x86_map, or another that a vector prefix names */
 	uint8_t opcode;
-	uint8_t modrm;
-	uint8_t rex;           /* or those of its bits that a vector prefix holds */
-	uint8_t opcode_offset; /* how many bytes of prefixes come first */
-	bool vector;           /* has a VEX, EVEX or XOP prefix */
+	uint8_t modrm, sib;
+	uint8_t rex; /* or those of its bits that a vector prefix holds */
+	bool vector; /* has a VEX, EVEX or XOP prefix */
 	bool short_operand, short_address, repeat, lock;
 	bool flat_segment;  /* names es, cs, ss or ds */
 	bool based_segment; /* names fs or gs */

@@ -75,6 +75,8 @@ static const struct tapline_arch x86_64_arch = {
 	.check_site = x86_64_check_site,
 	.step = x86_64_step,
 	.ends_with_call = x86_64_ends_with_call,
+	.exception_entry_size = 12,
+	.optimized_probe_length = 5,
 };
 
 static const struct tapline_arch i386_arch = {
@@ -96,6 +98,8 @@ static const struct tapline_arch i386_arch = {
 	.step = i386_step,
 	.step_over_signal = i386_step_over_signal,
 	.ends_with_call = i386_ends_with_call,
+	.exception_entry_size = 12,
+	.optimized_probe_length = 5,
 };
 
 const struct tapline_plugin *const *tapline_plugins(void)

@@ -158,7 +158,53 @@ static void harmful_sites_are_refused_with_the_reason(void **state)
 		{ "x86_64", CODE(false, 0x1000, 0x1000, "\xf0\xff\x07"), "lock" },
 		{ "x86_64", CODE(true, 0x1000, 0x1000, "\xf0\xff\x07"), NULL },
 		{ "x86_64", CODE(false, 0x1000, 0x1000, "\xc5\xfe\x7f\x07"), "AVX" },
-		{ "x86_64", CODE(false, 0x1000, 0x1000, "\xc5\xfe\x6f\x07"), NULL },
+		{ "x86_64", CODE(false, 0x1010, 0x1000, "\xc5\xfe\x6f\x07"),
+		  "never fires" },                                                   /* vmovdqu */
+		{ "x86_64", CODE(false, 0x1010, 0x1000, "\xc5\xfe\x10\x07"), NULL }, /* vmovss */
+		{ "x86_64", CODE(false, 0x1010, 0x1000, "\xc5\xf8\xc2\xc1\x00"),
+		  "AVX" }, /* vcmpps */
+		{ "x86_64", CODE(false, 0x1010, 0x1000, "\x0f\x1f\x44\x00\x00"),
+		  "red zone" },                                                        /* nopl */
+		{ "i686", CODE(false, 0x1010, 0x1000, "\x0f\x1f\x44\x00\x00"), NULL }, /* nopl */
+		{ "x86_64", CODE(false, 0x1010, 0x1000, "\x0f\x1f\x40\x00"), NULL },   /* nopl */
+		{ "x86_64", CODE(false, 0x1010, 0x1000, "\x0f\x05"), "system call" },  /* syscall */
+		{ "x86_64", CODE(false, 0x1010, 0x1000, "\xf3\xa4"), "repeat" },   /* rep movsb */
+		{ "x86_64", CODE(false, 0x1010, 0x1000, "\xf3\xc3"), NULL },       /* repz ret */
+		{ "x86_64", CODE(false, 0x1010, 0x1000, "\x49\x90"), "exchange" }, /* xchg */
+		{ "x86_64", CODE(false, 0x1010, 0x1000, "\x9c"), "trap flag" },    /* pushf */
+		{ "x86_64", CODE(false, 0x1010, 0x1000, "\x66\x66\x48\xe8\x00\x00\x00\x00"),
+		  "never fires" }, /* call */
+		{ "x86_64", CODE(true, 0x1010, 0x1000, "\x2e\xe8\x00\x00\x00\x00"),
+		  "middle" },                                                   /* cs call */
+		{ "x86_64", CODE(true, 0x1010, 0x1000, "\xff\xd0"), "middle" }, /* call *%rax */
+		{ "x86_64", CODE(true, 0x1010, 0x1000, "\xe8\x00\x00\x00\x00"), NULL }, /* call */
+		{ "x86_64", CODE(true, 0x1010, 0x1000, "\xc5\xf8\x77"), "AVX" },  /* vzeroupper */
+		{ "x86_64", CODE(true, 0x1010, 0x1000, "\xe2\xfe"), "loop" },     /* loop */
+		{ "x86_64", CODE(true, 0x1010, 0x1000, "\xfb\xf4"), "wait" },     /* sti; hlt */
+		{ "x86_64", CODE(true, 0x1010, 0x1000, "\xfb\xc3"), NULL },       /* sti; ret */
+		{ "x86_64", CODE(true, 0x1010, 0x1000, "\x0f\x0b"), "trap" },     /* ud2 */
+		{ "i686", CODE(true, 0x1010, 0x1000, "\xc2\x04\x00"), "return" }, /* ret $4 */
+		{ "armv7l", CODE(true, 0x1010, 0x1000, "\x01\x20\x82\xe2\x92\x1f\x83\xe1"),
+		  "exclusive" }, /* add; strex */
+		{ "armv7l", CODE(true, 0x1010, 0x1000, "\x01\x20\x82\xe2\x9f\x2f\x93\xe1"),
+		  NULL }, /* add; ldrex */
+		{ "armv7l", CODE(false, 0x1010, 0x1000, "\x02\x8b\x2d\xed"), "cannot" }, /* vpush */
+		{ "armv7l", CODE(false, 0x1010, 0x1000, "\x10\x80\xbd\xe8"), NULL },     /* pop */
+		{ "armv7l", CODE(false, 0x1010, 0x1000, "\x04\xfc\xbc\xe5"), NULL },    /* ldr pc */
+		{ "armv7l", CODE(true, 0x1010, 0x1000, "\x5b\xf0\x7f\xf5"), "cannot" }, /* dmb */
+		{ "armv7l", CODE(true, 0x1010, 0x1000, "\x00\xf0\x20\xe3"), NULL },     /* nop */
+		{ "aarch64", CODE(false, 0x1010, 0x1000, "\x00\x04\x00\x11\x20\x7c\x02\x88"),
+		  "exclusive" }, /* add; stxr */
+		{ "aarch64", CODE(false, 0x1010, 0x1000, "\x40\x00\x00\x58"),
+		  "change" }, /* ldr x0,literal */
+		{ "aarch64", CODE(true, 0x1010, 0x1000, "\x40\x00\x00\x58"),
+		  NULL }, /* ldr x0,literal */
+		{ "aarch64", CODE(false, 0x1010, 0x1000, "\xbf\x23\x03\xd5"),
+		  "cannot" },                                                         /* autiasp */
+		{ "aarch64", CODE(false, 0x1010, 0x1000, "\x3f\x23\x03\xd5"), NULL }, /* paciasp */
+		{ "aarch64", CODE(false, 0x1010, 0x1000, "\xff\x0b\x5f\xd6"),
+		  "cannot" },                                                         /* retaa */
+		{ "aarch64", CODE(false, 0x1010, 0x1000, "\xc0\x03\x5f\xd6"), NULL }, /* ret */
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -205,6 +205,11 @@ struct tapline_arch {
 	bool (*jump_slot)(const struct tapline_code *code, uint64_t *slot);
 	/* Decides a conditional branch. False if the flags alone do not. */
 	bool (*jump_is_taken)(const struct tapline_code *code, uint64_t flags, bool *taken);
+
+	/* Of the kernel's __ex_table; 0 if the kernel itself keeps kprobes off what that lists. */
+	uint32_t exception_entry_size;
+	/* The bytes that an optimised kprobe overwrites, if they can be several instructions. */
+	uint32_t optimized_probe_length;
 };
 
 static inline bool tapline_register_is_known(const struct tapline_registers *registers,
