@@ -36,4 +36,4 @@ def test_builds_and_traces(tmp_path, codename, guest_of_its_day):
     assert all("main" in row["stack"] for row in rows)
 
     run("objcopy", "--strip-debug", Kernel(GUESTS[guest_of_its_day]).vmlinux, tmp_path / "vmlinux")
-    assert "count=%dx:u64" in there("./tapline", "probe", "-k", "vmlinux", "-D", "vfs_read count").stdout
+    assert "count=%dx:x64" in there("./tapline", "probe", "-k", "vmlinux", "-D", "vfs_read count").stdout
