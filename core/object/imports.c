@@ -139,6 +139,26 @@ static void look_up_resolver(struct object *object, const struct binding *bindin
 		add_definition(lookup, &(struct symbol){ "", SYMBOL_INDIRECT, .value = value });
 }
 
+object_list target_traced_programs(struct target *target, struct arena *arena)
+{
+	const struct target_options *options = &target->options;
+	object_list programs = { 0 };
+	struct tapline_error ignored;
+
+	for (size_t i = 0; i <= options->pid_count; i++) {
+		const char *name = i < options->pid_count
+		                           ? arena_format(arena, "/proc/%d/exe", options->pids[i])
+		                           : options->command;
+		struct object *program = name ? target_program(target, name, &ignored) : NULL;
+
+		LIST_EACH (known, &programs)
+			program = program == *known ? NULL : program;
+		if (program)
+			LIST_ADD(arena, &programs, program);
+	}
+	return programs;
+}
+
 definition_list object_slot_targets(struct object *object, uint64_t slot, bool in_libraries,
                                     struct arena *arena)
 {
@@ -148,13 +168,67 @@ definition_list object_slot_targets(struct object *object, uint64_t slot, bool i
 	if (!find_binding(object, binds_slot, &slot, &binding))
 		return lookup.found;
 	lookup.name = binding.name;
-	if (!binding.name)
+	if (!binding.name) {
 		look_up_resolver(object, &binding, &lookup);
-	else if (binding.symbol.st_shndx != SHN_UNDEF)
+		return lookup.found;
+	}
+	if (binding.symbol.st_shndx != SHN_UNDEF)
 		object_each_exported_symbol(object, consider_export, &lookup);
 	else if (in_libraries)
 		look_in_libraries(object, &lookup);
+	else
+		return lookup.found;
+	object_list programs = target_traced_programs(object->target, arena);
+
+	LIST_EACH (program, &programs) {
+		lookup.object = *program;
+		if (*program != object && (*program)->description.arch == object->description.arch)
+			object_each_exported_symbol(*program, consider_export, &lookup);
+	}
 	return lookup.found;
+}
+
+struct slot_search {
+	struct object *object;
+	const address_list *functions;
+	struct arena *arena;
+	address_list slots;
+};
+
+static bool binds_function(struct object *object, const struct binding *binding, const void *name)
+{
+	const char *section = text_equal(binding->name, name)
+	                              ? object_section_at(object, binding->relocation.r_offset)
+	                              : NULL;
+
+	return section && text_starts_with(section, ".got");
+}
+
+static bool add_slots(void *context, const struct symbol *symbol)
+{
+	struct slot_search *search = context;
+	struct binding binding;
+	bool is_wanted = false;
+
+	LIST_EACH (function, search->functions)
+		is_wanted |= symbol->address == *function && symbol->kind == SYMBOL_FUNCTION;
+	if (!is_wanted || !find_binding(search->object, binds_function, symbol->name, &binding))
+		return true;
+	/* Each version of a symbol has the same name. */
+	LIST_EACH (known, &search->slots)
+		if (*known == binding.relocation.r_offset)
+			return true;
+	LIST_ADD(search->arena, &search->slots, binding.relocation.r_offset);
+	return true;
+}
+
+address_list object_slots_for(struct object *object, struct object *library,
+                              const address_list *functions, struct arena *arena)
+{
+	struct slot_search search = { object, functions, .arena = arena };
+
+	object_each_exported_symbol(library, add_slots, &search);
+	return search.slots;
 }
 
 uint64_t object_word_at(struct object *object, uint64_t address)

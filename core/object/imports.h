@@ -11,10 +11,18 @@ struct definition {
 };
 
 typedef LIST_OF(struct definition) definition_list;
+typedef LIST_OF(uint64_t) address_list;
+typedef LIST_OF(struct object *) object_list;
+
+/* The programs that the command and the processes to be traced run, as far as they open. */
+object_list target_traced_programs(struct target *target, struct arena *arena);
+/* The slots of `object` for the functions that `library` exports at these addresses. */
+address_list object_slots_for(struct object *object, struct object *library,
+                              const address_list *functions, struct arena *arena);
 
 /*
  * The functions that the dynamic linker is likely to put in a slot: one for each version of the
- * symbol. A process can still bind another, as with LD_PRELOAD.
+ * symbol, and a traced program's own. A process can still bind another, as with LD_PRELOAD.
  */
 definition_list object_slot_targets(struct object *object, uint64_t slot, bool in_libraries,
                                     struct arena *arena);

@@ -7,13 +7,14 @@
 #include "plan/exits.h"
 #include "plan/neighbours.h"
 
-enum { MAX_CALLS = 500, MAX_TAIL_CALLERS = 32 };
+enum { MAX_CALLERS = 1000, MAX_TAIL_CALLERS = 32 };
 
 enum branch_kind { BRANCH_CALL, BRANCH_JUMP, BRANCH_ADDRESS_TAKEN };
 
 /* As offsets in the section, since a large program has millions. */
 struct branch {
-	uint32_t to, from;
+	int32_t to; /* for a branch through a slot, as by way of the PLT, that slot */
+	uint32_t from;
 	uint8_t length, kind;
 };
 
@@ -28,41 +29,52 @@ static int compare_branches(const void *a, const void *b)
 	return COMPARE(((const struct branch *)a)->to, ((const struct branch *)b)->to);
 }
 
+/* 0 if it is nothing that could be a function, or the slot of one. */
+static uint64_t target_of(const struct branches *branches, const struct tapline_instruction *at,
+                          uint64_t start, size_t size)
+{
+	bool is_branch = at->flow == TAPLINE_FLOW_CALL || at->flow == TAPLINE_FLOW_JUMP;
+	uint64_t to = at->has_target ? at->target : at->data_address;
+	uint64_t slot;
+
+	if (to - branches->base < size || (is_branch && !at->has_target))
+		return to;
+	return at->has_target && is_slot_jump(branches->object, start, to, &slot) ? slot : 0;
+}
+
 static void decode_section(struct arena *arena, struct branches *branches, uint64_t start,
                            size_t size)
 {
 	struct object *object = branches->object;
+	uint32_t alignment = GREATER(object_describe(object)->arch->instruction_alignment, 1U);
 	struct tapline_code code = code_at(object, start, branches->base);
 	struct tapline_instruction at;
 
-	while (code.length > 0) {
+	for (; code.length >= alignment; code_advance(&code, &at)) {
 		if (!code_decode(object, &code, &at))
-			at = (struct tapline_instruction){
-				.length = (uint32_t)LESSER(
-					object_describe(object)->arch->instruction_alignment,
-					code.length)
-			};
-		uint64_t to = (at.has_target ? at.target : at.data_address) - branches->base;
-		enum branch_kind kind = at.flow == TAPLINE_FLOW_CALL ? BRANCH_CALL : BRANCH_JUMP;
+			at = (struct tapline_instruction){ .length = alignment };
+		uint64_t to = target_of(branches, &at, start, size);
+		int64_t offset = (int64_t)(to - branches->base);
+		enum branch_kind kind = at.flow == TAPLINE_FLOW_CALL   ? BRANCH_CALL
+		                        : at.flow == TAPLINE_FLOW_JUMP ? BRANCH_JUMP
+		                                                       : BRANCH_ADDRESS_TAKEN;
 
-		if (to < size && (at.has_target || at.data_address))
+		if (to && offset == (int32_t)offset)
 			LIST_ADD(arena, &branches->by_target,
-			         { (uint32_t)to, (uint32_t)(code.address - branches->base),
-			           (uint8_t)at.length,
-			           at.has_target ? kind : BRANCH_ADDRESS_TAKEN });
-		at.length = GREATER(at.length, 1U);
-		code_advance(&code, &at);
+			         { (int32_t)offset, (uint32_t)(code.address - branches->base),
+			           (uint8_t)at.length, kind });
 	}
 	LIST_SORT(&branches->by_target, compare_branches);
 }
 
+/* `start` is that of any function in the section. */
 static const struct branches *branches_around(struct resolver *resolver, struct object *object,
                                               uint64_t start)
 {
 	const char *name = object_section_at(object, start);
 	uint64_t base = 0;
 	size_t size = 0;
-	bool has_code = name && object_section(object, name, &base, &size) && size <= UINT32_MAX;
+	bool has_code = name && object_section(object, name, &base, &size) && size <= INT32_MAX;
 	struct branches *branches = map_get(&resolver->branches, (uintptr_t)object, base);
 
 	if (branches)
@@ -95,10 +107,9 @@ static const struct branch *next_branch(const struct branches *branches, uint64_
 	               : NULL;
 }
 
-/* Whether a probe can go there, in the function that has the branch at `from`. */
-static bool is_sure_site(struct object *object, uint64_t from, uint64_t address)
+/* Whether a probe can go there, by decoding its function from the start. */
+static bool is_sure_site(struct object *object, struct range extent, uint64_t address)
 {
-	struct range extent = function_extent(object, from);
 	struct tapline_code code = code_at(object, extent.start, extent.start);
 	struct tapline_instruction instruction;
 
@@ -111,78 +122,104 @@ static bool is_sure_site(struct object *object, uint64_t from, uint64_t address)
 	       is_safe_site(object, extent.start, address);
 }
 
+/* A call must not be the last thing in its function. */
+static bool add_caller(struct arena *arena, struct object *object, uint64_t address,
+                       uint32_t length, caller_list *callers)
+{
+	struct range extent = function_extent(object, address);
+
+	LIST_ADD(arena, callers, { object, extent.start, address, length });
+	return callers->count <= MAX_CALLERS && is_sure_site(object, extent, address) &&
+	       (!length || is_sure_site(object, extent, address + length));
+}
+
 /*
- * An exception can leave a call awaited for ever. So the call instruction, and any jump to the
- * return address, must be watched too, or what they lead to would pass for the return.
+ * An exception can leave a call awaited for ever. So any jump to the return address must be watched
+ * too, or it would pass for the return.
  */
 static bool add_call(struct arena *arena, const struct branches *branches,
-                     const struct branch *call, struct callers_found *found)
+                     const struct branch *call, caller_list *callers)
 {
 	uint64_t address = branches->base + call->from;
-	uint64_t after = address + call->length;
-	size_t reset_count = found->resets.count;
+	size_t count = callers->count;
+	bool is_sure = add_caller(arena, branches->object, address, call->length, callers);
 
-	if (found->return_addresses.count >= MAX_CALLS ||
-	    !is_sure_site(branches->object, address, address) ||
-	    !is_sure_site(branches->object, address, after))
-		return false;
-	LIST_ADD(arena, &found->resets, address);
-	for (const struct branch *jump = NULL; (jump = next_branch(branches, after, jump));) {
-		uint64_t from = branches->base + jump->from;
-
-		if (jump->kind != BRANCH_JUMP || !is_sure_site(branches->object, from, from)) {
-			found->resets.count = reset_count;
-			return false;
-		}
-		LIST_ADD(arena, &found->resets, from);
-	}
-	LIST_ADD(arena, &found->return_addresses, after);
-	return true;
+	for (const struct branch *jump = NULL;
+	     is_sure && (jump = next_branch(branches, address + call->length, jump));)
+		is_sure = jump->kind == BRANCH_JUMP &&
+		          add_caller(arena, branches->object, branches->base + jump->from, 0,
+		                     callers);
+	if (!is_sure)
+		callers->count = count;
+	return is_sure;
 }
 
-static int compare_addresses(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
-/* A function that ends in a jump to this one lends it its own callers. */
+/* A function that ends in a jump to another lends it its own callers. */
 static bool add_tail_caller(struct arena *arena, struct object *object, uint64_t jump,
-                            address_list *starts)
+                            address_list *callees)
 {
 	struct range extent = function_extent(object, jump);
 
-	LIST_EACH (known, starts)
+	LIST_EACH (known, callees)
 		if (*known == extent.start)
 			return true;
-	if (!extent.end || starts->count >= MAX_TAIL_CALLERS)
+	if (!extent.end || callees->count >= MAX_TAIL_CALLERS)
 		return false;
-	LIST_ADD(arena, starts, extent.start);
+	LIST_ADD(arena, callees, extent.start);
 	return true;
 }
 
-struct callers_found callers_find(struct resolver *resolver, struct object *object, uint64_t start)
+/* `callees` has functions or slots, and gains the functions that jump to those. */
+static bool add_calls_of(struct arena *arena, const struct branches *branches,
+                         address_list *callees, caller_list *callers)
 {
-	const struct branches *branches = branches_around(resolver, object, start);
-	struct arena *arena = &resolver->arena;
-	struct callers_found found = { .are_all = true };
-	address_list starts = { 0 };
+	bool are_all = true;
 
-	LIST_ADD(arena, &starts, start);
-	for (size_t i = 0; i < starts.count; i++) {
-		uint64_t callee = starts.items[i];
+	for (size_t i = 0; i < callees->count; i++) {
+		uint64_t callee = callees->items[i];
 		const struct branch *branch = next_branch(branches, callee, NULL);
 
-		found.are_all = found.are_all && branch && !object_may_hold_address(object, callee);
+		are_all = are_all && branch && !object_may_hold_address(branches->object, callee);
 		for (; branch; branch = next_branch(branches, callee, branch)) {
 			if (branch->kind == BRANCH_CALL)
-				found.are_all &= add_call(arena, branches, branch, &found);
+				are_all &= add_call(arena, branches, branch, callers);
 			else
-				found.are_all &=
-					branch->kind == BRANCH_JUMP &&
-					add_tail_caller(arena, object,
-				                        branches->base + branch->from, &starts);
+				are_all &= branch->kind == BRANCH_JUMP &&
+				           add_tail_caller(arena, branches->object,
+				                           branches->base + branch->from, callees);
 		}
 	}
-	LIST_SORT(&found.return_addresses, compare_addresses);
-	return found;
+	return are_all;
+}
+
+static void add_calls_from(struct resolver *resolver, struct object *program,
+                           struct object *library, const address_list *callees,
+                           caller_list *callers)
+{
+	address_list slots = object_slots_for(program, library, callees, &resolver->arena);
+	uint64_t text;
+	size_t size;
+
+	if (slots.count > 0 && object_section(program, ".text", &text, &size))
+		add_calls_of(&resolver->arena, branches_around(resolver, program, text), &slots,
+		             callers);
+}
+
+bool callers_find(struct resolver *resolver, struct object *object, uint64_t start,
+                  caller_list *callers)
+{
+	object_list programs = target_traced_programs(resolver->target, &resolver->arena);
+	address_list callees = { 0 };
+
+	LIST_ADD(&resolver->arena, &callees, start);
+	if (add_calls_of(&resolver->arena, branches_around(resolver, object, start), &callees,
+	                 callers))
+		return true;
+	/* A library calls its own exports through slots too. */
+	add_calls_from(resolver, object, object, &callees, callers);
+	LIST_EACH (program, &programs)
+		if (*program != object &&
+		    object_describe(*program)->arch == object_describe(object)->arch)
+			add_calls_from(resolver, *program, object, &callees, callers);
+	return false;
 }

@@ -71,7 +71,8 @@ static void add_return(struct arena *arena, struct body *body, const struct node
 	    ((loaded & TAPLINE_REGISTER_RESULT) && !body->is_private))
 		body->leaks = true;
 	else
-		LIST_ADD(arena, &body->returns, { body->object, node->address, frame, body });
+		LIST_ADD(arena, &body->returns,
+		         { body->object, body->start, node->address, frame, body });
 }
 
 static void add_tail_call(struct arena *arena, struct body *body, const struct node *node,
@@ -231,15 +232,16 @@ static void follow_tail_calls(struct search *search, bool into_libraries)
 
 static void add_exits(struct arena *arena, struct route *route)
 {
-	struct object *object = route->bodies.items[0]->object;
+	const struct tapline_arch *arch = object_describe(route->bodies.items[0]->object)->arch;
 
 	LIST_EACH (body, &route->bodies)
 		LIST_EACH (exit, &(*body)->returns)
 			LIST_ADD(arena, &route->exits, *exit);
-	LIST_EACH (address, &route->return_addresses)
-		LIST_ADD(arena, &route->exits,
-		         { object, *address,
-		           .frame = stack_pointer_plus(arena, object_describe(object)->arch, 0) });
+	LIST_EACH (caller, &route->callers)
+		if (caller->length)
+			LIST_ADD(arena, &route->exits,
+			         { caller->object, caller->start, caller->address + caller->length,
+			           .frame = stack_pointer_plus(arena, arch, 0) });
 }
 
 const struct route *route_of(struct resolver *resolver, struct object *object, uint64_t start,
@@ -255,16 +257,9 @@ const struct route *route_of(struct resolver *resolver, struct object *object, u
 	route = search.route;
 	LIST_ADD(&resolver->arena, &route->bodies, own);
 	follow_tail_calls(&search, false);
-	if (route->is_open) {
-		struct callers_found callers = callers_find(resolver, object, start);
-
-		route->return_addresses = callers.return_addresses;
-		route->resets = callers.resets;
-		/* The last resort, since sites in free() or memcpy() slow the whole program down.
-		 */
-		if (!callers.are_all)
-			follow_tail_calls(&search, true);
-	}
+	/* Libraries are the last resort, since sites in free() or memcpy() slow everything down. */
+	if (route->is_open && !callers_find(resolver, object, start, &route->callers))
+		follow_tail_calls(&search, true);
 	add_exits(&resolver->arena, route);
 	route->is_followed = !own->is_private || route->bodies.count > 1 || route->is_open ||
 	                     route->exits.count == 0;

@@ -7,11 +7,10 @@
 #include "object/imports.h"
 #include "plan/resolver.h"
 
-typedef LIST_OF(uint64_t) address_list;
-
 /* Where to report a return: at a return instruction, or just after a call. */
 struct exit {
 	struct object *object;
+	uint64_t start; /* of the function around it */
 	uint64_t address;
 	const struct term *frame; /* the canonical frame address of the call that ends */
 	struct body *body;        /* around the return instruction; NULL after a call */
@@ -37,27 +36,34 @@ struct body {
 	LIST_OF(struct tail_call) tail_calls;
 };
 
+/* A direct call of the function, or a jump to where such a call returns. */
+struct caller {
+	struct object *object;
+	uint64_t start; /* of the function around it */
+	uint64_t address;
+	uint32_t length; /* of the call; 0 for a jump */
+};
+
+typedef LIST_OF(struct caller) caller_list;
+
 /* All the ways by which a function's calls can end. */
 struct route {
 	LIST_OF(struct body *) bodies; /* its own first */
 	LIST_OF(struct exit) exits;
-	address_list return_addresses; /* of the exits after calls, in order */
-	address_list resets;           /* in callers, where no call of the function is under way */
-	bool is_followed;              /* some exit is not the function's alone */
-	bool is_open;                  /* a call may end unseen, unless it is seen after the call */
+	caller_list callers; /* those after which there are exits */
+	bool is_followed;    /* some exit is not the function's alone */
+	bool is_open;        /* a call may end unseen, unless it is seen after the call */
 };
 
 /* `function` may be NULL. */
 const struct route *route_of(struct resolver *resolver, struct object *object, uint64_t start,
                              struct function *function);
 
-/* callers.c */
-struct callers_found {
-	address_list return_addresses, resets;
-	bool are_all; /* as far as can be told, no pointer leads to the function */
-};
-
-/* The direct calls, in the same file, that a call of the function can return to. */
-struct callers_found callers_find(struct resolver *resolver, struct object *object, uint64_t start);
+/*
+ * callers.c: adds the direct calls that a call of the function can return to, in its own file and
+ * in the traced programs. Returns whether, as far as can be told, there are no others.
+ */
+bool callers_find(struct resolver *resolver, struct object *object, uint64_t start,
+                  caller_list *callers);
 
 #endif

@@ -156,29 +156,40 @@ static void follow_body(struct plan *plan, const struct memo *memo, struct body 
 	                       stack_pointer_plus(plan->arena, arch, arch->entry_frame_offset)));
 }
 
+static void watch_caller(struct plan *plan, const struct memo *memo, const struct caller *caller)
+{
+	const struct tapline_arch *arch = object_describe(caller->object)->arch;
+	struct action *action = add_action(
+		plan, site_in(plan, caller->object, caller->start, caller->address, false),
+		caller->length ? ACTION_CALL : ACTION_ALLOW, &(struct neighbour){ 0 });
+
+	action->own = (struct recall){ memo, lower_word(plan, action,
+		                                        stack_pointer_plus(plan->arena, arch, 0)) };
+	if (caller->length)
+		action->return_address =
+			lower_word(plan, action,
+		                   term_with(plan->arena, TERM_ADD,
+		                             term_of_role(plan->arena, arch, TAPLINE_REGISTER_PC),
+		                             caller->length));
+}
+
 static void follow_route(struct plan *plan, struct memo *memo, const struct route *route,
                          const struct spot *entry)
 {
 	struct action *remember = memo->action;
-	const struct term *caller =
-		return_address(plan, spot_arch(entry), spot_frame_address(entry));
-	const struct term *base =
-		term_make(plan->arena, (struct term){ TERM_ADDRESS, .object = entry->object });
 
 	memo->route = route;
+	memo->callers = ARENA_NEW(plan->arena, struct memo);
 	remember->body = route->bodies.items[0];
-	remember->return_address = lower_word(plan, remember, caller);
-	if (route->return_addresses.count > 0)
-		remember->return_address_in_file = lower_word(
-			plan, remember, term_binary(plan->arena, TERM_SUBTRACT, caller, base));
+	remember->return_address = lower_word(
+		plan, remember, return_address(plan, spot_arch(entry), spot_frame_address(entry)));
 	/* A loop back to the start is followed as the other jumps are. */
 	if (entry->address == remember->body->start)
 		remember->guard.memo = NULL;
 	LIST_EACH (body, &route->bodies)
 		follow_body(plan, memo, *body);
-	LIST_EACH (reset, &route->resets)
-		add_step(plan, memo, ACTION_ALLOW, remember->body,
-		         &(struct neighbour){ .address = *reset }, 0);
+	LIST_EACH (caller, &route->callers)
+		watch_caller(plan, memo, caller);
 }
 
 /* NULL if the entry cannot be probed. */

@@ -39,8 +39,7 @@ static struct site *site_of_point(struct plan *plan, const struct point *point)
 	const struct exit *exit = point->exit;
 
 	if (exit)
-		return site_in(plan, exit->object, exit->body ? exit->body->start : point->start,
-		               exit->address, false);
+		return site_in(plan, exit->object, exit->start, exit->address, false);
 	return site_at(plan, point, point_site_address(point), point_takes_return_probe(point));
 }
 

@@ -8,8 +8,9 @@
 
 /* One kind of thing to remember about a call, while it lasts. Its address is its identity. */
 struct memo {
-	struct action *action;     /* whose hit it keeps; NULL for a flag or a step's values */
-	const struct route *route; /* along which the call is followed; may be NULL */
+	struct action *action;      /* whose hit it keeps; NULL for a flag or a step's values */
+	const struct route *route;  /* along which the call is followed; may be NULL */
+	const struct memo *callers; /* with a route: at which return address a site waits */
 };
 
 /* Which call a hit belongs to, and what to look up for it. */
@@ -27,6 +28,7 @@ enum action_kind {
 	ACTION_REPORT_RETURN,
 	ACTION_REPORT_FOLLOWED, /* a return, if the call has been followed to here */
 	ACTION_LEAVE,           /* the call `own` makes `tail_call` */
+	ACTION_CALL,            /* forgets `own`, and notes that a site awaits the next one */
 	ACTION_SUPPRESS,        /* sets the flag `own` */
 };
 
@@ -41,9 +43,8 @@ struct action {
 	/* For following calls. */
 	struct body *body;
 	const struct tail_call *tail_call;
-	/* Lowered. The second is the same as the entry's file has it, where that matters. */
-	const struct term *return_address, *return_address_in_file;
-	bool is_at_start; /* of the function: entry values are the present ones */
+	const struct term *return_address; /* lowered */
+	bool is_at_start;                  /* of the function: entry values are the present ones */
 	bool keeps_stack;
 
 	/* The rest is for reports. */

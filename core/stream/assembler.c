@@ -207,16 +207,37 @@ static struct call_note *keep_hit(struct assembler *assembler, const struct hit 
 	return note;
 }
 
+/* The key of the note that says at which return address a site waits. */
+static struct recall caller_of(const struct action *action)
+{
+	return (struct recall){ action->own.memo->callers, action->own.frame };
+}
+
+static void note_caller(struct assembler *assembler, const struct hit *hit,
+                        const struct action *action)
+{
+	uint64_t return_address = number_of(hit, action->return_address);
+	struct recall caller = caller_of(action);
+	struct call_note *note = add_note(assembler, hit, &caller, sizeof(return_address), false);
+
+	if (note)
+		memcpy(note->content, &return_address, sizeof(return_address));
+	forget(assembler, hit, &action->own);
+}
+
 static void begin_followed_call(struct assembler *assembler, const struct hit *hit,
                                 const struct action *action)
 {
+	struct recall caller = caller_of(action);
+	const struct call_note *awaiting = recall_note(assembler, hit, &caller);
 	struct call_note *note = recall_note(assembler, hit, &action->own);
+	uint64_t return_address = number_of(hit, action->return_address);
 	struct followed_call call = {
-		.return_address = number_of(hit, action->return_address),
+		.return_address = return_address,
 		.count = 1,
 		.missed_by = TAPLINE_NONE,
-		.is_awaited = route_awaits(action->own.memo->route,
-		                           number_of(hit, action->return_address_in_file)),
+		.is_awaited = awaiting &&
+		              !memcmp(awaiting->content, &return_address, sizeof(return_address)),
 	};
 	enum beginning beginning = call_beginning(call_of(note), action->body, call.return_address);
 
@@ -450,6 +471,8 @@ static void act(struct assembler *assembler, struct hit *hit, const struct actio
 		keep_hit(assembler, hit, action, false);
 	else if (action->kind == ACTION_LEAVE || action->kind == ACTION_ARRIVE)
 		follow_call(assembler, hit, action);
+	else if (action->kind == ACTION_CALL)
+		note_caller(assembler, hit, action);
 	else if (action->kind == ACTION_SUPPRESS)
 		add_note(assembler, hit, &action->own, 0, false);
 	else

@@ -80,11 +80,3 @@ bool call_ends_at(const struct followed_call *call, const struct exit *exit, uin
 {
 	return exit && (exit->body ? call->body == exit->body : call->return_address == address);
 }
-
-bool route_awaits(const struct route *route, uint64_t return_address)
-{
-	LIST_EACH (address, &route->return_addresses)
-		if (*address >= return_address)
-			return *address == return_address;
-	return false;
-}

@@ -35,6 +35,5 @@ void call_arrive(struct followed_call *call, const struct body *body, uint64_t r
 void call_settle(struct followed_call *call, struct tally tally);
 /* `address` is that of an exit after a call, at run time. */
 bool call_ends_at(const struct followed_call *call, const struct exit *exit, uint64_t address);
-bool route_awaits(const struct route *route, uint64_t return_address);
 
 #endif

@@ -147,6 +147,21 @@ def test_a_callback_is_followed_into_a_library(tapline, compile_c):
         [("compare", 2)], 0)
 
 
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -fno-plt"])
+def test_a_library_function_is_seen_after_the_programs_calls_and_in_its_overrides(tapline, compile_c, flags):
+    library = compile_c("""int hook(int n) { return n; }
+        int apply(int (*function)(int), int n) { return function(n); }
+        int notify(int n) { return hook(n + 1); }
+    """, "-O2 -g -shared -fPIC", name="libblind.so")
+    program = compile_c("""int apply(int (*)(int), int), notify(int);
+        int hook(int n) { return 10 * n; }
+        int (*volatile later)(int) = notify;
+        int main(void) { return apply(hook, 4) + later(2) != 70; }
+    """, [*flags.split(), library])
+    done = tapline("trace", "-x", library, "--format", "csv", *returns_of("apply", "notify"), "--", program)
+    assert [row["r"] for row in done.csv()] == ["40", "30"] and " 0 missed" in done.stderr
+
+
 def test_a_library_is_left_alone_when_all_callers_are_known(tapline, compile_c):
     source = KEEP + """#include <stdlib.h>
         KEEP void drop(void *p) { sink++; free(p); }
