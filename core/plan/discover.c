@@ -11,6 +11,7 @@
 #include <tapline/cursor.h>
 
 #include "base/map.h"
+#include "base/text.h"
 #include "debug/spot.h"
 
 enum { MAX_INSTRUCTIONS = 1 << 20 };
@@ -218,6 +219,8 @@ static bool holds_data(const struct walk *walk, struct range extent)
 /* False if it has to leave one. */
 static bool fill_gaps(struct walk *walk, struct range extent)
 {
+	uint32_t alignment = object_describe(walk->object)->arch->instruction_alignment;
+
 	for (uint64_t at = extent.start; at < extent.end;) {
 		uintptr_t length = (uintptr_t)map_get(&walk->lengths, at, 0);
 		uint64_t past_padding =
@@ -227,8 +230,16 @@ static bool fill_gaps(struct walk *walk, struct range extent)
 			at = past_padding;
 			continue;
 		}
-		if (holds_data(walk, extent) ||
-		    frame_state_at(walk->flow->arena, walk->object, at) == FRAME_UNDESCRIBED)
+		/* Where assemblers mark code and data, there is no doubt. */
+		const char *mark = alignment > 1 ? object_mapping_symbol_at(walk->object, at) : "";
+
+		if (text_starts_with(mark, "$d")) {
+			at += alignment;
+			continue;
+		}
+		if (!*mark &&
+		    (holds_data(walk, extent) ||
+		     frame_state_at(walk->flow->arena, walk->object, at) == FRAME_UNDESCRIBED))
 			return false;
 		follow_all(walk, at);
 		if (!map_get(&walk->lengths, at, 0))
