@@ -29,6 +29,8 @@ libcore_a_SOURCES += core/plan/prologue.c core/plan/prologue.h
 libcore_a_SOURCES += core/plan/prototypes.c
 libcore_a_SOURCES += core/plan/refusals.c
 libcore_a_SOURCES += core/plan/resolver.c core/plan/resolver.h
+libcore_a_SOURCES += core/object/kcore.c core/object/kcore.h core/object/kernel-tables.h
+libcore_a_SOURCES += core/plan/safety.c core/plan/safety.h
 libcore_a_SOURCES += core/plan/shape.c core/plan/shape.h
 libcore_a_SOURCES += core/plan/sites.c core/plan/sites.h
 

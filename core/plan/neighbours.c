@@ -8,16 +8,16 @@
 #include "plan/neighbours.h"
 
 #include "base/text.h"
+#include "object/kernel-tables.h"
+#include "plan/safety.h"
 
 enum { MAX_STEPS = 16 };
 
 bool is_safe_site(struct object *object, uint64_t start, uint64_t address)
 {
-	const struct tapline_arch *arch = object_describe(object)->arch;
-	struct tapline_code code = code_at(object, start, address);
 	struct tapline_error ignored;
 
-	return !arch->check_site || arch->check_site(&code, &ignored) == 0;
+	return site_check(object, start, address, &ignored) == 0;
 }
 
 struct neighbour neighbour_on_way(struct arena *arena, struct object *object, uint64_t start,
@@ -36,12 +36,13 @@ struct neighbour neighbour_on_way(struct arena *arena, struct object *object, ui
 	};
 }
 
-/* A kernel may have patched a NOP into anything, a jump too. */
+/* A kernel's own tables have branches too, and it may have patched a NOP into anything. */
 static bool is_straight(struct object *object, const struct node *node)
 {
 	enum tapline_flow flow = node->instruction.flow;
 
 	return !node->instruction.conditional &&
+	       !object_listed_target(object, LISTED_FIXUP, node->address) &&
 	       (flow == TAPLINE_FLOW_NEXT || flow == TAPLINE_FLOW_LANDING ||
 	        (flow == TAPLINE_FLOW_NOP &&
 	         object_describe(object)->kind == TAPLINE_OBJECT_PROGRAM));
@@ -63,7 +64,8 @@ bool neighbour_ahead(struct object *object, struct flow *flow, uint64_t start, u
 	while (!is_safe_site(object, start, neighbour->address)) {
 		const struct node *next = node ? node_sole_successor(node) : NULL;
 
-		if (!next || next->in.count != 1 || !is_straight(object, node) ||
+		if (!next || next->in.count != 1 ||
+		    object_is_listed_target(object, next->address) || !is_straight(object, node) ||
 		    --neighbour->steps < -MAX_STEPS)
 			return false;
 		pass_over(neighbour, &node->instruction);
@@ -77,7 +79,8 @@ bool neighbour_ahead(struct object *object, struct flow *flow, uint64_t start, u
 static bool add_behind(struct object *object, struct flow *flow, uint64_t start,
                        const struct node *node, struct neighbour so_far, neighbour_list *found)
 {
-	if (node == flow->entry || node->in.count == 0 || ++so_far.steps > MAX_STEPS)
+	if (node == flow->entry || node->in.count == 0 ||
+	    object_is_listed_target(object, node->address) || ++so_far.steps > MAX_STEPS)
 		return false;
 	LIST_EACH (edge, &node->in) {
 		const struct node *from = (*edge)->from;
@@ -86,6 +89,7 @@ static bool add_behind(struct object *object, struct flow *flow, uint64_t start,
 			neighbour_on_way(flow->arena, object, start, from, (*edge)->is_jump);
 		bool is_sure_jump = instruction->flow == TAPLINE_FLOW_JUMP &&
 		                    instruction->has_target &&
+		                    !object_listed_target(object, LISTED_KEY, from->address) &&
 		                    (!instruction->conditional || way.branch);
 
 		way.steps = so_far.steps;

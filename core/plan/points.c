@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "plan/safety.h"
 
 struct query {
 	struct resolver *resolver;
@@ -71,12 +72,10 @@ uint64_t point_site_address(const struct point *point)
 const char *place_for_probe(struct arena *arena, struct object *object, uint64_t start,
                             uint64_t address, struct tapline_place *place)
 {
-	const struct tapline_arch *arch = object_describe(object)->arch;
-	struct tapline_code code = code_at(object, start, address);
 	struct tapline_error error;
 
 	if (object_place(object, address, place, &error) != 0 ||
-	    (arch->check_site && arch->check_site(&code, &error) != 0))
+	    site_check(object, start, address, &error) != 0)
 		return arena_format(arena, "%s%s%s", error.message, *error.hint ? "; " : "",
 		                    error.hint);
 	/* A kernel that is not running can still be given probes for its next boot. */
