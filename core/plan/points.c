@@ -409,6 +409,36 @@ static int find_by_function(struct query *query)
 	}
 }
 
+/* A file made by objcopy --only-keep-debug. A kernel known by its symbols alone has no file. */
+static bool lacks_code(struct object *object, uint64_t address)
+{
+	size_t length;
+
+	return object_describe(object)->path && !object_bytes_at(object, address, &length);
+}
+
+/* Where a line's passes begin, and where instructions do, is told only by the code. */
+static int check_code(const struct query *query)
+{
+	enum point_kind kind = query->wanted->kind;
+	bool is_by_address = kind == POINT_OFFSET || kind == POINT_ADDRESS;
+
+	if (kind == POINT_ENTRY || kind == POINT_RETURN || kind == POINT_CALL)
+		return 0;
+	LIST_EACH (point, query->points) {
+		if (!lacks_code(point->spot.object, point->spot.address) ||
+		    (is_by_address && point->spot.address == point->start))
+			continue;
+		tapline_error_set(query->error, ENOEXEC,
+		                  "%s holds no code, only debuginfo, and a place inside a function "
+		                  "cannot be found without it",
+		                  object_describe(point->spot.object)->path);
+		return tapline_fail_hint(query->error, "name the file that has the code, and put "
+		                                       "this one in a folder of debuginfo_path");
+	}
+	return 0;
+}
+
 static int compare_points(const void *a, const void *b)
 {
 	const struct point *left = a;
@@ -449,5 +479,5 @@ int points_find(struct resolver *resolver, struct object *object, const struct p
 			point_skip_padding(resolver, point);
 	if (result == 0 && kept == 0)
 		return tapline_fail(error, ENOENT, "the compiler left no code there");
-	return result;
+	return result == 0 ? check_code(&query) : result;
 }
