@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Opening the kernel: the file that was named, the running kernel's vmlinux, or kallsyms. */
 #include <errno.h>
+#include <string.h>
 
 #include "object/private.h"
 
@@ -115,6 +116,32 @@ static int check_named(struct object *kernel, struct tapline_error *error)
 	                         kernel_debuginfo_advice(arena, target->system.release));
 }
 
+/* The code of a named file that has none may lie beside it, or where it would without .debug. */
+static void take_code_from_elsewhere(struct object *kernel)
+{
+	struct arena *arena = &kernel->arena;
+	const char *path = kernel->code->path;
+	const char *dot = strrchr(path_last_component(path), '.');
+	const char *stem = dot ? arena_substring(arena, path, (size_t)(dot - path)) : path;
+	const char *below = strstr(stem, SYSTEM_DEBUG_FOLDER "/");
+
+	LIST_ADD(arena, &kernel->debug_candidates, stem);
+	LIST_ADD(arena, &kernel->debug_candidates,
+	         arena_format(arena, "%s/vmlinux", path_folder(arena, path)));
+	if (below)
+		LIST_ADD(arena, &kernel->debug_candidates,
+		         arena_format(arena, "%.*s%s", (int)(below - stem), stem,
+		                      below + strlen(SYSTEM_DEBUG_FOLDER)));
+	struct image *code = object_build_id(kernel).length ? find_code(kernel) : NULL;
+
+	if (!code)
+		return;
+	kernel->debug = kernel->code;
+	kernel->has_sought_debug = true;
+	kernel->code = code;
+	kernel->description.path = code->path;
+}
+
 static struct object *open_named(struct target *target, const char *path,
                                  struct tapline_error *error)
 {
@@ -132,6 +159,8 @@ static struct object *open_named(struct target *target, const char *path,
 	}
 	if (kernel && kernel->is_running)
 		add_candidates(kernel);
+	if (kernel && !has_code(image) && image_has_dwarf(image))
+		take_code_from_elsewhere(kernel);
 	return kernel;
 }
 
