@@ -10,6 +10,6 @@ packaging/tapline: packaging/tapline.bash
 CLEANFILES += packaging/tapline
 
 dist_man_MANS = packaging/tapline.1
-dist_doc_DATA = $(wildcard $(srcdir)/README.md $(srcdir)/docs/*.md)
+dist_doc_DATA = $(wildcard $(srcdir)/*.md $(srcdir)/docs/*.md)
 
 EXTRA_DIST += debian docs packaging/tapline.bash
