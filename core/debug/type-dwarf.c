@@ -199,6 +199,7 @@ static void convert_base(struct debug *debug, Dwarf_Die *die, struct type *type)
 	         encoding == DW_ATE_unsigned_char || encoding == DW_ATE_UTF ||
 	         encoding == DW_ATE_address)
 		type->kind = TYPE_INTEGER;
+	type->is_wide_char = type_is_named_wide_char(type);
 }
 
 /* A bound that is no constant belongs to an array of variable length. */

@@ -58,6 +58,14 @@ const struct type *type_pointer_to(struct arena *arena, const struct type *targe
 	return copy_of(arena, (struct type){ TYPE_POINTER, .size = size, .target = target });
 }
 
+bool type_is_named_wide_char(const struct type *type)
+{
+	return type->kind == TYPE_INTEGER && (type->size == 2 || type->size == 4) && type->name &&
+	       text_matches_any("wchar_t|char16_t|char32_t|efi_char16_t|ucs2_char_t|CHAR16|WCHAR|"
+	                        "UChar|gunichar|gunichar2|Py_UCS2|Py_UCS4",
+	                        type->name);
+}
+
 const struct type *type_named(struct arena *arena, const struct type *type, const char *name)
 {
 	struct type *named = copy_of(arena, *type);
@@ -65,6 +73,7 @@ const struct type *type_named(struct arena *arena, const struct type *type, cons
 	named->name = name;
 	named->is_big_endian |= type->kind == TYPE_INTEGER && name &&
 	                        text_matches_any("__be16|__be32|__be64|in_port_t|in_addr_t", name);
+	named->is_wide_char |= type_is_named_wide_char(named);
 	return named;
 }
 
@@ -90,6 +99,8 @@ const struct type *type_builtin(struct arena *arena, const char *name, uint64_t 
 		{ "long long|long long int|s64|__s64|int64_t", TYPE_INTEGER, 8, true },
 		{ "unsigned long long|unsigned long long int|u64|__u64|uint64_t|__be64",
 		  TYPE_INTEGER, 8, false },
+		{ "char16_t", TYPE_INTEGER, 2, false },
+		{ "char32_t", TYPE_INTEGER, 4, false },
 		{ "float", TYPE_FLOAT, 4, true },
 		{ "double", TYPE_FLOAT, 8, true },
 	};

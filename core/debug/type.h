@@ -46,7 +46,8 @@ struct type {
 	const char *name; /* such as "size_t" or "struct file"; NULL for a bare pointer or array */
 	uint64_t size;    /* use type_size() */
 	bool is_signed;
-	bool is_char; /* plain char */
+	bool is_char;      /* plain char */
+	bool is_wide_char; /* a unit of UTF-16 or UTF-32, such as wchar_t */
 	bool is_const;
 	bool is_big_endian; /* __be16 and its kin */
 	bool is_reversed;   /* stored in the other byte order than the machine's */
@@ -61,6 +62,7 @@ const struct type_body *type_body(const struct type *type);
 /* 0 if it is not known. */
 uint64_t type_size(const struct type *type);
 bool type_is_integer(const struct type *type);
+bool type_is_named_wide_char(const struct type *type);
 /* As perf probe spells it: "struct file*". */
 const char *type_spelling(struct arena *arena, const struct type *type);
 

@@ -5,6 +5,8 @@
 
 /* Limits on what is shown without being asked for by length. */
 enum { MOST_BYTES = 2048, MOST_ELEMENTS = 64, MOST_CHARACTERS = 256, MOST_NESTING = 16 };
+/* Most wide strings end in this many bytes, and some backends read a block whole or not at all. */
+enum { FIRST_WIDE_BLOCK = 64 };
 
 struct shaper {
 	const struct scope *scope;
@@ -32,7 +34,8 @@ static struct shape *unavailable(const struct shaper *shaper, const char *reason
 }
 
 /* Reading a whole structure or array at once takes fewer captures, and sees it at one moment. */
-static struct place in_blocks(struct shaper *shaper, const struct place *place, uint64_t size)
+static struct place in_blocks_from(struct shaper *shaper, const struct place *place, uint64_t size,
+                                   uint64_t first_size, bool in_user_memory)
 {
 	struct storage *storage = ARENA_NEW(shaper->arena, struct storage);
 	bool user;
@@ -42,9 +45,11 @@ static struct place in_blocks(struct shaper *shaper, const struct place *place, 
 		return *place;
 	storage->big_endian = place->storage->big_endian;
 	shaper->bit_limit = 8 * size;
-	for (uint64_t done = 0; done < size; done += shaper->block_size) {
-		struct term block = { TERM_BLOCK, (uint32_t)LESSER(size - done, shaper->block_size),
-			              .user = user,
+	for (uint64_t done = 0, step = first_size; done < size; done += step, step = size) {
+		step = LESSER(step, shaper->block_size);
+
+		struct term block = { TERM_BLOCK, (uint32_t)LESSER(size - done, step),
+			              .user = user || in_user_memory,
 			              .a = term_with(shaper->arena, TERM_ADD, address, done) };
 
 		LIST_ADD(shaper->arena, &storage->pieces,
@@ -52,6 +57,11 @@ static struct place in_blocks(struct shaper *shaper, const struct place *place, 
 		           .term = term_make(shaper->arena, block) });
 	}
 	return (struct place){ place->type, .storage = storage };
+}
+
+static struct place in_blocks(struct shaper *shaper, const struct place *place, uint64_t size)
+{
+	return in_blocks_from(shaper, place, size, size, false);
 }
 
 static struct shape *spelled_shape(const struct shaper *shaper, const struct place *place,
@@ -109,6 +119,39 @@ static struct shape *characters_of(struct shaper *shaper, const struct place *ar
 		spelled_shape(shaper, &read, FORM_CHARACTERS, LESSER(shown, MOST_BYTES));
 
 	shape->is_truncated = LESSER(shown, MOST_BYTES) < size;
+	return shape;
+}
+
+/* The wide string at the start of an array, or of no known length if `array` is NULL. */
+static struct shape *wide_string_at(const struct shaper *outer, const struct place *start,
+                                    const struct type *array, uint64_t limit, bool user)
+{
+	struct shaper shaper = *outer;
+	uint64_t unit = type_size(array ? array->target : start->type);
+	/* One of a single element is the old way to write a flexible array. */
+	bool is_bounded = array && array->has_count && (array->count > 1 || shaper.depth > 0);
+	uint64_t count = limit ? limit : MOST_CHARACTERS;
+	struct shape *shape = new_shape(
+		&shaper, (struct shape){ FORM_WIDE_CHARACTERS, .kind = TAPLINE_VALUE_STRING });
+	struct place read = *start;
+
+	count = LESSER(count, is_bounded ? array->count : count);
+	user &= object_describe(shaper.scope->spot.object)->kind != TAPLINE_OBJECT_PROGRAM;
+	if (shaper.depth == 0)
+		read = in_blocks_from(&shaper, start, count * unit,
+		                      is_bounded ? count * unit : FIRST_WIDE_BLOCK, user);
+	if (read.storage == start->storage)
+		shaper.bit_limit = outer->bit_limit;
+	count = LESSER(count, (shaper.bit_limit - read.bit_offset) / (8 * unit));
+	for (uint64_t i = 0; i < count; i++) {
+		const struct term *part =
+			storage_read(shaper.arena, read.storage, read.bit_offset + 8 * unit * i,
+		                     8 * (unsigned)unit);
+
+		LIST_ADD(shaper.arena, &shape->children,
+		         number_shape(&shaper, part, TAPLINE_VALUE_UNSIGNED, unit));
+	}
+	shape->is_truncated = !is_bounded || count < array->count;
 	return shape;
 }
 
@@ -228,6 +271,8 @@ static struct shape *natural(struct shaper *shaper, const struct place *place)
 
 	if (type->kind == TYPE_ARRAY && type->target->is_char)
 		return characters_of(shaper, place, false);
+	if (type->kind == TYPE_ARRAY && type->target->is_wide_char)
+		return wide_string_at(shaper, place, type, 0, false);
 	if (type->kind == TYPE_ARRAY || type->kind == TYPE_STRUCT)
 		return aggregate(shaper, place);
 	if (type->kind == TYPE_FLOAT && type->size != 4 && type->size != 8)
@@ -237,12 +282,14 @@ static struct shape *natural(struct shaper *shaper, const struct place *place)
 		                   "values of its type cannot be shown; give a type, as in :x64");
 	struct shape *shape = scalar(shaper, place);
 
-	if (type->kind == TYPE_POINTER && type->target->is_char && type->target->is_const &&
-	    shaper->depth == 0) {
+	if (type->kind == TYPE_POINTER && (type->target->is_char || type->target->is_wide_char) &&
+	    type->target->is_const && shaper->depth == 0) {
 		struct place start = place_pointee(shaper->scope, place);
-		struct shape *string = string_at(shaper, &start, MOST_CHARACTERS, false);
+		struct shape *string = type->target->is_char
+		                               ? string_at(shaper, &start, MOST_CHARACTERS, false)
+		                               : wide_string_at(shaper, &start, NULL, 0, false);
 
-		string->pointer = string->form == FORM_STRING ? shape->term : NULL;
+		string->pointer = string->form != FORM_CHARACTERS ? shape->term : NULL;
 		string->label = shape->label;
 		string->width = shape->width;
 		return string;
@@ -273,6 +320,14 @@ static struct shape *refuse(const struct shaper *shaper, const struct place *pla
 	return NULL;
 }
 
+/* Read as bytes, a string of 16-bit numbers would show only its first letter. */
+static bool has_wide_units(const struct type *type)
+{
+	return (type->kind == TYPE_POINTER || type->kind == TYPE_ARRAY) &&
+	       (type->target->is_wide_char ||
+	        (type->target->kind == TYPE_INTEGER && type->target->size == 2));
+}
+
 static struct shape *as_string(struct shaper *shaper, const struct place *place,
                                const struct display_type *display)
 {
@@ -280,6 +335,8 @@ static struct shape *as_string(struct shaper *shaper, const struct place *place,
 	uint32_t limit = display->string_limit;
 	struct place start = *place;
 
+	if (!place->is_raw && type->kind == TYPE_ARRAY && has_wide_units(type))
+		return wide_string_at(shaper, place, type, limit, display->user);
 	if (!place->is_raw && type->kind == TYPE_ARRAY && type_size(type->target) == 1)
 		return limit && (!type->has_count || limit < type_size(type))
 		               ? string_at(shaper, place, limit, display->user)
@@ -292,6 +349,8 @@ static struct shape *as_string(struct shaper *shaper, const struct place *place,
 		                        shaper->scope->user);
 	else if (!place->is_raw)
 		return refuse(shaper, place, "a string");
+	if (!place->is_raw && has_wide_units(type))
+		return wide_string_at(shaper, &start, NULL, limit, display->user);
 	return string_at(shaper, &start, limit, display->user);
 }
 
@@ -365,6 +424,9 @@ static const struct type *element_type(const struct shaper *shaper, const struct
 {
 	uint64_t word = spot_arch(&shaper->scope->spot)->word_size;
 
+	if (display->display == DISPLAY_STRING && first->type->kind == TYPE_POINTER &&
+	    has_wide_units(first->type))
+		return first->type;
 	if (display->display == DISPLAY_STRING)
 		return type_pointer_to(shaper->arena, type_builtin(shaper->arena, "char", word),
 		                       word);
@@ -419,14 +481,12 @@ const struct term *shape_absence(const struct shape *shape)
 {
 	const struct term *absence = NULL;
 
-	if (shape->pointer)
-		return shape->term->kind == TERM_MISSING && shape->pointer->kind == TERM_MISSING
-		               ? shape->pointer
-		               : NULL;
 	if (shape->term)
-		return shape->term->kind == TERM_MISSING ? shape->term : NULL;
+		absence = shape->term->kind == TERM_MISSING ? shape->term : NULL;
 	LIST_EACH (child, &shape->children)
 		if (!(absence = shape_absence(*child)))
 			break;
+	if (absence && shape->pointer)
+		return shape->pointer->kind == TERM_MISSING ? shape->pointer : NULL;
 	return absence;
 }

@@ -15,6 +15,7 @@ enum form {
 	/* The children are the elements or members. */
 	FORM_ARRAY,
 	FORM_STRUCT,
+	FORM_WIDE_CHARACTERS, /* the children are the units of UTF-16 or UTF-32 */
 };
 
 enum label {

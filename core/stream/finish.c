@@ -112,10 +112,56 @@ static void finish_string(const struct finisher *finisher, const struct shape *s
 		if (value->bytes && shape->capacity && value->length >= shape->capacity)
 			value->status = TAPLINE_OK;
 	}
-	if (value->status > TAPLINE_TRUNCATED && shape->pointer) {
-		value->kind = TAPLINE_VALUE_HEX;
-		finish_scalar(finisher, shape, shape->pointer, value);
+}
+
+/* A number that is no character is written by the same rule, so outputs show it as escapes. */
+static size_t put_utf8(char *to, uint64_t point)
+{
+	size_t length = 2;
+
+	if (point < 0x80) {
+		*to = (char)point;
+		return 1;
 	}
+	while (point >> (5 * length + 1))
+		length++;
+	for (size_t i = length - 1; i > 0; i--, point >>= 6)
+		to[i] = (char)(0x80 | (point & 0x3f));
+	*to = (char)(0xff00U >> length | point);
+	return length;
+}
+
+static void finish_wide(const struct finisher *finisher, const struct shape *shape,
+                        struct tapline_value *value)
+{
+	enum { LONGEST = 7, SURROGATES = 0x400, HIGH = 0xd800, LOW = 0xdc00, PAIRED = 0x10000 };
+	char *bytes = arena_alloc(finisher->arena, LONGEST * shape->children.count + 1, 1);
+	size_t length = 0;
+	uint64_t previous = 0;
+
+	value->status = shape->is_truncated ? TAPLINE_TRUNCATED : TAPLINE_OK;
+	LIST_EACH (child, &shape->children) {
+		uint64_t point = 0;
+		enum tapline_status status = finish_number(finisher, (*child)->term, &point);
+
+		if (status != TAPLINE_OK && length == 0) {
+			value->status = status;
+			return;
+		}
+		if (status != TAPLINE_OK || point == 0) {
+			value->status = status != TAPLINE_OK ? TAPLINE_TRUNCATED : TAPLINE_OK;
+			break;
+		}
+		if ((*child)->width == 2 && previous - HIGH < SURROGATES &&
+		    point - LOW < SURROGATES) {
+			point = PAIRED + (previous - HIGH) * SURROGATES + (point - LOW);
+			length -= 3;
+		}
+		length += put_utf8(bytes + length, point);
+		previous = point;
+	}
+	value->bytes = bytes;
+	value->length = (uint32_t)length;
 }
 
 static void finish_spelled(const struct finisher *finisher, const struct shape *shape,
@@ -191,7 +237,14 @@ void finish_value(const struct finisher *finisher, const struct shape *shape,
 	case FORM_IP_ADDRESS:
 		finish_spelled(finisher, shape, value);
 		break;
+	case FORM_WIDE_CHARACTERS:
+		finish_wide(finisher, shape, value);
+		break;
 	default:
 		finish_children(finisher, shape, value);
+	}
+	if (value->status > TAPLINE_TRUNCATED && shape->pointer) {
+		value->kind = TAPLINE_VALUE_HEX;
+		finish_scalar(finisher, shape, shape->pointer, value);
 	}
 }

@@ -2,6 +2,9 @@
 #include "backend-tracefs/values.h"
 
 #include <elf.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
 #include <tapline/cursor.h>
 
 #include "backend-tracefs/support.h"
@@ -12,6 +15,7 @@
 #define LONGEST_STRING 4096
 /* A probe on a function's start may land after a landing pad. */
 #define LANDING_PAD 8
+#define FAULT_TEXT "(fault)"
 
 enum verdict { READABLE, UNREADABLE, UNKNOWN };
 
@@ -44,6 +48,39 @@ bool values_number(const struct hit *hit, int32_t slot, uint64_t *number)
 	return bytes != NULL;
 }
 
+static unsigned long version_in(const char *text)
+{
+	unsigned long version = 0;
+
+	for (int part = 0; part < 3; part++) {
+		char *end;
+
+		version = 1000 * version + strtoul(text, &end, 10);
+		text = end + (*end == '.');
+	}
+	return version;
+}
+
+/* Where a release ends in ".0-BUILD", only Debian tells the real one. In doubt, it may. */
+bool values_may_store_fault_text(const char *release, const char *build)
+{
+	const char *debian = strstr(build, "Debian ");
+	unsigned long version = version_in(debian ? debian + strlen("Debian ") : release);
+
+	return (version >= 5014000 && version <= 5015123) ||
+	       (version >= 5016000 && version <= 6001042) ||
+	       (version >= 6002000 && version < 6005000);
+}
+
+static bool is_fault_text(const struct tapline_captured *string)
+{
+	struct utsname system;
+
+	return string->length == strlen(FAULT_TEXT) &&
+	       memcmp(string->bytes, FAULT_TEXT, string->length) == 0 && uname(&system) == 0 &&
+	       values_may_store_fault_text(system.release, system.version);
+}
+
 static uint32_t read_string_slot(const struct hit *hit, int32_t slot, struct tapline_captured *out)
 {
 	const struct payload *payload = &hit->payloads[hit->recipe->slots[slot].part];
@@ -67,6 +104,8 @@ static uint32_t read_string_slot(const struct hit *hit, int32_t slot, struct tap
 		return TAPLINE_UNAVAILABLE;
 	out->bytes = payload->bytes + start;
 	out->length = (uint32_t)strnlen((const char *)out->bytes, size);
+	if (is_fault_text(out))
+		return TAPLINE_FAULT;
 	/* The memory changed between the kernel's measuring and its copying. */
 	if (out->length != size - 1)
 		return TAPLINE_UNAVAILABLE;
@@ -94,6 +133,26 @@ static uint64_t page_of(uint64_t address)
 	return address / SMALLEST_PAGE;
 }
 
+/* On arm64 the top byte is a tag; on x86, bit 55 is part of the address with 5-level paging. */
+static bool is_in_kernel_half(const struct hit *hit, uint64_t address)
+{
+	return address >> (hit->recipe->site->place->object->arch->elf_machine == EM_AARCH64 ? 55
+	                                                                                     : 63) &
+	       1;
+}
+
+/* With 5-level paging or the like, a program gets an address beyond 48 bits by asking for one. */
+static bool may_be_mapped_high(uint64_t address)
+{
+	void *wanted = (void *)(uintptr_t)tapline_low_bits(address, 56);
+	void *page = mmap(wanted, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page == MAP_FAILED)
+		return false;
+	munmap(page, 1);
+	return (uint64_t)(uintptr_t)page >> 48 != 0;
+}
+
 /* NULL, error pointers, poison, and addresses in the wrong half. */
 static bool is_never_mapped(const struct hit *hit, const struct reading *reading, uint64_t address,
                             bool from_user)
@@ -109,7 +168,8 @@ static bool is_never_mapped(const struct hit *hit, const struct reading *reading
 	if (reading->guard_count > 0)
 		return false;
 	if (hit->recipe->in_program || from_user)
-		return (address >> 48 & 0xff) != 0;
+		return (address >> 48 & 0xff) != 0 &&
+		       (is_in_kernel_half(hit, address) || !may_be_mapped_high(address));
 	return address >> 60 != 0xf;
 }
 
@@ -194,15 +254,16 @@ static bool is_all_zero(const unsigned char *bytes, size_t length)
 
 /*
  * Each page must be shown to be readable. In a program the kernel stores zeros for what it cannot
- * read, so any other byte shows that as well as a guard does.
+ * read, so any other byte shows that as well as a guard does. Sets how many bytes are good.
  */
 static uint32_t judge_pages(const struct hit *hit, const struct reading *reading, uint64_t address,
-                            const unsigned char *bytes, uint32_t length)
+                            const unsigned char *bytes, uint32_t *good)
 {
 	uint32_t status = TAPLINE_OK;
 
-	for (uint32_t done = 0, piece; done < length; done += piece) {
-		piece = LESSER(length - done,
+	*good = 0;
+	for (uint32_t done = 0, piece; done < reading->length; done += piece) {
+		piece = LESSER(reading->length - done,
 		               SMALLEST_PAGE - (uint32_t)((address + done) % SMALLEST_PAGE));
 
 		enum verdict verdict =
@@ -213,6 +274,8 @@ static uint32_t judge_pages(const struct hit *hit, const struct reading *reading
 		if (verdict == UNKNOWN &&
 		    (!hit->recipe->in_program || is_all_zero(bytes + done, piece)))
 			status = TAPLINE_UNAVAILABLE;
+		if (status == TAPLINE_OK)
+			*good += piece;
 	}
 	return status;
 }
@@ -221,6 +284,7 @@ static uint32_t judge_kernel_read(const struct hit *hit, const struct reading *r
                                   uint64_t address, const unsigned char *bytes)
 {
 	const struct fetch *fetch = &reading->fetch;
+	uint32_t good;
 	enum verdict first = ask_guard(hit, &reading->guards[0]);
 	enum verdict last = ask_guard(hit, &reading->guards[reading->guard_count - 1]);
 
@@ -229,36 +293,47 @@ static uint32_t judge_kernel_read(const struct hit *hit, const struct reading *r
 		return first == UNREADABLE && last == UNREADABLE ? TAPLINE_FAULT
 		                                                 : TAPLINE_UNAVAILABLE;
 	if (fetch->loads[fetch->load_count - 1].from_user ||
-	    (word_bits(hit) == 64 && !(address >> 55 & 1)))
-		return judge_pages(hit, reading, address, bytes, reading->length);
+	    (word_bits(hit) == 64 && !is_in_kernel_half(hit, address)))
+		return judge_pages(hit, reading, address, bytes, &good);
 	return TAPLINE_OK;
 }
 
-/* Only x86 goes on byte by byte when a word runs into a page that is not there. */
-static bool may_end_early(const struct hit *hit, uint64_t address, const unsigned char *bytes,
-                          uint32_t end, uint32_t length)
+/*
+ * Words are read one by one, and only x86 goes on byte by byte when one runs into a page that is
+ * not there. Returns how many of the bytes before such a page are really those of the memory.
+ */
+static uint32_t before_hole(const struct hit *hit, const unsigned char *bytes, uint32_t good)
 {
 	uint16_t machine = hit->recipe->site->place->object->arch->elf_machine;
-	uint64_t word = address + end / 8 * 8;
+	uint32_t word = good / 8 * 8;
 
-	return machine != EM_X86_64 && machine != EM_386 && page_of(word) != page_of(word + 7) &&
-	       is_all_zero(bytes + end, length - end);
+	if (machine == EM_X86_64 || machine == EM_386 || !is_all_zero(bytes + word, good - word))
+		return good;
+	return word;
 }
 
-static uint32_t end_program_string(const struct hit *hit, const struct reading *reading,
+/* What lies before a hole is given as cut short, and only a zero that was read ends a string. */
+static uint32_t judge_program_read(const struct hit *hit, const struct reading *reading,
                                    uint64_t address, struct tapline_captured *out)
 {
-	uint32_t status = reading->guard_count ? judge_pages(hit, reading, address, out->bytes, 1)
-	                                       : TAPLINE_OK;
+	uint32_t good = reading->length;
+	uint32_t status = TAPLINE_OK;
 
-	out->length = (uint32_t)strnlen((const char *)out->bytes, reading->length);
-	if (status != TAPLINE_OK)
+	if (reading->guard_count || (reading->may_fault && reading->store == TAPLINE_STORE_STRING))
+		status = judge_pages(hit, reading, address, out->bytes, &good);
+	/* With no guards, only impossible pointers are faults. */
+	if (good == 0 && reading->guard_count == 0)
+		good = LESSER(reading->length, SMALLEST_PAGE - (uint32_t)(address % SMALLEST_PAGE));
+	if (status != TAPLINE_OK && good > 0 && (good = before_hole(hit, out->bytes, good)) == 0)
+		return reading->store == TAPLINE_STORE_STRING ? TAPLINE_UNAVAILABLE : status;
+	if (good == 0 || reading->store == TAPLINE_STORE_NUMBER)
 		return status;
-	if (out->length == reading->length)
-		return TAPLINE_TRUNCATED;
-	if (may_end_early(hit, address, out->bytes, out->length, reading->length))
-		return out->length > 0 ? TAPLINE_TRUNCATED : TAPLINE_UNAVAILABLE;
-	return TAPLINE_OK;
+	if (reading->store == TAPLINE_STORE_STRING) {
+		out->length = (uint32_t)strnlen((const char *)out->bytes, good);
+		return out->length == good ? TAPLINE_TRUNCATED : TAPLINE_OK;
+	}
+	out->length = good;
+	return status == TAPLINE_OK ? TAPLINE_OK : TAPLINE_TRUNCATED;
 }
 
 static const unsigned char *gather(const struct hit *hit, const struct reading *reading,
@@ -291,16 +366,14 @@ static uint32_t read_memory(const struct hit *hit, const struct reading *reading
 	out->bytes = gather(hit, reading, room);
 	if (!out->bytes)
 		return TAPLINE_UNAVAILABLE;
-	if (reading->store == TAPLINE_STORE_STRING)
-		return end_program_string(hit, reading, address, out);
 	if (reading->store == TAPLINE_STORE_NUMBER)
 		out->number = number_in(out->bytes, reading->length);
 	else
 		out->length = reading->length;
+	if (hit->recipe->in_program)
+		return judge_program_read(hit, reading, address, out);
 	if (reading->guard_count == 0)
 		return TAPLINE_OK;
-	if (hit->recipe->in_program)
-		return judge_pages(hit, reading, address, out->bytes, reading->length);
 	return judge_kernel_read(hit, reading, address, out->bytes);
 }
 
