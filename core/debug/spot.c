@@ -6,6 +6,7 @@
 #include <tapline/cursor.h>
 
 #include "base/text.h"
+#include "debug/code.h"
 #include "debug/type-dwarf.h"
 
 enum { MAX_INDIRECTION = 8 };
@@ -79,11 +80,7 @@ static const struct term *frame_address_at(const struct spot *spot, uint64_t add
 
 static const struct term *stack_pointer(const struct spot *spot)
 {
-	int index = tapline_register_with_role(spot_arch(spot), TAPLINE_REGISTER_SP);
-
-	if (index == TAPLINE_NONE)
-		return term_unavailable(spot->arena, "the architecture names no stack pointer");
-	return term_register(spot->arena, (uint32_t)index);
+	return stack_pointer_plus(spot->arena, spot_arch(spot), 0);
 }
 
 const struct term *spot_frame_address(const struct spot *spot)

@@ -306,6 +306,73 @@ static const struct storage *locate_at_entry(const struct spot *spot, struct var
 	return passed ? passed : storage;
 }
 
+static bool is_in_registers(const struct storage *storage)
+{
+	LIST_EACH (piece, &storage->pieces)
+		if (piece->kind != PIECE_NUMBER || piece->term->kind != TERM_REGISTER)
+			return false;
+	return true;
+}
+
+static bool is_in_preserved_registers(const struct spot *spot, const struct storage *storage)
+{
+	LIST_EACH (piece, &storage->pieces)
+		if (!(tapline_register_at(spot_arch(spot), (uint32_t)piece->term->number)->roles &
+		      TAPLINE_REGISTER_PRESERVED))
+			return false;
+	return true;
+}
+
+static bool is_same_storage(struct arena *arena, const struct storage *a, const struct storage *b,
+                            uint64_t size)
+{
+	for (uint64_t byte = 0; byte < size; byte++)
+		if (!term_equal(storage_read(arena, a, 8 * byte, 8),
+		                storage_read(arena, b, 8 * byte, 8)))
+			return false;
+	return true;
+}
+
+static bool tracks_variables(const struct unit *unit)
+{
+	return !strstr(unit->producer, " -fno-var-tracking ") &&
+	       !text_ends_with(unit->producer, " -fno-var-tracking");
+}
+
+/*
+ * Where gcc has not followed a parameter's moves, as happens to one of two words, it names the
+ * registers that it chose for it as if they held it throughout. The calling convention shows that
+ * up. Other parameters are believed, since DWARF is silent on conventions such as ms_abi.
+ */
+static const struct storage *correct_untracked(const struct spot *spot, struct variable *variable,
+                                               const struct storage *described)
+{
+	struct function *function = variable->instance->function;
+	const struct type *type = debug_type_of(spot->debug, &variable->die);
+	bool is_preserved = is_in_preserved_registers(spot, described);
+	bool is_doubtful = is_preserved || !tracks_variables(function->unit);
+
+	if (!is_doubtful && described->pieces.count == 1)
+		return described;
+	const struct storage *passed = as_passed(spot, variable);
+	bool is_at_entry = spot->address >= function->entry &&
+	                   spot->address <= code_after_preamble(spot->object, function->entry);
+
+	if (passed && is_same_storage(spot->arena, passed, described, type_size(type)))
+		return described;
+	/* What is meant for a 32-bit machine's stack may have come by regparm. */
+	if (!is_doubtful && !(type_is_integer(type) && type->size > 8) &&
+	    !(passed && (is_in_registers(passed) || spot_arch(spot)->word_size == 8)))
+		return described;
+	if (is_at_entry && passed)
+		return passed;
+	if (!is_at_entry && is_preserved &&
+	    (spot->address < function->entry || spot->address >= settled_address(function)))
+		return described;
+	return spot_missing(
+		spot, term_unavailable(spot->arena, "the compiler has not tracked where it moves"));
+}
+
 const struct storage *variable_storage(const struct spot *spot, struct variable *variable)
 {
 	struct function *function = variable->instance->function;
@@ -322,6 +389,9 @@ const struct storage *variable_storage(const struct spot *spot, struct variable 
 		return storage;
 	if (!variable->is_in_block)
 		return spot_missing(spot, term_unavailable(spot->arena, "it is not in scope here"));
+	if (variable->is_parameter && !variable->instance->caller && function->is_optimized &&
+	    unit_is_by_gcc(function->unit) && is_in_registers(storage))
+		return correct_untracked(spot, variable, storage);
 	/*
 	 * The prologue stores no locals, and gcc finds them by a frame address that is always
 	 * right.
