@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 #include "debug/unit-headers.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#ifndef MREMAP_DONTUNMAP
+#define MREMAP_DONTUNMAP 4 /* glibc has it since 2.32 */
+#endif
 
 /* DWARF 5 with 32-bit offsets: length, version, kind, address size, offset of the abbreviations. */
 enum { HEADER_SIZE = 12, SMALL_SECTION = 4 << 20 };
@@ -55,6 +60,29 @@ static void list_units(Dwarf *dwarf, struct tapline_cursor headers, Dwarf_Off la
 	dwarf_offdie(dwarf, listed + HEADER_SIZE, &ignored);
 }
 
+/* What was inflated or relocated lies on the heap, where it costs nothing more to read. */
+static bool lies_in_file(Dwarf *dwarf, const unsigned char *section, size_t size)
+{
+	size_t file_size = 0;
+	uintptr_t file = (uintptr_t)elf_rawfile(dwarf_getelf(dwarf), &file_size);
+
+	return size <= file_size && (uintptr_t)section - file <= file_size - size;
+}
+
+/* If any unit had another length, the last header would not be where the copy has it. */
+static bool is_copy_of(struct tapline_cursor headers, const unsigned char *section, size_t size)
+{
+	const unsigned char *last = NULL;
+	uint64_t start = 0;
+	uint64_t end = 0;
+
+	for (uint64_t length; (length = size_of_unit(headers)); end += length) {
+		last = tapline_take_bytes(&headers, HEADER_SIZE);
+		start = end;
+	}
+	return last && end <= size && memcmp(last, section + start, HEADER_SIZE) == 0;
+}
+
 void unit_headers_show(Dwarf *dwarf, struct tapline_cursor headers, Dwarf_Off last)
 {
 	size_t size;
@@ -62,9 +90,10 @@ void unit_headers_show(Dwarf *dwarf, struct tapline_cursor headers, Dwarf_Off la
 	size_t page = (size_t)sysconf(_SC_PAGESIZE);
 	size_t skipped = (page - (uintptr_t)section % page) % page;
 
-	if (headers.left == 0 || size < SMALL_SECTION)
-		return;
 	headers.big_endian = dwarf_is_big_endian(dwarf);
+	if (size < SMALL_SECTION || !lies_in_file(dwarf, section, size) ||
+	    !is_copy_of(headers, section, size))
+		return;
 	/* libdw keeps pointers into the section, so the copy must stand at its very address. */
 	size_t length = (size - skipped) / page * page;
 	unsigned char *pages = section + skipped;
@@ -73,7 +102,12 @@ void unit_headers_show(Dwarf *dwarf, struct tapline_cursor headers, Dwarf_Off la
 
 	if (aside == MAP_FAILED)
 		return;
-	if (mremap(pages, length, length, MREMAP_MAYMOVE | MREMAP_FIXED, aside) == MAP_FAILED) {
+	/*
+	 * Each step replaces the pages at once, so they are never free for another thread to map.
+	 * Before Linux 5.13 the first fails, and libdw reads the file's own headers.
+	 */
+	if (mremap(pages, length, length, MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP,
+	           aside) == MAP_FAILED) {
 		munmap(aside, length);
 		return;
 	}
