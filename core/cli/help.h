@@ -23,7 +23,7 @@
 	"                          repeated; - is standard output\n"                               \
 	"      --format NAME       the format of the next -o ('tapline plugins' lists them)\n"     \
 	"      --hist NAME         close with a histogram of this value, on standard error\n"      \
-	"      --weight NAME       weigh call graphs by this value instead of by hits\n"
+	"      --weight NAME       weigh call graphs and histograms by this value, not by hits\n"
 
 #define HELP_STACKS                                                                                \
 	"  -g, --call-graph        record call stacks\n"                                           \

@@ -275,6 +275,7 @@ static int plan_probes(struct run *run, struct tapline_error *error)
 		.stacks = run->stack_mode != TAPLINE_STACK_NONE,
 		.no_inlines = request->no_inlines,
 		.max_sites = request->max_sites,
+		.has_other_events = request->tracepoints.count > 0,
 	};
 	if (request->explain_failures && prepare_why(run, error) < 0)
 		return -1;

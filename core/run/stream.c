@@ -239,6 +239,8 @@ int stream_bind(struct run *run, struct tapline_error *error)
 		if (!histogram)
 			return error_prefix(error, "--hist");
 		LIST_ADD(&run->arena, &run->histograms, histogram);
+		if (request->weight && histogram_weigh(histogram, request->weight, error) < 0)
+			return error_prefix(error, "--weight");
 	}
 	if (request->where)
 		warn_of_unmatched_types(run);

@@ -5,6 +5,7 @@
  */
 #include "stream/histogram.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -37,6 +38,8 @@ typedef LIST_OF(struct row) row_list;
 
 struct distribution {
 	uint64_t count, number_count;
+	uint64_t weight;    /* of all; rows and buckets hold weights too */
+	uint64_t unweighed; /* events left out */
 	long double least, most, sum;
 	uint64_t buckets[BUCKET_COUNT];
 	struct map numbers; /* of rows; one more than MOST_ROWS means too many */
@@ -50,6 +53,8 @@ struct histogram {
 	bool is_duration;
 	type_list types;
 	struct selector selector;
+	const char *weight_name; /* NULL: each event counts once */
+	struct selector weight;
 	struct distribution **distributions; /* by type; NULL until it has a value */
 };
 
@@ -81,6 +86,18 @@ void histogram_destroy(struct histogram *histogram)
 	}
 	arena_release(&histogram->arena);
 	free(histogram);
+}
+
+int histogram_weigh(struct histogram *histogram, const char *name, struct tapline_error *error)
+{
+	histogram->weight_name = name;
+	if (selector_bind(&histogram->weight, &histogram->arena, name, &histogram->types, error) <
+	    0)
+		return -1;
+	if (histogram->weight.is_text)
+		return tapline_fail(error, EINVAL, "cannot weigh by '%s': it is not a number",
+		                    name);
+	return 0;
 }
 
 /* False for what has no place on an axis, a pointer above all. */
@@ -126,7 +143,7 @@ static struct row *new_row(struct arena *arena, const struct tapline_value *valu
 }
 
 static void add_number(struct arena *arena, struct distribution *distribution,
-                       const struct tapline_value *value, long double number)
+                       const struct tapline_value *value, long double number, uint64_t weight)
 {
 	struct row *row = map_get(&distribution->numbers, value->number, value->kind);
 
@@ -135,14 +152,14 @@ static void add_number(struct arena *arena, struct distribution *distribution,
 	distribution->least = LESSER(distribution->least, number);
 	distribution->most = GREATER(distribution->most, number);
 	distribution->sum += number;
-	distribution->buckets[bucket_of(number)]++;
+	distribution->buckets[bucket_of(number)] += weight;
 	if (!row && distribution->numbers.count <= MOST_ROWS) {
 		row = new_row(arena, value);
 		row->number = number;
 		map_put(&distribution->numbers, value->number, value->kind, row);
 	}
 	if (row)
-		row->count++;
+		row->count += weight;
 }
 
 static uint64_t hash_value(const struct tapline_value *value)
@@ -166,7 +183,7 @@ static uint64_t hash_value(const struct tapline_value *value)
 }
 
 static void add_text(struct arena *arena, struct distribution *distribution,
-                     const struct tapline_value *value)
+                     const struct tapline_value *value, uint64_t weight)
 {
 	uint64_t hash = hash_value(value);
 	struct row *row = map_get(&distribution->texts, hash, 0);
@@ -176,9 +193,27 @@ static void add_text(struct arena *arena, struct distribution *distribution,
 		map_put(&distribution->texts, hash, 0, row);
 	}
 	if (row)
-		row->count++;
+		row->count += weight;
 	else
-		distribution->other_texts++;
+		distribution->other_texts += weight;
+}
+
+static bool weigh(const struct histogram *histogram, const struct tapline_event *event,
+                  uint64_t *weight)
+{
+	struct tapline_value spare;
+	const struct tapline_value *value = selector_value(&histogram->weight, event, &spare);
+	long double number = 0;
+
+	if (!value)
+		return false;
+	spare = *value;
+	spare.label = NULL;
+	spare.kind = spare.kind == TAPLINE_VALUE_HEX ? TAPLINE_VALUE_UNSIGNED : spare.kind;
+	if (!as_number(&spare, &number) || number < 0 || number >= 0x1p63L)
+		return false;
+	*weight = spare.kind == TAPLINE_VALUE_FLOAT ? (uint64_t)(number + 0.5L) : spare.number;
+	return true;
 }
 
 void histogram_add(struct histogram *histogram, const struct tapline_event *event)
@@ -187,20 +222,27 @@ void histogram_add(struct histogram *histogram, const struct tapline_event *even
 	const struct tapline_value *value = selector_value(&histogram->selector, event, &spare);
 	struct distribution **distribution = &histogram->distributions[event->type->id];
 	long double number = 0;
+	uint64_t weight = 1;
 
 	if (!value)
 		return;
 	if (!*distribution)
 		*distribution = ARENA_NEW(&histogram->arena, struct distribution);
+	if ((histogram->weight_name && !weigh(histogram, event, &weight)) ||
+	    weight > UINT64_MAX - (*distribution)->weight) {
+		(*distribution)->unweighed++;
+		return;
+	}
+	(*distribution)->weight += weight;
 	(*distribution)->count++;
 	struct tapline_value bare = *value;
 
 	if (histogram->is_duration)
 		bare.label = NULL;
 	if (as_number(&bare, &number))
-		add_number(&histogram->arena, *distribution, &bare, number);
+		add_number(&histogram->arena, *distribution, &bare, number, weight);
 	else
-		add_text(&histogram->arena, *distribution, value);
+		add_text(&histogram->arena, *distribution, value, weight);
 }
 
 static const char *show_number(const struct histogram *histogram, struct arena *arena,
@@ -318,7 +360,9 @@ static void draw_rows(const row_list *rows, struct arena *arena, string_list *li
 	int digits = snprintf(NULL, 0, "%" PRIu64, most);
 
 	LIST_EACH (row, rows) {
-		int length = (int)((row->count * BAR_WIDTH + most - 1) / most);
+		int length = (int)((long double)row->count * BAR_WIDTH / most + 0.999999L);
+
+		length = row->count ? GREATER(length, 1) : 0;
 
 		LIST_ADD(arena, lines,
 		         arena_format(arena, "  %-*s  %*" PRIu64 " |%.*s\n", (int)width, row->label,
@@ -340,6 +384,13 @@ static const char *heading(const struct histogram *histogram, size_t type, struc
 		                     show_number(histogram, arena,
 		                                 distribution->sum / distribution->number_count),
 		                     show_number(histogram, arena, distribution->most));
+	if (histogram->weight_name)
+		range = arena_format(arena, "%s; weighed by %s, %" PRIu64 " in all", range,
+		                     histogram->weight_name, distribution->weight);
+	if (distribution->unweighed)
+		range = arena_format(
+			arena, "%s; left out %s whose weight was missing, negative or too large",
+			range, text_counted(arena, distribution->unweighed, "event"));
 	return arena_format(arena, "%s of %s: %" PRIu64 " value%s%s\n", histogram->name, escaped,
 	                    distribution->count, distribution->count == 1 ? "" : "s", range);
 }

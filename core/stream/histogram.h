@@ -11,6 +11,8 @@ struct histogram;
 struct histogram *histogram_create(const char *name, const type_list *types,
                                    struct tapline_error *error);
 void histogram_destroy(struct histogram *histogram);
+/* Has each event count by this value of it, and not once. The name must outlive the histogram. */
+int histogram_weigh(struct histogram *histogram, const char *name, struct tapline_error *error);
 
 void histogram_add(struct histogram *histogram, const struct tapline_event *event);
 /* Lines of text, safe on a terminal. */

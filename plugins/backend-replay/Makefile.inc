@@ -1,5 +1,6 @@
 replay_sources = \
 	plugins/backend-replay/catalog.c plugins/backend-replay/catalog.h \
+	plugins/backend-replay/deferred.c plugins/backend-replay/deferred.h \
 	plugins/backend-replay/features.c plugins/backend-replay/features.h \
 	plugins/backend-replay/format-check.c plugins/backend-replay/format-check.h \
 	plugins/backend-replay/inflater.c plugins/backend-replay/inflater.h \

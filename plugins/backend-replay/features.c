@@ -230,6 +230,9 @@ static int load(struct catalog *catalog, struct perf_section section, struct tap
 		return 0;
 	}
 
+	if (section.offset + section.size > input->sections_end)
+		input->sections_end = section.offset + section.size;
+
 	void *bytes = malloc((size_t)section.size + 1);
 
 	if (!bytes)

@@ -109,6 +109,33 @@ bool input_read_at(struct input *input, uint64_t offset, void *bytes, size_t len
 	return count == (ssize_t)length;
 }
 
+/* Each has its own machine, clock and events, so two cannot be told as one. */
+static int refuse_second(const struct input *input, const unsigned char *bytes, uint64_t offset,
+                         struct tapline_error *error)
+{
+	if (!bytes || (memcmp(bytes, "PERFILE2", 8) != 0 && memcmp(bytes, "2ELIFREP", 8) != 0))
+		return 0;
+	tapline_error_set(error, EBADMSG,
+	                  "%s holds another recording from byte %" PRIu64 " on, which was not read",
+	                  input->name, offset);
+	return tapline_fail_hint(error,
+	                         "report each by itself; to split it off: tail -c +%" PRIu64
+	                         " FILE > next.data",
+	                         offset + 1);
+}
+
+int input_check_end(struct input *input, struct tapline_error *error)
+{
+	unsigned char bytes[8];
+
+	if (input->sections_end <= input->position)
+		return refuse_second(input, input_peek(input, sizeof(bytes)), input->position,
+		                     error);
+	if (!input_read_at(input, input->sections_end, bytes, sizeof(bytes)))
+		return 0;
+	return refuse_second(input, bytes, input->sections_end, error);
+}
+
 static enum step fall_short(const struct input *input, struct tapline_error *error)
 {
 	if (input->failure) {
@@ -128,6 +155,8 @@ enum step input_next(struct input *input, bool patient, struct raw_record *recor
 		return STEP_END;
 	if (!fill(input, PERF_RECORD_HEADER_SIZE, patient))
 		return fall_short(input, error);
+	if (refuse_second(input, input->buffer + input->start, input->position, error) != 0)
+		return STEP_FAILED;
 	*record = raw_record_at(input->buffer + input->start, input->big_endian);
 	/* After a crash, a file system may show zeros for what it never wrote. */
 	if (record->size == 0 && record->type == 0 && input->data_end == UINT64_MAX)

@@ -21,6 +21,7 @@ struct input {
 	bool pipe_layout;
 	struct perf_file_header header; /* in this machine's byte order */
 	uint64_t data_end;              /* UINT64_MAX if the header does not tell */
+	uint64_t sections_end;          /* of the last that was read out of turn */
 
 	uint64_t position;      /* in the file, of the next byte to take */
 	uint64_t record_offset; /* of what was taken last, for messages */
@@ -58,6 +59,9 @@ bool input_read_at(struct input *input, uint64_t offset, void *bytes, size_t len
 /* Only with `patient` does it wait for a pipe for longer than a moment. */
 enum step input_next(struct input *input, bool patient, struct raw_record *record,
                      struct tapline_error *error);
+
+/* Once all has been read: fails if another recording follows. */
+int input_check_end(struct input *input, struct tapline_error *error);
 
 static inline struct raw_record raw_record_at(const unsigned char *bytes, bool big_endian)
 {

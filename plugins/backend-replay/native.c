@@ -210,7 +210,7 @@ static enum step finish(struct native *native, struct tapline_error *error)
 	if (!native->notes.has_totals || native->notes.totals.events != native->events)
 		return fail_corrupt(input, "its totals do not match its events", error);
 	native->cut = input->position != input->data_end || !has_whole_features(input);
-	return STEP_END;
+	return input_check_end(input, error) == 0 ? STEP_END : STEP_FAILED;
 }
 
 enum step native_next(struct native *native, const struct tapline_record **record,

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "backend-replay/features.h"
 
@@ -33,6 +34,9 @@ void stock_release(struct stock *stock)
 	catalog_release(&stock->catalog);
 	inflater_destroy(stock->inflater);
 	sorter_release(&stock->sorter);
+	deferred_release(&stock->deferred);
+	free(stock->waiting);
+	free(stock->spent);
 }
 
 static bool is_wanted(const struct raw_record *raw)
@@ -48,6 +52,7 @@ static bool is_wanted(const struct raw_record *raw)
 	case PERF_RECORD_EXIT:
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
+	case PERF_DEFERRED_CHAIN:
 		return true;
 	default:
 		return false;
@@ -60,6 +65,14 @@ static int hold(struct stock *stock, const struct raw_record *raw, struct taplin
 
 	if (!event)
 		return fail_corrupt(stock->input, "a sample belongs to none of its events", error);
+
+	int code = raw->type == PERF_DEFERRED_CHAIN
+	                   ? deferred_add(&stock->deferred, raw, stock->input->big_endian)
+	                   : 0;
+
+	if (code)
+		return code == ENOMEM ? fail_memory(error)
+		                      : fail_corrupt(stock->input, "a record is malformed", error);
 
 	uint64_t time = perf_record_time(&event->layout, raw->bytes, raw->size);
 
@@ -182,8 +195,6 @@ static void complete_sample(struct stock *stock, const struct catalog_event *eve
 	struct tapline_sample *sample = &decoded->sample;
 
 	sample->type = event->type;
-	if (event->layout.sample_max_stack == 0)
-		sample->chain_cut = ends_at_default_depth(sample);
 	if (!event->format) {
 		stock->period.number = event->layout.sample_type & PERF_SAMPLE_PERIOD
 		                               ? decoded->period
@@ -198,20 +209,43 @@ static void complete_sample(struct stock *stock, const struct catalog_event *eve
 		                                                  decoded->raw_length);
 }
 
+static bool is_forced(const struct stock *stock)
+{
+	return stock->all_read || stock->sorter.held > MOST_HELD;
+}
+
+static int put_off(struct stock *stock, const struct sorted *held, struct tapline_error *error)
+{
+	stock->waiting = malloc(sizeof(*held) + held->length);
+	if (!stock->waiting)
+		return fail_memory(error);
+	memcpy(stock->waiting, held, sizeof(*held) + held->length);
+	return 0;
+}
+
 static int give(struct stock *stock, const struct sorted *held,
                 const struct tapline_record **record, struct tapline_error *error)
 {
 	const struct catalog_event *event = stock->catalog.events.items[held->tag];
 	struct perf_decoded *decoded = &stock->decoded;
 	enum perf_outcome outcome = perf_decode(&event->layout, held->bytes, held->length, decoded);
-	uint32_t type = raw_record_at(held->bytes, event->layout.big_endian).type;
+	struct raw_record raw = raw_record_at(held->bytes, event->layout.big_endian);
+	uint32_t type = raw.type;
 
+	/* All of its samples are older. */
+	if (type == PERF_DEFERRED_CHAIN)
+		deferred_forget(&stock->deferred, &raw, event->layout.big_endian);
 	if (outcome == PERF_MALFORMED)
 		return tapline_fail(error, EBADMSG,
 		                    "%s is corrupt before byte %" PRIu64 ": a record is malformed",
 		                    stock->input->name, stock->input->position);
 	if (outcome == PERF_SKIPPED || (type == PERF_RECORD_SAMPLE && !event->type))
 		return 0;
+	if (type == PERF_RECORD_SAMPLE && event->layout.sample_max_stack == 0)
+		decoded->sample.chain_cut = ends_at_default_depth(&decoded->sample);
+	if (type == PERF_RECORD_SAMPLE &&
+	    !deferred_join(&stock->deferred, decoded, &stock->awaited) && !is_forced(stock))
+		return put_off(stock, held, error);
 	if (held->time >= stock->given)
 		stock->given = held->time;
 	else
@@ -248,7 +282,7 @@ static enum step finish(const struct stock *stock, struct tapline_error *error)
 	warn_of(stock, stock->hardware_traces,
 	        "blocks of hardware trace were skipped; perf script decodes them");
 	if (!stock->failed)
-		return STEP_END;
+		return input_check_end(stock->input, error) == 0 ? STEP_END : STEP_FAILED;
 	*error = stock->failure;
 	return STEP_FAILED;
 }
@@ -256,9 +290,15 @@ static enum step finish(const struct stock *stock, struct tapline_error *error)
 enum step stock_next(struct stock *stock, const struct tapline_record **record,
                      struct tapline_error *error)
 {
-	bool forced = stock->all_read || stock->sorter.held > MOST_HELD;
+	bool forced = is_forced(stock);
 
-	if (stock->giving || forced) {
+	if (stock->waiting && (forced || deferred_has(&stock->deferred, stock->awaited))) {
+		free(stock->spent);
+		stock->spent = stock->waiting;
+		stock->waiting = NULL;
+		return give(stock, stock->spent, record, error);
+	}
+	if (!stock->waiting && (stock->giving || forced)) {
 		const struct sorted *held =
 			sorter_take(&stock->sorter, forced ? UINT64_MAX : stock->limit);
 

@@ -4,6 +4,7 @@
 #define REPLAY_STOCK_H
 
 #include "backend-replay/catalog.h"
+#include "backend-replay/deferred.h"
 #include "backend-replay/inflater.h"
 #include "backend-replay/sorter.h"
 
@@ -22,6 +23,12 @@ struct stock {
 	bool all_read, cut;
 	bool failed; /* told once the records before the fault are given out */
 	struct tapline_error failure;
+
+	struct deferred deferred;
+	/* A copy of the next sample, while its user frames are yet to be read; or NULL. */
+	struct sorted *waiting;
+	uint64_t awaited;     /* their cookie */
+	struct sorted *spent; /* the last that waited, into which a record may point */
 
 	uint64_t lost, lost_by_count;
 	uint64_t late_samples, hardware_traces;

@@ -47,12 +47,12 @@ class StockFile:
     def side_record(self, kind, body, time):
         self.record(kind, body + self.pack("IIQIIQ", PID, PID, time, 0, 0, 1))
 
-    def sample(self, event, time, depth, crop=b"rye", rows=7, chain=(0x8010, 0x8020)):
+    def sample(self, event, time, depth, crop=b"rye", rows=7, chain=(0x8010, 0x8020), context=-512):
         raw = self.pack("HBBiiI", 100 + event, 0, 0, PID, depth, (len(crop) + 1) << 16 | 16 + self.word)
         raw += self.pack("I" if self.word == 4 else "Q", rows) + crop + b"\0"
         raw += bytes(-(len(raw) + 4) % 8)
         body = self.pack("QQIIQIIQ", event, chain[0], PID, PID, time, event, 0, 1)
-        body += self.pack(f"Qq{len(chain)}QI", len(chain) + 1, -512, *chain, len(raw))
+        body += self.pack(f"Qq{len(chain)}QI", len(chain) + 1, context, *chain, len(raw))
         self.record(9, body + raw, misc=2)
 
     def end_round(self):
