@@ -31,12 +31,22 @@ def test_damage_changes_no_answer_and_is_repaired(ask, tmp_path):
     (index,) = (tmp_path / "tapline").iterdir()
     whole = index.read_bytes()
     seeded = random.Random(1)
-    places = [*range(0, 80, 7), *seeded.sample(range(80, len(whole)), 12)]
-    flipped = [whole[:at] + bytes([whole[at] ^ 1 << seeded.randrange(8)]) + whole[at + 1:] for at in places]
-    for damaged in [b"", whole[:20], whole[:-1], bytes(len(whole)), *flipped]:
+
+    def flip(at):
+        return whole[:at] + bytes([whole[at] ^ 1 << seeded.randrange(8)]) + whole[at + 1:]
+
+    def after_asking(damaged):
         index.write_bytes(damaged)
         assert ask().stdout == answer
-        assert index.read_bytes() == whole or damaged in flipped
+        return index.read_bytes()
+
+    # Each query reads the header, and this one the entries of its names.
+    read = [*range(0, 28, 3), *(whole.index(name) + 1 for name in (b"inner\0", b"step12\0", b"prog.c\0"))]
+    for damaged in [b"", whole[:20], whole[:-1], bytes(len(whole)), *map(flip, read)]:
+        assert after_asking(damaged) == whole
+    # What no query reads may stay as it is.
+    for damaged in map(flip, seeded.sample(range(len(whole)), 12)):
+        assert after_asking(damaged) in (whole, damaged)
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(ask, tmp_path):

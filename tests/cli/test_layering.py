@@ -62,7 +62,7 @@ def test_a_core_folder_includes_only_those_before_it(layer):
 
 
 def test_a_core_folder_calls_only_those_before_it(tapline):
-    objects = {layer: sorted((tapline.build / "core" / layer).glob("*.o")) for layer in CORE_LAYERS}
+    objects = {layer: sorted((tapline.build / "core" / layer).rglob("*.o")) for layer in CORE_LAYERS}
     need_tools("nm")
 
     def names(layer, option):
@@ -110,7 +110,7 @@ def test_no_plugin_links_or_calls_the_core(tapline):
     for plugin in built_plugins(tapline):
         assert symbols(plugin, "--dynamic", "--undefined-only") & core == set(), plugin.name
         units = re.findall(r"DW_AT_name .*: (\S+\.c)$", run("readelf", "-wi", "--dwarf-depth=1", plugin).stdout, re.M)
-        assert [unit for unit in units if re.search(r"(^|/)core/\w+/[^/]+$", unit)] == [], plugin.name
+        assert [unit for unit in units if re.search(r"(^|/)core/", unit)] == [], plugin.name
 
 
 PROGRAM = "__attribute__((noinline)) int work(int n) { return n * n; }\nint main(int c) { return work(c + 6) != 49; }\n"

@@ -38,12 +38,18 @@ def truth(observe):
     return observe("gcc -O0")
 
 
+def count_values(calls):
+    return sum(len(hit) for hits in calls.values() for hit in hits)
+
+
 @pytest.mark.parametrize("compiler", ["gcc -O1", "gcc -O2", "gcc -Os", "clang -O0", "clang -O2"])
 def test_optimising_changes_no_call_and_adds_no_pass(observe, truth, compiler):
     true_calls, true_lines = truth
     calls, lines = observe(compiler)
+    assert set(true_calls) == set(FUNCTIONS)
     assert {name: len(hits) for name, hits in calls.items()} == {name: len(hits) for name, hits in true_calls.items()}
     assert all(hit.items() <= true.items() for name in calls for hit, true in zip(calls[name], true_calls[name]))
+    assert count_values(calls) > 0.9 * count_values(true_calls) > 1000
     shared = lines.keys() & true_lines.keys()
     assert [line for line in shared if lines[line] > true_lines[line]] == []
     assert sum(lines[line] == true_lines[line] for line in shared) > 0.8 * len(shared) > 50
