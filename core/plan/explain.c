@@ -2,13 +2,12 @@
 /* A plan in words, for --dry-run. */
 #include <inttypes.h>
 
-#include "plan/sites.h"
+#include "base/text.h"
+#include "plan/plan.h"
 
 struct narrator {
-	struct plan *plan;
 	struct arena *arena;
-	const struct site *site;
-	const struct action *report;
+	const struct plan_action *report;
 };
 
 static const char *spell(const struct narrator *narrator, const struct term *term);
@@ -53,30 +52,18 @@ static const char *spell_arithmetic(const struct narrator *narrator, const struc
 	                    signs[term->kind - TERM_ADD], spell_operand(narrator, term->b));
 }
 
-static const char *spell_address(const struct narrator *narrator, const struct term *term)
-{
-	struct symbol symbol;
-
-	if (!object_symbol_at(term->object, term->number, &symbol))
-		return spell_number(narrator->arena, term->number);
-	if (symbol.address == term->number)
-		return arena_format(narrator->arena, "&%s", symbol.name);
-	return arena_format(narrator->arena, "&%s+%" PRIu64, symbol.name,
-	                    term->number - symbol.address);
-}
-
 static const char *spell_captured(const struct narrator *narrator, const struct term *term)
 {
-	const struct site *site =
-		term->at_entry ? narrator->report->entry.memo->action->site : narrator->site;
-	const char *text = spell(narrator, site->terms.items[term->number]);
+	const struct plan_site *site =
+		term->at_entry ? narrator->report->entry.memo->site : narrator->report->site;
+	const char *text = spell(narrator, site->terms[term->number]);
 
 	return term->at_entry ? arena_format(narrator->arena, "entry(%s)", text) : text;
 }
 
 static const char *spell(const struct narrator *narrator, const struct term *term)
 {
-	const struct tapline_arch *arch = object_describe(narrator->site->object)->arch;
+	const struct tapline_arch *arch = narrator->report->site->public.place->object->arch;
 	struct arena *arena = narrator->arena;
 	const char *space = term->user ? "user " : "";
 
@@ -91,7 +78,7 @@ static const char *spell(const struct narrator *narrator, const struct term *ter
 		return arena_format(arena, "%%%s",
 		                    tapline_register_at(arch, (uint32_t)term->number)->name);
 	case TERM_ADDRESS:
-		return spell_address(narrator, term);
+		return term->reason;
 	case TERM_LOAD:
 		return arena_format(arena, "%su%u[%s]", space, 8 * term->width,
 		                    spell(narrator, term->a));
@@ -140,65 +127,49 @@ static const char *spell_shape(const struct narrator *narrator, const struct sha
 	return arena_format(narrator->arena, "from %s", text_join(narrator->arena, &parts, ", "));
 }
 
-static const char *spell_exit(struct arena *arena, const struct action *report)
+static void explain_report(struct arena *arena, const struct plan_action *report,
+                           string_list *lines)
 {
-	const struct exit *exit = report->point->exit;
+	struct narrator narrator = { arena, report };
+	const struct tapline_event_type *type = &report->event->type;
+	const char *refusal = report->site->refusal;
 
-	if (report->kind != ACTION_REPORT_FOLLOWED)
-		return "";
-	if (!exit)
-		return report->point->route->is_open ? ", which cannot be seen"
-		                                     : ", which never comes";
-	return arena_format(arena, ", seen %s %s", exit->body ? "at" : "after the call, at",
-	                    address_symbol_text(arena, exit->object, exit->address));
-}
-
-static void explain_report(struct plan *plan, const struct action *report, string_list *lines)
-{
-	struct narrator narrator = { plan, plan->arena, report->site, report };
-	const char *refusal = narrator.site->refusal;
-
-	LIST_ADD(plan->arena, lines,
-	         arena_format(plan->arena, "  %s%s%s%s%s%s\n",
-	                      report->point->is_return ? "return of " : "", report->location.text,
-	                      spell_exit(plan->arena, report),
+	LIST_ADD(arena, lines,
+	         arena_format(arena, "  %s%s%s%s%s%s\n",
+	                      action_reports_return(report) ? "return of " : "",
+	                      report->location.text, report->remark,
 	                      report->guard.memo ? " (once a pass)" : "",
 	                      refusal ? ": not armed: " : "", refusal ? refusal : ""));
-	for (size_t i = 0; i < report->shapes.count && !refusal; i++)
-		if (report->shapes.items[i])
-			LIST_ADD(plan->arena, lines,
-			         arena_format(plan->arena, "    %s = %s\n",
-			                      report->event->fields.items[i]->public.name,
-			                      spell_shape(&narrator, report->shapes.items[i])));
+	for (size_t i = 0; i < type->field_count && !refusal; i++)
+		if (report->shapes[i])
+			LIST_ADD(arena, lines,
+			         arena_format(arena, "    %s = %s\n", type->fields[i]->name,
+			                      spell_shape(&narrator, report->shapes[i])));
 }
 
-const char *plan_explain(struct plan *plan)
+const char *plan_explain(const struct plan *plan, struct arena *arena)
 {
 	string_list lines = { 0 };
 	size_t hidden = 0;
 
-	LIST_EACH (each, &plan->events) {
-		const struct event *event = *each;
-
-		LIST_ADD(plan->arena, &lines,
-		         arena_format(plan->arena, "%s: %zu site%s in %s\n", event->type.name,
-		                      event->reports.count, event->reports.count == 1 ? "" : "s",
-		                      object_describe(event->reports.items[0]->point->spot.object)
-		                              ->name));
-		LIST_EACH (report, &event->reports)
-			explain_report(plan, *report, &lines);
+	LIST_EACH (event, &plan->events) {
+		LIST_ADD(arena, &lines,
+		         arena_format(arena, "%s: %s in %s\n", (*event)->type.name,
+		                      text_counted(arena, (*event)->reports.count, "site"),
+		                      (*event)->object_name));
+		LIST_EACH (report, &(*event)->reports)
+			explain_report(arena, *report, &lines);
 	}
 	LIST_EACH (site, &plan->sites) {
-		bool is_hidden = !(*site)->refusal;
+		bool is_hidden = true;
 
 		LIST_EACH (action, &(*site)->actions)
 			is_hidden &= !(*action)->event;
 		hidden += is_hidden;
 	}
 	if (hidden > 0)
-		LIST_ADD(plan->arena, &lines,
-		         arena_format(plan->arena,
-		                      "%zu hidden site%s, to follow calls and passes\n", hidden,
-		                      hidden == 1 ? "" : "s"));
-	return text_join(plan->arena, &lines, "");
+		LIST_ADD(arena, &lines,
+		         arena_format(arena, "%s, to follow calls and passes\n",
+		                      text_counted(arena, hidden, "hidden site")));
+	return text_join(arena, &lines, "");
 }

@@ -4,12 +4,12 @@
 #include <string.h>
 
 #include "plan/lines.h"
-#include "plan/sites.h"
+#include "plan/planner.h"
 
 enum { MOST_LINES_NAMED = 16 };
 
 struct builder {
-	struct plan *plan;
+	struct planner *planner;
 	struct event *event;
 	struct tapline_error *error;
 };
@@ -26,7 +26,7 @@ static size_t index_of_field(const struct event *event, const char *name)
 
 static size_t add_field(const struct builder *builder, const char *name)
 {
-	struct arena *arena = builder->plan->arena;
+	struct arena *arena = builder->planner->arena;
 	struct field *field = ARENA_NEW(arena, struct field);
 
 	field->public = (struct tapline_field){ sizeof(field->public), .name = name };
@@ -41,7 +41,7 @@ static void set_shape(const struct builder *builder, struct action *report, size
 {
 	struct field *field = builder->event->fields.items[index];
 
-	lower_shape(builder->plan, report, shape, at_entry);
+	lower_shape(builder->planner, report, shape, at_entry);
 	report->shapes.items[index] = shape;
 	const struct term *absence = shape_absence(shape);
 
@@ -80,12 +80,12 @@ static struct shape *shape_of_argument(const struct builder *builder, const stru
 	if (place_of_expression(&scope, argument->expression, &place) != 0)
 		return NULL;
 	return shape_of_place(&scope, &place, &argument->type,
-	                      builder->plan->request.backend->max_capture_bytes);
+	                      builder->planner->request->backend->max_capture_bytes);
 }
 
 static const char *default_name(const struct builder *builder, const struct expression *expression)
 {
-	struct arena *arena = builder->plan->arena;
+	struct arena *arena = builder->planner->arena;
 
 	if (spec_source_name(expression))
 		return spec_source_name(expression);
@@ -128,7 +128,7 @@ static const char *free_name(const struct builder *builder, const char *wanted)
 	const char *name = wanted;
 
 	for (unsigned number = 2; is_name_taken(builder->event, name); number++)
-		name = arena_format(builder->plan->arena, "%s_%u", wanted, number);
+		name = arena_format(builder->planner->arena, "%s_%u", wanted, number);
 	return name;
 }
 
@@ -136,7 +136,7 @@ static const char *free_name(const struct builder *builder, const char *wanted)
 static int add_argument(const struct builder *builder, const struct argument_spec *argument,
                         const char *name)
 {
-	struct arena *arena = builder->plan->arena;
+	struct arena *arena = builder->planner->arena;
 	size_t index = add_field(builder, name);
 	struct field *field = builder->event->fields.items[index];
 	bool is_anywhere = false;
@@ -167,18 +167,18 @@ static void add_variable(const struct builder *builder, struct action *report,
 	struct event *event = builder->event;
 	bool is_call = event->type.kind == TAPLINE_EVENT_CALL;
 	struct shape *shape = shape_of_place(scope, place, &(struct display_type){ 0 },
-	                                     builder->plan->request.backend->max_capture_bytes);
+	                                     builder->planner->request->backend->max_capture_bytes);
 
 	if (is_call && text_matches_any("retval|duration_ns", name))
-		name = arena_format(builder->plan->arena, "%s_2", name);
+		name = arena_format(builder->planner->arena, "%s_2", name);
 	size_t index = index_of_field(event, name);
 
 	if (index == event->fields.count) {
 		if (is_name_taken(event, name))
 			return;
 		add_field(builder, name);
-		event->fields.items[index]->only_if_changed =
-			event->type.kind == TAPLINE_EVENT_STEP;
+		if (event->type.kind == TAPLINE_EVENT_STEP)
+			event->fields.items[index]->rule = FIELD_IF_CHANGED;
 	}
 	if (shape && !event->fields.items[index]->argument)
 		set_shape(builder, report, index, shape, is_call);
@@ -211,7 +211,7 @@ static int add_variables(const struct builder *builder, bool only_parameters)
 
 static void add_marker_arguments(const struct builder *builder)
 {
-	struct arena *arena = builder->plan->arena;
+	struct arena *arena = builder->planner->arena;
 	size_t count = 0;
 
 	LIST_EACH (report, &builder->event->reports)
@@ -232,7 +232,7 @@ static int add_call_fields(const struct builder *builder, const struct argument_
 	static const struct expression retval = { .kind = EXPRESSION_RETVAL };
 	static const struct argument_spec plain_result = { "$retval", .expression = &retval };
 	struct tapline_error reason;
-	struct builder quiet = { builder->plan, builder->event, &reason };
+	struct builder quiet = { builder->planner, builder->event, &reason };
 
 	if (add_argument(&quiet, result ? result : &plain_result, "retval") != 0) {
 		if (result && !builder->event->probe->spec->point.is_glob) {
@@ -248,15 +248,16 @@ static int add_call_fields(const struct builder *builder, const struct argument_
 
 	duration->public.kind = TAPLINE_VALUE_UNSIGNED;
 	duration->public.width = 8;
-	duration->is_duration = duration->is_had = true;
+	duration->rule = FIELD_DURATION;
+	duration->is_had = true;
 	return 0;
 }
 
-int add_fields(struct plan *plan, struct event *event, struct tapline_error *error)
+int add_fields(struct planner *planner, struct event *event, struct tapline_error *error)
 {
 	const struct probe_spec *spec = event->probe->spec;
 	const struct argument_spec *result = NULL;
-	struct builder builder = { plan, event, error };
+	struct builder builder = { planner, event, error };
 	bool is_call = event->type.kind == TAPLINE_EVENT_CALL;
 	int status = 0;
 
@@ -289,7 +290,7 @@ static bool is_had_at(const struct builder *builder, struct instance *instance, 
 	point_list points = { 0 };
 	struct tapline_error ignored;
 
-	points_add_line(&builder->plan->resolver, instance, line, &points);
+	points_add_line(builder->planner->resolver, instance, line, &points);
 	LIST_EACH (point, &points) {
 		struct shape *shape = shape_of_argument(builder, point, argument, &ignored);
 		struct variable variable;
@@ -306,7 +307,7 @@ static bool is_had_at(const struct builder *builder, struct instance *instance, 
 
 static const char *where_else(const struct builder *builder, const struct argument_spec *argument)
 {
-	struct arena *arena = builder->plan->arena;
+	struct arena *arena = builder->planner->arena;
 	const struct point *point = builder->event->reports.items[0]->point;
 	struct instance *instance = point->spot.instance;
 	string_list places = { 0 };
@@ -314,7 +315,7 @@ static const char *where_else(const struct builder *builder, const struct argume
 
 	if (!instance || root_of(argument->expression)->kind != EXPRESSION_NAME)
 		return "";
-	line_list lines = lines_of(&builder->plan->resolver, instance);
+	line_list lines = lines_of(builder->planner->resolver, instance);
 
 	LIST_EACH (line, &lines) {
 		if (places.count < MOST_LINES_NAMED && line_can_be_probed(line) &&
@@ -332,9 +333,9 @@ static const char *where_else(const struct builder *builder, const struct argume
 	                    text_join(arena, &numbers, ", "), instance->declared.file);
 }
 
-void warn_of_absent_fields(struct plan *plan, const struct event *event)
+void warn_of_absent_fields(struct planner *planner, const struct event *event)
 {
-	struct builder builder = { plan, .event = (struct event *)event };
+	struct builder builder = { planner, .event = (struct event *)event };
 
 	LIST_EACH (each, &event->fields) {
 		const struct field *field = *each;
@@ -348,7 +349,7 @@ void warn_of_absent_fields(struct plan *plan, const struct event *event)
 		bool may_move =
 			!shape || shape_absence(shape) || term_contains(shape->term, TERM_ENTRY);
 
-		report_warning(resolver_reporter(&plan->resolver), "%s cannot be had at %s: %s%s",
+		report_warning(resolver_reporter(planner->resolver), "%s cannot be had at %s: %s%s",
 		               field->argument->text, event->type.name, field->absence->reason,
 		               may_move ? where_else(&builder, field->argument) : "");
 	}

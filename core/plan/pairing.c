@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 /* Adds the hidden sites that tie a hit to its call: its entry, its guards, and its tail calls. */
-#include "plan/sites.h"
+#include "plan/planner.h"
 
 /* For frames and return addresses, which no neighbour's store overwrites. */
-static const struct term *lower_word(struct plan *plan, const struct action *action,
+static const struct term *lower_word(struct planner *planner, const struct action *action,
                                      const struct term *term)
 {
 	struct action reader = { .site = action->site,
 		                 .neighbour.changed_registers =
 		                         action->neighbour.changed_registers };
 
-	return lower_for(plan, &reader,
-	                 term_extend(plan->arena, term,
+	return lower_for(planner, &reader,
+	                 term_extend(planner->arena, term,
 	                             8 * object_describe(action->site->object)->arch->word_size,
 	                             false));
 }
@@ -24,43 +24,43 @@ static struct spot spot_moved(const struct point *point, uint64_t address)
 	return spot;
 }
 
-const struct term *lower_frame(struct plan *plan, struct action *action, struct spot spot)
+const struct term *lower_frame(struct planner *planner, struct action *action, struct spot spot)
 {
-	const struct term *frame = lower_word(plan, action, spot_frame_address(&spot));
+	const struct term *frame = lower_word(planner, action, spot_frame_address(&spot));
 
 	if (frame->kind != TERM_MISSING || !action->neighbour.changed_registers)
 		return frame;
 	/* The frame is the same at a neighbour, but the rule for it may be another. */
 	spot.address = action->neighbour.address;
 	spot.begins_call = false;
-	return lower_word(plan, &(struct action){ .site = action->site },
+	return lower_word(planner, &(struct action){ .site = action->site },
 	                  spot_frame_address(&spot));
 }
 
-static void add_guard(struct plan *plan, const struct point *point, const struct guard *guard,
+static void add_guard(struct planner *planner, const struct point *point, const struct guard *guard,
                       const struct memo *memo, bool has_frames)
 {
-	neighbour_list places = point_neighbours(&plan->resolver, point, guard->address);
+	neighbour_list places = point_neighbours(planner->resolver, point, guard->address);
 
 	if (places.count == 0)
-		LIST_ADD(plan->arena, &places, { .address = guard->address });
+		LIST_ADD(planner->arena, &places, { .address = guard->address });
 	LIST_EACH (place, &places) {
 		struct action *action =
-			add_action(plan, site_at(plan, point, place->address, false),
+			add_action(planner, site_at(planner, point, place->address, false),
 		                   guard->suppresses ? ACTION_SUPPRESS : ACTION_ALLOW, place);
 
-		action->own = (struct recall){
-			memo, has_frames
-				      ? lower_frame(plan, action, spot_moved(point, guard->address))
-				      : term_constant(plan->arena, 0)
-		};
+		action->own =
+			(struct recall){ memo,
+			                 has_frames ? lower_frame(planner, action,
+			                                          spot_moved(point, guard->address))
+			                            : term_constant(planner->arena, 0) };
 	}
 }
 
-void add_guards(struct plan *plan, const struct point *point, const guard_list *guards,
+void add_guards(struct planner *planner, const struct point *point, const guard_list *guards,
                 struct action *guarded, const void *user)
 {
-	struct memo *memo = map_get(&plan->guard_memos, (uintptr_t)guards, (uintptr_t)user);
+	struct memo *memo = map_get(&planner->guard_memos, (uintptr_t)guards, (uintptr_t)user);
 	bool has_frames = true;
 
 	LIST_EACH (guard, guards) {
@@ -69,15 +69,15 @@ void add_guards(struct plan *plan, const struct point *point, const guard_list *
 		has_frames &= spot_frame_address(&spot)->kind != TERM_MISSING;
 	}
 	if (!memo) {
-		memo = ARENA_NEW(plan->arena, struct memo);
-		map_put(&plan->guard_memos, (uintptr_t)guards, (uintptr_t)user, memo);
+		memo = ARENA_NEW(planner->arena, struct memo);
+		map_put(&planner->guard_memos, (uintptr_t)guards, (uintptr_t)user, memo);
 		LIST_EACH (guard, guards)
-			add_guard(plan, point, guard, memo, has_frames);
+			add_guard(planner, point, guard, memo, has_frames);
 	}
 	guarded->guard = (struct recall){
-		memo, has_frames ? lower_frame(plan, &(struct action){ .site = guarded->site },
+		memo, has_frames ? lower_frame(planner, &(struct action){ .site = guarded->site },
 		                               spot_moved(point, guarded->site->place.address))
-				 : term_constant(plan->arena, 0)
+				 : term_constant(planner->arena, 0)
 	};
 }
 
@@ -90,110 +90,114 @@ bool has_partial_registers(const struct point *point)
 }
 
 /* Where a return has no stack pointer, the registers that a call preserves tell calls apart. */
-static const struct term *fingerprint(struct plan *plan, const struct tapline_arch *arch)
+static const struct term *fingerprint(struct planner *planner, const struct tapline_arch *arch)
 {
-	const struct term *hash = term_constant(plan->arena, 0);
+	const struct term *hash = term_constant(planner->arena, 0);
 
 	for (uint32_t i = 0; i < arch->register_count; i++)
 		if (tapline_register_at(arch, i)->roles & TAPLINE_REGISTER_PRESERVED)
-			hash = term_with(
-				plan->arena, TERM_MULTIPLY,
-				term_binary(plan->arena, TERM_ADD, hash,
-			                    term_extend(plan->arena, term_register(plan->arena, i),
-			                                8 * arch->word_size, false)),
-				0x9e3779b97f4a7c15ULL);
+			hash = term_with(planner->arena, TERM_MULTIPLY,
+			                 term_binary(planner->arena, TERM_ADD, hash,
+			                             term_extend(planner->arena,
+			                                         term_register(planner->arena, i),
+			                                         8 * arch->word_size, false)),
+			                 0x9e3779b97f4a7c15ULL);
 	return hash;
 }
 
 /* Where a call that has just begun in this frame will return to. */
-static const struct term *return_address(struct plan *plan, const struct tapline_arch *arch,
+static const struct term *return_address(struct planner *planner, const struct tapline_arch *arch,
                                          const struct term *frame)
 {
 	int link = tapline_register_with_role(arch, TAPLINE_REGISTER_LINK);
 
 	if (link != TAPLINE_NONE)
-		return term_register(plan->arena, (uint32_t)link);
-	return term_load(plan->arena,
-	                 term_with(plan->arena, TERM_ADD, frame, -(uint64_t)arch->word_size),
+		return term_register(planner->arena, (uint32_t)link);
+	return term_load(planner->arena,
+	                 term_with(planner->arena, TERM_ADD, frame, -(uint64_t)arch->word_size),
 	                 arch->word_size, false);
 }
 
-static struct action *add_step(struct plan *plan, const struct memo *memo, enum action_kind kind,
-                               struct body *body, const struct neighbour *place,
-                               int64_t frame_offset)
+static struct action *add_step(struct planner *planner, const struct memo *memo,
+                               enum action_kind kind, struct body *body,
+                               const struct neighbour *place, int64_t frame_offset)
 {
 	const struct tapline_arch *arch = object_describe(body->object)->arch;
 	struct action *action = add_action(
-		plan, site_in(plan, body->object, body->start, place->address, false), kind, place);
+		planner, site_in(planner, body->object, body->start, place->address, false), kind,
+		place);
 
 	action->body = body;
 	action->own = (struct recall){
-		memo, lower_word(plan, action, stack_pointer_plus(plan->arena, arch, frame_offset))
+		memo,
+		lower_word(planner, action, stack_pointer_plus(planner->arena, arch, frame_offset))
 	};
 	return action;
 }
 
-static void follow_body(struct plan *plan, const struct memo *memo, struct body *body)
+static void follow_body(struct planner *planner, const struct memo *memo, struct body *body)
 {
 	const struct tapline_arch *arch = object_describe(body->object)->arch;
 	struct neighbour place;
 
 	LIST_EACH (call, &body->tail_calls) {
-		place = neighbour_on_way(plan->arena, body->object, body->start, call->node,
+		place = neighbour_on_way(planner->arena, body->object, body->start, call->node,
 		                         call->is_jump);
-		add_step(plan, memo, ACTION_LEAVE, body, &place, arch->entry_frame_offset)
+		add_step(planner, memo, ACTION_LEAVE, body, &place, arch->entry_frame_offset)
 			->tail_call = call;
 	}
 	if (body == memo->route->bodies.items[0])
 		return;
 	neighbour_ahead(body->object, body->flow, body->start, body->start, &place);
 	struct action *arrival =
-		add_step(plan, memo, ACTION_ARRIVE, body, &place, arch->entry_frame_offset);
+		add_step(planner, memo, ACTION_ARRIVE, body, &place, arch->entry_frame_offset);
 
 	arrival->return_address = lower_word(
-		plan, arrival,
-		return_address(plan, arch,
-	                       stack_pointer_plus(plan->arena, arch, arch->entry_frame_offset)));
+		planner, arrival,
+		return_address(planner, arch,
+	                       stack_pointer_plus(planner->arena, arch, arch->entry_frame_offset)));
 }
 
-static void watch_caller(struct plan *plan, const struct memo *memo, const struct caller *caller)
+static void watch_caller(struct planner *planner, const struct memo *memo,
+                         const struct caller *caller)
 {
 	const struct tapline_arch *arch = object_describe(caller->object)->arch;
 	struct action *action = add_action(
-		plan, site_in(plan, caller->object, caller->start, caller->address, false),
+		planner, site_in(planner, caller->object, caller->start, caller->address, false),
 		caller->length ? ACTION_CALL : ACTION_ALLOW, &(struct neighbour){ 0 });
 
-	action->own = (struct recall){ memo, lower_word(plan, action,
-		                                        stack_pointer_plus(plan->arena, arch, 0)) };
+	action->own =
+		(struct recall){ memo, lower_word(planner, action,
+		                                  stack_pointer_plus(planner->arena, arch, 0)) };
 	if (caller->length)
-		action->return_address =
-			lower_word(plan, action,
-		                   term_with(plan->arena, TERM_ADD,
-		                             term_of_role(plan->arena, arch, TAPLINE_REGISTER_PC),
-		                             caller->length));
+		action->return_address = lower_word(
+			planner, action,
+			term_with(planner->arena, TERM_ADD,
+		                  term_of_role(planner->arena, arch, TAPLINE_REGISTER_PC),
+		                  caller->length));
 }
 
-static void follow_route(struct plan *plan, struct memo *memo, const struct route *route,
+static void follow_route(struct planner *planner, struct memo *memo, const struct route *route,
                          const struct spot *entry)
 {
 	struct action *remember = memo->action;
 
 	memo->route = route;
-	memo->callers = ARENA_NEW(plan->arena, struct memo);
 	remember->body = route->bodies.items[0];
-	remember->return_address = lower_word(
-		plan, remember, return_address(plan, spot_arch(entry), spot_frame_address(entry)));
+	remember->return_address =
+		lower_word(planner, remember,
+	                   return_address(planner, spot_arch(entry), spot_frame_address(entry)));
 	/* A loop back to the start is followed as the other jumps are. */
 	if (entry->address == remember->body->start)
 		remember->guard.memo = NULL;
 	LIST_EACH (body, &route->bodies)
-		follow_body(plan, memo, *body);
+		follow_body(planner, memo, *body);
 	LIST_EACH (caller, &route->callers)
-		watch_caller(plan, memo, caller);
+		watch_caller(planner, memo, caller);
 }
 
 /* NULL if the entry cannot be probed. */
-static struct memo *remember_entry(struct plan *plan, const struct point *point,
+static struct memo *remember_entry(struct planner *planner, const struct point *point,
                                    const struct spot *entry)
 {
 	uint64_t address = point_arming_address(point, entry->address, false);
@@ -201,66 +205,66 @@ static struct memo *remember_entry(struct plan *plan, const struct point *point,
 	bool by_registers = has_partial_registers(point);
 
 	if (!is_safe_site(entry->object, point->start, address) &&
-	    !neighbour_ahead(entry->object, point_flow(&plan->resolver, point, address),
+	    !neighbour_ahead(entry->object, point_flow(planner->resolver, point, address),
 	                     point->start, address, &place))
 		return NULL;
-	struct site *site = site_at(plan, point, place.address, false);
+	struct site *site = site_at(planner, point, place.address, false);
 	struct memo *memo = by_registers ? &site->by_registers : &site->by_frame;
 
 	if (site->refusal || memo->action)
 		return site->refusal ? NULL : memo;
-	struct action *action = memo->action = add_action(plan, site, ACTION_REMEMBER, &place);
+	struct action *action = memo->action = add_action(planner, site, ACTION_REMEMBER, &place);
 	const guard_list *guards =
-		entry->instance ? guards_of_entry(&plan->resolver, entry->instance->function,
+		entry->instance ? guards_of_entry(planner->resolver, entry->instance->function,
 	                                          entry->address)
 				: NULL;
 
 	action->is_at_start = address == point_arming_address(point, point->start, false);
 	action->own.memo = memo;
-	action->own.frame = by_registers
-	                            ? lower_for(plan, action, fingerprint(plan, spot_arch(entry)))
-	                            : lower_frame(plan, action, *entry);
+	action->own.frame =
+		by_registers ? lower_for(planner, action, fingerprint(planner, spot_arch(entry)))
+			     : lower_frame(planner, action, *entry);
 	if (guards)
-		add_guards(plan, point, guards, action, memo);
+		add_guards(planner, point, guards, action, memo);
 	return memo;
 }
 
-static const struct term *frame_of_report(struct plan *plan, struct action *report)
+static const struct term *frame_of_report(struct planner *planner, struct action *report)
 {
 	const struct point *point = report->point;
 	const struct tapline_arch *arch = spot_arch(&point->spot);
 
 	if (has_partial_registers(point))
-		return lower_for(plan, report, fingerprint(plan, arch));
+		return lower_for(planner, report, fingerprint(planner, arch));
 	if (!point->is_return)
-		return lower_frame(plan, report, point->spot);
-	return lower_word(plan, report,
+		return lower_frame(planner, report, point->spot);
+	return lower_word(planner, report,
 	                  point->exit ? point->exit->frame
-	                              : stack_pointer_plus(plan->arena, arch, 0));
+	                              : stack_pointer_plus(planner->arena, arch, 0));
 }
 
-const struct term *pair_with_entry(struct plan *plan, struct action *report)
+const struct term *pair_with_entry(struct planner *planner, struct action *report)
 {
 	const struct point *point = report->point;
 	struct spot entry = point->is_return ? point->spot : spot_moved(point, point->start);
 
 	if (report->entry.memo)
 		return NULL;
-	const struct term *frame = frame_of_report(plan, report);
+	const struct term *frame = frame_of_report(planner, report);
 
 	if (frame->kind == TERM_MISSING)
 		return frame;
 	entry.begins_call = true;
-	struct memo *memo = remember_entry(plan, point, &entry);
+	struct memo *memo = remember_entry(planner, point, &entry);
 
 	if (!memo)
-		return term_unavailable(plan->arena, "the function's entry cannot be probed");
+		return term_unavailable(planner->arena, "the function's entry cannot be probed");
 	if (point->route && point->route->is_followed && !memo->route)
-		follow_route(plan, memo, point->route, &entry);
+		follow_route(planner, memo, point->route, &entry);
 	if (point->exit && !point->exit->body)
 		report->return_address = lower_word(
-			plan, report,
-			term_of_role(plan->arena, spot_arch(&entry), TAPLINE_REGISTER_PC));
+			planner, report,
+			term_of_role(planner->arena, spot_arch(&entry), TAPLINE_REGISTER_PC));
 	report->entry = (struct recall){ memo, frame };
 	return NULL;
 }

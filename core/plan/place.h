@@ -6,6 +6,7 @@
 #include "debug/type.h"
 #include "debug/variable.h"
 #include "plan/points.h"
+#include "plan/shape.h"
 
 struct place {
 	const struct type *type;
@@ -50,6 +51,10 @@ struct place place_pointee(const struct scope *scope, const struct place *pointe
 const struct term *place_read(const struct scope *scope, const struct place *place);
 /* A missing term unless it is in memory. */
 const struct term *place_address(const struct scope *scope, const struct place *place, bool *user);
+
+/* shape.c: `block_size` is the most that one capture may read. NULL after an error in the scope. */
+struct shape *shape_of_place(const struct scope *scope, const struct place *place,
+                             const struct display_type *display, uint32_t block_size);
 
 /* names.c */
 int place_of_name(const struct scope *scope, const struct expression *name, struct place *place);

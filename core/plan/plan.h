@@ -1,16 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Planning: from probes and a target to sites, captures, and how to finish their values. */
+/*
+ * A plan: the sites to arm, and what to do with each hit. It is plain data that never changes. It
+ * points to nothing outside itself but the descriptions of objects, and holds no address that
+ * depends on where the kernel or a module is loaded: arming.h adds those.
+ */
 #ifndef PLAN_PLAN_H
 #define PLAN_PLAN_H
 
-#include <tapline/backend.h>
-
-#include "object/target.h"
-#include "spec/spec.h"
-
-struct plan;
-
-typedef LIST_OF(const struct tapline_location *) location_list;
+#include "plan/shape.h"
 
 /* What comes of a probe none of whose sites can be armed. */
 enum probe_need {
@@ -19,58 +16,117 @@ enum probe_need {
 	PROBE_OPTIONAL,  /* nothing */
 };
 
-struct plan_probe {
-	const struct probe_spec *spec;
-	struct object *object;
+/* One kind of note about a call, kept while the call lasts. Its address is its identity. */
+struct plan_memo {
+	const struct plan_site *site; /* whose hit it keeps; NULL for a flag or a step's values */
+	const struct plan_memo
+		*callers;  /* if calls are followed: where a site awaits their return */
+	bool by_registers; /* calls are told apart by those, and not by their frames */
+};
+
+/* Which call a hit belongs to, and what to look up for it. */
+struct plan_recall {
+	const struct plan_memo *memo; /* NULL: nothing */
+	const struct term *frame;
+};
+
+/* The code from one start to a return or a tail call. Its address is its identity. */
+struct plan_body {
+	bool leaks; /* control can leave it at a place that has no probe */
+};
+
+/* In the order that they are done at one instruction. */
+enum action_kind {
+	ACTION_ALLOW,    /* forgets `own` */
+	ACTION_ARRIVE,   /* the call `own` may have come to the start of `body` */
+	ACTION_REMEMBER, /* keeps this hit as `own` */
+	ACTION_REPORT,
+	ACTION_REPORT_RETURN,
+	ACTION_REPORT_FOLLOWED, /* a return, if the call is in `body` or has `return_address` */
+	ACTION_LEAVE,           /* the call `own` jumps from `body` to one of `targets` */
+	ACTION_CALL,            /* forgets `own`, and notes that a site awaits the next one */
+	ACTION_SUPPRESS,        /* sets the flag `own` */
+};
+
+enum field_rule { FIELD_PLAIN, FIELD_IF_CHANGED, FIELD_DURATION };
+
+struct plan_action {
+	enum action_kind kind;
+	const struct plan_site *site;
+	/* Not NULL: it acts only if this conditional jump, given `flags`, goes the one way. */
+	const struct tapline_code *branch;
+	bool when_taken;
+	const struct term *flags;
+	struct plan_recall own;
+	struct plan_recall guard; /* if this flag is set, clear it and do nothing */
+	bool keeps_stack;
+
+	/* For following calls. */
+	const struct plan_body *body;
+	LIST_OF(const struct plan_body *) targets;
+	bool may_loop; /* a jump to its own body is no new call */
+	const struct term *return_address;
+
+	/* For reports. */
+	const struct plan_event *event;
+	struct plan_recall entry; /* the hit at the call's entry */
+	bool needs_entry;         /* without it, this is no return of a call at all */
+	bool begins_call;         /* of a step: no value has been shown yet */
+	bool stack_from_entry;
+	bool hides_own_frame; /* the function is still on the stack as it returns */
+	struct tapline_location location;
+	const char *site_name;       /* such as "vfs_read+4" */
+	const char *remark;          /* on where a return is seen; may be empty */
+	const struct shape **shapes; /* one for each field; NULL where it is absent */
+};
+
+static inline bool action_reports_return(const struct plan_action *action)
+{
+	return action->kind == ACTION_REPORT_RETURN || action->kind == ACTION_REPORT_FOLLOWED;
+}
+
+struct plan_site {
+	struct tapline_site public;
+	const char *refusal;       /* NULL unless it cannot be armed */
+	uint32_t index;            /* otherwise, its position in the plan */
+	const struct term **terms; /* what each capture reads */
+	LIST_OF(const struct plan_action *) actions;
+};
+
+struct plan_event {
+	struct tapline_event_type type; /* its id is its position in the plan */
+	const enum field_rule *rules;   /* one for each field */
+	const char *object_name;
+	LIST_OF(const struct plan_action *) reports;
+};
+
+/* What a probe of the request became. */
+struct planned_probe {
+	const char *text;
 	enum probe_need need;
+	LIST_OF(const struct plan_event *) events;
 };
 
-/* All that it points to must outlive the plan. */
-struct plan_request {
-	struct target *target;
-	const struct plan_probe *probes;
-	size_t probe_count;
-	const struct tapline_backend *backend;
-	void *backend_instance;
-	bool stacks;
-	bool has_other_events; /* the trace has tracepoints too */
-	bool no_inlines;
-	size_t max_sites; /* for one probe; 0: the default */
+/* A TERM_ADDRESS has the position of one of these as its number, and a name as its reason. */
+struct plan_address {
+	const struct tapline_object *object;
+	uint64_t address;
 };
 
-/* Warnings go to the target's reporter. */
-struct plan *plan_create(const struct plan_request *request, struct tapline_error *error);
+struct plan {
+	struct arena arena;
+	LIST_OF(const struct plan_site *) sites; /* those that can be armed */
+	LIST_OF(const struct plan_event *) events;
+	LIST_OF(struct planned_probe) probes;
+	LIST_OF(struct plan_address) addresses;
+	size_t refused_guards;
+	bool has_other_events;
+	bool is_complete;    /* every argument can be had at some site */
+	bool wants_mappings; /* values name code, which takes the mappings */
+};
+
 void plan_destroy(struct plan *plan);
-
-/* Their ids count from 0. */
-const struct tapline_event_type *const *plan_types(const struct plan *plan, uint32_t *count);
-/* The first type of the request's probe with this number; NULL if it has none. */
-const struct tapline_event_type *plan_probe_type(const struct plan *plan, size_t probe);
-const struct tapline_site *const *plan_sites(const struct plan *plan, uint32_t *count);
-
-/* Notes that the backend did not arm a site. */
-void plan_refuse_site(struct plan *plan, uint32_t site, const char *reason);
-/* After arming: warns of the sites left out, by reason. Fails if nothing is left to trace. */
-int plan_check_armed(struct plan *plan, struct tapline_error *error);
-/* After arming: where the request's probe with this number would have fired, but is not armed. */
-location_list plan_unarmed_locations(struct plan *plan, size_t probe);
-
-/* Each site, and how each argument is read. The text lives as long as the plan. */
-const char *plan_explain(struct plan *plan);
-/* Whether every argument can be had at some site. */
-bool plan_is_complete(const struct plan *plan);
-/* Whether values name code in programs, which takes their mappings. */
-bool plan_wants_mappings(const struct plan *plan);
-
-/*
- * For filtering in the kernel. Returns the type of the one event that a site feeds, or NULL if its
- * hits serve anything else too and must all be kept.
- */
-const struct tapline_event_type *plan_sole_type(const struct plan *plan, uint32_t site);
-/* If at such a site the field is just a capture, sets the capture, width and sign of `subject`. */
-bool plan_field_as_capture(const struct plan *plan, uint32_t site, uint32_t field,
-                           struct tapline_condition *subject);
-void plan_set_condition(struct plan *plan, uint32_t site,
-                        const struct tapline_condition *condition);
+/* Each site, and how each argument is read. */
+const char *plan_explain(const struct plan *plan, struct arena *arena);
 
 #endif

@@ -6,7 +6,7 @@
 #include "object/target.h"
 #include "plan/flow.h"
 
-/* Set the first two members and zero the rest. What is worked out lives until it is released. */
+/* Set the first three members and zero the rest. What is worked out lives until it is released. */
 struct resolver {
 	struct target *target;
 	bool no_inlines;
@@ -20,6 +20,7 @@ struct resolver {
 	struct map copies;         /* by object and the hash of what was asked */
 };
 
+/* Leaves it empty. */
 void resolver_release(struct resolver *resolver);
 const struct reporter *resolver_reporter(const struct resolver *resolver);
 /* NULL without debuginfo. The error may be NULL. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-#include "plan/shape.h"
-
 #include <errno.h>
+
+#include "plan/place.h"
 
 /* Limits on what is shown without being asked for by length. */
 enum { MOST_BYTES = 2048, MOST_ELEMENTS = 64, MOST_CHARACTERS = 256, MOST_NESTING = 16 };

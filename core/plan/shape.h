@@ -3,7 +3,8 @@
 #ifndef PLAN_SHAPE_H
 #define PLAN_SHAPE_H
 
-#include "plan/place.h"
+#include "debug/term.h"
+#include "debug/type.h"
 
 enum form {
 	FORM_NUMBER, /* term */
@@ -42,9 +43,6 @@ struct shape {
 	LIST_OF(struct shape *) children;
 };
 
-/* `block_size` is the most that one capture may read. NULL after an error in the scope. */
-struct shape *shape_of_place(const struct scope *scope, const struct place *place,
-                             const struct display_type *display, uint32_t block_size);
 /* If none of it can be had, a missing term that says why; else NULL. */
 const struct term *shape_absence(const struct shape *shape);
 

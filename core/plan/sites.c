@@ -1,46 +1,47 @@
 /* SPDX-License-Identifier: MIT */
 /* Makes sites, visible and hidden, and lowers terms to their captures. */
-#include "plan/sites.h"
+#include "plan/planner.h"
 
 #include "plan/capture.h"
-#include "plan/prologue.h"
 
-struct site *site_in(struct plan *plan, struct object *object, uint64_t start, uint64_t address,
-                     bool is_return)
+struct site *site_in(struct planner *planner, struct object *object, uint64_t start,
+                     uint64_t address, bool is_return)
 {
-	struct site *site = map_get(&plan->sites_by_place, (uintptr_t)object + is_return, address);
+	struct site *site =
+		map_get(&planner->sites_by_place, (uintptr_t)object + is_return, address);
 
 	if (site)
 		return site;
-	site = ARENA_NEW(plan->arena, struct site);
+	site = ARENA_NEW(planner->arena, struct site);
 	site->object = object;
 	site->public = (struct tapline_site){
 		.size = sizeof(site->public),
 		.flags = (is_return ? TAPLINE_SITE_RETURN : 0) |
 		         (address == start ? TAPLINE_SITE_FUNCTION_START : 0),
 		.place = &site->place,
-		.group = 2 * (uint32_t)plan->events.count + is_return,
+		.group = 2 * (uint32_t)planner->events.count + is_return,
 	};
-	site->refusal = place_for_probe(plan->arena, object, start, address, &site->place);
-	map_put(&plan->sites_by_place, (uintptr_t)object + is_return, address, site);
-	LIST_ADD(plan->arena, &plan->sites, site);
+	site->refusal = place_for_probe(planner->arena, object, start, address, &site->place);
+	map_put(&planner->sites_by_place, (uintptr_t)object + is_return, address, site);
+	LIST_ADD(planner->arena, &planner->sites, site);
 	return site;
 }
 
-struct site *site_at(struct plan *plan, const struct point *point, uint64_t address, bool is_return)
+struct site *site_at(struct planner *planner, const struct point *point, uint64_t address,
+                     bool is_return)
 {
-	return site_in(plan, point->spot.object,
+	return site_in(planner, point->spot.object,
 	               point_arming_address(point, point->start, is_return),
 	               point_arming_address(point, address, is_return), is_return);
 }
 
-static struct site *site_of_point(struct plan *plan, const struct point *point)
+static struct site *site_of_point(struct planner *planner, const struct point *point)
 {
 	const struct exit *exit = point->exit;
 
 	if (exit)
-		return site_in(plan, exit->object, exit->start, exit->address, false);
-	return site_at(plan, point, point_site_address(point), point_takes_return_probe(point));
+		return site_in(planner, exit->object, exit->start, exit->address, false);
+	return site_at(planner, point, point_site_address(point), point_takes_return_probe(point));
 }
 
 static bool comes_before(const struct action *action, const struct action *other)
@@ -50,28 +51,29 @@ static bool comes_before(const struct action *action, const struct action *other
 	return action->kind < other->kind;
 }
 
-struct action *add_action(struct plan *plan, struct site *site, enum action_kind kind,
+struct action *add_action(struct planner *planner, struct site *site, enum action_kind kind,
                           const struct neighbour *neighbour)
 {
 	const struct tapline_arch *arch = object_describe(site->object)->arch;
-	struct action *action = ARENA_NEW(plan->arena, struct action);
+	struct action *action = ARENA_NEW(planner->arena, struct action);
 	size_t place = site->actions.count;
 
 	*action = (struct action){ kind, site, .neighbour = *neighbour };
 	if (neighbour->branch)
-		action->flags = lower_for(plan, action,
-		                          term_of_role(plan->arena, arch, TAPLINE_REGISTER_FLAGS));
-	LIST_ADD(plan->arena, &site->actions, action);
+		action->flags =
+			lower_for(planner, action,
+		                  term_of_role(planner->arena, arch, TAPLINE_REGISTER_FLAGS));
+	LIST_ADD(planner->arena, &site->actions, action);
 	for (; place > 0 && comes_before(action, site->actions.items[place - 1]); place--)
 		site->actions.items[place] = site->actions.items[place - 1];
 	return site->actions.items[place] = action;
 }
 
 /* Adds a capture for a term, unless the site has one. Returns the term that stands for it. */
-static const struct term *capture(struct plan *plan, struct site *site, const struct term *term,
-                                  bool at_entry)
+static const struct term *capture(struct planner *planner, struct site *site,
+                                  const struct term *term, bool at_entry)
 {
-	const struct tapline_backend *backend = plan->request.backend;
+	const struct tapline_backend *backend = planner->request->backend;
 	size_t index = 0;
 	struct tapline_capture made;
 	struct tapline_error error;
@@ -80,30 +82,30 @@ static const struct term *capture(struct plan *plan, struct site *site, const st
 		index++;
 	if (index == site->terms.count) {
 		if (backend->max_captures && index >= backend->max_captures)
-			return term_unavailable(plan->arena,
+			return term_unavailable(planner->arena,
 			                        "the site has too many values for this backend");
-		if (capture_of_term(plan->arena, term,
+		if (capture_of_term(planner->arena, term,
 		                    object_describe(site->object)->arch->word_size,
 		                    backend->abilities, &made, &error) != 0 ||
 		    (backend->check_capture && !site->refusal &&
-		     backend->check_capture(plan->request.backend_instance, &site->place, &made,
+		     backend->check_capture(planner->request->backend_instance, &site->place, &made,
 		                            &error) != 0))
-			return term_unavailable(plan->arena,
-			                        arena_string(plan->arena, error.message));
-		LIST_ADD(plan->arena, &site->terms, term);
-		LIST_ADD(plan->arena, &site->captures,
-		         arena_copy(plan->arena, &made, sizeof(made)));
+			return term_unavailable(planner->arena,
+			                        arena_string(planner->arena, error.message));
+		LIST_ADD(planner->arena, &site->terms, term);
+		LIST_ADD(planner->arena, &site->captures,
+		         arena_copy(planner->arena, &made, sizeof(made)));
 	}
 	struct term captured = { TERM_CAPTURED, .at_entry = at_entry, .number = index };
 
 	if (term->kind != TERM_LOAD)
-		return term_make(plan->arena, captured);
-	return term_make(plan->arena, (struct term){ TERM_SLICE, term->width,
-	                                             .a = term_make(plan->arena, captured) });
+		return term_make(planner->arena, captured);
+	return term_make(planner->arena, (struct term){ TERM_SLICE, term->width,
+	                                                .a = term_make(planner->arena, captured) });
 }
 
 struct lowering {
-	struct plan *plan;
+	struct planner *planner;
 	struct action *action; /* at whose site it is read */
 	struct action *report; /* NULL: nothing of the entry can be had */
 	bool at_entry;
@@ -111,9 +113,10 @@ struct lowering {
 
 static const struct term *lower(const struct lowering *lowering, const struct term *term);
 
-const struct term *lower_for(struct plan *plan, struct action *action, const struct term *term)
+const struct term *lower_for(struct planner *planner, struct action *action,
+                             const struct term *term)
 {
-	return lower(&(struct lowering){ plan, .action = action }, term);
+	return lower(&(struct lowering){ planner, .action = action }, term);
 }
 
 /* Why the action's site would give another value than the point has; or NULL. */
@@ -138,25 +141,26 @@ static const char *difference_in(const struct action *action, const struct term 
 
 static const struct term *lower_at_entry(const struct lowering *lowering, const struct term *term)
 {
-	struct plan *plan = lowering->plan;
+	struct planner *planner = lowering->planner;
 	struct action *report = lowering->report;
 
 	if (term->kind == TERM_CONSTANT || term->kind == TERM_MISSING)
 		return term;
 	if (!report)
-		return term_unavailable(plan->arena, "it is known only from before the prologue");
-	const struct term *problem = pair_with_entry(plan, report);
+		return term_unavailable(planner->arena,
+		                        "it is known only from before the prologue");
+	const struct term *problem = pair_with_entry(planner, report);
 
 	if (problem)
 		return problem;
-	return lower(&(struct lowering){ plan, report->entry.memo->action, .at_entry = true },
+	return lower(&(struct lowering){ planner, report->entry.memo->action, .at_entry = true },
 	             term);
 }
 
 /* A program's load address is not known beforehand, but the hit's own address tells it. */
 static const struct term *lower_address(const struct lowering *lowering, const struct term *term)
 {
-	struct plan *plan = lowering->plan;
+	struct planner *planner = lowering->planner;
 	struct site *site = lowering->action->site;
 	const struct tapline_object *object = object_describe(term->object);
 	int counter = tapline_register_with_role(object->arch, TAPLINE_REGISTER_PC);
@@ -168,18 +172,20 @@ static const struct term *lower_address(const struct lowering *lowering, const s
 
 		if (term->object != site->object)
 			return lower_at_entry(lowering, term);
-		return lower(&(struct lowering){ plan, &unmoved, .at_entry = lowering->at_entry },
-		             term_with(plan->arena, TERM_ADD,
-		                       term_register(plan->arena, (uint32_t)counter),
-		                       term->number - site->place.address));
+		return lower(
+			&(struct lowering){ planner, &unmoved, .at_entry = lowering->at_entry },
+			term_with(planner->arena, TERM_ADD,
+		                  term_register(planner->arena, (uint32_t)counter),
+		                  term->number - site->place.address));
 	}
 	if (object_place(term->object, term->number, &place, &error) != 0)
-		return term_unavailable(plan->arena, arena_string(plan->arena, error.message));
-	/* Offline nothing is run, and the running kernel would have told the address. */
-	if (place.run_time_address || target_options(plan->request.target)->offline)
-		return term_constant(plan->arena, place.run_time_address ? place.run_time_address
-		                                                         : term->number);
-	return capture(plan, site, term, lowering->at_entry);
+		return term_unavailable(planner->arena,
+		                        arena_string(planner->arena, error.message));
+	/* It will be known once the plan is armed. Offline, the running kernel would have told it.
+	 */
+	if (place.run_time_address || target_options(planner->resolver->target)->offline)
+		return term;
+	return capture(planner, site, term, lowering->at_entry);
 }
 
 static const struct term *lower(const struct lowering *lowering, const struct term *term)
@@ -204,8 +210,8 @@ static const struct term *lower(const struct lowering *lowering, const struct te
 		const char *difference = difference_in(lowering->action, term);
 
 		if (difference)
-			return term_unavailable(lowering->plan->arena, difference);
-		return capture(lowering->plan, lowering->action->site, term, lowering->at_entry);
+			return term_unavailable(lowering->planner->arena, difference);
+		return capture(lowering->planner, lowering->action->site, term, lowering->at_entry);
 	}
 	default: {
 		struct term lowered = *term;
@@ -213,14 +219,14 @@ static const struct term *lower(const struct lowering *lowering, const struct te
 		lowered.a = lower(lowering, term->a);
 		lowered.b = lower(lowering, term->b);
 		lowered.c = lower(lowering, term->c);
-		return term_make(lowering->plan->arena, lowered);
+		return term_make(lowering->planner->arena, lowered);
 	}
 	}
 }
 
-void lower_shape(struct plan *plan, struct action *report, struct shape *shape, bool at_entry)
+void lower_shape(struct planner *planner, struct action *report, struct shape *shape, bool at_entry)
 {
-	struct lowering lowering = { plan, report, .report = report };
+	struct lowering lowering = { planner, report, .report = report };
 
 	if (shape->term)
 		shape->term = at_entry ? lower_at_entry(&lowering, shape->term)
@@ -229,28 +235,28 @@ void lower_shape(struct plan *plan, struct action *report, struct shape *shape, 
 		shape->pointer = at_entry ? lower_at_entry(&lowering, shape->pointer)
 		                          : lower(&lowering, shape->pointer);
 	LIST_EACH (child, &shape->children)
-		lower_shape(plan, report, *child, at_entry);
+		lower_shape(planner, report, *child, at_entry);
 	if (shape->form == FORM_SYMBOL || shape->label == LABEL_FUNCTION)
-		plan->wants_mappings = true;
+		planner->wants_mappings = true;
 }
 
 /*
  * Some kernels crash taking a stack at a return, and a site that other calls pass too would copy a
  * stack for each of those. In both cases the entry has what is needed.
  */
-static void ask_for_stack(struct plan *plan, struct action *report)
+static void ask_for_stack(struct planner *planner, struct action *report)
 {
 	report->stack_from_entry =
 		has_partial_registers(report->point) || report->kind == ACTION_REPORT_FOLLOWED;
 	if (!report->stack_from_entry) {
 		report->site->public.flags |= TAPLINE_SITE_STACK;
-	} else if (!pair_with_entry(plan, report)) {
+	} else if (!pair_with_entry(planner, report)) {
 		report->entry.memo->action->keeps_stack = true;
 		report->entry.memo->action->site->public.flags |= TAPLINE_SITE_STACK;
 	}
 }
 
-static struct action *add_report(struct plan *plan, const struct point *point)
+static struct action *add_report(struct planner *planner, const struct point *point)
 {
 	struct neighbour place = point->neighbour;
 	enum action_kind kind = point->is_return ? ACTION_REPORT_RETURN : ACTION_REPORT;
@@ -260,12 +266,12 @@ static struct action *add_report(struct plan *plan, const struct point *point)
 	/* The call has returned before its caller does anything. */
 	if (point->exit && !point->exit->body)
 		place.steps = INT32_MIN;
-	return add_action(plan, site_of_point(plan, point), kind, &place);
+	return add_action(planner, site_of_point(planner, point), kind, &place);
 }
 
-struct action *report_point(struct plan *plan, struct event *event, const struct point *point)
+struct action *report_point(struct planner *planner, struct event *event, const struct point *point)
 {
-	struct action *report = add_report(plan, point);
+	struct action *report = add_report(planner, point);
 
 	report->event = event;
 	report->point = point;
@@ -279,29 +285,15 @@ struct action *report_point(struct plan *plan, struct event *event, const struct
 	                       point->spot.address == point->start);
 	if (report->needs_entry || event->type.kind == TAPLINE_EVENT_CALL ||
 	    (point->route && point->route->is_followed))
-		pair_with_entry(plan, report);
+		pair_with_entry(planner, report);
 	if (point->guards && !point->is_return)
-		add_guards(plan, point, point->guards, report, event);
+		add_guards(planner, point, point->guards, report, event);
 	if (event->type.kind == TAPLINE_EVENT_STEP && event->probe->spec->arguments.count > 0) {
 		report->own =
-			(struct recall){ &event->shown, lower_frame(plan, report, point->spot) };
+			(struct recall){ &event->shown, lower_frame(planner, report, point->spot) };
 		report->begins_call = point->spot.begins_call;
 	}
-	if (plan->request.stacks)
-		ask_for_stack(plan, report);
+	if (event->probe->stacks)
+		ask_for_stack(planner, report);
 	return report;
-}
-
-void offer_sites(struct plan *plan)
-{
-	LIST_EACH (each, &plan->sites) {
-		struct site *site = *each;
-
-		site->public.captures = site->captures.items;
-		site->public.capture_count = (uint32_t)site->captures.count;
-		if (!site->refusal && prologue_spoils_chain(site->object, &site->public))
-			site->public.flags |= TAPLINE_SITE_KERNEL_STACK;
-		if (!site->refusal)
-			LIST_ADD(plan->arena, &plan->offered, &site->public);
-	}
 }

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 #include "debug/source.h"
-#include "plan/sites.h"
+#include "plan/request.h"
 #include "run/descriptors.h"
 #include "run/processes.h"
 
@@ -72,17 +72,15 @@ static const char *use_by_name(const struct inputs *inputs, const struct stat *f
 			return "an INI file in use";
 	if (is_at(file, target_options(request->target)->kernel_path))
 		return "the kernel's image";
-	for (size_t i = 0; inputs->plan && i < inputs->plan->request.probe_count; i++)
-		if (is_at(file, object_describe(inputs->plan->request.probes[i].object)->path))
+	for (size_t i = 0; i < inputs->plan_request->probe_count; i++)
+		if (is_at(file, object_describe(inputs->plan_request->probes[i].object)->path))
 			return "a traced file";
 	return NULL;
 }
 
 static bool is_source(const struct inputs *inputs, const struct identity *identity)
 {
-	if (!inputs->plan)
-		return false;
-	MAP_EACH (entry, &inputs->plan->resolver.debugs)
+	MAP_EACH (entry, &inputs->resolver->debugs)
 		if (debug_has_source(entry->value, identity->path, &identity->status))
 			return true;
 	return false;

@@ -7,7 +7,8 @@
 
 struct inputs {
 	const struct run_request *request;
-	const struct plan *plan;  /* NULL with no probes */
+	const struct plan_request *plan_request;
+	const struct resolver *resolver;
 	const char *command_path; /* NULL with no command */
 	struct arena *arena;
 };

@@ -158,24 +158,25 @@ static int arm(struct run *run, struct tapline_error *error)
 		.stack_depth = run->request.stack_depth,
 		.user_stack_size = user_stack_size(run, arch),
 		.wants_mappings = (run->outputs.needs & TAPLINE_NEEDS_SIDE_RECORDS) ||
-		                  (run->plan && plan_wants_mappings(run->plan)),
+		                  (run->plan && run->plan->wants_mappings),
 	};
-	if (run->plan)
-		request->sites = plan_sites(run->plan, &request->site_count);
+	if (run->plan) {
+		request->sites = run->arming->sites;
+		request->site_count = (uint32_t)run->plan->sites.count;
+	}
 	if (outputs_open_special(&run->outputs, error) < 0 || set_scope(run, error) < 0 ||
 	    start_relays(run, error) < 0 ||
 	    run->backend->arm(run->backend_instance->state, request, &run->setup, error) < 0)
 		return -1;
 	if (report_interrupted(run->reporter))
 		return tapline_fail(error, EINTR, "interrupted");
-	return run->plan ? plan_check_armed(run->plan, error) : 0;
+	return run->plan ? arming_check(run->arming, run->reporter, error) : 0;
 }
 
 static const char *what_is_armed(struct run *run)
 {
 	struct arena *arena = &run->arena;
-	size_t sites = run->backend_request.site_count -
-	               LESSER(run->refused_sites, run->backend_request.site_count);
+	size_t sites = run->plan ? run->plan->sites.count - run->arming->refused_count : 0;
 	size_t tracepoints = 0;
 	string_list parts = { 0 };
 

@@ -18,10 +18,8 @@ static void refuse_site(const struct tapline_setup *setup, uint32_t site, const 
 {
 	struct run *run = run_of_setup(setup);
 
-	if (site >= run->backend_request.site_count)
-		return;
-	plan_refuse_site(run->plan, site, reason);
-	run->refused_sites++;
+	if (run->arming)
+		arming_refuse_site(run->arming, site, reason);
 }
 
 static void add_type(const struct tapline_setup *setup, struct tapline_event_type *type)
@@ -106,7 +104,8 @@ struct run *run_create(const struct run_request *request, struct tapline_error *
 	run->reporter = request->services->reporter;
 	run->backend = &request->backend->backend;
 	run->stack_mode = request->stack_mode;
-	run->inputs = (struct inputs){ .request = &run->request, .arena = &run->arena };
+	run->inputs = (struct inputs){ &run->request, &run->plan_request, &run->resolver,
+		                       .arena = &run->arena };
 	run->relays.wake_signal = request->wake_signal;
 	run->system.size = sizeof(run->system);
 	run->setup = (struct tapline_setup){ .size = sizeof(run->setup),
@@ -175,8 +174,9 @@ void run_destroy(struct run *run)
 	run_disarm(run);
 	relays_release(&run->relays);
 	free(run->reserve);
-	if (run->plan)
-		plan_destroy(run->plan);
+	arming_destroy(run->arming);
+	plan_destroy(run->plan);
+	resolver_release(&run->resolver);
 	why_destroy(run->why);
 	carriers_release(&run->carriers);
 	map_release(&run->locations);
@@ -230,6 +230,7 @@ static int parse_probes(struct run *run, struct plan_probe *probes, struct tapli
 		if (!spec->event && wanted[i].name && !spec->point.is_glob)
 			spec->event = event_name(&run->arena, wanted[i].name);
 		probes[i].spec = spec;
+		probes[i].stacks = run->stack_mode != TAPLINE_STACK_NONE;
 	}
 	for (size_t i = 0; i < count; i++) {
 		probes[i].object = open_object(run, &wanted[i], error);
@@ -262,36 +263,32 @@ static int plan_probes(struct run *run, struct tapline_error *error)
 	const struct run_request *request = &run->request;
 	struct plan_probe *probes =
 		ARENA_ARRAY(&run->arena, struct plan_probe, request->probes.count);
-	uint32_t count = 0;
 
 	if (parse_probes(run, probes, error) < 0)
 		return -1;
 	run->plan_request = (struct plan_request){
-		.target = request->target,
 		.probes = probes,
 		.probe_count = request->probes.count,
 		.backend = run->backend,
 		.backend_instance = run->backend_instance->state,
-		.stacks = run->stack_mode != TAPLINE_STACK_NONE,
-		.no_inlines = request->no_inlines,
 		.max_sites = request->max_sites,
 		.has_other_events = request->tracepoints.count > 0,
 	};
 	if (request->explain_failures && prepare_why(run, error) < 0)
 		return -1;
-	run->plan = plan_create(&run->plan_request, error);
+	run->resolver =
+		(struct resolver){ request->target, request->no_inlines, .is_for_trace = true };
+	run->plan = plan_create(&run->resolver, &run->plan_request, error);
 	if (!run->plan) {
 		if (run->why)
 			why_advise(run->why, error);
 		return -1;
 	}
-	const struct tapline_event_type *const *types = plan_types(run->plan, &count);
-
 	/* Only whole calls are tested and counted. */
-	if (run->why)
-		count = plan_probe_type(run->plan, 0)->id + 1;
-	for (uint32_t i = 0; i < count; i++)
-		LIST_ADD(&run->arena, &run->types, types[i]);
+	size_t count = run->why ? 1 : run->plan->events.count;
+
+	for (size_t i = 0; i < count; i++)
+		LIST_ADD(&run->arena, &run->types, &run->plan->events.items[i]->type);
 	return 0;
 }
 
@@ -314,25 +311,26 @@ int run_plan(struct run *run, struct tapline_error *error)
 {
 	if (run->request.probes.count && plan_probes(run, error) < 0)
 		return suggest_program(run, error);
-	run->inputs.plan = run->plan;
 	if (inputs_check(&run->inputs, &run->outputs, error) < 0)
 		return -1;
+	resolver_release(&run->resolver);
 	/* The fields of tracepoints are known only once they are armed. */
-	if (run->request.tracepoints.count)
-		return 0;
-	if (stream_bind(run, error) < 0)
+	if (!run->request.tracepoints.count && stream_bind(run, error) < 0)
 		return -1;
-	if (run->request.where && !run->why)
-		where_push_down(run->request.where, run->plan);
+	if (run->plan)
+		run->arming = arming_create(
+			run->plan, run->bound && run->request.where && !run->why
+					   ? where_conditions(run->request.where, run->plan)
+					   : NULL);
 	return 0;
 }
 
 const char *run_explain(struct run *run, bool *complete)
 {
-	const char *text = run->plan ? plan_explain(run->plan) : "";
+	const char *text = run->plan ? plan_explain(run->plan, &run->arena) : "";
 
 	LIST_EACH (tracepoint, &run->request.tracepoints)
 		text = arena_format(&run->arena, "%stracepoint %s\n", text, *tracepoint);
-	*complete = !run->plan || plan_is_complete(run->plan);
+	*complete = !run->plan || run->plan->is_complete;
 	return text;
 }

@@ -26,9 +26,10 @@ struct run {
 	struct tapline_system system;
 	enum tapline_stack_mode stack_mode;
 
+	struct resolver resolver; /* empty once the outputs have been checked against it */
 	struct plan_request plan_request;
-	struct plan *plan; /* NULL with no probes */
-	uint32_t refused_sites;
+	struct plan *plan; /* NULL with no probes, as is the arming */
+	struct arming *arming;
 	type_list types; /* the plan's, then the backend's */
 
 	struct inputs inputs;

@@ -255,7 +255,7 @@ static bool pass_on_discovery(const struct tapline_sink *sink, const struct tapl
 
 int stream_begin(struct run *run, struct tapline_error *error)
 {
-	type_list types = run->why ? why_bind(run->why, run->plan) : run->types;
+	type_list types = run->why ? why_bind(run->why, run->arming) : run->types;
 	struct stacks_options options = {
 		.target = run->request.target,
 		.system = &run->system,
@@ -284,7 +284,7 @@ int stream_begin(struct run *run, struct tapline_error *error)
 		run->order = order_create(MOST_HELD_BYTES, take_record, run);
 	run->stacks = stacks_create(&options);
 	if (run->plan)
-		run->assembler = assembler_create(run->plan, run->stacks, take_event, run);
+		run->assembler = assembler_create(run->arming, run->stacks, take_event, run);
 	return outputs_begin(&run->outputs, &trace, error);
 }
 

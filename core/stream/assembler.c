@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "plan/sites.h"
+#include "plan/arming.h"
 #include "stream/calls.h"
 #include "stream/finish.h"
 #include "stream/returns.h"
@@ -14,7 +14,7 @@
 enum { MEMORY_SHARE = 16, MIN_MEMORY = 16 << 20, MAX_MEMORY = 1 << 30 };
 
 struct assembler {
-	const struct plan *plan;
+	const struct arming *arming;
 	struct stacks *stacks;
 	event_handler handler;
 	void *context;
@@ -38,11 +38,11 @@ struct kept_hit {
 
 struct hit {
 	const struct tapline_sample *sample;
-	const struct site *site;
+	const struct plan_site *site;
 	struct finisher finisher;
 };
 
-struct assembler *assembler_create(const struct plan *plan, struct stacks *stacks,
+struct assembler *assembler_create(const struct arming *arming, struct stacks *stacks,
                                    event_handler handler, void *context)
 {
 	struct assembler *assembler = heap_alloc(1, sizeof(*assembler));
@@ -50,7 +50,7 @@ struct assembler *assembler_create(const struct plan *plan, struct stacks *stack
 	                 (uint64_t)sysconf(_SC_PAGESIZE) / MEMORY_SHARE;
 
 	*assembler =
-		(struct assembler){ plan, stacks, handler, context, .trusted_until = UINT64_MAX };
+		(struct assembler){ arming, stacks, handler, context, .trusted_until = UINT64_MAX };
 	assembler->calls.limit = (size_t)LESSER(GREATER(share, MIN_MEMORY), MAX_MEMORY);
 	return assembler;
 }
@@ -76,7 +76,7 @@ void assembler_count(const struct assembler *assembler, struct tapline_totals *t
 	totals->unpaired_returns += assembler->unpaired;
 }
 
-static bool key_of(const struct hit *hit, const struct recall *recall, struct call_key *key)
+static bool key_of(const struct hit *hit, const struct plan_recall *recall, struct call_key *key)
 {
 	*key = (struct call_key){ recall->memo, .tid = hit->sample->record.tid };
 	return recall->memo &&
@@ -84,40 +84,36 @@ static bool key_of(const struct hit *hit, const struct recall *recall, struct ca
 }
 
 static struct call_note *recall_note(struct assembler *assembler, const struct hit *hit,
-                                     const struct recall *recall)
+                                     const struct plan_recall *recall)
 {
 	struct call_key key;
 
 	return key_of(hit, recall, &key) ? calls_find(&assembler->calls, key) : NULL;
 }
 
-/* Nested calls can have equal registers, but never equal frames. */
-static bool is_by_registers(const struct recall *recall)
-{
-	return recall->memo->action && recall->memo == &recall->memo->action->site->by_registers;
-}
-
 static struct call_note *add_note(struct assembler *assembler, const struct hit *hit,
-                                  const struct recall *recall, size_t size, bool hides)
+                                  const struct plan_recall *recall, size_t size, bool hides)
 {
 	struct call_key key;
 
 	if (!key_of(hit, recall, &key))
 		return NULL;
+	/* Nested calls can have equal registers, but never equal frames. */
 	struct call_note *note = calls_add(&assembler->calls, key, hit->sample->record.time, size,
-	                                   !hides && !is_by_registers(recall));
+	                                   !hides && !recall->memo->by_registers);
 
-	note->in_program = hit->site->place.object->kind == TAPLINE_OBJECT_PROGRAM;
+	note->in_program = hit->site->public.place->object->kind == TAPLINE_OBJECT_PROGRAM;
 	return note;
 }
 
-static void forget(struct assembler *assembler, const struct hit *hit, const struct recall *recall)
+static void forget(struct assembler *assembler, const struct hit *hit,
+                   const struct plan_recall *recall)
 {
 	struct call_key key;
 
 	if (!key_of(hit, recall, &key))
 		return;
-	if (is_by_registers(recall))
+	if (recall->memo->by_registers)
 		calls_remove(&assembler->calls, key);
 	else
 		calls_remove_all(&assembler->calls, key);
@@ -140,7 +136,7 @@ static struct followed_call *call_of(struct call_note *note)
 
 static struct tally tally_of(struct assembler *assembler, const struct hit *hit)
 {
-	return (struct tally){ &assembler->missed, hit->sample->record.tid };
+	return (struct tally){ assembler->arming, &assembler->missed, hit->sample->record.tid };
 }
 
 /* What is counted as missed already must not be counted again if its note is dropped. */
@@ -182,10 +178,10 @@ static void lay_out(struct kept_hit *kept, size_t count, bool copies)
 }
 
 static struct call_note *keep_hit(struct assembler *assembler, const struct hit *hit,
-                                  const struct action *action, bool hides)
+                                  const struct plan_action *action, bool hides)
 {
 	const struct tapline_sample *sample = hit->sample;
-	size_t count = hit->site->captures.count;
+	size_t count = hit->site->public.capture_count;
 	const struct tapline_stack *stack =
 		action->keeps_stack ? stacks_walk(assembler->stacks, sample) : NULL;
 	size_t size = sizeof(struct kept_hit) + count * sizeof(struct tapline_captured) +
@@ -208,16 +204,16 @@ static struct call_note *keep_hit(struct assembler *assembler, const struct hit 
 }
 
 /* The key of the note that says at which return address a site waits. */
-static struct recall caller_of(const struct action *action)
+static struct plan_recall caller_of(const struct plan_action *action)
 {
-	return (struct recall){ action->own.memo->callers, action->own.frame };
+	return (struct plan_recall){ action->own.memo->callers, action->own.frame };
 }
 
 static void note_caller(struct assembler *assembler, const struct hit *hit,
-                        const struct action *action)
+                        const struct plan_action *action)
 {
 	uint64_t return_address = number_of(hit, action->return_address);
-	struct recall caller = caller_of(action);
+	struct plan_recall caller = caller_of(action);
 	struct call_note *note = add_note(assembler, hit, &caller, sizeof(return_address), false);
 
 	if (note)
@@ -226,9 +222,9 @@ static void note_caller(struct assembler *assembler, const struct hit *hit,
 }
 
 static void begin_followed_call(struct assembler *assembler, const struct hit *hit,
-                                const struct action *action)
+                                const struct plan_action *action)
 {
-	struct recall caller = caller_of(action);
+	struct plan_recall caller = caller_of(action);
 	const struct call_note *awaiting = recall_note(assembler, hit, &caller);
 	struct call_note *note = recall_note(assembler, hit, &action->own);
 	uint64_t return_address = number_of(hit, action->return_address);
@@ -257,7 +253,7 @@ static void begin_followed_call(struct assembler *assembler, const struct hit *h
 }
 
 static void follow_call(struct assembler *assembler, const struct hit *hit,
-                        const struct action *action)
+                        const struct plan_action *action)
 {
 	struct call_note *note = recall_note(assembler, hit, &action->own);
 
@@ -299,9 +295,9 @@ static uint64_t digest(const struct tapline_value *value)
 }
 
 static void hide_unchanged(struct assembler *assembler, const struct hit *hit,
-                           const struct action *action, struct tapline_value *values)
+                           const struct plan_action *action, struct tapline_value *values)
 {
-	size_t count = action->shapes.count;
+	size_t count = action->event->type.field_count;
 	struct call_note *note =
 		action->begins_call ? NULL : recall_note(assembler, hit, &action->own);
 
@@ -311,7 +307,7 @@ static void hide_unchanged(struct assembler *assembler, const struct hit *hit,
 	uint64_t *shown = note ? (uint64_t *)note->content : NULL;
 
 	for (size_t i = 0; i < count; i++) {
-		if (!action->event->fields.items[i]->only_if_changed)
+		if (action->event->rules[i] != FIELD_IF_CHANGED)
 			continue;
 		bool has_value =
 			values[i].status <= TAPLINE_TRUNCATED || values[i].status == TAPLINE_FAULT;
@@ -324,29 +320,28 @@ static void hide_unchanged(struct assembler *assembler, const struct hit *hit,
 	}
 }
 
-static void finish_field(const struct hit *hit, const struct action *action, size_t index,
+static void finish_field(const struct hit *hit, const struct plan_action *action, size_t index,
                          const struct call_note *entry, struct tapline_value *value)
 {
-	const struct field *field = action->event->fields.items[index];
+	const struct tapline_field *field = action->event->type.fields[index];
 
-	if (action->shapes.items[index]) {
-		finish_value(&hit->finisher, action->shapes.items[index], value);
+	if (action->shapes[index]) {
+		finish_value(&hit->finisher, action->shapes[index], value);
 		return;
 	}
-	*value = (struct tapline_value){ sizeof(*value), TAPLINE_ABSENT,
-		                         (uint16_t)field->public.kind,
-		                         .width = field->public.width };
-	if (field->is_duration) {
+	*value = (struct tapline_value){ sizeof(*value), TAPLINE_ABSENT, (uint16_t)field->kind,
+		                         .width = field->width };
+	if (action->event->rules[index] == FIELD_DURATION) {
 		value->status = entry ? TAPLINE_OK : TAPLINE_UNAVAILABLE;
 		value->number = entry ? hit->sample->record.time - entry->time : 0;
 	}
 }
 
-static void report(struct assembler *assembler, struct hit *hit, const struct action *action,
+static void report(struct assembler *assembler, struct hit *hit, const struct plan_action *action,
                    struct call_note *entry)
 {
 	const struct tapline_sample *sample = hit->sample;
-	size_t count = action->shapes.count;
+	size_t count = action->event->type.field_count;
 	struct tapline_value *values =
 		ARENA_ARRAY(&assembler->scratch, struct tapline_value, count);
 	const struct tapline_value **pointers =
@@ -357,8 +352,8 @@ static void report(struct assembler *assembler, struct hit *hit, const struct ac
 	struct kept_hit *kept = entry ? (struct kept_hit *)entry->content : NULL;
 
 	if (kept)
-		lay_out(kept, action->entry.memo->action->site->captures.count, false);
-	assembler->unpaired += action->entry.memo && !entry && action->point->is_return;
+		lay_out(kept, action->entry.memo->site->public.capture_count, false);
+	assembler->unpaired += action->entry.memo && !entry && action_reports_return(action);
 	hit->finisher.entry =
 		(struct captures){ kept ? kept->captured : NULL, sizeof(*kept->captured) };
 	for (size_t i = 0; i < count; i++) {
@@ -369,7 +364,7 @@ static void report(struct assembler *assembler, struct hit *hit, const struct ac
 		hide_unchanged(assembler, hit, action, values);
 	if (kept && action->stack_from_entry)
 		event.stack = callers_of(assembler, &kept->stack);
-	else if (action->point->exit && assembler->plan->request.stacks)
+	else if (action->hides_own_frame)
 		event.stack = callers_of(assembler, stacks_walk(assembler->stacks, sample));
 	if (kept && action->kind == ACTION_REPORT_FOLLOWED)
 		event.address = kept->address;
@@ -380,13 +375,12 @@ static void report(struct assembler *assembler, struct hit *hit, const struct ac
 
 /* The note of the call that a report is about, or NULL. */
 static struct call_note *entry_of(struct assembler *assembler, const struct hit *hit,
-                                  const struct action *action)
+                                  const struct plan_action *action)
 {
 	struct call_note *entry = recall_note(assembler, hit, &action->entry);
 
 	if (entry && action->kind == ACTION_REPORT_FOLLOWED &&
-	    !call_ends_at(call_of(entry), action->point->exit,
-	                  number_of(hit, action->return_address)))
+	    !call_ends_at(call_of(entry), action, number_of(hit, action->return_address)))
 		return NULL;
 	return entry;
 }
@@ -398,12 +392,13 @@ static bool is_trusted(const struct assembler *assembler, const struct hit *hit,
 	       hit->sample->record.time <= assembler->trusted_until;
 }
 
-static bool ends_followed_call(const struct action *action)
+static bool ends_followed_call(const struct plan_action *action)
 {
-	return action->point->is_return && action->entry.memo && action->entry.memo->route;
+	return action_reports_return(action) && action->entry.memo && action->entry.memo->callers;
 }
 
-static void report_hit(struct assembler *assembler, struct hit *hit, const struct action *action)
+static void report_hit(struct assembler *assembler, struct hit *hit,
+                       const struct plan_action *action)
 {
 	struct call_note *entry = entry_of(assembler, hit, action);
 
@@ -422,7 +417,7 @@ static void report_hit(struct assembler *assembler, struct hit *hit, const struc
 
 /* After all the reports, since several probes can share a call. */
 static void end_call(struct assembler *assembler, const struct hit *hit,
-                     const struct action *action)
+                     const struct plan_action *action)
 {
 	struct call_note *entry = entry_of(assembler, hit, action);
 
@@ -444,18 +439,16 @@ static void end_call(struct assembler *assembler, const struct hit *hit,
 	forget(assembler, hit, &action->entry);
 }
 
-static bool goes_its_way(const struct hit *hit, const struct action *action)
+static bool goes_its_way(const struct hit *hit, const struct plan_action *action)
 {
-	const struct neighbour *neighbour = &action->neighbour;
 	bool taken = false;
 
-	return !neighbour->branch ||
-	       (hit->site->place.object->arch->jump_is_taken(
-			neighbour->branch, number_of(hit, action->flags), &taken) &&
-	        taken == neighbour->when_taken);
+	return !action->branch || (hit->site->public.place->object->arch->jump_is_taken(
+					   action->branch, number_of(hit, action->flags), &taken) &&
+	                           taken == action->when_taken);
 }
 
-static void act(struct assembler *assembler, struct hit *hit, const struct action *action)
+static void act(struct assembler *assembler, struct hit *hit, const struct plan_action *action)
 {
 	if (!goes_its_way(hit, action))
 		return;
@@ -481,19 +474,19 @@ static void act(struct assembler *assembler, struct hit *hit, const struct actio
 
 static void take_hit(struct assembler *assembler, const struct tapline_sample *sample)
 {
-	const struct site *site = plan_site(assembler->plan, sample->site);
+	const struct plan_site *site = assembler->arming->plan->sites.items[sample->site];
 	struct hit hit = { sample,
 		           site,
 		           { &assembler->scratch, assembler->stacks, &sample->record,
-		             site->place.object,
+		             site->public.place->object, assembler->arming->addresses,
 		             .hit = { sample->captured, sample->captured_stride } } };
 
-	if (site->captures.count > 0 && !sample->captured)
+	if (site->public.capture_count > 0 && !sample->captured)
 		return;
 	LIST_EACH (action, &site->actions)
 		act(assembler, &hit, *action);
 	LIST_EACH (action, &site->actions)
-		if ((*action)->entry.memo && (*action)->point->is_return)
+		if ((*action)->entry.memo && action_reports_return(*action))
 			end_call(assembler, &hit, *action);
 	arena_reset(&assembler->scratch);
 }
@@ -503,8 +496,7 @@ void assembler_feed(struct assembler *assembler, const struct tapline_record *re
 	if (record->kind == TAPLINE_RECORD_SAMPLE) {
 		const struct tapline_sample *sample = (const struct tapline_sample *)record;
 
-		if (!sample->type && assembler->plan &&
-		    sample->site < assembler->plan->offered.count)
+		if (!sample->type && sample->site < assembler->arming->plan->sites.count)
 			take_hit(assembler, sample);
 	} else if (record->kind == TAPLINE_RECORD_LOST) {
 		calls_clear(&assembler->calls);

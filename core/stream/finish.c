@@ -43,6 +43,9 @@ enum tapline_status finish_number(const struct finisher *finisher, const struct 
 	case TERM_CONSTANT:
 		*number = term->number;
 		return TAPLINE_OK;
+	case TERM_ADDRESS:
+		*number = finisher->addresses[term->number];
+		return *number ? TAPLINE_OK : TAPLINE_UNAVAILABLE;
 	case TERM_CAPTURED:
 		*number = captured_by(finisher, term)->number;
 		return (enum tapline_status)captured_by(finisher, term)->status;

@@ -16,6 +16,7 @@ struct finisher {
 	struct stacks *stacks;
 	const struct tapline_record *record;
 	const struct tapline_object *object;
+	const uint64_t *addresses; /* of the plan's, at run time */
 	struct captures hit, entry;
 };
 

@@ -9,23 +9,23 @@
  */
 #include "stream/returns.h"
 
-static bool leads_to(const struct followed_call *call, const struct body *body,
+static bool leads_to(const struct followed_call *call, const struct plan_body *body,
                      uint64_t return_address)
 {
-	if (!call || !call->tail_call || call->return_address != return_address)
+	if (!call || !call->jump || call->return_address != return_address)
 		return false;
-	LIST_EACH (target, &call->tail_call->targets)
-		if (target->object == body->object && target->address == body->start)
+	LIST_EACH (target, &call->jump->targets)
+		if (*target == body)
 			return true;
 	return false;
 }
 
-enum beginning call_beginning(const struct followed_call *earlier, const struct body *body,
+enum beginning call_beginning(const struct followed_call *earlier, const struct plan_body *body,
                               uint64_t return_address)
 {
 	if (leads_to(earlier, body, return_address))
-		return earlier->body == body && !earlier->tail_call->slot ? BEGINS_NEXT_TURN
-		                                                          : BEGINS_TAIL_CALL;
+		return earlier->body == body && earlier->jump->may_loop ? BEGINS_NEXT_TURN
+		                                                        : BEGINS_TAIL_CALL;
 	/* A new call from there would have reset it, so jumps that were not seen have led back. */
 	if (earlier && earlier->is_awaited && earlier->return_address == return_address)
 		return BEGINS_TAIL_CALL;
@@ -48,35 +48,37 @@ static void may_go_unseen(struct followed_call *call, struct tally tally)
 	call->missed_by = tally.tid;
 }
 
-void call_enter(struct followed_call *call, const struct body *body, struct tally tally)
+void call_enter(struct followed_call *call, const struct plan_body *body, struct tally tally)
 {
 	call->body = body;
-	call->tail_call = NULL;
+	call->jump = NULL;
 	call_settle(call, tally);
-	if (body->leaks)
+	if (arming_body_leaks(tally.arming, body))
 		may_go_unseen(call, tally);
 }
 
-void call_leave(struct followed_call *call, const struct action *action, struct tally tally)
+void call_leave(struct followed_call *call, const struct plan_action *action, struct tally tally)
 {
 	if (call->body != action->body)
 		return;
-	call->tail_call = action->tail_call;
+	call->jump = action;
 	may_go_unseen(call, tally);
 }
 
-void call_arrive(struct followed_call *call, const struct body *body, uint64_t return_address,
+void call_arrive(struct followed_call *call, const struct plan_body *body, uint64_t return_address,
                  struct tally tally)
 {
 	if (leads_to(call, body, return_address)) {
 		call_enter(call, body, tally);
 	} else {
 		call->body = NULL;
-		call->tail_call = NULL;
+		call->jump = NULL;
 	}
 }
 
-bool call_ends_at(const struct followed_call *call, const struct exit *exit, uint64_t address)
+bool call_ends_at(const struct followed_call *call, const struct plan_action *report,
+                  uint64_t address)
 {
-	return exit && (exit->body ? call->body == exit->body : call->return_address == address);
+	return report->body ? call->body == report->body
+	                    : report->return_address && call->return_address == address;
 }

@@ -10,10 +10,43 @@
 
 struct pushing {
 	struct arena *arena;
-	const struct plan *plan;
-	uint32_t site;
+	const struct plan_site *site;
 	const struct tapline_event_type *type; /* NULL if the site serves more than one event */
 };
+
+/* The one event that a site feeds; NULL if its hits serve anything else too, and must all be kept.
+ */
+static const struct tapline_event_type *sole_type(const struct plan_site *site)
+{
+	const struct plan_action *action = site->actions.count == 1 ? site->actions.items[0] : NULL;
+
+	if (!action || !action->event || action->guard.memo || action->own.memo ||
+	    (action->entry.memo && action_reports_return(action)))
+		return NULL;
+	return &action->event->type;
+}
+
+/* False unless the field is just a capture. */
+static bool find_capture(const struct plan_site *site, int field, struct tapline_condition *subject)
+{
+	const struct shape *shape = site->actions.items[0]->shapes[field];
+
+	if (!shape || shape->form != FORM_NUMBER || shape->kind == TAPLINE_VALUE_FLOAT)
+		return false;
+	const struct term *term = term_low_bits(shape->term, 8 * shape->width);
+
+	if (term->kind == TERM_SLICE && term->number == 0 && term->width == shape->width)
+		term = term->a;
+	if (term->kind != TERM_CAPTURED || term->at_entry ||
+	    site->terms[term->number]->kind == TERM_BLOCK ||
+	    site->public.captures[term->number]->length < shape->width)
+		return false;
+	subject->subject = TAPLINE_SUBJECT_CAPTURE;
+	subject->capture = (uint32_t)term->number;
+	subject->width = shape->width;
+	subject->is_signed = shape->kind == TAPLINE_VALUE_SIGNED;
+	return true;
+}
 
 static bool find_subject(const struct pushing *pushing, const struct selector *selector,
                          struct tapline_condition *condition)
@@ -21,8 +54,7 @@ static bool find_subject(const struct pushing *pushing, const struct selector *s
 	const struct tapline_event_type *type = pushing->type;
 
 	if (type && selector->fields[type->id] != TAPLINE_NONE)
-		return plan_field_as_capture(pushing->plan, pushing->site,
-		                             (uint32_t)selector->fields[type->id], condition);
+		return find_capture(pushing->site, selector->fields[type->id], condition);
 	/* A task may be renamed between the two hits that make a call, but keeps its pid. */
 	if (type && selector->property == PROPERTY_COMM) {
 		condition->subject = TAPLINE_SUBJECT_COMM;
@@ -109,16 +141,15 @@ static const struct tapline_condition *push(const struct pushing *pushing, const
 	return condition.left ? condition.left : condition.right;
 }
 
-void where_push_down(const struct where *where, struct plan *plan)
+const struct tapline_condition **where_conditions(const struct where *where,
+                                                  const struct plan *plan)
 {
-	uint32_t count = 0;
+	const struct tapline_condition **conditions =
+		ARENA_ARRAY(where->arena, const struct tapline_condition *, plan->sites.count);
 
-	plan_sites(plan, &count);
-	for (uint32_t site = 0; site < count; site++) {
-		struct pushing pushing = { where->arena, plan, site, plan_sole_type(plan, site) };
-		const struct tapline_condition *condition = push(&pushing, where->root, false);
-
-		if (condition)
-			plan_set_condition(plan, site, condition);
-	}
+	LIST_EACH (site, &plan->sites)
+		conditions[(*site)->index] =
+			push(&(struct pushing){ where->arena, *site, sole_type(*site) },
+		             where->root, false);
+	return conditions;
 }

@@ -3,6 +3,7 @@
 #ifndef STREAM_WHERE_H
 #define STREAM_WHERE_H
 
+#include "base/reporter.h"
 #include "plan/plan.h"
 #include "stream/selector.h"
 
@@ -21,7 +22,8 @@ enum verdict where_test(struct where *where, const struct tapline_event *event);
 bool where_can_match(const struct where *where, const struct tapline_event_type *type);
 /* Warns of names such as TASK_RUNNING that were compared with numbers, and named none. */
 void where_warn_of_names(const struct where *where, const struct reporter *reporter);
-/* Gives each site what a backend can test of it. The plan's types must be the first bound. */
-void where_push_down(const struct where *where, struct plan *plan);
+/* For each site, what a backend can test of it. The plan's types must be the first bound. */
+const struct tapline_condition **where_conditions(const struct where *where,
+                                                  const struct plan *plan);
 
 #endif

@@ -87,7 +87,10 @@ static struct probe_spec *add_probe(struct why *why, const struct probe_spec *li
 	struct probe_spec *spec = arena_copy(&why->arena, like, sizeof(*like));
 
 	LIST_ADD(&why->arena, &why->probes,
-	         { .spec = spec, .object = why->options.function.object, .need = need });
+	         { .spec = spec,
+	           .object = why->options.function.object,
+	           .need = need,
+	           .stacks = why->probes.count == CALL_PROBE && why->options.function.stacks });
 	return spec;
 }
 
@@ -225,20 +228,28 @@ static void make_types(struct why *why, const struct tapline_event_type *call)
 	};
 }
 
-type_list why_bind(struct why *why, struct plan *plan)
+/* NULL if the probe has no site. */
+static const struct tapline_event_type *type_of_probe(const struct plan *plan, size_t probe)
 {
-	const struct tapline_event_type *call = plan_probe_type(plan, CALL_PROBE);
+	const struct planned_probe *planned = &plan->probes.items[probe];
+
+	return planned->events.count ? &planned->events.items[0]->type : NULL;
+}
+
+type_list why_bind(struct why *why, struct arming *arming)
+{
+	const struct tapline_event_type *call = type_of_probe(arming->plan, CALL_PROBE);
 	type_list types = { 0 };
 
 	for (size_t i = 0; i < why->inner_steps.count; i++) {
 		const struct tapline_event_type *type =
-			plan_probe_type(plan, FIRST_INNER_PROBE + i);
+			type_of_probe(arming->plan, FIRST_INNER_PROBE + i);
 
 		if (type)
 			map_put(&why->inner_steps_by_type, (uintptr_t)type, 0,
 			        &why->inner_steps.items[i]);
 	}
-	location_list unarmed = plan_unarmed_locations(plan, STEP_PROBE);
+	location_list unarmed = arming_unarmed_locations(arming, STEP_PROBE);
 
 	LIST_EACH (location, &unarmed)
 		LIST_ADD(&why->arena, &why->trails.unarmed, (*location)->line);

@@ -5,7 +5,8 @@
 #ifndef STREAM_WHY_H
 #define STREAM_WHY_H
 
-#include "plan/plan.h"
+#include "plan/arming.h"
+#include "plan/request.h"
 #include "stream/selector.h"
 
 struct why;
@@ -30,7 +31,7 @@ const struct plan_probe *why_probes(const struct why *why, size_t *count);
 /* Adds what else to try, if they could not be planned. */
 void why_advise(const struct why *why, struct tapline_error *error);
 /* Returns the types of what it reports, which live as long as it does. */
-type_list why_bind(struct why *why, struct plan *plan);
+type_list why_bind(struct why *why, struct arming *arming);
 
 /* Whether the call failed, as its result's type suggests. */
 bool why_is_failure(const struct why *why, const struct tapline_event *call);

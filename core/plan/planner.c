@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: MIT */
+/* Groups each probe's points into events. */
+#include <errno.h>
+#include <string.h>
+
+#include "debug/source.h"
+#include "plan/arming.h"
+#include "plan/planner.h"
+#include "plan/prologue.h"
+
+enum { DEFAULT_MAX_SITES = 20000 };
+
+static enum tapline_event_kind kind_of_event(enum point_kind kind)
+{
+	switch (kind) {
+	case POINT_RETURN:
+		return TAPLINE_EVENT_RETURN;
+	case POINT_CALL:
+		return TAPLINE_EVENT_CALL;
+	case POINT_STEPS:
+		return TAPLINE_EVENT_STEP;
+	default:
+		return TAPLINE_EVENT_PROBE;
+	}
+}
+
+static const char *name_for(struct planner *planner, const struct probe_spec *spec,
+                            const struct point *point)
+{
+	const struct probe_point *wanted = &spec->point;
+	const char *function =
+		wanted->function && !wanted->is_glob ? wanted->function : point->function;
+
+	if (spec->event)
+		return spec->event;
+	if (point->marker)
+		return point->marker->name;
+	if (!*function)
+		return "address";
+	if (wanted->kind == POINT_RETURN)
+		return arena_format(planner->arena, "%s__return", function);
+	if (wanted->kind == POINT_LINE && wanted->function)
+		return arena_format(planner->arena, "%s_L%u", function, wanted->line);
+	return function;
+}
+
+static const char *group_for(struct planner *planner, const struct plan_probe *probe,
+                             const struct point *point)
+{
+	const struct tapline_object *object = object_describe(probe->object);
+
+	if (probe->spec->group)
+		return probe->spec->group;
+	if (point->marker)
+		return arena_format(planner->arena, "sdt_%s", point->marker->provider);
+	if (object->kind != TAPLINE_OBJECT_PROGRAM)
+		return "probe";
+	return arena_format(planner->arena, "probe_%.*s", (int)strcspn(object->name, ".-+"),
+	                    object->name);
+}
+
+/* Steps are told from other events by their kind, and may share a name with them. */
+static bool is_name_taken(const struct planner *planner, const struct tapline_event_type *type)
+{
+	LIST_EACH (event, &planner->events)
+		if (strcmp((*event)->type.name, type->name) == 0 &&
+		    ((*event)->type.kind == TAPLINE_EVENT_STEP) ==
+		            (type->kind == TAPLINE_EVENT_STEP))
+			return true;
+	return false;
+}
+
+static struct event *add_event(struct planner *planner, const struct plan_probe *probe,
+                               const struct point *point, const char *name)
+{
+	struct event *event = ARENA_NEW(planner->arena, struct event);
+
+	event->probe = probe;
+	event->type =
+		(struct tapline_event_type){ sizeof(event->type), (uint32_t)planner->events.count,
+		                             kind_of_event(probe->spec->point.kind),
+		                             group_for(planner, probe, point), .name = name };
+	for (unsigned number = 1; !probe->spec->event && is_name_taken(planner, &event->type);
+	     number++)
+		event->type.name = arena_format(planner->arena, "%s_%u", name, number);
+	LIST_ADD(planner->arena, &planner->events, event);
+	return event;
+}
+
+static struct tapline_location location_of(struct planner *planner, const struct action *report)
+{
+	const struct point *point = report->point;
+	const struct source_point *at = &point->at;
+	struct tapline_location location = { sizeof(location), at->line, report->site_name,
+		                             point->function, .file = at->file };
+
+	if (at->file)
+		location.text =
+			arena_format(planner->arena, "%s %s:%u", location.text, at->file, at->line);
+	if (at->file && report->event->type.kind == TAPLINE_EVENT_STEP)
+		location.source = source_line(
+			unit_source(point->spot.instance->function->unit, at->file, NULL),
+			at->line);
+	return location;
+}
+
+/* A glob gives one event for each function, unless the user named the event. */
+static void add_reports(struct planner *planner, const struct plan_probe *probe,
+                        const point_list *points)
+{
+	struct map events = { 0 };
+
+	LIST_EACH (point, points) {
+		const char *name = name_for(planner, probe->spec,
+		                            probe->spec->point.is_glob ? point : points->items);
+		uint64_t hash = hash_bytes(name, strlen(name));
+		struct event *event = map_get(&events, hash, strlen(name));
+
+		if (!event) {
+			event = add_event(planner, probe, point, name);
+			map_put(&events, hash, strlen(name), event);
+		}
+		struct action *report = report_point(planner, event, point);
+
+		report->site_name = point_symbol_text(planner->arena, point);
+		report->location = location_of(planner, report);
+		LIST_ADD(planner->arena, &event->reports, report);
+		report_progress(resolver_reporter(planner->resolver), "planning sites",
+		                (uint64_t)(point - points->items) + 1, points->count);
+	}
+	map_release(&events);
+}
+
+/* Among a glob's functions, an argument must mean something in at least one. */
+static bool has_meaningless_argument(const struct planner *planner, size_t first,
+                                     const struct probe_spec *spec)
+{
+	LIST_EACH (argument, &spec->arguments) {
+		size_t lacking = 0;
+
+		for (size_t i = first; i < planner->events.count; i++)
+			LIST_EACH (field, &planner->events.items[i]->fields)
+				lacking +=
+					(*field)->argument == argument && (*field)->is_meaningless;
+		if (lacking == planner->events.count - first)
+			return true;
+	}
+	return false;
+}
+
+static int add_probe(struct planner *planner, const struct plan_probe *probe,
+                     struct tapline_error *error)
+{
+	size_t limit =
+		planner->request->max_sites ? planner->request->max_sites : DEFAULT_MAX_SITES;
+	size_t first = planner->events.count;
+	point_list points = { 0 };
+	int status = 0;
+
+	if (points_find(planner->resolver, probe->object, &probe->spec->point, &points, error) != 0)
+		return probe->need == PROBE_OPTIONAL ? 0 : -1;
+	if (points.count > limit) {
+		tapline_error_set(error, E2BIG, "%s has %zu sites, and the limit is %zu",
+		                  probe->spec->text, points.count, limit);
+		return tapline_fail_hint(
+			error, "narrow it with FUNC@FILE or --no-inlines, or raise --max-probes");
+	}
+	if (probe->stacks)
+		points_move_for_stacks(&points, probe->spec);
+	points_cover_predicates(planner->resolver, &points);
+	points_avoid_unsafe(planner->resolver, &points);
+	add_reports(planner, probe, &points);
+	for (size_t i = first; i < planner->events.count; i++)
+		status |= add_fields(planner, planner->events.items[i], error);
+	if (status != 0 && (planner->events.count - first == 1 ||
+	                    has_meaningless_argument(planner, first, probe->spec)))
+		return -1;
+	for (size_t i = first; i < planner->events.count && probe->need != PROBE_OPTIONAL; i++)
+		warn_of_absent_fields(planner, planner->events.items[i]);
+	if (probe->spec->point.kind == POINT_STEPS && first < planner->events.count &&
+	    !planner->events.items[first]->reports.items[0]->location.source)
+		report_warning(
+			resolver_reporter(planner->resolver),
+			"cannot find %s, so steps show no source text: give its folder with -s",
+			points.items->at.file);
+	return 0;
+}
+
+struct plan *plan_create(struct resolver *resolver, const struct plan_request *request,
+                         struct tapline_error *error)
+{
+	struct planner planner = { request, resolver, .arena = &resolver->arena };
+	int status = 0;
+
+	for (size_t i = 0; i < request->probe_count && status == 0; i++)
+		status = add_probe(&planner, &request->probes[i], error);
+	struct plan *plan = status == 0 ? planner_export(&planner) : NULL;
+
+	map_release(&planner.sites_by_place);
+	map_release(&planner.guard_memos);
+	if (!plan || plan_check(plan, error) == 0)
+		return plan;
+	plan_destroy(plan);
+	return NULL;
+}
