@@ -22,6 +22,13 @@ struct wide_enumerator {
 #include "debug/btf.h"
 #include "object/optional.h"
 
+/* A function in memory, and the group of entries that describes it. */
+struct grouped {
+	uint64_t address;
+	const char *name;
+	const void *group;
+};
+
 struct btf_file {
 	struct arena arena;
 	struct object *object;
@@ -30,6 +37,8 @@ struct btf_file {
 	uint32_t first_own, count; /* of type numbers */
 	struct map types;          /* by number */
 	struct map functions;      /* by the hash of a name */
+	bool is_sorted;            /* nearly all of those are in order of name */
+	LIST_OF(struct grouped) by_address;
 
 	OPTIONAL_FUNCTION(libbpf_set_print);
 	OPTIONAL_FUNCTION(libbpf_get_error);

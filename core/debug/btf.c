@@ -172,31 +172,110 @@ static const char *doubt_about(struct btf_file *file, const char *name)
 	return NULL;
 }
 
+/* What `functions` holds for a name: an entry, a namesake's, and the first of the entry's group. */
+enum { SLOT_ENTRY, SLOT_NAMESAKE, SLOT_GROUP };
+
+static const void *function_slot(const struct btf_file *file, const char *name, unsigned slot)
+{
+	return map_get(&file->functions, hash_bytes(name, strlen(name)), slot);
+}
+
+/* pahole writes one source file at a time: its new types, and then a group of its functions. */
 static void index_functions(struct btf_file *file)
 {
+	const struct btf_type *group = NULL;
+	const char *previous = "";
+	size_t count = 0;
+	size_t descents = 0;
+
 	for (uint32_t i = file->first_own; i < file->count; i++) {
 		const struct btf_type *entry = btf_file_entry(file, i);
 
-		if (!btf_is_func(entry))
+		if (!btf_is_func(entry)) {
+			group = btf_is_func_proto(entry) ? group : NULL;
 			continue;
+		}
 		const char *name = btf_file_text(file, entry->name_off);
 		uint64_t hash = hash_bytes(name, strlen(name));
+		bool is_known = map_get(&file->functions, hash, SLOT_ENTRY) != NULL;
 
-		/* A namesake goes into a second slot. */
-		map_put(&file->functions, hash, map_get(&file->functions, hash, 0) != NULL,
+		group = group ? group : entry;
+		map_put(&file->functions, hash, is_known ? SLOT_NAMESAKE : SLOT_ENTRY,
 		        (void *)entry);
+		map_put(&file->functions, hash, SLOT_GROUP, (void *)group);
+		count++;
+		descents += strcmp(previous, name) > 0;
+		previous = name;
 	}
+	file->is_sorted = 8 * descents < count;
+}
+
+static bool add_grouped(void *context, const struct symbol *symbol)
+{
+	struct btf_file *file = context;
+	const void *group = function_slot(file, symbol->name, SLOT_GROUP);
+
+	if (group && symbol->kind == SYMBOL_FUNCTION)
+		LIST_ADD(&file->arena, &file->by_address,
+		         { symbol->address, arena_string(&file->arena, symbol->name), group });
+	return true;
+}
+
+static int compare_grouped(const void *a, const void *b)
+{
+	return COMPARE(((const struct grouped *)a)->address, ((const struct grouped *)b)->address);
+}
+
+/* Of the next function in memory, passing over those that BTF cannot tell from a namesake. */
+static const void *next_group(struct btf_file *file, size_t from, int step, uint64_t own_address)
+{
+	struct symbol ignored;
+
+	for (size_t i = from; i < file->by_address.count; i += (size_t)step) {
+		const struct grouped *other = &file->by_address.items[i];
+
+		if (other->address != own_address &&
+		    count_functions(file, other->name, false, &ignored) == 1)
+			return other->group;
+	}
+	return NULL;
+}
+
+/*
+ * Older pahole describes a name by the first source file that has it, even if it is only inlined
+ * there. The entry is then in that file's group, while the code lies among another's. Newer pahole
+ * leaves out names whose prototypes differ, and sorts the rest.
+ */
+static bool is_among_strangers(struct btf_file *file, const char *name)
+{
+	const void *group = function_slot(file, name, SLOT_GROUP);
+	struct symbol symbol = { 0 };
+
+	count_functions(file, name, false, &symbol);
+	/* Code that runs once lies apart from the rest of its file. */
+	if (symbol.global || file->is_sorted || object_is_init_code(file->object, symbol.address))
+		return false;
+	if (file->by_address.count == 0) {
+		object_each_symbol(file->object, add_grouped, file);
+		LIST_SORT(&file->by_address, compare_grouped);
+	}
+	size_t own = 0;
+
+	while (own < file->by_address.count && file->by_address.items[own].address < symbol.address)
+		own++;
+	const void *before = next_group(file, own, -1, symbol.address);
+	const void *after = next_group(file, own, 1, symbol.address);
+
+	return (before || after) && before != group && after != group;
 }
 
 static const struct btf_type *find_prototype(struct btf_file *file, const char *name,
                                              const char **problem)
 {
-	uint64_t hash = hash_bytes(name, strlen(name));
-
 	if (file->functions.count == 0)
 		index_functions(file);
-	const struct btf_type *entry = map_get(&file->functions, hash, 0);
-	const struct btf_type *other = map_get(&file->functions, hash, 1);
+	const struct btf_type *entry = function_slot(file, name, SLOT_ENTRY);
+	const struct btf_type *other = function_slot(file, name, SLOT_NAMESAKE);
 	const struct btf_type *prototype = entry ? btf_file_entry(file, entry->type) : NULL;
 
 	if (!prototype || !btf_is_func_proto(prototype) ||
@@ -204,6 +283,8 @@ static const struct btf_type *find_prototype(struct btf_file *file, const char *
 		*problem = "BTF does not describe it";
 	else if (other && other->type != entry->type)
 		*problem = "BTF has several prototypes of that name";
+	else if (is_among_strangers(file, name))
+		*problem = "BTF may describe its namesake in another source file";
 	return prototype;
 }
 

@@ -51,8 +51,8 @@ struct btf_file *resolver_btf(struct resolver *resolver, struct object *object,
 		attempt->file = btf_file_open(object, &attempt->failure);
 		if (attempt->file && !object_dwarf(object, error))
 			report_warning(resolver_reporter(resolver),
-			               "%s; using BTF, which can mistake a static function for an "
-			               "inlined namesake\ndebuginfo would add inlined calls, lines "
+			               "%s; using BTF"
+			               "\ndebuginfo would add inlined calls, lines "
 			               "and locals: %s",
 			               error->message, error->hint);
 	}
