@@ -20,6 +20,14 @@ bool file_is_regular(const char *path)
 	return path && stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+bool file_is_same(const char *path, const char *other)
+{
+	struct stat first, second;
+
+	return path && other && stat(path, &first) == 0 && stat(other, &second) == 0 &&
+	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 char *file_read(struct arena *arena, const char *path, size_t *length)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 
 bool file_is_regular(const char *path);
+bool file_is_same(const char *path, const char *other);
 /* The whole of a small file, with a NUL after it; NULL if it cannot be read. */
 char *file_read(struct arena *arena, const char *path, size_t *length);
 /* A nameless file that holds these bytes. Returns its descriptor, or -1. */

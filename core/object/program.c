@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "object/mapped.h"
 #include "object/private.h"
 
 #define USUAL_COMMANDS "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -135,15 +136,9 @@ static const char *find_path(struct search *search, int pid)
 	 * These links lead into other namespaces and to deleted files: only the kernel can follow.
 	 */
 	if (!pid && text_starts_with(name, "/proc/") && file_is_regular(name)) {
-		struct stat linked;
-		struct stat plain;
 		const char *path = path_resolve(arena, "", name);
 
-		return path && stat(name, &linked) == 0 && stat(path, &plain) == 0 &&
-		                       linked.st_dev == plain.st_dev &&
-		                       linked.st_ino == plain.st_ino
-		               ? path
-		               : name;
+		return file_is_same(name, path) ? path : name;
 	}
 	if (pid && name[0] != '/' &&
 	    readlink(arena_format(arena, "/proc/%d/cwd", pid), folder, sizeof(folder) - 1) > 0)
@@ -222,6 +217,87 @@ static struct object *open_path(struct target *target, const char *path,
 	return adopt_image(target, image_open(path, error), error);
 }
 
+static bool is_library_name(const char *name)
+{
+	return text_matches_any("*.so|*.so.*", name);
+}
+
+static mapped_list files_in_scope(struct search *search, const struct target_options *options,
+                                  const char *found)
+{
+	struct arena *arena = &search->arena;
+	struct search command = { .root = "", .name = options->command };
+	mapped_list files = { 0 };
+
+	for (size_t i = 0; i < options->pid_count; i++)
+		mapped_by_process(arena, options->pids[i], &files);
+	if (!options->command || options->namespace_pid)
+		return files;
+
+	const char *program = path_resolve(
+		arena, "",
+		strchr(command.name, '/') ? command.name : (find_command(&command) ?: ""));
+
+	arena_release(&command.arena);
+	/* A program that was named by its path may be one that the command starts. */
+	if (program && !found)
+		LIST_ADD(arena, &files, { path_last_component(program), program });
+	if (program && (!found || is_library_name(found)))
+		mapped_by_loader(arena, program, &files);
+	return files;
+}
+
+static bool answers_to(struct search *search, const char *found, const char *file)
+{
+	const char *name = path_last_component(search->name);
+	const char *suffix = strstr(name, ".so");
+	int stem = (int)(suffix ? (size_t)(suffix - name) : strlen(name));
+
+	if (text_equal(file, name) || (found && text_equal(file, path_last_component(found))))
+		return true;
+	if (!is_library_name(found ?: file) || (!suffix && strchr(search->name, '/')))
+		return false;
+	/* Such as libz.so.1.3 or libc-2.31.so, for libz, z or libc.so.6. */
+	return text_matches_any(arena_format(&search->arena,
+	                                     "%s.*|%.*s-[0-9]*.so|%s.so*|lib%s.so*|lib%s-[0-9]*.so",
+	                                     suffix ? name : "", stem, name, name, name, name),
+	                        file);
+}
+
+/* The probes for one then fit the other, and the backend arms both. */
+static bool is_same_build(const char *path, const char *other)
+{
+	struct tapline_error ignored;
+	struct image *first = image_open(path, &ignored), *second = image_open(other, &ignored);
+	bool is_same = first && second && build_id_equal(first->build_id, second->build_id) &&
+	               first->segments.count == second->segments.count;
+
+	for (size_t i = 0; is_same && i < first->segments.count; i++)
+		is_same = first->segments.items[i].p_offset == second->segments.items[i].p_offset;
+	image_close(first);
+	image_close(second);
+	return is_same;
+}
+
+/* The file that is run in place of the one found, which may be NULL; or one with no path. */
+static struct mapped_file find_stand_in(struct search *search, const struct target_options *options,
+                                        const char *found)
+{
+	mapped_list files = files_in_scope(search, options, found);
+	struct mapped_file best = { 0 };
+
+	LIST_EACH (file, &files) {
+		if (file_is_same(file->path, found))
+			return (struct mapped_file){ 0 };
+		if (!best.path && answers_to(search, found, file->name))
+			best = *file;
+	}
+	if (best.path && found && text_equal(best.name, path_last_component(found)) &&
+	    is_same_build(found, best.path))
+		return (struct mapped_file){ 0 };
+	return best;
+}
+
 struct object *target_program(struct target *target, const char *name, struct tapline_error *error)
 {
 	int pid = target->options.namespace_pid;
@@ -229,10 +305,19 @@ struct object *target_program(struct target *target, const char *name, struct ta
 
 	search.root = pid ? arena_format(&search.arena, "/proc/%d/root", pid) : "";
 	const char *path = find(&search, pid, error);
-	struct object *program = path ? open_path(target, path, error) : NULL;
+	struct mapped_file stand_in = find_stand_in(&search, &target->options, path);
+	const char *chosen = stand_in.path ?: path;
+	bool is_new = chosen && !target_object_of_file(target, TAPLINE_OBJECT_PROGRAM, chosen);
+	struct object *program = chosen ? open_path(target, chosen, error) : NULL;
 
-	if (program && !strchr(name, '/'))
-		report_detail(target->options.reporter, "%s is %s", name, path);
+	if (program && stand_in.path)
+		program->description.name = arena_string(&program->arena, stand_in.name);
+	if (program && stand_in.path && is_new && strchr(name, '/'))
+		report_warning(target->options.reporter,
+		               "probing %s, which the traced process runs in place of %s", chosen,
+		               name);
+	else if (program && !strchr(name, '/'))
+		report_detail(target->options.reporter, "%s is %s", name, chosen);
 	arena_release(&search.arena);
 	return program;
 }

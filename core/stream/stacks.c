@@ -7,6 +7,7 @@
 
 #include "host/registry.h"
 #include "stream/stacks/backtrace.h"
+#include "stream/stacks/gaps.h"
 #include "stream/stacks/survey.h"
 #include "stream/stacks/tail-calls.h"
 
@@ -22,6 +23,7 @@ struct stacks {
 	struct map return_sites;               /* by object and address */
 	struct tapline_sink own_sink, quiet_sink;
 	struct tasks tasks;
+	struct gaps gaps;
 	struct binaries binaries;
 	uint64_t losses;
 	struct callers idle_callers[MOST_CPUS];
@@ -44,12 +46,14 @@ struct stacks {
 	struct landmarks landmarks;
 };
 
+static void note(struct stacks *stacks, const struct tapline_record *record);
+
 static bool note_own(const struct tapline_sink *sink, const struct tapline_record *record)
 {
 	struct stacks *stacks = CONTAINER_OF(sink, struct stacks, own_sink);
 	const struct tapline_sink *discoveries = stacks->options.discoveries;
 
-	stacks_note(stacks, record);
+	note(stacks, record);
 	return !discoveries || discoveries->deliver(discoveries, record);
 }
 
@@ -59,6 +63,7 @@ struct stacks *stacks_create(const struct stacks_options *options)
 
 	stacks->options = *options;
 	stacks->own_sink = (struct tapline_sink){ sizeof(stacks->own_sink), note_own };
+	stacks->gaps = (struct gaps){ .tasks = &stacks->tasks, .sink = &stacks->own_sink };
 	stacks->binaries.options = &stacks->options;
 	stacks->binaries.tasks = &stacks->tasks;
 	stacks->landmarks.binaries = &stacks->binaries;
@@ -73,6 +78,7 @@ void stacks_destroy(struct stacks *stacks)
 		return;
 	landmarks_release(&stacks->landmarks);
 	binaries_release(&stacks->binaries);
+	gaps_release(&stacks->gaps);
 	tasks_release(&stacks->tasks);
 	map_release(&stacks->return_sites);
 	for (size_t cpu = 0; cpu < MOST_CPUS; cpu++)
@@ -125,6 +131,7 @@ void stacks_survey(struct stacks *stacks, const struct tapline_request *request,
                    const struct tapline_sink *sink)
 {
 	stacks->request = request;
+	stacks->gaps.has_mappings = mappings;
 	stacks->knows_all_tasks = survey_sees_all_tasks();
 	for (uint32_t i = 0; i < request->site_count; i++) {
 		const struct tapline_site *site = request->sites[i];
@@ -163,7 +170,7 @@ static void note_mapping(struct stacks *stacks, const struct tapline_mapping *ma
 	          &region);
 }
 
-void stacks_note(struct stacks *stacks, const struct tapline_record *record)
+static void note(struct stacks *stacks, const struct tapline_record *record)
 {
 	switch (record->kind) {
 	case TAPLINE_RECORD_MAPPING:
@@ -184,6 +191,16 @@ void stacks_note(struct stacks *stacks, const struct tapline_record *record)
 	default:
 		break;
 	}
+}
+
+void stacks_note(struct stacks *stacks, const struct tapline_record *record)
+{
+	const struct tapline_lost *lost = (const struct tapline_lost *)record;
+
+	gaps_advance(&stacks->gaps, record);
+	if (record->kind == TAPLINE_RECORD_LOST && lost->of_tasks && stacks->request)
+		gaps_begin(&stacks->gaps, lost->until, stacks->request->scope != TAPLINE_SCOPE_ALL);
+	note(stacks, record);
 }
 
 const char *stacks_comm(struct stacks *stacks, const struct tapline_record *record)

@@ -34,7 +34,7 @@ void stacks_prepare(struct stacks *stacks, const struct tapline_request *request
 void stacks_survey(struct stacks *stacks, const struct tapline_request *request, bool mappings,
                    const struct tapline_sink *sink);
 
-/* Takes every side record, in order of time. */
+/* Takes every record, in order of time. */
 void stacks_note(struct stacks *stacks, const struct tapline_record *record);
 
 /* Never NULL. It lives until the next record is noted. */

@@ -66,7 +66,8 @@ static void ask_for_stack(const struct streams *streams, const struct source *so
 	}
 }
 
-static void ask_for_side_records(const struct streams *streams, struct perf_event_attr *attr)
+static void ask_for_side_records(const struct streams *streams, enum ring_kind ring,
+                                 struct perf_event_attr *attr)
 {
 	const struct tapline_request *request = streams->request;
 
@@ -75,27 +76,45 @@ static void ask_for_side_records(const struct streams *streams, struct perf_even
 	if (streams->forbids_swaps)
 		attr->sample_type |= PERF_SAMPLE_READ;
 	attr->comm = attr->comm_exec = attr->task = 1;
-	if (request->wants_mappings || request->stack_mode != TAPLINE_STACK_NONE) {
+	if (ring == WATCH_RING) {
+		attr->mmap = attr->mmap2 = 1;
+	} else if (request->wants_mappings || request->stack_mode != TAPLINE_STACK_NONE) {
 		attr->mmap = attr->mmap2 = 1;
 		perf_ask_for_build_ids(attr, streams->has_build_ids);
 	}
 }
 
-struct perf_event_attr attributes_of_source(const struct streams *streams, uint32_t source)
+static struct perf_event_attr identified(uint32_t type, uint64_t config)
 {
-	const struct source *own = &streams->sources[source];
-	struct perf_event_attr attr =
-		source == SIDE_SOURCE ? attributes_plain(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY)
-				      : attributes_plain(PERF_TYPE_TRACEPOINT, own->trace_id);
+	struct perf_event_attr attr = attributes_plain(type, config);
 
 	/* The same for all, so that a record's id and time are found without knowing its source. */
 	attr.sample_type =
 		PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	attr.sample_id_all = 1;
-	attr.inherit = streams->request->scope != TAPLINE_SCOPE_ALL;
-	attr.enable_on_exec = streams->request->scope == TAPLINE_SCOPE_COMMAND;
-	if (source == SIDE_SOURCE) {
-		ask_for_side_records(streams, &attr);
+	return attr;
+}
+
+struct perf_event_attr attributes_of_names(void)
+{
+	struct perf_event_attr attr = identified(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+
+	attr.comm = 1;
+	return attr;
+}
+
+struct perf_event_attr attributes_of_source(const struct streams *streams, uint32_t source)
+{
+	const struct source *own = &streams->sources[source];
+	struct perf_event_attr attr = own->ring == SAMPLE_RING
+	                                      ? identified(PERF_TYPE_TRACEPOINT, 0)
+	                                      : identified(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+
+	attr.inherit = !streams_is_for_cpus(streams, own);
+	attr.enable_on_exec = attr.inherit && !streams->is_running &&
+	                      streams->request->scope == TAPLINE_SCOPE_COMMAND;
+	if (own->ring != SAMPLE_RING) {
+		ask_for_side_records(streams, own->ring, &attr);
 		return attr;
 	}
 	attr.sample_period = 1;
@@ -118,7 +137,7 @@ struct perf_layout attributes_layout(const struct perf_event_attr *attr)
 		                     .big_endian = TAPLINE_HOST_IS_BIG_ENDIAN };
 }
 
-static bool opens(struct perf_event_attr attr)
+bool attributes_open(struct perf_event_attr attr)
 {
 	int descriptor = perf_open(&attr, 0, -1);
 
@@ -134,12 +153,12 @@ void attributes_survey(struct streams *streams)
 		limit ? (uint32_t)LESSER(strtoul(limit, NULL, 10), UINT16_MAX) : USUAL_CHAIN_LIMIT;
 	free(limit);
 	perf_ask_for_build_ids(&attr, true);
-	streams->has_build_ids = opens(attr);
+	streams->has_build_ids = attributes_open(attr);
 	attr.read_format = READ_LOST;
-	streams->counts_losses = opens(attr);
+	streams->counts_losses = attributes_open(attr);
 	attr.inherit = 1;
 	attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_READ;
-	streams->forbids_swaps = opens(attr);
+	streams->forbids_swaps = attributes_open(attr);
 }
 
 /* A program can hit a probe in a tight loop, and a copy of the stack makes each hit large. */

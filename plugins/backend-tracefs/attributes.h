@@ -10,9 +10,13 @@
 
 /* An event that is disabled and on our clock: all that share a ring must agree on that. */
 struct perf_event_attr attributes_plain(uint32_t type, uint64_t config);
+/* One that records only the renaming of threads. */
+struct perf_event_attr attributes_of_names(void);
+/* A tracepoint's `config` is left to its binding. */
 struct perf_event_attr attributes_of_source(const struct streams *streams, uint32_t source);
 struct perf_layout attributes_layout(const struct perf_event_attr *attr);
 
+bool attributes_open(struct perf_event_attr attr);
 /* Finds out what this kernel can do. */
 void attributes_survey(struct streams *streams);
 size_t attributes_ring_size(const struct streams *streams, uint64_t wanted);

@@ -2,6 +2,7 @@
 #include "backend-tracefs/layout.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -81,12 +82,30 @@ static bool widen(struct layout *layout, const struct layout *other)
 	return true;
 }
 
+/* Whether it can run between the switching out of one task's perf events and in of the next's. */
+static bool runs_in_switch(const struct tapline_place *place)
+{
+	static const char *const functions[] = {
+		"__schedule",  "schedule_tail",      "finish_task_switch*",      "*switch_to*",
+		"*switch_mm*", "*switch_context",    "*thread_switch",           "enter_lazy_tlb",
+		"switch_ldt",  "vtime_task_switch*", "*perf_event_task_sched_*",
+	};
+
+	for (size_t i = 0; place->function && i < COUNT_OF(functions); i++)
+		if (fnmatch(functions[i], place->function, 0) == 0)
+			return true;
+	return false;
+}
+
 static struct event_class class_of(const struct part *part)
 {
 	const struct recipe *recipe = part->recipe;
+	const struct tapline_place *place = recipe->site->place;
 	bool is_extra = position_of(part) > 0;
 
-	return (struct event_class){ .in_program = recipe->in_program,
+	return (struct event_class){ .program = recipe->in_program ? place->object : NULL,
+		                     .in_program = recipe->in_program,
+		                     .in_switch = runs_in_switch(place),
 		                     .is_return = recipe->is_return,
 		                     .has_stack = recipe->has_stack && !is_extra,
 		                     .is_extra = is_extra || recipe->site->flags & SITE_IS_HERALD,
@@ -96,7 +115,7 @@ static struct event_class class_of(const struct part *part)
 
 static bool class_equal(struct event_class a, struct event_class b)
 {
-	return a.in_program == b.in_program && a.is_return == b.is_return &&
+	return a.program == b.program && a.in_switch == b.in_switch && a.is_return == b.is_return &&
 	       a.has_stack == b.has_stack && a.is_extra == b.is_extra && a.bulk == b.bulk;
 }
 

@@ -27,9 +27,11 @@ struct layout {
 
 /* Probes that may share an event. */
 struct event_class {
+	const struct tapline_object *program; /* its probes may have to go before the others' */
 	bool in_program, is_return, has_stack;
-	bool is_extra; /* its parts are not main ones */
-	uint8_t bulk;  /* keeps small records from being padded to large ones */
+	bool in_switch; /* see `struct source` */
+	bool is_extra;  /* its parts are not main ones */
+	uint8_t bulk;   /* keeps small records from being padded to large ones */
 };
 
 struct probe_event {
@@ -39,6 +41,7 @@ struct probe_event {
 	uint32_t part_count;
 	uint32_t fields_start, fields_end; /* in a payload */
 
+	const struct program *program; /* the file of `class.program`, once it is defined */
 	char name[48];
 	bool is_defined;
 	uint32_t trace_id;

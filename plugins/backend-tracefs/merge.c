@@ -8,6 +8,7 @@
 
 /* Long enough that nearly all records keep their own stamps. */
 #define PATIENCE (5 * MILLISECOND)
+#define MERGED_RINGS (SIDE_RING + 1)
 #define BATCH_RECORDS 4096
 /* A batch also ends when it holds back this share of a ring from the kernel. */
 #define BATCH_SHARE 8
@@ -30,13 +31,16 @@ struct feed {
 	uint64_t time;                        /* of `next`; for a loss, of the record before it */
 	uint64_t released;                    /* the ring's tail, as the kernel knows it */
 	bool was_full;
+	bool is_flushed; /* since its last sample */
+	bool is_in_gap;               /* a loss of side records was the last that it had to tell */
+	uint64_t extras;              /* samples taken that are no hits */
 	uint64_t reported, announced; /* losses: by the kernel's records, and by ours */
 };
 
 int merge_prepare(struct merge *merge, struct streams *streams, struct samples *samples,
                   struct tapline_error *error)
 {
-	uint32_t count = streams->cpu_count * RING_KINDS;
+	uint32_t count = streams->cpu_count * MERGED_RINGS;
 
 	*merge = (struct merge){ .streams = streams,
 		                 .samples = samples,
@@ -49,20 +53,18 @@ int merge_prepare(struct merge *merge, struct streams *streams, struct samples *
 	merge->feed_count = count;
 	for (uint32_t i = 0; i < count; i++)
 		merge->feeds[i] = (struct feed){
-			.ring = &streams->cpus[i / RING_KINDS].rings[i % RING_KINDS],
-			.cpu = i / RING_KINDS,
-			.is_side = i % RING_KINDS == SIDE_RING,
+			.ring = &streams->cpus[i / MERGED_RINGS].rings[i % MERGED_RINGS],
+			.cpu = i / MERGED_RINGS,
+			.is_side = i % MERGED_RINGS == SIDE_RING,
 		};
 	for (uint32_t i = 0; i < streams->source_count; i++)
 		merge->has_extras |= streams->sources[i].is_extra;
-	merge->patience = tethers_are_needed(streams) ? 0 : PATIENCE;
-	tethers_begin(&merge->tethers, streams);
 	return 0;
 }
 
 void merge_release(struct merge *merge)
 {
-	tethers_release(&merge->tethers);
+	notices_free(merge->notices);
 	free(merge->feeds);
 	free(merge->heap);
 	free(merge->decoded);
@@ -122,8 +124,10 @@ static bool look(struct merge *merge)
 		 * The kernel tells of a loss only with the next record that fits, if one ever
 		 * comes.
 		 */
-		if (!feed->is_side && ring->head > feed->released &&
-		    ring->head - feed->released + LARGEST_RECORD > ring->size)
+		if (ring->head > feed->released &&
+		    ring->head - feed->released +
+		                    (feed->is_side ? LARGEST_SIDE_RECORD : LARGEST_RECORD) >
+		            ring->size)
 			feed->was_full = true;
 		feed->released = ring->tail;
 		is_crowded |= ring->head - ring->tail > ring->size / 4;
@@ -132,6 +136,8 @@ static bool look(struct merge *merge)
 	}
 	for (uint32_t i = merge->heap_count / 2; i-- > 0;)
 		sift_down(merge, i);
+	/* A watcher leaves them before it lets the thread run, so none is missing for a sample. */
+	notices_take_records(&merge->streams->notices, &merge->notices);
 	return is_crowded;
 }
 
@@ -162,11 +168,60 @@ static bool announce_loss(struct merge *merge, struct feed *feed, uint64_t total
 	return sink->deliver(sink, &lost.record);
 }
 
-static bool count_losses(struct merge *merge, struct feed *feed, const struct tapline_sink *sink)
+/*
+ * The hits that a ring has lost. Before Linux 6.0 there is only the sum of its LOST records, which
+ * count extra parts too. Those that are still unread pass for lost, until the end.
+ */
+static uint64_t lost_hits(const struct merge *merge, const struct feed *feed)
 {
-	uint64_t total = streams_lost(merge->streams, feed->cpu);
+	struct stream_counts counts = streams_count(merge->streams, feed->cpu);
+	uint64_t lost_extras = counts.extras - LESSER(counts.extras, feed->extras);
 
-	return announce_loss(merge, feed, total, monotonic_now(), sink);
+	if (merge->streams->counts_losses)
+		return counts.lost;
+	return feed->reported - LESSER(feed->reported, lost_extras);
+}
+
+static bool announce_gap(struct merge *merge, struct feed *feed, const struct tapline_sink *sink)
+{
+	struct tapline_lost lost = { .record = { .size = sizeof(lost),
+		                                 .kind = TAPLINE_RECORD_LOST,
+		                                 .pid = TAPLINE_NONE,
+		                                 .tid = TAPLINE_NONE },
+		                     .until = monotonic_now(),
+		                     .of_tasks = true };
+
+	feed->was_full = false;
+	if (feed->is_in_gap)
+		return true;
+	feed->is_in_gap = true;
+	if (merge->task_gaps++ == 0)
+		host_warn(merge->streams->host,
+		          "some changes to tasks and their mappings were lost: for a moment, "
+		          "processes and frames have no names");
+	samples_note(merge->samples, &lost.record);
+	stamp(merge, feed, &lost.record);
+	return sink->deliver(sink, &lost.record);
+}
+
+/* A ring that was full has been read to its end. */
+static bool take_end(struct merge *merge, struct feed *feed, const struct tapline_sink *sink)
+{
+	if (feed->is_side)
+		return announce_gap(merge, feed, sink);
+	feed->was_full = false;
+	if (merge->streams->counts_losses)
+		return announce_loss(merge, feed, lost_hits(merge, feed), monotonic_now(), sink);
+	/* In a small ring, the flush's own record is enough to look like a full one. */
+	if (feed->is_flushed)
+		return true;
+	feed->is_flushed = true;
+	perf_ring_release(feed->ring);
+	feed->released = feed->ring->tail;
+	streams_flush_losses(merge->streams, feed->cpu);
+	announce_loss(merge, feed, 0, monotonic_now(), sink);
+	/* The next batch has the count. */
+	return false;
 }
 
 static bool take_lost_record(struct merge *merge, struct feed *feed,
@@ -174,52 +229,46 @@ static bool take_lost_record(struct merge *merge, struct feed *feed,
 {
 	const struct tapline_lost *lost = &merge->decoded->lost;
 
-	if (feed->is_side) {
-		if (!merge->has_told_of_side_loss)
-			host_warn(merge->streams->host,
-			          "some changes to tasks and their mappings were lost: names of "
-			          "processes and frames may be missing or out of date");
-		merge->has_told_of_side_loss = true;
-		return true;
-	}
+	if (feed->is_side)
+		return announce_gap(merge, feed, sink);
 	samples_forget(merge->samples);
-	/* The record counts extra parts too, which are not hits. */
-	if (merge->has_extras && merge->streams->counts_losses)
-		return count_losses(merge, feed, sink);
 	feed->reported += lost->count;
+	/* The record counts extra parts too, which are not hits. */
+	if (merge->has_extras)
+		return announce_loss(merge, feed, lost_hits(merge, feed), monotonic_now(), sink);
 	return announce_loss(merge, feed, feed->reported,
 	                     lost->until + (uint64_t)merge->clock_offset, sink);
 }
 
-static bool take_sample(struct merge *merge, const struct feed *feed,
-                        const struct tapline_sink *sink)
+static bool take_sample(struct merge *merge, struct feed *feed, const struct tapline_sink *sink)
 {
-	const struct streams *streams = merge->streams;
 	struct perf_decoded *decoded = merge->decoded;
+	struct stream *stream = &merge->last_stream;
 	uint64_t id = ((const struct sample_start *)feed->next)->id;
 
-	if (!merge->last_stream || merge->last_stream->id != id)
-		merge->last_stream = streams_find(streams, id);
-	if (!merge->last_stream ||
-	    perf_decode(&streams->sources[merge->last_stream->source].layout, feed->next,
-	                feed->next->size, decoded) != PERF_DECODED)
+	feed->is_flushed = false;
+	if (stream->id != id && !streams_find(merge->streams, id, stream))
+		return true;
+
+	const struct source *source = &merge->streams->sources[stream->source];
+
+	feed->extras += source->is_extra;
+	if (perf_decode(&source->layout, feed->next, feed->next->size, decoded) != PERF_DECODED)
 		return true;
 	stamp(merge, feed, &decoded->record);
-	return !samples_finish(merge->samples, merge->last_stream, decoded) ||
+	return !samples_finish(merge->samples, stream, decoded) ||
 	       sink->deliver(sink, &decoded->record);
 }
 
-/* False if the sink wants no more. */
+/* False to end the batch, as when the sink wants no more. */
 static bool take(struct merge *merge, struct feed *feed, const struct tapline_sink *sink)
 {
 	const struct perf_event_header *next = feed->next;
 	struct perf_decoded *decoded = merge->decoded;
 
 	merge->watermark = GREATER(merge->watermark, feed->time);
-	if (!next) {
-		feed->was_full = false;
-		return count_losses(merge, feed, sink);
-	}
+	if (!next)
+		return take_end(merge, feed, sink);
 	perf_ring_consume(feed->ring, next);
 	if (next->type == PERF_RECORD_SAMPLE)
 		return next->size < sizeof(struct sample_start) || take_sample(merge, feed, sink);
@@ -227,9 +276,25 @@ static bool take(struct merge *merge, struct feed *feed, const struct tapline_si
 		return true;
 	if (decoded->record.kind == TAPLINE_RECORD_LOST)
 		return take_lost_record(merge, feed, sink);
-	tethers_note(&merge->tethers, merge->streams, &decoded->record);
+	/* Among samples, it is the one that has flushed their losses. */
+	if (!feed->is_side)
+		return true;
+	feed->is_in_gap = false;
+	samples_note(merge->samples, &decoded->record);
 	stamp(merge, feed, &decoded->record);
 	return sink->deliver(sink, &decoded->record);
+}
+
+static void take_notices(struct merge *merge, uint64_t until, const struct tapline_sink *sink)
+{
+	for (struct notice *first; (first = merge->notices) && first->record.time <= until;) {
+		merge->notices = first->next;
+		merge->watermark = GREATER(merge->watermark, first->record.time);
+		first->record.time = merge->watermark;
+		samples_note(merge->samples, &first->record);
+		sink->deliver(sink, &first->record);
+		free(first);
+	}
 }
 
 bool merge_drain(struct merge *merge, const struct tapline_sink *sink, bool is_stopped)
@@ -237,13 +302,13 @@ bool merge_drain(struct merge *merge, const struct tapline_sink *sink, bool is_s
 	uint64_t limit = monotonic_now();
 
 	if (!look(merge))
-		limit -= LESSER(limit, merge->patience);
+		limit -= LESSER(limit, PATIENCE);
 	if (is_stopped)
 		limit = TAPLINE_FINISHED;
-	merge->last_stream = NULL;
 	for (uint32_t taken = 1; merge->heap_count > 0 && merge->heap[0]->time <= limit; taken++) {
 		struct feed *feed = merge->heap[0];
 
+		take_notices(merge, feed->time, sink);
 		if (!take(merge, feed, sink) || taken == BATCH_RECORDS ||
 		    feed->ring->tail - feed->released > feed->ring->size / BATCH_SHARE)
 			return true;
@@ -251,6 +316,7 @@ bool merge_drain(struct merge *merge, const struct tapline_sink *sink, bool is_s
 			merge->heap[0] = merge->heap[--merge->heap_count];
 		sift_down(merge, 0);
 	}
+	take_notices(merge, limit, sink);
 	merge->watermark = GREATER(merge->watermark, limit);
 	return false;
 }
@@ -261,7 +327,7 @@ uint64_t merge_lost(const struct merge *merge)
 
 	for (uint32_t i = 0; i < merge->feed_count; i++) {
 		const struct feed *feed = &merge->feeds[i];
-		uint64_t counted = feed->is_side ? 0 : streams_lost(merge->streams, feed->cpu);
+		uint64_t counted = feed->is_side ? 0 : lost_hits(merge, feed);
 
 		lost += GREATER(counted, feed->announced);
 	}

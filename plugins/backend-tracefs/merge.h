@@ -10,7 +10,6 @@
 #define TRACEFS_MERGE_H
 
 #include "backend-tracefs/samples.h"
-#include "backend-tracefs/tethers.h"
 
 struct merge {
 	struct streams *streams;
@@ -19,13 +18,12 @@ struct merge {
 	struct feed **heap; /* those with something to deliver, the oldest first */
 	uint32_t feed_count, heap_count;
 	struct perf_decoded *decoded;
-	const struct stream *last_stream;
-	struct tethers tethers;
-	uint64_t patience; /* how long records wait for stragglers */
+	struct stream last_stream;
+	struct notice *notices; /* records of the watchers, the oldest first */
 	uint64_t watermark;
 	int64_t clock_offset;
 	bool has_extras;
-	bool has_told_of_side_loss;
+	uint64_t task_gaps;
 };
 
 int merge_prepare(struct merge *merge, struct streams *streams, struct samples *samples,

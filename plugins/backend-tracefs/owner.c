@@ -72,8 +72,10 @@ bool owner_is_trace_group(const char *group)
 
 struct sweep {
 	struct tracefs *tracefs;
-	const struct tapline_host *host;
+	const struct tapline_host *host; /* may be NULL */
+	const char *prefix;
 	int lock_file;
+	bool has_left_some;
 	char last[160]; /* an event's probes are listed one by one, but removed together */
 };
 
@@ -84,21 +86,40 @@ static void sweep_definition(void *context, struct definition_line *line)
 	char name[sizeof(sweep->last)];
 
 	snprintf(name, sizeof(name), "%s/%s", line->group, line->event);
-	if (!token || strcmp(name, sweep->last) == 0 || sweep->host->interrupted(sweep->host))
+	if (!token || strncmp(line->group, sweep->prefix, strlen(sweep->prefix)) != 0 ||
+	    strcmp(name, sweep->last) == 0 ||
+	    (sweep->host && sweep->host->interrupted(sweep->host)))
 		return;
 	memcpy(sweep->last, name, sizeof(name));
-	if (!is_held(sweep->lock_file, (uint32_t)strtoul(token, NULL, 16)))
-		tracefs_remove(sweep->tracefs, line->file, line->group, line->event);
+	if (is_held(sweep->lock_file, (uint32_t)strtoul(token, NULL, 16)) ||
+	    tracefs_remove(sweep->tracefs, line->file, line->group, line->event) == EBUSY)
+		sweep->has_left_some = true;
+}
+
+static bool sweep_groups(struct tracefs *tracefs, const struct tapline_host *host,
+                         const char *prefix)
+{
+	struct sweep sweep = { tracefs, host, prefix,
+		               .lock_file =
+		                       openat(tracefs->root, LOCK_FILE, O_RDONLY | O_CLOEXEC) };
+	struct tapline_error ignored;
+
+	if (sweep.lock_file < 0)
+		return false;
+	tracefs_each_definition(tracefs, sweep_definition, &sweep, &ignored);
+	close(sweep.lock_file);
+	return !sweep.has_left_some;
 }
 
 void owner_sweep(struct tracefs *tracefs, const struct tapline_host *host)
 {
-	struct sweep sweep = { tracefs, host,
-		               openat(tracefs->root, LOCK_FILE, O_RDONLY | O_CLOEXEC), "" };
-	struct tapline_error ignored;
+	sweep_groups(tracefs, host, PREFIX);
+}
 
-	if (sweep.lock_file < 0)
-		return;
-	tracefs_each_definition(tracefs, sweep_definition, &sweep, &ignored);
-	close(sweep.lock_file);
+bool owner_sweep_run(struct tracefs *tracefs, int pid)
+{
+	char prefix[32];
+
+	snprintf(prefix, sizeof(prefix), PREFIX "%d_", pid);
+	return sweep_groups(tracefs, NULL, prefix);
 }

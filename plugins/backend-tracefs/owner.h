@@ -20,5 +20,7 @@ void owner_release(struct owner *owner);
 bool owner_is_trace_group(const char *group);
 /* Removes the probes of runs that are dead. What cannot be removed waits for the next run. */
 void owner_sweep(struct tracefs *tracefs, const struct tapline_host *host);
+/* Removes those of the run with this pid, if it is dead. False if any is left. */
+bool owner_sweep_run(struct tracefs *tracefs, int pid);
 
 #endif

@@ -1,20 +1,21 @@
 /* SPDX-License-Identifier: MIT */
 /* The backend that defines probes in tracefs, and reads them through perf rings. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "backend-tracefs/attach.h"
+#include "backend-tracefs/follow.h"
+#include "backend-tracefs/janitor.h"
 #include "backend-tracefs/lasting.h"
 #include "backend-tracefs/merge.h"
 #include "backend-tracefs/render.h"
 #include "backend-tracefs/sources.h"
 
 #define CPU_CHECK_INTERVAL (100 * MILLISECOND)
-#define EXPEDITED_SWITCH "/sys/kernel/rcu_expedited"
 
 struct backend {
 	const struct tapline_host *host;
@@ -26,6 +27,10 @@ struct backend {
 	struct streams streams;
 	struct samples samples;
 	struct merge merge;
+	struct tethers tethers;
+	struct copies copies;
+	struct follower follower;
+	struct janitor janitor;
 	int backlog; /* an eventfd, readable while a drain has left work; or -1 */
 	bool has_backlog;
 	bool is_stopped;
@@ -60,42 +65,28 @@ static int create(const struct tapline_host *host, void **instance, struct tapli
 	return 0;
 }
 
-static bool write_expedited(const char *value)
+static void expedite(struct backend *backend)
 {
-	int file = open(EXPEDITED_SWITCH, O_WRONLY | O_CLOEXEC);
-	bool is_written = file >= 0 && write(file, value, 1) == 1;
-
-	if (file >= 0)
-		close(file);
-	return is_written;
-}
-
-/* Shortens the kernel's waits, for the whole system. Returns whether to undo that. */
-static bool expedite(const struct backend *backend)
-{
-	if (!backend->host->option_number(backend->host, "rcu_expedited"))
-		return false;
-
-	char *before = read_whole_file(AT_FDCWD, EXPEDITED_SWITCH, NULL);
-	bool is_off = before && before[0] == '0';
-
-	free(before);
-	return is_off && write_expedited("1");
+	janitor_expedite(&backend->janitor,
+	                 backend->host->option_number(backend->host, "rcu_expedited"));
 }
 
 static void destroy(void *instance)
 {
 	struct backend *backend = instance;
-	bool is_expedited = backend->streams.request && expedite(backend);
 
+	expedite(backend);
+	follower_stop(&backend->follower);
+	copies_stop(&backend->copies);
+	notices_show_alerts(&backend->streams.notices, backend->host);
+	tethers_release(&backend->tethers);
 	merge_release(&backend->merge);
 	samples_release(&backend->samples);
 	streams_close(&backend->streams);
 	tracepoints_release(&backend->tracepoints);
 	probes_remove(&backend->probes);
 	heralds_release(&backend->heralds);
-	if (is_expedited)
-		write_expedited("0");
+	janitor_dismiss(&backend->janitor);
 	if (backend->backlog >= 0)
 		close(backend->backlog);
 	tracefs_close(&backend->tracefs);
@@ -152,14 +143,14 @@ static int arm_all(struct backend *backend, const struct tapline_request *reques
 	const struct tapline_host *host = backend->host;
 	struct streams *streams = &backend->streams;
 
-	if (open_and_sweep(backend, error) != 0 ||
-	    tracepoints_find(&backend->tracepoints, &backend->tracefs, host, request, error) != 0 ||
+	if (tracepoints_find(&backend->tracepoints, &backend->tracefs, host, request, error) != 0 ||
 	    heralds_add(&backend->heralds, request, &backend->tracepoints, &backend->tracefs, setup,
 	                error) != 0 ||
 	    probes_arm(&backend->probes, &backend->heralds.request, &backend->options,
 	               (uint32_t)host->option_number(host, "max_active"), setup, error) != 0 ||
 	    sources_add(streams, &backend->probes, &backend->tracepoints, setup, error) != 0 ||
-	    streams_open(streams, host->option_number(host, "ring_size"), error) != 0 ||
+	    streams_open_rings(streams, host->option_number(host, "ring_size"), error) != 0 ||
+	    attach_scope(streams, error) != 0 ||
 	    samples_prepare(&backend->samples, &backend->probes, streams,
 	                    backend->options.string_size, error) != 0 ||
 	    merge_prepare(&backend->merge, streams, &backend->samples, error) != 0)
@@ -167,6 +158,9 @@ static int arm_all(struct backend *backend, const struct tapline_request *reques
 	backend->samples.heralds = &backend->heralds;
 	probes_end_trials(&backend->probes);
 	tracepoints_end_trials(&backend->tracepoints);
+	if (copies_start(&backend->copies, &backend->probes, streams, &backend->tethers, error) !=
+	    0)
+		return -1;
 	return watch_backlog(backend, error);
 }
 
@@ -174,16 +168,19 @@ static int arm(void *instance, const struct tapline_request *request,
                const struct tapline_setup *setup, struct tapline_error *error)
 {
 	struct backend *backend = instance;
-	bool is_expedited = expedite(backend);
 
+	if (open_and_sweep(backend, error) != 0)
+		return -1;
+	janitor_start(&backend->janitor);
+	expedite(backend);
+	streams_allow_many_descriptors();
 	backend->streams.request = request;
 	backend->options.kernel = request->arch;
 	backend->options.stacks = request->stack_mode != TAPLINE_STACK_NONE;
 
 	int result = arm_all(backend, request, setup, error);
 
-	if (is_expedited)
-		write_expedited("0");
+	janitor_expedite(&backend->janitor, false);
 	return result;
 }
 
@@ -192,14 +189,21 @@ static int start(void *instance, struct tapline_error *error)
 	struct backend *backend = instance;
 
 	backend->missed_before = probes_missed(&backend->probes);
-	return streams_switch(&backend->streams, true, error);
+	if (streams_switch(&backend->streams, true, error) != 0)
+		return -1;
+	return follower_start(&backend->follower, &backend->streams, &backend->copies,
+	                      &backend->tethers, error);
 }
 
 static int stop(void *instance, struct tapline_error *error)
 {
 	struct backend *backend = instance;
+
+	follower_stop(&backend->follower);
+
 	int result = streams_switch(&backend->streams, false, error);
 
+	probes_check_modules(&backend->probes, &backend->streams.notices);
 	backend->missed = probes_missed(&backend->probes);
 	backend->is_stopped = true;
 	return result;
@@ -229,9 +233,12 @@ static int drain(void *instance, const struct tapline_sink *sink, uint64_t *wate
 
 	(void)error;
 	if (now - backend->cpus_checked_at > CPU_CHECK_INTERVAL) {
-		streams_check_cpus(&backend->streams);
+		attach_new_cpus(&backend->streams);
+		if (!backend->is_stopped)
+			probes_check_modules(&backend->probes, &backend->streams.notices);
 		backend->cpus_checked_at = now;
 	}
+	notices_show_alerts(&backend->streams.notices, backend->host);
 	show_backlog(backend, merge_drain(&backend->merge, sink, backend->is_stopped));
 	*watermark = backend->merge.watermark;
 	return 0;
@@ -244,10 +251,15 @@ static int count(void *instance, struct tapline_totals *totals, struct tapline_e
 		backend->is_stopped ? backend->missed : probes_missed(&backend->probes);
 
 	(void)error;
+	notices_show_alerts(&backend->streams.notices, backend->host);
 	totals->lost = merge_lost(&backend->merge);
+	totals->task_gaps = backend->merge.task_gaps;
+	totals->untraced = backend->streams.notices.untraced;
 	totals->missed_returns =
 		missed.returns - LESSER(missed.returns, backend->missed_before.returns);
 	totals->missed_hits = missed.hits - LESSER(missed.hits, backend->missed_before.hits);
+	totals->misses_are_bounds =
+		missed.are_bounds && (totals->missed_returns || totals->missed_hits);
 	return 0;
 }
 
@@ -324,7 +336,6 @@ static const struct tapline_backend tracefs_backend = {
 	.abilities = TAPLINE_CAN_PROBE_KERNEL | TAPLINE_CAN_PROBE_PROGRAMS |
 	             TAPLINE_CAN_TRACEPOINTS | TAPLINE_CAN_STACKS | TAPLINE_CAN_ORDER,
 	.max_capture_bytes = MAX_CAPTURE_BYTES,
-	.max_nested_returns = 64, /* the kernel's limit for uretprobes */
 	.check_capture = check_capture,
 	.arm = arm,
 	.start = start,

@@ -9,8 +9,6 @@
 
 #include "backend-tracefs/filter.h"
 #include "backend-tracefs/heralds.h"
-#include "backend-tracefs/programs.h"
-#include "backend-tracefs/refusal.h"
 #include "backend-tracefs/render.h"
 #include "backend-tracefs/streams.h"
 
@@ -24,8 +22,7 @@
 struct arming {
 	struct probes *probes;
 	const struct tapline_setup *setup;
-	struct refusals refusals;
-	struct programs programs;
+	const struct tapline_request *request;
 	uint32_t max_active;
 	uint32_t done; /* parts, for progress */
 };
@@ -87,23 +84,23 @@ static uint32_t default_max_active(const struct probes *probes)
 	uint32_t count = 1;
 
 	for (uint32_t i = 0; i < probes->part_count; i++)
-		count += probes->parts[i]->recipe->is_return &&
-		         !probes->parts[i]->recipe->in_program;
+		count += probes->parts[i]->recipe->is_return;
 	return GREATER(LESSER(ACTIVE_BUDGET / count, MOST_ACTIVE), LEAST_ACTIVE);
 }
 
 /* Returns the reason if the place cannot be named. */
-static const char *write_place(struct arming *arming, const struct tapline_site *site,
-                               struct line *line)
+static const char *write_place(struct arming *arming, struct probe_event *event,
+                               const struct tapline_site *site, struct line *line)
 {
 	const struct tapline_place *place = site->place;
 
 	if (place->object->kind == TAPLINE_OBJECT_PROGRAM) {
-		const char *path = programs_open(&arming->programs, place->object);
-
-		if (!path)
-			return refusal_of_enabling(&arming->refusals, false, errno);
-		render_program_place(path, site, line);
+		event->program =
+			programs_open(&arming->probes->programs, place->object, arming->request);
+		if (!event->program)
+			return errno == ESTALE ? "its file was rebuilt a moment ago"
+			                       : strerror(errno);
+		render_program_place(program_path(event->program), site, line);
 		return NULL;
 	}
 	/* A symbol follows its module when that is loaded later, but costs a search of them all. */
@@ -124,12 +121,13 @@ static const char *define_probe(struct arming *arming, const struct part *part, 
 	struct line line;
 
 	line_clear(&line);
-	line_add(&line, event->class.is_return ? "r" : "p");
-	if (event->class.is_return && !event->class.in_program)
-		line_add(&line, "%u", arming->max_active);
+	if (event->class.is_return)
+		line_add(&line, "r%u", arming->max_active);
+	else
+		line_add(&line, "p");
 	line_add(&line, ":%s/%s ", arming->probes->owner.group, event->name);
 
-	const char *reason = write_place(arming, site, &line);
+	const char *reason = write_place(arming, event, site, &line);
 
 	if (reason)
 		return reason;
@@ -140,9 +138,23 @@ static const char *define_probe(struct arming *arming, const struct part *part, 
 	int code = tracefs_command(arming->probes->tracefs, file_of(event), line.text);
 
 	if (code != 0)
-		return refusal_of_definition(&arming->refusals, site->place, line.text, code);
+		return refusal_of_definition(&arming->probes->refusals, site->place, line.text,
+		                             code);
 	event->is_defined = true;
 	return NULL;
+}
+
+struct event_name {
+	char text[48];
+};
+
+/* The kernel's list of misses leaves out the group. */
+static struct event_name name_of(const struct probes *probes, uint32_t number)
+{
+	struct event_name name;
+
+	snprintf(name.text, sizeof(name.text), "%s_%u", probes->owner.group, number);
+	return name;
 }
 
 static int define_event(struct arming *arming, struct probe_event *event,
@@ -151,9 +163,8 @@ static int define_event(struct arming *arming, struct probe_event *event,
 	struct probes *probes = arming->probes;
 	const struct tapline_host *host = probes->host;
 
-	/* The kernel's list of misses leaves out the group. */
-	snprintf(event->name, sizeof(event->name), "%s_%u", probes->owner.group,
-	         probes->name_count++);
+	snprintf(event->name, sizeof(event->name), "%s",
+	         name_of(probes, probes->name_count++).text);
 	for (uint32_t i = 0; i < event->part_count; i++) {
 		struct part *part = event->parts[i];
 
@@ -230,7 +241,8 @@ static int try_event(struct arming *arming, struct probe_event *event, struct ta
 	undefine_event(probes, event);
 	if (event->part_count == 1) {
 		refuse(arming, event->parts[0]->recipe,
-		       refusal_of_enabling(&arming->refusals, event->class.in_program, code));
+		       refusal_of_enabling(&arming->probes->refusals, event->class.in_program,
+		                           code));
 		return 0;
 	}
 	if (layout_split(&probes->events, event, error) != 0)
@@ -254,7 +266,7 @@ enum turn { RETURN_EXTRAS, RETURN_MAINS, MAINS, EXTRAS, TURN_COUNT };
 
 static enum turn turn_of(const struct probe_event *event)
 {
-	if (event->class.is_return && !event->class.in_program)
+	if (event->class.is_return)
 		return event->class.is_extra ? RETURN_EXTRAS : RETURN_MAINS;
 	return event->class.is_extra ? EXTRAS : MAINS;
 }
@@ -280,7 +292,7 @@ int probes_arm(struct probes *probes, const struct tapline_request *request,
                const struct recipe_options *options, uint32_t max_active,
                const struct tapline_setup *setup, struct tapline_error *error)
 {
-	struct arming arming = { .probes = probes, .setup = setup };
+	struct arming arming = { .probes = probes, .setup = setup, .request = request };
 
 	if (request->site_count == 0)
 		return 0;
@@ -288,14 +300,13 @@ int probes_arm(struct probes *probes, const struct tapline_request *request,
 	    owner_claim(&probes->owner, probes->tracefs, error) != 0)
 		return -1;
 	arming.max_active = max_active ? max_active : default_max_active(probes);
-	refusals_begin(&arming.refusals, probes->tracefs);
+	refusals_begin(&probes->refusals, probes->tracefs);
 
 	int result = 0;
 
 	for (int turn = 0; result == 0 && turn < TURN_COUNT; turn++)
 		result = arm_turn(&arming, (enum turn)turn, error);
-	refusals_end(&arming.refusals);
-	programs_release(&arming.programs);
+	programs_unmap(&probes->programs);
 	return result;
 }
 
@@ -310,6 +321,70 @@ void probes_end_trials(struct probes *probes)
 	}
 }
 
+static int define_part_in(struct probes *probes, const struct probe_event *event,
+                          const struct part *part, const struct program *copy, bool primer)
+{
+	struct line line;
+
+	line_clear(&line);
+	line_add(&line, "p:%s/%s ", probes->owner.group, event->name);
+	render_program_place(program_path(copy), part->recipe->site, &line);
+	layout_write_arguments(part, primer, &line);
+	return line.overflowed ? E2BIG : tracefs_command(probes->tracefs, UPROBE_FILE, line.text);
+}
+
+int probes_define_copy(struct probes *probes, const struct probe_event *event,
+                       const struct program *copy, uint32_t *trace_id)
+{
+	struct probe_event twin = *event;
+	struct tapline_error error;
+	int code = 0;
+
+	snprintf(twin.name, sizeof(twin.name), "%s", name_of(probes, probes->name_count++).text);
+	probes->copy_count++;
+	for (uint32_t i = 0; code == 0 && i < event->part_count; i++) {
+		const struct part *part = event->parts[i];
+
+		if (part->recipe->is_refused)
+			continue;
+		code = define_part_in(probes, &twin, part, copy, false);
+		if (code == 0 && part->needs_primer)
+			code = define_part_in(probes, &twin, part, copy, true);
+	}
+	if (code == 0 && read_trace_id(probes, &twin, &error) != 0)
+		code = error.code;
+	*trace_id = twin.trace_id;
+	return code;
+}
+
+static int define_marker(struct probes *probes, const struct program *program)
+{
+	char command[128];
+
+	snprintf(command, sizeof(command), "p:%s/files %s:0", probes->owner.group, program->alias);
+	return tracefs_command(probes->tracefs, UPROBE_FILE, command);
+}
+
+/* An event, here one that is never enabled, refuses a second probe at the same place. */
+bool probes_are_in_file(struct probes *probes, const struct program *program)
+{
+	for (const struct program *at = probes->programs.first; at; at = at->next)
+		if (at->state == PROGRAM_ARMED && at->object == program->object)
+			define_marker(probes, at);
+
+	bool is_armed = define_marker(probes, program) == EEXIST;
+
+	tracefs_remove(probes->tracefs, UPROBE_FILE, probes->owner.group, "files");
+	return is_armed;
+}
+
+void probes_check_modules(struct probes *probes, struct notices *notices)
+{
+	for (const char *text; probes->refusals.tracefs &&
+	                       (text = refusal_at_loading(&probes->refusals, probes->owner.group));)
+		notices_alert(notices, "%s", text);
+}
+
 static const struct probe_event *main_kernel_event(const struct probes *probes, const char *name)
 {
 	for (uint32_t i = 0; i < probes->events.count; i++) {
@@ -322,10 +397,25 @@ static const struct probe_event *main_kernel_event(const struct probes *probes, 
 	return NULL;
 }
 
+/* Before Linux 5.14, each page fault in a handler counts as a miss, though the hit is recorded. */
+static bool counts_faults(const struct probes *probes)
+{
+	bool can_fault = false;
+
+	for (uint32_t i = 0; i < probes->recipe_count; i++) {
+		const struct recipe *recipe = &probes->recipes[i];
+
+		for (uint32_t j = 0; !recipe->in_program && j < recipe->slot_count; j++)
+			can_fault |= strchr(recipe->slots[j].expression, '(') != NULL;
+		can_fault |= !recipe->in_program && recipe->has_stack;
+	}
+	return can_fault && perf_kernel_is_before("5.14");
+}
+
 /* Each probe has a line: its event, its hits and its misses. */
 struct probe_misses probes_missed(const struct probes *probes)
 {
-	struct probe_misses misses = { 0 };
+	struct probe_misses misses = { .are_bounds = counts_faults(probes) };
 	char *profile = main_kernel_event(probes, NULL)
 	                        ? read_whole_file(probes->tracefs->root, "kprobe_profile", NULL)
 	                        : NULL;
@@ -368,6 +458,12 @@ void probes_remove(struct probes *probes)
 	}
 	if (done > 0)
 		probes->host->progress(probes->host, "removing probes", done, done);
+	for (uint32_t i = probes->name_count - probes->copy_count; i < probes->name_count; i++)
+		tracefs_remove(probes->tracefs, UPROBE_FILE, probes->owner.group,
+		               name_of(probes, i).text);
+	programs_release(&probes->programs);
+	if (probes->refusals.tracefs)
+		refusals_end(&probes->refusals);
 	owner_release(&probes->owner);
 	layout_release(&probes->events);
 	for (uint32_t i = 0; i < probes->recipe_count; i++)

@@ -6,7 +6,10 @@
 #include <tapline/backend.h>
 
 #include "backend-tracefs/layout.h"
+#include "backend-tracefs/notices.h"
 #include "backend-tracefs/owner.h"
+#include "backend-tracefs/programs.h"
+#include "backend-tracefs/refusal.h"
 
 /* The most calls in progress that the kernel lets a return probe have room for. */
 #define MOST_ACTIVE 4096
@@ -21,10 +24,14 @@ struct probes {
 	uint32_t part_count;
 	struct event_list events;
 	uint32_t name_count;
+	uint32_t copy_count; /* the last names are those of events in copies of programs */
+	struct programs programs;
+	struct refusals refusals;
 };
 
 struct probe_misses {
 	uint64_t returns, hits;
+	bool are_bounds;
 };
 
 /*
@@ -36,6 +43,13 @@ int probes_arm(struct probes *probes, const struct tapline_request *request,
                const struct tapline_setup *setup, struct tapline_error *error);
 /* This is quick while other perf events keep the probes registered. */
 void probes_end_trials(struct probes *probes);
+/* Defines a program's event again, in a copy of its file. Returns 0 or an errno value. */
+int probes_define_copy(struct probes *probes, const struct probe_event *event,
+                       const struct program *copy, uint32_t *trace_id);
+/* Whether the kernel takes this file for an armed one, as it does a file beneath two overlays. */
+bool probes_are_in_file(struct probes *probes, const struct program *program);
+/* Alerts to the probes that the kernel has refused since, as their modules were loaded. */
+void probes_check_modules(struct probes *probes, struct notices *notices);
 /* The kernel's counts so far, from all processes. */
 struct probe_misses probes_missed(const struct probes *probes);
 /* Every other perf event on them must be closed first. */

@@ -159,7 +159,7 @@ static bool reads_leftovers(const struct recipe *recipe, const struct fetch *fet
 	const uint32_t real =
 		TAPLINE_REGISTER_RESULT | TAPLINE_REGISTER_RESULT_HIGH | TAPLINE_REGISTER_PRESERVED;
 
-	return recipe->is_return && !recipe->in_program && fetch->base < FETCH_CONSTANT &&
+	return recipe->is_return && fetch->base < FETCH_CONSTANT &&
 	       (kernel->flags & TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS) &&
 	       (!(fetch->roles & real) || (fetch->roles & TAPLINE_REGISTER_SP));
 }
@@ -260,7 +260,7 @@ static int add_guards(struct recipe *recipe, struct reading *reading, struct tap
 		if (!shares_guards(reading, other))
 			continue;
 
-		int32_t length = other->store == TAPLINE_STORE_STRING ? 1 : (int32_t)other->length;
+		int32_t length = (int32_t)other->length;
 
 		first = LESSER(first, last_load(other)->offset);
 		last = GREATER(last, last_load(other)->offset + length - 1);
@@ -341,8 +341,7 @@ int recipe_make(struct recipe *recipe, const struct tapline_site *site,
 		.link_slot = NO_SLOT,
 	};
 	/* Unwinding from those registers crashes the kernel. */
-	if (recipe->is_return && !recipe->in_program &&
-	    (options->kernel->flags & TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS))
+	if (recipe->is_return && (options->kernel->flags & TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS))
 		recipe->has_stack = false;
 	if (!recipe->readings || !add_part(recipe))
 		return fail_for_memory(error);

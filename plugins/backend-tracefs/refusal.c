@@ -13,6 +13,8 @@
 #define KERNEL_ENOTSUPP 524
 /* Enough of a command to know it again in the error log. */
 #define COMMAND_START 100
+#define LONGEST_MESSAGE 8192
+#define NOTRACE_MARK "probe notrace function "
 
 void refusals_begin(struct refusals *refusals, const struct tracefs *tracefs)
 {
@@ -30,23 +32,64 @@ void refusals_end(struct refusals *refusals)
 	free(refusals->blacklist);
 }
 
+static bool read_log(const struct refusals *refusals, char message[LONGEST_MESSAGE])
+{
+	ssize_t length = -1;
+
+	/* EPIPE: older messages have been overwritten. */
+	while (refusals->kernel_log >= 0 &&
+	       (length = read(refusals->kernel_log, message, LONGEST_MESSAGE - 1)) < 0 &&
+	       errno == EPIPE)
+		continue;
+	message[GREATER(length, 0)] = '\0';
+	return length > 0;
+}
+
 /* Only the kernel's log tells this cause from the others. */
 static bool log_says_notrace(const struct refusals *refusals)
 {
-	char message[8192];
+	char message[LONGEST_MESSAGE];
 	bool found = false;
 
-	while (refusals->kernel_log >= 0) {
-		ssize_t length = read(refusals->kernel_log, message, sizeof(message) - 1);
-
-		if (length < 0 && errno == EPIPE)
-			continue;
-		if (length <= 0)
-			break;
-		message[length] = '\0';
-		found |= strstr(message, "probe notrace function") != NULL;
-	}
+	while (read_log(refusals, message))
+		found |= strstr(message, NOTRACE_MARK) != NULL;
 	return found;
+}
+
+/* The message goes on with "EVENT on MODULE: -ERRNO". */
+const char *refusal_at_loading(struct refusals *refusals, const char *group)
+{
+	char message[LONGEST_MESSAGE], mark[96];
+
+	snprintf(mark, sizeof(mark), "Failed to re-register probe %s_", group);
+	while (read_log(refusals, message)) {
+		const char *function = strstr(message, NOTRACE_MARK);
+		const char *event = strstr(message, mark);
+		const char *module = event ? strstr(event, " on ") : NULL;
+		const char *number = module ? strstr(module, ": -") : NULL;
+
+		if (number) {
+			int code = (int)strtol(number + strlen(": -"), NULL, 10);
+			const char *cause = code == EILSEQ ? "not an instruction boundary"
+			                    : code == EINVAL
+			                            ? "blacklisted, or an instruction that "
+			                              "the kernel patches or cannot step"
+			                            : strerror(code);
+
+			module += strlen(" on ");
+			snprintf(refusals->reason, sizeof(refusals->reason),
+			         "a site in the module %.*s is not armed, as the kernel refused it "
+			         "when the module was loaded: %s%s",
+			         (int)(number - module), module, refusals->notrace,
+			         *refusals->notrace ? " is notrace" : cause);
+		}
+		function = function ? function + strlen(NOTRACE_MARK) : "";
+		snprintf(refusals->notrace, sizeof(refusals->notrace), "%.*s",
+		         (int)strcspn(function, " \n"), function);
+		if (number)
+			return refusals->reason;
+	}
+	return NULL;
 }
 
 /* Its lines start with "0xSTART-0xEND". */

@@ -12,7 +12,8 @@ struct refusals {
 	int kernel_log;  /* may be -1 */
 	char *blacklist; /* read on first use; may stay NULL */
 	bool has_read_blacklist;
-	char reason[256];
+	char reason[512];
+	char notrace[128]; /* the function that the log has just called so */
 };
 
 /* Call it before the first definition. */
@@ -23,5 +24,11 @@ void refusals_end(struct refusals *refusals);
 const char *refusal_of_definition(struct refusals *refusals, const struct tapline_place *place,
                                   const char *command, int code);
 const char *refusal_of_enabling(struct refusals *refusals, bool in_program, int code);
+
+/*
+ * A probe in a module that is not loaded is checked when it loads, and only the kernel's log has
+ * the verdict. Gives the next refusal of one of the group's probes, or NULL.
+ */
+const char *refusal_at_loading(struct refusals *refusals, const char *group);
 
 #endif

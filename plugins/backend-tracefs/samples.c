@@ -14,6 +14,7 @@
 
 struct last_sample {
 	int32_t tid;
+	uint32_t trace_id;
 	uint64_t id;
 };
 
@@ -43,13 +44,31 @@ int samples_prepare(struct samples *samples, struct probes *probes, const struct
 	samples->payloads = calloc(parts, sizeof(*samples->payloads));
 	samples->captured = calloc(captures, sizeof(*samples->captured));
 	samples->room = malloc(room);
-	if (streams->may_repeat)
-		samples->last = calloc((size_t)streams->cpu_count * streams->source_count,
-		                       sizeof(*samples->last));
-	if (!samples->payloads || !samples->captured || !samples->room ||
-	    (streams->may_repeat && !samples->last))
+	samples->last =
+		calloc((size_t)streams->cpu_count * streams->source_count, sizeof(*samples->last));
+	for (uint32_t i = 0; i < streams->source_count; i++)
+		samples->keeps_members |= streams->sources[i].in_switch &&
+		                          streams->request->scope != TAPLINE_SCOPE_ALL;
+	/* A command joins them at its exec. */
+	if (!samples->payloads || !samples->captured || !samples->room || !samples->last ||
+	    (streams->request->scope == TAPLINE_SCOPE_PROCESSES &&
+	     !members_add_all(&samples->members, &streams->first_members)))
 		return fail_for_memory(error);
 	return 0;
+}
+
+void samples_note(struct samples *samples, const struct tapline_record *record)
+{
+	const struct streams *streams = samples->streams;
+
+	if (samples->keeps_members)
+		members_note(&samples->members, record);
+	/* A thread that has lost its events comes back with others. */
+	if (streams->may_repeat &&
+	    (record->kind == TAPLINE_RECORD_EXIT || record->kind == TAPLINE_RECORD_LOST))
+		for (size_t i = 0; i < (size_t)streams->cpu_count * streams->source_count; i++)
+			if (samples->last[i].tid == record->tid || record->tid == TAPLINE_NONE)
+				samples->last[i].id = 0;
 }
 
 void samples_forget(struct samples *samples)
@@ -63,6 +82,7 @@ void samples_release(struct samples *samples)
 {
 	joiner_release(&samples->joiner);
 	modules_release(&samples->modules);
+	members_release(&samples->members);
 	free(samples->last);
 	free(samples->payloads);
 	free(samples->captured);
@@ -72,25 +92,16 @@ void samples_release(struct samples *samples)
 /* A thread with two events for one source writes each hit twice in a row: stay with the first. */
 static bool is_repeat(struct samples *samples, const struct stream *stream, int32_t tid)
 {
-	if (!samples->last)
+	if (!samples->streams->may_repeat)
 		return false;
 
 	struct last_sample *last =
 		&samples->last[(size_t)stream->cpu * samples->streams->source_count +
 	                       stream->source];
 
-	if (last->tid != tid)
-		*last = (struct last_sample){ tid, stream->id };
+	if (last->id == 0 || last->tid != tid || last->trace_id != stream->trace_id)
+		*last = (struct last_sample){ tid, stream->trace_id, stream->id };
 	return last->id != stream->id;
-}
-
-/* The kernel's filter does this too, but knows neither later threads nor other namespaces' ids. */
-static bool is_excluded(const struct tapline_request *request, int32_t pid)
-{
-	for (uint32_t i = 0; i < request->excluded_pid_count; i++)
-		if (request->excluded_pids[i] == pid)
-			return true;
-	return false;
 }
 
 static void trim_chain(struct tapline_sample *sample, uint32_t depth)
@@ -225,7 +236,10 @@ bool samples_finish(struct samples *samples, const struct stream *stream,
 	const struct tapline_request *request = samples->streams->request;
 	const struct source *source = &samples->streams->sources[stream->source];
 
-	if (is_excluded(request, decoded->record.pid) ||
+	/* The kernel's filter knows neither later threads nor other namespaces' ids. */
+	if (request_excludes(request, decoded->record.pid) ||
+	    (source->in_switch && samples->keeps_members &&
+	     !members_find(&samples->members, decoded->record.tid)) ||
 	    is_repeat(samples, stream, decoded->record.tid))
 		return false;
 	trim_chain(&decoded->sample, request->stack_depth);

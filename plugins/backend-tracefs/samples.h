@@ -14,7 +14,9 @@ struct samples {
 	struct joiner joiner;
 	struct heralds *heralds; /* may be NULL */
 	struct module_watch *modules;
-	struct last_sample *last; /* for each CPU and source, if threads may repeat theirs */
+	struct last_sample *last; /* for each CPU and source */
+	struct members members;   /* kept only if a source fires for threads out of scope */
+	bool keeps_members;
 	struct payload *payloads;
 	struct tapline_captured *captured;
 	unsigned char *room;
@@ -28,6 +30,8 @@ int samples_prepare(struct samples *samples, struct probes *probes, const struct
 /* Completes the decoded sample, until the next call. False if it is not one to deliver. */
 bool samples_finish(struct samples *samples, const struct stream *stream,
                     struct perf_decoded *decoded);
+/* Takes each side record, and each loss of them. */
+void samples_note(struct samples *samples, const struct tapline_record *record);
 /* Records were lost: what waits for a later one may wait in vain. */
 void samples_forget(struct samples *samples);
 void samples_release(struct samples *samples);

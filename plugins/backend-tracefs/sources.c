@@ -32,29 +32,30 @@ static int write_exclusions(const struct tapline_request *request, struct line *
 	return has_room ? 0 : fail_for_memory(error);
 }
 
-static int add_source(struct streams *streams, struct source source, const struct line *filter,
-                      struct tapline_error *error)
+static int add_source(struct streams *streams, struct source source, struct binding binding,
+                      const struct line *filter, struct tapline_error *error)
 {
 	if (filter->length > 0) {
 		source.filter = strdup(filter->text);
 		if (!source.filter)
 			return fail_for_memory(error);
 	}
-	return streams_add_source(streams, &source, error);
+	return streams_add_source(streams, &source, binding, error);
 }
 
 static int add_event(struct streams *streams, const struct probe_event *event,
                      const struct line *exclusions, struct tapline_error *error)
 {
-	struct source source = { .trace_id = event->trace_id,
-		                 .event = event,
+	struct source source = { .event = event,
 		                 .has_stack = event->class.has_stack,
 		                 .in_program = event->class.in_program,
-		                 .is_extra = event->class.is_extra };
+		                 .is_extra = event->class.is_extra,
+		                 .in_switch = event->class.in_switch };
+	struct binding binding = { .trace_id = event->trace_id, .program = event->program };
 	struct line filter = *exclusions;
 
 	filter_write(event, &filter);
-	return add_source(streams, source, &filter, error);
+	return add_source(streams, source, binding, &filter, error);
 }
 
 static int add_tracepoint(struct streams *streams, struct tracepoint_format *format,
@@ -64,23 +65,27 @@ static int add_tracepoint(struct streams *streams, struct tracepoint_format *for
 	/* The event may be somebody's lasting return probe, as unsafe to unwind as our own. */
 	bool is_unsafe = tracepoint_format_type(format)->kind == TAPLINE_EVENT_RETURN &&
 	                 (request->arch->flags & TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS);
-	struct source source = { .trace_id = tracepoint_format_id(format),
-		                 .format = format,
+	struct source source = { .format = format,
 		                 .has_stack =
 		                         request->stack_mode != TAPLINE_STACK_NONE && !is_unsafe };
+	struct binding binding = { .trace_id = tracepoint_format_id(format) };
 
-	return add_source(streams, source, exclusions, error);
+	return add_source(streams, source, binding, exclusions, error);
 }
 
 int sources_add(struct streams *streams, const struct probes *probes,
                 const struct tracepoints *tracepoints, const struct tapline_setup *setup,
                 struct tapline_error *error)
 {
-	const struct source side = { 0 };
+	const struct source side = { .ring = SIDE_RING }, watch = { .ring = WATCH_RING };
+	const struct binding none = { 0 };
 	struct line exclusions;
 
+	streams->is_watched =
+		streams->request->scope != TAPLINE_SCOPE_ALL || probes->programs.first;
 	if (write_exclusions(streams->request, &exclusions, error) != 0 ||
-	    streams_add_source(streams, &side, error) != 0)
+	    streams_add_source(streams, &side, none, error) != 0 ||
+	    (streams->is_watched && streams_add_source(streams, &watch, none, error) != 0))
 		return -1;
 	for (uint32_t i = 0; i < probes->events.count; i++)
 		if (probes->events.items[i]->is_defined &&

@@ -3,9 +3,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
+
+#define THREAD_STACK_SIZE ((size_t)256 * 1024)
 
 void line_clear(struct line *line)
 {
@@ -95,6 +98,31 @@ uint64_t monotonic_now(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * 1000 * MILLISECOND + (uint64_t)now.tv_nsec;
+}
+
+int thread_start(pthread_t *thread, void *(*run)(void *context), void *context)
+{
+	pthread_attr_t attributes;
+	sigset_t all, before;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+
+	int code = pthread_create(thread, &attributes, run, context);
+
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	pthread_attr_destroy(&attributes);
+	return code;
+}
+
+bool request_excludes(const struct tapline_request *request, int32_t pid)
+{
+	for (uint32_t i = 0; i < request->excluded_pid_count; i++)
+		if (request->excluded_pids[i] == pid)
+			return true;
+	return false;
 }
 
 void host_warn(const struct tapline_host *host, const char *format, ...)

@@ -3,12 +3,16 @@
 #ifndef TRACEFS_SUPPORT_H
 #define TRACEFS_SUPPORT_H
 
-#include <tapline/plugin.h>
+#include <pthread.h>
+#include <tapline/backend.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 #define MILLISECOND UINT64_C(1000000)
+
+/* A mapping with the longest path, and the LOST record that may precede it. */
+#define LARGEST_SIDE_RECORD (4096 + 256)
 
 /* The longest command or filter that the kernel takes. */
 #define LINE_LIMIT 4094
@@ -44,6 +48,9 @@ void *array_grow(void *items, size_t count, size_t size);
 /* The whole file with a NUL after it, to free(); or NULL with errno set. `length` may be NULL. */
 char *read_whole_file(int folder, const char *path, size_t *length);
 uint64_t monotonic_now(void);
+/* The thread takes no signals. Returns 0 or an errno value. */
+int thread_start(pthread_t *thread, void *(*run)(void *context), void *context);
+bool request_excludes(const struct tapline_request *request, int32_t pid);
 TAPLINE_PRINTF(2, 3) void host_warn(const struct tapline_host *host, const char *format, ...);
 
 #endif

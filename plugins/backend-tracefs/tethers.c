@@ -6,6 +6,7 @@
 
 struct tether {
 	int32_t pid;
+	uint32_t trace_id;
 	int descriptor;
 };
 
@@ -20,44 +21,37 @@ bool tethers_are_needed(const struct streams *streams)
 }
 
 /* A process that has gone already needs none. */
-static void tie(struct tethers *tethers, const struct streams *streams, int32_t pid)
+void tethers_tie(struct tethers *tethers, const struct streams *streams, int32_t pid)
 {
-	for (uint32_t i = 0; i < streams->source_count; i++) {
-		const struct source *source = &streams->sources[i];
-		int descriptor = source->in_program ? streams_open_idle(source->trace_id, pid) : -1;
+	for (uint32_t i = 0; tethers_are_needed(streams) && i < streams->binding_count; i++) {
+		const struct binding *binding = &streams->bindings[i];
+		struct tether tether = { pid, binding->trace_id, -1 };
 
-		if (descriptor >= 0 &&
-		    !APPEND(tethers->items, tethers->count, (struct tether){ pid, descriptor }))
-			close(descriptor);
+		if (binding->program && !binding->is_dropped && pid > 0)
+			tether.descriptor = streams_open_idle(tether.trace_id, pid);
+		if (tether.descriptor >= 0 && !APPEND(tethers->items, tethers->count, tether))
+			close(tether.descriptor);
 	}
 }
 
-static void untie(struct tethers *tethers, int32_t pid)
+static void cut(struct tethers *tethers, int32_t pid, uint32_t trace_id)
 {
 	for (uint32_t i = tethers->count; i-- > 0;) {
-		if (tethers->items[i].pid == pid) {
+		if (tethers->items[i].pid == pid || tethers->items[i].trace_id == trace_id) {
 			close(tethers->items[i].descriptor);
 			tethers->items[i] = tethers->items[--tethers->count];
 		}
 	}
 }
 
-void tethers_begin(struct tethers *tethers, const struct streams *streams)
+void tethers_untie(struct tethers *tethers, int32_t pid)
 {
-	for (uint32_t i = 0; tethers_are_needed(streams) && i < streams->request->pid_count; i++)
-		tie(tethers, streams, streams->request->pids[i]);
+	cut(tethers, pid, 0);
 }
 
-void tethers_note(struct tethers *tethers, const struct streams *streams,
-                  const struct tapline_record *record)
+void tethers_drop(struct tethers *tethers, uint32_t trace_id)
 {
-	if (record->pid != record->tid || record->pid <= 0)
-		return;
-	if (record->kind == TAPLINE_RECORD_FORK && streams->is_running &&
-	    tethers_are_needed(streams))
-		tie(tethers, streams, record->pid);
-	else if (record->kind == TAPLINE_RECORD_EXIT)
-		untie(tethers, record->pid);
+	cut(tethers, 0, trace_id);
 }
 
 void tethers_release(struct tethers *tethers)

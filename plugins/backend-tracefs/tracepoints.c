@@ -23,6 +23,8 @@ struct search {
 	char group[NAME_MAX + 1], event[NAME_MAX + 1]; /* patterns */
 	uint32_t matches;
 	struct line names;
+	uint32_t refused;
+	struct line refusals;
 	struct tapline_error *error;
 };
 
@@ -106,20 +108,18 @@ static int open_tracepoint(const struct search *search, const char *group, const
 static int add_tracepoint(struct search *search, const char *group, const char *event)
 {
 	struct tracepoint tracepoint = { 0 };
-	bool is_named = strcmp(group, search->group) == 0 && strcmp(event, search->event) == 0;
 
 	if (search->host->interrupted(search->host))
 		return tapline_fail(search->error, EINTR, "interrupted while opening tracepoints");
+	search->matches++;
 	if (is_listed(search->found, group, event) ||
-	    open_tracepoint(search, group, event, &tracepoint) == 0) {
-		search->matches++;
+	    open_tracepoint(search, group, event, &tracepoint) == 0)
 		return 0;
-	}
 	tracepoint_format_free(tracepoint.format);
-	if (is_named || search->error->code == ENOTSUP ||
-	    streams_is_general_failure(search->error->code))
+	if (search->error->code == ENOTSUP || streams_is_general_failure(search->error->code))
 		return -1;
-	host_warn(search->host, "%s; going on without it", search->error->message);
+	if (search->refused++ < MOST_NAMES_SHOWN)
+		line_add(&search->refusals, "\n%s", search->error->message);
 	return 0;
 }
 
@@ -180,6 +180,12 @@ int tracepoints_find(struct tracepoints *tracepoints, const struct tracefs *trac
 	for (uint32_t i = 0; i < request->tracepoint_count; i++)
 		if (find_pattern(&search, request->tracepoints[i]) != 0)
 			return -1;
+	/* The error is that of the last refusal. */
+	if (search.refused > 0 && tracepoints->count == 0 && request->site_count == 0)
+		return -1;
+	if (search.refused > 0)
+		host_warn(host, "going on without %u tracepoint%s that the kernel refused:%s",
+		          search.refused, search.refused == 1 ? "" : "s", search.refusals.text);
 	return 0;
 }
 

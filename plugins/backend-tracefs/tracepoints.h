@@ -18,7 +18,10 @@ struct tracepoints {
 	uint32_t count;
 };
 
-/* Each is listed once, and known to open. A pattern that matches none is an error. */
+/*
+ * Each is listed once, and known to open. A pattern that matches none is an error, but a
+ * tracepoint that the kernel refuses is one only if nothing is left to trace.
+ */
 int tracepoints_find(struct tracepoints *tracepoints, const struct tracefs *tracefs,
                      const struct tapline_host *host, const struct tapline_request *request,
                      struct tapline_error *error);

@@ -17,11 +17,18 @@ static size_t page_size(void)
 	return (size_t)sysconf(_SC_PAGESIZE);
 }
 
+bool perf_kernel_is_before(const char *release)
+{
+	struct utsname system;
+
+	return uname(&system) == 0 && strverscmp(system.release, release) < 0;
+}
+
 int perf_check_kernel(struct tapline_error *error)
 {
 	struct utsname system;
 
-	if (uname(&system) != 0 || strverscmp(system.release, OLDEST_KERNEL) >= 0)
+	if (!perf_kernel_is_before(OLDEST_KERNEL) || uname(&system) != 0)
 		return 0;
 	tapline_error_set(error, ENOTSUP, "tracing needs Linux " OLDEST_KERNEL " or later, not %s",
 	                  system.release);
@@ -76,11 +83,16 @@ void perf_ring_unmap(struct perf_ring *ring)
 	*ring = (struct perf_ring){ 0 };
 }
 
+void perf_ring_release(struct perf_ring *ring)
+{
+	__atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
+}
+
 void perf_ring_sync(struct perf_ring *ring)
 {
 	if (!ring->page)
 		return;
-	__atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
+	perf_ring_release(ring);
 	/* A 32-bit kernel stores the head as two words, and keeps only the low one. */
 	uint32_t head = (uint32_t)__atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
 

@@ -14,6 +14,8 @@ struct perf_ring {
 	unsigned char *joined; /* holds a record that wraps around the end */
 };
 
+/* `release` is such as "5.14". */
+bool perf_kernel_is_before(const char *release);
 /* Fails on a kernel that is too old to trace. */
 int perf_check_kernel(struct tapline_error *error);
 /* Sets a flag that has no name in the headers of Linux 5.10. */
@@ -25,7 +27,9 @@ int perf_open(struct perf_event_attr *attr, int pid, int cpu);
 int perf_ring_map(struct perf_ring *ring, int descriptor, size_t size, struct tapline_error *error);
 void perf_ring_unmap(struct perf_ring *ring);
 
-/* Hands the room of consumed records back to the kernel, and takes note of new records. */
+/* Hands the room of consumed records back to the kernel. */
+void perf_ring_release(struct perf_ring *ring);
+/* Does that, and takes note of new records. */
 void perf_ring_sync(struct perf_ring *ring);
 /* The oldest record as of the last sync, or NULL. It lives until the next peek or sync. */
 const struct perf_event_header *perf_ring_peek(struct perf_ring *ring);

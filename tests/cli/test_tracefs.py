@@ -1,5 +1,6 @@
 """The tracefs backend on this machine's kernel, with uprobes in programs of our own."""
 
+import os
 import re
 import shutil
 import signal
@@ -180,7 +181,7 @@ def test_an_instruction_that_cannot_be_stepped_fails_alone(tapline, compile_c):
     )
     result = tapline("trace", "--format", "csv", "-x", program, "at_?", "--", program)
     assert [row["location"][:4] for row in result.csv()] == ["at_a", "at_c"]
-    assert "uprobes cannot step" in result.stderr
+    assert "1 of 3 sites are not armed" in result.stderr
 
 
 @pytest.mark.exclusive
@@ -188,7 +189,10 @@ def test_a_dead_runs_probes_are_swept_and_a_live_runs_are_not(tapline, hits):
     with start_waiting(hits, 1, 3, "wait") as process:
         live = attach(tapline, process, hits, "hit n")
         dead = attach(tapline, process, hits, "work")
+        # Its only child is the one that would clean up after it.
+        os.kill(int(Path(f"/proc/{dead.pid}/task/{dead.pid}/children").read_text()), signal.SIGKILL)
         dead.stop(signal.SIGKILL)
+        assert probes_of(dead)
         # From another pid namespace, neither owner's pid can be seen.
         sweeper = ("unshare", "--pid", "--fork", "--mount-proc", tapline.path, "trace", "-x", hits, "hit n")
         result = run(*sweeper, "--", hits, 1, 2, env=tapline.env)

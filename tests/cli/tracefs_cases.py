@@ -11,6 +11,17 @@ FORKS = TREE / "tests/cli/tracefs/forks.c"
 PROGRAM_PROBE = "look value=node->value text=node->text:string deep=node->next->value"
 FAULT = "<fault>"
 
+# `begin ARGUMENTS` starts a trace, and returns once it is armed. `end` stops it, and shows what it printed.
+SHELL = """
+await() { until grep -q "$1" "$2"; do kill -0 $! || { cat "$2" >&2; exit 99; }; usleep 20000; done; }
+begin() { : >err; tapline trace --format csv "$@" >out 2>err & tracer=$!; await tracing err; }
+end() { kill $tracer; wait $tracer; cat out; cat err >&2; }
+"""
+
+
+def compile_program(guest, source):
+    return guest.compile(source, "-O2 -g -pthread" + (" -marm" if guest.arch == "arm" else ""))
+
 
 def hits_and_lost(result):
     return tuple(int(n.replace(",", "")) for n in re.search(r"([\d,]+) hits?, ([\d,]+) lost", result.stderr).groups())

@@ -54,6 +54,7 @@ static int set_up(void **state)
 
 	memset(&bench, 0, sizeof(bench));
 	lay_out_site(arch_named(state, "x86_64"));
+	bench.sources[SIDE_SOURCE].ring = SIDE_RING;
 	bench.streams = (struct streams){ .request = &bench.request,
 		                          .sources = bench.sources,
 		                          .source_count = 3,

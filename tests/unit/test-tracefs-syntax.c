@@ -159,6 +159,7 @@ static void unlike_sites_are_padded_into_one_event(void **state)
 
 	add_load(add_capture(&made, TAPLINE_STORE_NUMBER, "di"), 12, 4);
 	add_load(add_capture(&other, TAPLINE_STORE_NUMBER, "sp"), 8, 2);
+	other.place.object = &made.object;
 	lay_out(&out, arch);
 	assert_int_equal(out.events.count, 1);
 	assert_string_equal(

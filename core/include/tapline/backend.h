@@ -160,11 +160,7 @@ struct tapline_backend {
 	int (*undefine)(void *instance, const char *group, const char *event,
 	                struct tapline_error *error);
 
-	/*
-	 * How many calls of one thread of a program can await their return; 0: no limit. The host
-	 * counts deeper ones as missed returns, so count() does not.
-	 */
-	uint32_t max_nested_returns;
+	uint32_t max_nested_returns; /* unused: a trace has no return sites in programs */
 };
 
 #endif

@@ -15,6 +15,7 @@ enum tapline_record_kind {
 	TAPLINE_RECORD_COMM = 5,
 	TAPLINE_RECORD_FORK = 6,
 	TAPLINE_RECORD_EXIT = 7, /* has no more than the header */
+	TAPLINE_RECORD_TABLE = 8, /* to outputs only; no side record: see output.h */
 };
 
 /* The first member of each record. It never grows. */
@@ -151,10 +152,13 @@ struct tapline_totals {
 	uint64_t missed_hits;    /* probes hit while another was being handled */
 	/* Returns whose call was not seen for sure. A live backend leaves these to the host. */
 	uint64_t unpaired_returns;
-	/* Times that side records were lost. Names and frames are unknown for a while after each. */
+	/* Times that side records were lost. Names and frames are unknown for a while after each.
+	 */
 	uint64_t task_gaps;
 	/* Times that a process in scope ran probed code, or a copy of it, untraced. */
 	uint64_t untraced;
+	/* The kernel counts other things as misses too, so both figures are upper bounds. */
+	bool misses_are_bounds;
 };
 
 #endif

@@ -165,7 +165,8 @@ struct tapline_condition {
 };
 
 enum tapline_site_flag {
-	TAPLINE_SITE_RETURN = 1 << 0,         /* fires when the function that starts here returns */
+	/* Fires when the function that starts here returns. In a trace, only in the kernel. */
+	TAPLINE_SITE_RETURN = 1 << 0,
 	TAPLINE_SITE_STACK = 1 << 1,          /* record the stack that the request asks for */
 	TAPLINE_SITE_FUNCTION_START = 1 << 2, /* the place is the start of a symbol */
 	/* The kernel's chain would be junk here. A copy of its stack, if given, takes its place. */

@@ -52,6 +52,10 @@ void tasks_map(struct tasks *tasks, struct space *space, const struct region *re
 	struct region parts[3];
 	size_t part_count = 0;
 
+	if (region->start == 0 && region->end == INT64_MAX) {
+		clear_space(space);
+		return;
+	}
 	while (after < space->count && space->regions[after].start < region->end)
 		after++;
 	if (after > first && space->regions[first].start < region->start) {
@@ -140,11 +144,13 @@ void tasks_note_comm(struct tasks *tasks, const struct tapline_comm *comm)
 	struct thread *thread = tasks_meet(tasks, comm->record.pid, comm->record.tid);
 
 	snprintf(thread->comm, sizeof(thread->comm), "%s", comm->comm ? comm->comm : "");
+	thread->named_at = comm->record.time;
 	if (!comm->exec)
 		return;
 	/* Any thread that execs takes over the id of the first, which has just exited. */
 	thread->exit_number = 0;
 	thread->has_execed = true;
+	thread->process->mapped_at = comm->record.time;
 	callers_release(&thread->callers);
 	clear_space(&thread->process->space);
 }
@@ -160,12 +166,15 @@ void tasks_note_fork(struct tasks *tasks, const struct tapline_fork *fork)
 	child->exit_number = 0;
 	callers_release(&child->callers);
 	memset(child->comm, 0, sizeof(child->comm));
+	child->named_at = parent ? parent->named_at : 0;
 	if (parent)
 		memcpy(child->comm, parent->comm, sizeof(child->comm));
 	/* perf makes up a fork for each thread that ran before it, from the process's parent. */
 	if (fork->record.pid != fork->record.tid || fork->record.pid == fork->parent_pid)
 		return;
 	child->process->parent_pid = fork->parent_pid;
+	child->process->mapped_at = original ? original->mapped_at : 0;
+	child->process->read_at = 0;
 	copy_space(&child->process->space, original ? &original->space : &(struct space){ 0 });
 	if (parent)
 		callers_copy(&child->callers, &parent->callers);

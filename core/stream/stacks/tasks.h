@@ -27,13 +27,16 @@ struct process {
 	int32_t pid, parent_pid;
 	uint32_t thread_count;
 	struct space space;
+	uint64_t mapped_at; /* when the space was last known whole; 0 for the trace's start */
+	uint64_t read_at;   /* when it was last read from /proc, after a gap */
 };
 
 struct thread {
 	int32_t tid;
 	uint64_t exit_number; /* 0 while it lives */
 	char comm[32];        /* empty if unknown */
-	bool has_execed;      /* and has not been seen outside the kernel's loader since */
+	uint64_t named_at;
+	bool has_execed; /* and has not been seen outside the kernel's loader since */
 	struct process *process;
 	struct callers callers;
 };
@@ -62,7 +65,7 @@ void tasks_note_comm(struct tasks *tasks, const struct tapline_comm *comm);
 void tasks_note_fork(struct tasks *tasks, const struct tapline_fork *fork);
 void tasks_note_exit(struct tasks *tasks, const struct tapline_record *record);
 
-/* The region replaces whatever it overlaps. */
+/* The region replaces whatever it overlaps. One from 0 to INT64_MAX says that nothing is known. */
 void tasks_map(struct tasks *tasks, struct space *space, const struct region *region);
 const struct region *space_find(const struct space *space, uint64_t address);
 

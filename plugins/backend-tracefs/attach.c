@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: MIT */
+#include "backend-tracefs/attach.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend-tracefs/tasks.h"
+#include "common/tracepoint-format.h"
+
+/* Later threads have inherited our events, unless their parents were as late. */
+#define ATTACH_PASSES 8
+
+static void give_up(struct streams *streams, struct binding *binding, int code)
+{
+	struct tracepoint_format *format = streams->sources[binding->source].format;
+
+	if (format)
+		notices_alert(&streams->notices, "%s:%s is not traced: %s",
+		              tracepoint_format_type(format)->group,
+		              tracepoint_format_type(format)->name, strerror(code));
+	else
+		notices_alert(&streams->notices, "some probes are not armed: %s", strerror(code));
+	binding->is_dropped = true;
+}
+
+/* Returns 0 or an errno value. One event that is refused fails no other. */
+static int attach_binding(struct streams *streams, struct binding *binding, int32_t tid,
+                          uint32_t cpu)
+{
+	int code = binding->is_dropped ? 0 : streams_open_one(streams, binding, tid, cpu);
+
+	if (code == 0 || code == ESRCH || code == ENODEV || streams_is_general_failure(code) ||
+	    streams->sources[binding->source].ring != SAMPLE_RING)
+		return code;
+	give_up(streams, binding, code);
+	return 0;
+}
+
+/* Opening a program's probes can sleep, and a thread in mid-exec then runs on in the kernel. */
+static int attach_kind(struct streams *streams, int32_t tid, uint32_t first, bool in_program)
+{
+	bool is_for_cpus = tid == EVERY_THREAD;
+
+	for (uint32_t i = first; i < streams->binding_count; i++) {
+		const struct source *source = &streams->sources[streams->bindings[i].source];
+
+		if (source->in_program != in_program ||
+		    streams_is_for_cpus(streams, source) != is_for_cpus)
+			continue;
+		for (uint32_t cpu = 0; cpu < streams->cpu_count; cpu++) {
+			int code = attach_binding(streams, &streams->bindings[i], tid, cpu);
+
+			if (code != 0 && code != ENODEV)
+				return code;
+		}
+	}
+	return 0;
+}
+
+int attach_thread(struct streams *streams, int32_t tid, uint32_t first)
+{
+	int code = attach_kind(streams, tid, first, false);
+
+	return code ? code : attach_kind(streams, tid, first, true);
+}
+
+static int attach_new_threads(struct streams *streams, int32_t pid, struct tapline_error *error)
+{
+	const struct tapline_host *host = streams->host;
+	struct id_list threads = { 0 };
+	int code = tasks_threads_of(pid, &threads) ? 0 : ENOMEM;
+	char name[32];
+
+	for (uint32_t i = 0; code == 0 && i < threads.count; i++) {
+		if (members_find(&streams->first_members, threads.items[i]))
+			continue;
+		host->progress(host, "attaching to threads", i + 1, threads.count);
+		code = host->interrupted(host) ? EINTR
+		                               : attach_thread(streams, threads.items[i], 0);
+		if (code == 0 && !members_add(&streams->first_members, pid, threads.items[i]))
+			code = ENOMEM;
+		else if (code == ESRCH)
+			code = 0;
+	}
+	free(threads.items);
+	if (code == EINTR)
+		return tapline_fail(error, EINTR, "interrupted while attaching");
+	snprintf(name, sizeof(name), "process %d", (int)pid);
+	return code ? streams_fail_to_open(error, code, name) : 0;
+}
+
+static int attach_processes(struct streams *streams, struct tapline_error *error)
+{
+	const struct tapline_request *request = streams->request;
+
+	for (int pass = 0; pass < ATTACH_PASSES; pass++) {
+		uint32_t before = streams->first_members.count;
+
+		for (uint32_t i = 0; i < request->pid_count; i++)
+			if (attach_new_threads(streams, request->pids[i], error) != 0)
+				return -1;
+		if (streams->first_members.count == before)
+			break;
+		streams->may_repeat = pass > 0;
+	}
+	if (streams->first_members.count == 0)
+		return tapline_fail(error, ESRCH, "there is no process %d",
+		                    request->pid_count ? (int)request->pids[0] : 0);
+	return 0;
+}
+
+int attach_scope(struct streams *streams, struct tapline_error *error)
+{
+	uint32_t scope = streams->request->scope;
+
+	if (scope > TAPLINE_SCOPE_COMMAND)
+		return tapline_fail(error, ENOTSUP, "scope %u is unknown to tracefs", scope);
+
+	int code = attach_thread(streams, EVERY_THREAD, 0);
+
+	if (code != 0)
+		return streams_fail_to_open(error, code, "all processes");
+	return scope == TAPLINE_SCOPE_ALL ? 0 : attach_processes(streams, error);
+}
+
+/* The kernel drops a CPU's own events when it goes offline. Those of tasks come back with it. */
+void attach_new_cpus(struct streams *streams)
+{
+	if (!streams->is_running || streams->request->scope != TAPLINE_SCOPE_ALL ||
+	    pthread_mutex_trylock(&streams->attaching) != 0)
+		return;
+	for (uint32_t cpu = 0; cpu < streams->cpu_count; cpu++) {
+		int code = 0;
+
+		if (streams_cpu_is_traced(streams, cpu))
+			continue;
+		for (uint32_t i = 0; code == 0 && i < streams->binding_count; i++)
+			code = attach_binding(streams, &streams->bindings[i], EVERY_THREAD, cpu);
+		if (code == 0)
+			host_warn(streams->host,
+			          "CPU %d has come online; its first moments were not traced",
+			          (int)streams->cpus[cpu].number);
+	}
+	pthread_mutex_unlock(&streams->attaching);
+}
