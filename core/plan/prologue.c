@@ -2,7 +2,6 @@
 #include "plan/prologue.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* Prologues, with what compilers schedule among them, are shorter than this. */
 #define LONGEST_PROLOGUE 64
@@ -127,12 +126,44 @@ static void move_for_stack(struct point *point)
 	point->spot.address = end_of_prologue(object, &symbol);
 }
 
+/* Registers and stack slots are meant as they are at the first instruction. */
+static bool reads_raw_state(const struct expression *expression)
+{
+	return expression &&
+	       (expression->kind == EXPRESSION_REGISTER ||
+	        expression->kind == EXPRESSION_ARGUMENT || expression->kind == EXPRESSION_STACK ||
+	        expression->kind == EXPRESSION_STACK_SLOT || reads_raw_state(expression->operand) ||
+	        reads_raw_state(expression->index));
+}
+
 void points_move_for_stacks(point_list *points, const struct probe_spec *spec)
 {
-	/* Registers and stack slots are meant as they are at the first instruction. */
-	if (spec->point.kind != POINT_ENTRY || strchr(spec->text, '%') ||
-	    strstr(spec->text, "$arg") || strstr(spec->text, "$stack"))
+	if (spec->point.kind != POINT_ENTRY)
 		return;
+	LIST_EACH (argument, &spec->arguments)
+		if (reads_raw_state(argument->expression))
+			return;
 	LIST_EACH (point, points)
 		move_for_stack(point);
+}
+
+bool return_spoils_chain(struct object *object)
+{
+	const struct tapline_object *description = object_describe(object);
+	struct arena arena = { 0 };
+	symbol_list found = { 0 };
+	struct tapline_error ignored;
+
+	if (description->kind == TAPLINE_OBJECT_PROGRAM)
+		return false;
+	if (description->arch->flags & TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS)
+		return true;
+	struct object *kernel = description->kind == TAPLINE_OBJECT_KERNEL
+	                                ? object
+	                                : target_kernel_of(object, &ignored);
+
+	if (kernel)
+		object_find_symbols(kernel, OLD_TRAMPOLINE, false, &arena, &found);
+	arena_release(&arena);
+	return found.count > 0;
 }

@@ -13,4 +13,10 @@ bool prologue_is_complete(struct object *object, const struct symbol *function, 
 /* Whether the site wants a stack that only a copy of the kernel's can give. */
 bool prologue_spoils_chain(struct object *object, const struct tapline_site *site);
 
+/* Kernels whose return trampoline has this name, those before 5.16, cannot unwind through it. */
+#define OLD_TRAMPOLINE "kretprobe_trampoline"
+
+/* Whether a return's stack must be taken at the function's entry. */
+bool return_spoils_chain(struct object *object);
+
 #endif

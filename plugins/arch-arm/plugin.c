@@ -73,12 +73,17 @@ static uint64_t arm_code_address(uint64_t address)
 	return address & ~ARM_THUMB_BIT;
 }
 
-/* A signature fills the bits above a 48-bit address, but for bit 55, which tells whose it is. */
-static uint64_t arm64_code_address(uint64_t address)
+/* Addresses have 36 to 52 bits. A signature fills the rest, but bit 55 tells whose it is. */
+static uint64_t arm64_strip_signature(uint64_t address, uint32_t bits)
 {
-	const uint64_t top = UINT64_C(0xffff) << 48;
+	uint64_t top = UINT64_MAX << (bits < 36 ? 36 : bits > 52 ? 52 : bits);
 
 	return address >> 55 & 1 ? address | top : address & ~top;
+}
+
+static uint64_t arm64_code_address(uint64_t address)
+{
+	return arm64_strip_signature(address, 52);
 }
 
 static const struct tapline_arch arm_arch = {
@@ -88,7 +93,7 @@ static const struct tapline_arch arm_arch = {
 	.word_size = 4,
 	.flags = TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS | TAPLINE_ARCH_NO_CHAIN_IN_PROLOGUE |
 	         TAPLINE_ARCH_CHAIN_NEEDS_LINK | TAPLINE_ARCH_NO_USER_CHAIN |
-	         TAPLINE_ARCH_NO_TRACEPOINT_CHAIN,
+	         TAPLINE_ARCH_NO_TRACEPOINT_CHAIN | TAPLINE_ARCH_NO_CHAIN_THROUGH_OPTPROBE,
 	.machine_names = "arm|armv*l|armhf|armel",
 	.registers = arm_registers,
 	.register_count = sizeof(arm_registers) / sizeof(arm_registers[0]),
@@ -121,6 +126,7 @@ static const struct tapline_arch arm64_arch = {
 	.register_stride = sizeof(arm64_registers[0]),
 	.instruction_alignment = 4,
 	.code_address = arm64_code_address,
+	.strip_signature = arm64_strip_signature,
 	.locate_argument = arm64_locate_argument,
 	.largest_aggregate_result = 16,
 	.decode = arm64_decode,

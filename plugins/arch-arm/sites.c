@@ -92,15 +92,21 @@ static int refuse_instruction(struct tapline_error *error, const char *reason)
 	return tapline_fail_hint(error, "probe a neighbouring instruction, as FUNCTION+OFFSET");
 }
 
-/* The kernel's trap takes a spinlock before it looks for the probe, and its blacklist omits that.
+/*
+ * The kernel's trap takes a spinlock before it looks for the probe, and its unwinder takes one for
+ * each frame in a module. Its blacklist omits what runs under those.
  */
 static bool is_needed_by_trap(const char *name)
 {
-	static const char *const starts[] = {
-		"_raw_spin_lock_irqsave", "_raw_spin_unlock_irqrestore",
-		"do_raw_spin_",           "preempt_count_",
-		"lock_acquire",           "lock_release"
-	};
+	static const char *const starts[] = { "_raw_spin_lock_irqsave",
+		                              "_raw_spin_unlock_irqrestore",
+		                              "do_raw_spin_",
+		                              "preempt_count_",
+		                              "lock_acquire",
+		                              "lock_release",
+		                              "unwind_",
+		                              "search_index",
+		                              "__list_" };
 
 	for (size_t i = 0; name && i < sizeof(starts) / sizeof(starts[0]); i++)
 		if (strncmp(name, starts[i], strlen(starts[i])) == 0)

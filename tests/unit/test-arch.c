@@ -390,8 +390,10 @@ static void code_addresses_lose_mode_bits_and_signatures(void **state)
 	const struct tapline_arch *arm64 = arch_named(state, "aarch64");
 
 	assert_int_equal(arch_named(state, "armv7l")->code_address(0x1235), 0x1234);
-	assert_int_equal(arm64->code_address(0x002faaaa12345678), 0xaaaa12345678);
-	assert_int_equal(arm64->code_address(0x31c5800008123456), 0xffff800008123456);
+	assert_int_equal(arm64->strip_signature(0x002faaaa12345678, 48), 0xaaaa12345678);
+	assert_int_equal(arm64->strip_signature(0x002fab7f12345678, 39), 0x7f12345678);
+	assert_int_equal(arm64->strip_signature(0x007faaaa12345678, 52), 0xfaaaa12345678);
+	assert_int_equal(arm64->strip_signature(0x31c5800008123456, 47), 0xffff800008123456);
 }
 
 int main(void)

@@ -54,6 +54,8 @@ enum tapline_arch_flag {
 	 * that of a probe at the start of a function just before.
 	 */
 	TAPLINE_ARCH_NO_TRACEPOINT_CHAIN = 1 << 4,
+	/* A chain that passes through an optimised kprobe's buffer can hang the kernel. */
+	TAPLINE_ARCH_NO_CHAIN_THROUGH_OPTPROBE = 1 << 5,
 };
 
 enum tapline_parameter_class {
@@ -210,6 +212,12 @@ struct tapline_arch {
 	uint32_t exception_entry_size;
 	/* The bytes that an optimised kprobe overwrites, if they can be several instructions. */
 	uint32_t optimized_probe_length;
+
+	/*
+	 * As code_address(), for a return address whose signature fills whatever bits addresses
+	 * leave free. All code in its address space can be told apart by the low `bits`.
+	 */
+	uint64_t (*strip_signature)(uint64_t address, uint32_t bits);
 };
 
 static inline bool tapline_register_is_known(const struct tapline_registers *registers,

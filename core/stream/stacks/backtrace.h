@@ -58,15 +58,29 @@ static inline uint64_t function_of(const struct backtrace_entry *entry)
 	                            : 0;
 }
 
-static inline uint64_t code_address(const struct tapline_arch *arch, uint64_t address)
+/* The kernel's addresses begin with ones, and a program's with zeros. */
+static inline uint32_t address_bits(const struct space *space)
 {
+	if (!space || space->count == 0)
+		return 64;
+	uint64_t first = space->regions[0].start, last = space->regions[space->count - 1].end - 1;
+
+	return 64 - (uint32_t)__builtin_clzll((first >> 63 ? ~first : last) | 1);
+}
+
+static inline uint64_t code_address(const struct hit *hit, const struct tapline_arch *arch,
+                                    uint64_t address)
+{
+	if (arch && arch->strip_signature)
+		return arch->strip_signature(address, address_bits(hit->scope.space));
 	return arch && arch->code_address ? arch->code_address(address) : address;
 }
 
 /* A mode bit tells how to read the call before it; a signature would only spoil the lookup. */
-static inline uint64_t return_address_with_mode(const struct tapline_arch *arch, uint64_t saved)
+static inline uint64_t return_address_with_mode(const struct hit *hit,
+                                                const struct tapline_arch *arch, uint64_t saved)
 {
-	uint64_t plain = code_address(arch, saved);
+	uint64_t plain = code_address(hit, arch, saved);
 
 	return saved - plain == 1 ? saved : plain;
 }

@@ -34,7 +34,7 @@ static void land(struct view *view, uint64_t address, bool may_follow_call)
 {
 	const struct hit *hit = view->hit;
 
-	view->address = code_address(view->arch, address);
+	view->address = code_address(view->hit, view->arch, address);
 	view->landmark =
 		landmarks_find_named(hit->landmarks, &hit->scope, address, may_follow_call);
 	if (!view->landmark->after_call)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The kernel walks its own stack. This mends what it gets wrong around probes. */
+#include <string.h>
+
 #include "plan/prologue.h"
 #include "stream/stacks/kernel-copy.h"
 #include "stream/stacks/skipped.h"
@@ -48,15 +50,15 @@ static struct landmark *linked_caller(const struct hit *hit, struct landmark *fi
 /* Returns false if the rest of the chain is junk. */
 static bool mend_start(const struct hit *hit, struct landmark *first, struct backtrace *trace)
 {
-	uint64_t link = code_address(hit->kernel_arch, hit->sample->link_register);
+	uint64_t link = code_address(hit, hit->kernel_arch, hit->sample->link_register);
 	bool junk = false, lacks_caller = false;
 
 	if (kernel_has(hit, TAPLINE_ARCH_NO_CHAIN_IN_PROLOGUE)) {
 		/* At the start it is right for some functions only, as the link register shows. */
 		if (landmark_starts_function(first))
-			junk = link &&
-			       (hit->chain.length < 2 ||
-			        code_address(hit->kernel_arch, hit->chain.addresses[1]) != link);
+			junk = link && (hit->chain.length < 2 ||
+			                code_address(hit, hit->kernel_arch,
+			                             hit->chain.addresses[1]) != link);
 		else
 			junk = !frame_is_complete(first);
 		lacks_caller = junk;
@@ -68,7 +70,7 @@ static bool mend_start(const struct hit *hit, struct landmark *first, struct bac
 		 */
 		lacks_caller = landmark_starts_function(first) ||
 		               (rules && !rules->frame_pointer) || hit->chain.length < 2 ||
-		               code_address(hit->kernel_arch, hit->chain.addresses[1]) != link;
+		               code_address(hit, hit->kernel_arch, hit->chain.addresses[1]) != link;
 		/* A return probe has replaced the caller, and no frame record has it yet. */
 		junk = link && !(rules && rules->frame_pointer) &&
 		       space_find(hit->scope.space, link) &&
@@ -121,7 +123,7 @@ static void remember_callers(const struct hit *hit, const struct backtrace *trac
 static uint32_t start_at_tracepoint(const struct hit *hit, struct backtrace *trace)
 {
 	const uint64_t *addresses = hit->chain.addresses;
-	uint64_t address = code_address(hit->kernel_arch, addresses[0]);
+	uint64_t address = code_address(hit, hit->kernel_arch, addresses[0]);
 	/* Some kernels give the handler's return address, and then its frame gives it again. */
 	bool repeats = hit->chain.length > 1 && addresses[1] == addresses[0];
 	struct landmark *landmark = named_landmark(hit, address, repeats);
@@ -154,7 +156,7 @@ static bool was_unwound_from_elsewhere(const struct hit *hit, struct landmark *p
 
 static uint32_t start_at_probe(const struct hit *hit, struct backtrace *trace)
 {
-	uint64_t reported = code_address(hit->kernel_arch, hit->chain.addresses[0]);
+	uint64_t reported = code_address(hit, hit->kernel_arch, hit->chain.addresses[0]);
 	uint64_t address = reported - (reported == hit->sample->address + 1);
 	struct landmark *landmark = named_landmark(hit, address, false);
 
@@ -196,14 +198,17 @@ static bool follow_chain(const struct hit *hit, uint32_t from, struct backtrace 
 	bool interrupted = false;
 
 	for (uint32_t i = from; i < hit->chain.length && !trace->cut; i++) {
-		uint64_t address = code_address(hit->kernel_arch, hit->chain.addresses[i]);
+		uint64_t address = code_address(hit, hit->kernel_arch, hit->chain.addresses[i]);
 		struct landmark *landmark = named_landmark(
-			hit, return_address_with_mode(hit->kernel_arch, hit->chain.addresses[i]),
+			hit,
+			return_address_with_mode(hit, hit->kernel_arch, hit->chain.addresses[i]),
 			!interrupted);
 
 		if (landmark->role == LANDMARK_TRAMPOLINE &&
 		    (kernel_has(hit, TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS) ||
-		     i + 1 == hit->chain.length)) {
+		     i + 1 == hit->chain.length ||
+		     strcmp(landmark->frames[landmark->frame_count - 1].function, OLD_TRAMPOLINE) ==
+		             0)) {
 			add_earlier_callers(hit, trace);
 			return false;
 		}
@@ -240,7 +245,6 @@ void walk_kernel(const struct hit *hit, struct backtrace *trace)
 		             hit->is_probe ? start_at_probe(hit, trace)
 		                           : start_at_tracepoint(hit, trace),
 		             trace);
-	if (kernel_has(hit, TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS) && hit->awaits_return &&
-	    hit->callers && trace->count > 0)
+	if (hit->awaits_return && hit->callers && trace->count > 0)
 		remember_callers(hit, trace);
 }

@@ -56,8 +56,8 @@ bool skipped_caller(const struct hit *hit, const struct backtrace_entry *callee,
                     struct backtrace_entry *skipped)
 {
 	const struct landmark *own = callee->landmark;
-	const struct landmark *outer = landmarks_find(hit->landmarks, &hit->scope,
-	                                              code_address(hit->kernel_arch, next), true);
+	const struct landmark *outer = landmarks_find(
+		hit->landmarks, &hit->scope, code_address(hit, hit->kernel_arch, next), true);
 	uint32_t length = hit->kernel_arch->instruction_alignment;
 	uint64_t shift = callee->address - own->address, called = 0, returns_to = 0;
 	struct symbol between;

@@ -170,8 +170,8 @@ static struct landmark *land(struct walker *walker, enum step taken)
 	uint64_t *pc = &walker->registers.values[abi->pc];
 
 	if (taken == STEP_SIGNAL)
-		return landmarks_find(hit->landmarks, &hit->scope, code_address(abi->arch, *pc),
-		                      false);
+		return landmarks_find(hit->landmarks, &hit->scope,
+		                      code_address(hit, abi->arch, *pc), false);
 	struct landmark *landmark = return_landmark(hit, abi->arch, *pc);
 
 	if (!landmark || is_trampoline(landmark)) {
@@ -243,7 +243,7 @@ static enum step unwind(struct walker *walker)
 			compare_with_kernel(walker, taken, old_fp);
 		view->walk.innermost = taken == STEP_SIGNAL;
 		view->landmark = landmark;
-		view->address = code_address(abi->arch, values[abi->pc]);
+		view->address = code_address(walker->hit, abi->arch, values[abi->pc]);
 		if (!backtrace_add(walker->trace, landmark, view->address))
 			return STEP_CALLER;
 	}
@@ -261,7 +261,7 @@ static bool agrees_with_chain(const struct walker *walker, uint32_t from, uint32
 	for (uint32_t i = from; i < count; i++) {
 		uint64_t address = hit->chain.addresses[i - shift];
 
-		if (code_address(walker->abi->arch, address) != walked[i].address &&
+		if (code_address(walker->hit, walker->abi->arch, address) != walked[i].address &&
 		    !is_trampoline(return_landmark(hit, walker->abi->arch, address)))
 			return false;
 	}
@@ -307,7 +307,7 @@ static void follow_chain(struct walker *walker)
 			address = replaced_address(walker, false);
 		landmark = return_landmark(hit, arch, address);
 		if (!can_return_to(hit, landmark) ||
-		    !backtrace_add(walker->trace, landmark, code_address(arch, address)))
+		    !backtrace_add(walker->trace, landmark, code_address(hit, arch, address)))
 			return;
 	}
 }
@@ -354,7 +354,7 @@ void walk_user(const struct hit *hit, const struct user_abi *abi, bool frame_poi
 	view_open(view, hit, abi->arch, &walker.registers,
 	          (struct stack_copy){ walker.registers.values[abi->sp], hit->sample->user_stack,
 	                               hit->sample->user_stack_length });
-	view->address = code_address(abi->arch, pc);
+	view->address = code_address(hit, abi->arch, pc);
 	view->landmark = hit->is_return ? return_landmark(hit, abi->arch, pc) : NULL;
 	view->walk.innermost = !view->landmark;
 	if (!view->landmark)
@@ -382,7 +382,8 @@ void walk_user_chain(const struct hit *hit, struct backtrace *trace)
 		if (checked && (!can_return_to(hit, landmark) || is_trampoline(landmark)))
 			return;
 		if (!backtrace_add(trace, landmark,
-		                   checked ? code_address(hit->kernel_arch, address) : address))
+		                   checked ? code_address(hit, hit->kernel_arch, address)
+		                           : address))
 			return;
 	}
 }

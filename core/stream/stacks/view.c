@@ -53,10 +53,10 @@ struct landmark *return_landmark(const struct hit *hit, const struct tapline_arc
                                  uint64_t address)
 {
 	/* Wild values must leave nothing behind in the cache. */
-	if (!hit->scope.space || !space_find(hit->scope.space, code_address(arch, address)))
+	if (!hit->scope.space || !space_find(hit->scope.space, code_address(hit, arch, address)))
 		return NULL;
-	return landmarks_find(hit->landmarks, &hit->scope, return_address_with_mode(arch, address),
-	                      true);
+	return landmarks_find(hit->landmarks, &hit->scope,
+	                      return_address_with_mode(hit, arch, address), true);
 }
 
 bool can_return_to(const struct hit *hit, struct landmark *landmark)
@@ -78,7 +78,7 @@ static bool is_code(const struct tapline_walk *walk, uint64_t address)
 	const struct view *view = view_of(walk);
 	const struct space *space = view->hit->scope.space;
 
-	return space && space_find(space, code_address(view->arch, address));
+	return space && space_find(space, code_address(view->hit, view->arch, address));
 }
 
 static bool is_return(const struct tapline_walk *walk, uint64_t address)
