@@ -53,7 +53,7 @@ def main() -> int:
         try:
             soak(part, arguments)
         except (GuestError, GuestDied) as error:
-            print(f"soak: {part}: {error}", file=sys.stderr)
+            print(f"soak: {part}: {str(error)[-2000:]}", file=sys.stderr)
             has_run = False
     return 0 if results.print_table() and has_run else 1
 

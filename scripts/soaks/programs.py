@@ -14,6 +14,8 @@ from guests.userland import build_tapline
 from . import results
 
 LIBRARIES = ("libc.so.6", "libstdc++.so.6")
+# These exports resolve to code of the kernel's, which cannot be probed.
+IN_VDSO = {"time", "gettimeofday", "__gettimeofday"}
 TIMEOUT_SECONDS = 3600
 
 # Each unwinds, jumps out of calls, handles signals and starts others, in its own ways.
@@ -56,7 +58,7 @@ def soak() -> None:
     for name in LIBRARIES:
         copy = shutil.copy(run("gcc", f"-print-file-name={name}").strip(), folder / name)
         exports = re.findall(r" [TWi] (\w+)", run("nm", "-D", "--defined-only", copy))
-        probes += ["-x", str(copy), *(f"{function}%call" for function in sorted(set(exports)))]
+        probes += ["-x", str(copy), *(f"{function}%call" for function in sorted(set(exports) - IN_VDSO))]
     for name, program in PROGRAMS.items():
         path = results.path_of("programs", name, "all")
         if not results.has_passed(path):
