@@ -51,6 +51,8 @@ include core/debug/Makefile.inc
 include core/plan/Makefile.inc
 include core/stream/Makefile.inc
 include core/stream/stacks/Makefile.inc
+include core/filter/Makefile.inc
+include core/analysis/Makefile.inc
 include core/run/Makefile.inc
 include core/cli/Makefile.inc
 

@@ -115,6 +115,8 @@ static int run_on_target(struct execution *execution)
 	int status = execution->run ? carry_out(execution) : terminal_error(&cli->terminal, &error);
 
 	run_destroy(execution->run);
+	LIST_EACH (analysis, &flags->request.analyses)
+		(*analysis)->ops->destroy(*analysis);
 	target_destroy(flags->request.target);
 	return status;
 }

@@ -165,7 +165,7 @@ static bool take_simple_option(struct cli *cli, struct flags *flags, int option)
 	else if (option == OPTION_USE)
 		LIST_ADD(&cli->arena, &flags->uses, optarg);
 	else if (option == OPTION_WHOLE_TRAIL)
-		flags->request.whole_trails = true;
+		flags->whole_trails = true;
 	else if (option == OPTION_DRY_RUN)
 		flags->dry_run = true;
 	else if (option == OPTION_NO_INLINES)

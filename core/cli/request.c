@@ -6,11 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/table/table.h"
+#include "analysis/why/why.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "cli/keys.h"
+#include "filter/where.h"
 #include "object/files.h"
-#include "stream/where.h"
 
 enum { DEEPEST_STACK = 8192, LARGEST_STACK_COPY = 65528 };
 
@@ -335,6 +337,26 @@ static int complete_backend(struct cli *cli, struct flags *flags)
 	return flags->request.backend ? 0 : terminal_error(&cli->terminal, &error);
 }
 
+static int complete_analyses(struct cli *cli, struct flags *flags)
+{
+	struct run_request *request = &flags->request;
+	struct why_options why = {
+		.has_own_test = request->where != NULL,
+		.tests_result = request->where && where_mentions(request->where, "retval"),
+		.whole_trails = flags->whole_trails,
+		.reporter = cli->services.reporter,
+	};
+	string_list histograms = { 0 };
+
+	add_values(cli, "hist", &histograms);
+	if (flags->mode == MODE_WHY)
+		LIST_ADD(&cli->arena, &request->analyses, why_create(&why));
+	if (histograms.count)
+		LIST_ADD(&cli->arena, &request->analyses,
+		         histograms_create(&histograms, request->weight));
+	return 0;
+}
+
 int request_complete(struct cli *cli, struct flags *flags)
 {
 	struct run_request *request = &flags->request;
@@ -343,14 +365,13 @@ int request_complete(struct cli *cli, struct flags *flags)
 	if (flags->mode == MODE_REPORT && !request->recording)
 		request->recording = "perf.data";
 	request->services = &cli->services;
-	request->explain_failures = flags->mode == MODE_WHY;
 	request->no_inlines = !trace_number(&cli->config, "inlines");
 	request->max_sites = (size_t)LESSER(trace_number(&cli->config, "max_probes"), SIZE_MAX);
 	request->weight = config_text(&cli->config, "trace", "weight", NULL);
-	add_values(cli, "hist", &request->histograms);
 	status = status ? status : complete_stacks(cli, flags);
 	status = status ? status : complete_limits(cli, request);
 	status = status ? status : complete_where(cli, request);
 	status = status ? status : complete_outputs(cli, flags);
-	return status ? status : complete_backend(cli, flags);
+	status = status ? status : complete_backend(cli, flags);
+	return status ? status : complete_analyses(cli, flags);
 }

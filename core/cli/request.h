@@ -14,6 +14,7 @@ struct flags {
 	bool help_shown;
 	bool dry_run;
 	bool wants_stacks;
+	bool whole_trails;
 	const char *backend;
 	int namespace_pid;
 	string_list uses; /* named probes */
@@ -30,7 +31,7 @@ struct flags {
 
 /* Each returns 0, or an exit status after saying what is wrong. */
 int flags_parse(struct cli *cli, struct flags *flags, int argc, char **argv);
-/* Completes flags->request from the configuration, all but its target. */
+/* Completes flags->request from the configuration, all but its target. Destroy its analyses. */
 int request_complete(struct cli *cli, struct flags *flags);
 
 /* The whole of a subcommand. Returns its exit status. */

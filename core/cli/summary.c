@@ -5,24 +5,25 @@
 #include "base/text.h"
 #include "cli/request.h"
 
-static const char *list_counts(struct arena *arena, const struct run_request *request,
-                               const struct run_outcome *outcome)
+static const char *misses(struct arena *arena, const struct tapline_totals *totals, uint64_t count,
+                          const char *noun)
+{
+	return arena_format(arena, "%s%s", count && totals->misses_are_bounds ? "at most " : "",
+	                    text_counted(arena, count, noun));
+}
+
+static const char *list_counts(struct arena *arena, const struct run_outcome *outcome)
 {
 	const struct tapline_totals *totals = &outcome->totals;
 	string_list parts = { 0 };
 
-	if (request->explain_failures) {
-		LIST_ADD(arena, &parts, text_counted(arena, outcome->why.calls, "call"));
-		LIST_ADD(arena, &parts,
-		         arena_format(arena, "%" PRIu64 " failed on %s", outcome->why.failures,
-		                      text_counted(arena, outcome->why.trails, "trail")));
-	} else {
-		LIST_ADD(arena, &parts, text_counted(arena, totals->events, "hit"));
-	}
+	LIST_ADD(arena, &parts,
+	         outcome->summary.counts ? outcome->summary.counts
+	                                 : text_counted(arena, totals->events, "hit"));
 	LIST_ADD(arena, &parts, arena_format(arena, "%" PRIu64 " lost", totals->lost));
-	LIST_ADD(arena, &parts, text_counted(arena, totals->missed_returns, "missed return"));
+	LIST_ADD(arena, &parts, misses(arena, totals, totals->missed_returns, "missed return"));
 	if (totals->missed_hits)
-		LIST_ADD(arena, &parts, text_counted(arena, totals->missed_hits, "missed hit"));
+		LIST_ADD(arena, &parts, misses(arena, totals, totals->missed_hits, "missed hit"));
 	if (totals->unpaired_returns)
 		LIST_ADD(arena, &parts,
 		         text_counted(arena, totals->unpaired_returns, "unpaired return"));
@@ -76,8 +77,8 @@ void summary_print(struct cli *cli, const struct run_request *request,
 	struct terminal *terminal = &cli->terminal;
 
 	terminal_clear_progress(terminal);
-	if (outcome->histograms)
-		fputs(outcome->histograms, stderr);
+	if (outcome->summary.text)
+		fputs(outcome->summary.text, stderr);
 	if (totals->lost || totals->missed_returns || totals->missed_hits || totals->cut ||
 	    totals->untraced || totals->task_gaps || outcome->malformed)
 		terminal->verbosity = GREATER(terminal->verbosity, 0);
@@ -85,5 +86,5 @@ void summary_print(struct cli *cli, const struct run_request *request,
 		terminal_note(terminal, "not traced, as they carry the output: %s",
 		              outcome->untraced);
 	warn_of_gaps(cli, request, outcome);
-	terminal_note(terminal, "%s", list_counts(&cli->arena, request, outcome));
+	terminal_note(terminal, "%s", list_counts(&cli->arena, outcome));
 }

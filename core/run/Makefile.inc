@@ -1,4 +1,4 @@
-libcore_a_SOURCES += core/run/carriers.c core/run/carriers.h
+libcore_a_SOURCES += core/run/consumers.c core/run/consumers.h
 libcore_a_SOURCES += core/run/command.c core/run/command.h
 libcore_a_SOURCES += core/run/descriptors.c core/run/descriptors.h
 libcore_a_SOURCES += core/run/destination.c core/run/destination.h

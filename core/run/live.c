@@ -62,34 +62,34 @@ static int list_processes(struct run *run, pid_list *pids, struct tapline_error 
 	return 0;
 }
 
-static void find_carriers(const struct run *run, struct carriers *carriers)
+static void find_consumers(const struct run *run, struct consumers *consumers)
 {
 	LIST_EACH (output, &run->request.outputs)
-		carriers_add_output(carriers, output->path);
-	carriers_find(carriers);
+		consumers_add_output(consumers, output->path);
+	consumers_find(consumers);
 }
 
-static void exclude_carriers(struct run *run, pid_list *excluded)
+static void exclude_consumers(struct run *run, pid_list *excluded)
 {
-	find_carriers(run, &run->carriers);
-	LIST_EACH (pid, &run->carriers.pids)
+	find_consumers(run, &run->consumers);
+	LIST_EACH (pid, &run->consumers.pids)
 		LIST_ADD(&run->arena, excluded, *pid);
 }
 
 /* One that was asked for by its id is traced all the same. */
-static void warn_of_carriers(const struct run *run, const pid_list *pids)
+static void warn_of_consumers(const struct run *run, const pid_list *pids)
 {
-	struct carriers carriers = { 0 };
+	struct consumers consumers = { 0 };
 
-	find_carriers(run, &carriers);
+	find_consumers(run, &consumers);
 	LIST_EACH (pid, pids)
-		if (carriers_include(&carriers, *pid))
+		if (consumers_include(&consumers, *pid))
 			report_warning(
 				run->reporter,
 				"process %d carries the output, so each event may cause more\n"
 				"write to a file with -o",
 				*pid);
-	carriers_release(&carriers);
+	consumers_release(&consumers);
 }
 
 static int set_scope(struct run *run, struct tapline_error *error)
@@ -103,11 +103,11 @@ static int set_scope(struct run *run, struct tapline_error *error)
 		return -1;
 	if (pids.count) {
 		request->scope = TAPLINE_SCOPE_PROCESSES;
-		warn_of_carriers(run, &pids);
+		warn_of_consumers(run, &pids);
 	} else if (run->request.command && !run->request.all) {
 		request->scope = TAPLINE_SCOPE_COMMAND;
 	} else {
-		exclude_carriers(run, &excluded);
+		exclude_consumers(run, &excluded);
 	}
 	if (run->request.command && command_prepare(&run->command, run->request.command,
 	                                            run->outputs.own_standard_output, error) < 0)
@@ -331,7 +331,7 @@ int run_trace(struct run *run, struct tapline_error *error)
 	int result = arm(run, error) < 0 || start(run, error) < 0 ? -1 : run_to_end(run, error);
 
 	run_disarm(run);
-	run->outcome.untraced = text_join(&run->arena, &run->carriers.names, ", ");
+	run->outcome.untraced = text_join(&run->arena, &run->consumers.names, ", ");
 	command_finish(&run->command, report_interrupted(run->reporter) ? PATIENCE : 0,
 	               run->reporter);
 	run->outcome.command_status = command_status(run);

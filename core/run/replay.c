@@ -37,7 +37,7 @@ int run_replay(struct run *run, struct tapline_error *error)
 	                       error) < 0)
 		return -1;
 	if (!run->stack_mode && !request->no_stacks &&
-	    (request->stack_mode || (run->outputs.needs & TAPLINE_NEEDS_STACKS)))
+	    (request->stack_mode || run->traits.needs_stacks))
 		report_warning(run->reporter, "%s has no stacks: record it with -g",
 		               request->recording);
 	if (stream_begin(run, error) < 0 || stream_commit(run, error) < 0)

@@ -89,8 +89,14 @@ static int set_up(struct run *run, struct tapline_error *error)
 		return -1;
 	if (check_abilities(run, error) < 0 || outputs_create(&run->outputs, request, error) < 0)
 		return -1;
-	if ((run->outputs.needs & TAPLINE_NEEDS_STACKS) && !run->stack_mode &&
-	    !request->no_stacks && (run->backend->abilities & TAPLINE_CAN_STACKS))
+	LIST_EACH (analysis, &request->analyses) {
+		run->traits.replaces_events |= (*analysis)->replaces_events;
+		run->traits.takes_unchosen |= (*analysis)->takes_unchosen;
+		run->traits.needs_stacks |= (*analysis)->needs_stacks;
+	}
+	run->traits.needs_stacks |= (run->outputs.needs & TAPLINE_NEEDS_STACKS) != 0;
+	if (run->traits.needs_stacks && !run->stack_mode && !request->no_stacks &&
+	    (run->backend->abilities & TAPLINE_CAN_STACKS))
 		run->stack_mode = TAPLINE_STACK_DWARF;
 	run->backend_instance = instance_create(request->services, request->backend, error);
 	return run->backend_instance ? 0 : -1;
@@ -127,14 +133,11 @@ void run_disarm(struct run *run)
 	outputs_destroy(&run->outputs);
 	/* These may have been left in the middle of a change. */
 	if (!run->abandoned) {
-		LIST_EACH (histogram, &run->histograms)
-			histogram_destroy(*histogram);
 		if (run->assembler)
 			assembler_destroy(run->assembler);
 		stacks_destroy(run->stacks);
 		order_destroy(run->order);
 	}
-	run->histograms.count = 0;
 	run->assembler = NULL;
 	run->stacks = NULL;
 	run->order = NULL;
@@ -177,8 +180,7 @@ void run_destroy(struct run *run)
 	arming_destroy(run->arming);
 	plan_destroy(run->plan);
 	resolver_release(&run->resolver);
-	why_destroy(run->why);
-	carriers_release(&run->carriers);
+	consumers_release(&run->consumers);
 	map_release(&run->locations);
 	arena_release(&run->arena);
 	free(run);
@@ -240,54 +242,42 @@ static int parse_probes(struct run *run, struct plan_probe *probes, struct tapli
 	return 0;
 }
 
-/* Replaces the one probe with those that follow its function. */
-static int prepare_why(struct run *run, struct tapline_error *error)
-{
-	struct why_options options = {
-		.function = run->plan_request.probes[0],
-		.has_own_test = run->request.where != NULL,
-		.tests_result = run->request.where && where_mentions(run->request.where, "retval"),
-		.whole_trails = run->request.whole_trails,
-		.reporter = run->reporter,
-	};
-
-	run->why = why_create(&options, error);
-	if (!run->why)
-		return -1;
-	run->plan_request.probes = why_probes(run->why, &run->plan_request.probe_count);
-	return 0;
-}
-
 static int plan_probes(struct run *run, struct tapline_error *error)
 {
 	const struct run_request *request = &run->request;
-	struct plan_probe *probes =
-		ARENA_ARRAY(&run->arena, struct plan_probe, request->probes.count);
+	size_t count = request->probes.count;
+	probe_list probes = { ARENA_ARRAY(&run->arena, struct plan_probe, count), count, count };
 
-	if (parse_probes(run, probes, error) < 0)
+	if (parse_probes(run, probes.items, error) < 0)
 		return -1;
+	LIST_EACH (analysis, &request->analyses)
+		if ((*analysis)->ops->choose_probes &&
+		    (*analysis)->ops->choose_probes(*analysis, &probes, error) < 0)
+			return -1;
 	run->plan_request = (struct plan_request){
-		.probes = probes,
-		.probe_count = request->probes.count,
+		.probes = probes.items,
+		.probe_count = probes.count,
 		.backend = run->backend,
 		.backend_instance = run->backend_instance->state,
 		.max_sites = request->max_sites,
 		.has_other_events = request->tracepoints.count > 0,
 	};
-	if (request->explain_failures && prepare_why(run, error) < 0)
-		return -1;
 	run->resolver =
 		(struct resolver){ request->target, request->no_inlines, .is_for_trace = true };
 	run->plan = plan_create(&run->resolver, &run->plan_request, error);
 	if (!run->plan) {
-		if (run->why)
-			why_advise(run->why, error);
+		LIST_EACH (analysis, &request->analyses)
+			if ((*analysis)->ops->advise)
+				(*analysis)->ops->advise(*analysis, error);
 		return -1;
 	}
-	/* Only whole calls are tested and counted. */
-	size_t count = run->why ? 1 : run->plan->events.count;
+	/* Events are numbered in the order of their probes, so the user's come first. */
+	size_t own_events = run->plan->events.count;
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = count; i < probes.count; i++)
+		LIST_EACH (event, &run->plan->probes.items[i].events)
+			own_events = LESSER(own_events, (*event)->type.id);
+	for (size_t i = 0; i < own_events; i++)
 		LIST_ADD(&run->arena, &run->types, &run->plan->events.items[i]->type);
 	return 0;
 }
@@ -319,7 +309,7 @@ int run_plan(struct run *run, struct tapline_error *error)
 		return -1;
 	if (run->plan)
 		run->arming = arming_create(
-			run->plan, run->bound && run->request.where && !run->why
+			run->plan, run->bound && run->request.where && !run->traits.takes_unchosen
 					   ? where_conditions(run->request.where, run->plan)
 					   : NULL);
 	return 0;

@@ -3,8 +3,8 @@
 #ifndef RUN_RUN_H
 #define RUN_RUN_H
 
+#include "analysis/analysis.h"
 #include "host/instance.h"
-#include "stream/why.h"
 
 struct run;
 struct where;
@@ -36,8 +36,6 @@ struct run_request {
 
 	LIST_OF(struct run_probe) probes;
 	string_list tracepoints;
-	bool explain_failures; /* of the one probe, which names a function */
-	bool whole_trails;
 	bool no_inlines;
 	size_t max_sites;
 
@@ -51,7 +49,7 @@ struct run_request {
 	uint32_t stack_depth, stack_size;
 
 	struct where *where; /* parsed, but not bound; may be NULL */
-	string_list histograms;
+	analysis_list analyses;
 	const char *weight;
 	uint64_t count, duration; /* 0: no limit */
 
@@ -64,12 +62,11 @@ struct run_request {
 struct run_outcome {
 	bool started; /* else the rest is empty */
 	struct tapline_totals totals;
-	bool exhausted;        /* memory ran out */
-	uint64_t undecided;    /* left out, because --where needed a value that could not be read */
-	uint64_t late;         /* out of order */
-	uint64_t malformed;    /* samples that named no site or type */
-	struct why_counts why; /* with explain_failures */
-	const char *histograms; /* may be NULL */
+	bool exhausted;     /* memory ran out */
+	uint64_t undecided; /* left out, because --where needed a value that could not be read */
+	uint64_t late;      /* out of order */
+	uint64_t malformed; /* samples that named no site or type */
+	struct summary summary; /* of the analyses */
 	const char *untraced;   /* the processes that carried the output; may be NULL */
 	int command_status;     /* as a shell has it; 0 if the trace ended it, or there is none */
 };

@@ -4,14 +4,13 @@
 #define RUN_STATE_H
 
 #include "base/map.h"
-#include "run/carriers.h"
+#include "filter/where.h"
 #include "run/command.h"
+#include "run/consumers.h"
 #include "run/inputs.h"
 #include "run/outputs.h"
 #include "stream/assembler.h"
-#include "stream/histogram.h"
 #include "stream/order.h"
-#include "stream/where.h"
 
 struct run {
 	struct run_request request;
@@ -34,7 +33,7 @@ struct run {
 
 	struct inputs inputs;
 	struct command command;
-	struct carriers carriers;
+	struct consumers consumers;
 	struct relays relays;
 	void *reserve; /* memory to complete the outputs with, should it run out */
 
@@ -44,27 +43,26 @@ struct run {
 	struct stacks *stacks;
 	struct tapline_sink discoveries; /* from the stacks to the outputs */
 	struct assembler *assembler;
-	struct map locations; /* by frame: of probes that another tool has recorded */
-	struct why *why;      /* NULL unless failures are explained */
-	LIST_OF(struct histogram *) histograms;
+	struct map locations;   /* by frame: of probes that another tool has recorded */
+	struct analysis traits; /* of any of the analyses; it has no functions */
 	struct outputs outputs;
 
 	uint64_t delivered; /* records, since the last drain began */
 	uint64_t matches;
 	uint64_t first_time;
-	bool shows_trail; /* the last event was wanted, and so are the lines that belong to it */
-	bool bound;       /* stream_bind() has been called */
-	bool satisfied;   /* --count or --duration has been reached */
-	bool flowing;     /* the backend has been started, and not stopped */
-	bool streaming;   /* the outputs have replaced the old files, and have not been ended */
-	bool explained;   /* why_report() has been called */
+	size_t ended_analyses;
+	bool was_chosen; /* the last event, and so are those that continue it */
+	bool bound;      /* stream_bind() has been called */
+	bool satisfied;  /* --count or --duration has been reached */
+	bool flowing;    /* the backend has been started, and not stopped */
+	bool streaming;  /* the outputs have replaced the old files, and have not been ended */
 	bool abandoned;
 };
 
 /* Destroys the backend, and so the probes, after all that uses what it has brought. */
 void run_disarm(struct run *run);
 
-/* Checks what names the types' values, and gives the histograms their start. */
+/* Checks the names of values that --where, --weight and the analyses use. */
 int stream_bind(struct run *run, struct tapline_error *error);
 /* Once the backend has brought its types: sets up the stream and begins the outputs. */
 int stream_begin(struct run *run, struct tapline_error *error);

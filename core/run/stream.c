@@ -15,26 +15,43 @@ bool stream_is_done(const struct run *run)
 	return run->satisfied || run->outputs.broken;
 }
 
-static void emit(void *context, const struct tapline_event *event)
+static void emit(void *context, const struct tapline_record *record)
 {
 	struct run *run = context;
 
-	outputs_record(&run->outputs, &event->record);
-	run->outcome.totals.events++;
+	outputs_record(&run->outputs, record);
+	run->outcome.totals.events += record->kind == TAPLINE_RECORD_EVENT;
 }
 
-static bool is_wanted(struct run *run, const struct tapline_event *event)
+static bool is_chosen(struct run *run, const struct tapline_event *event)
 {
 	struct where *where = run->request.where;
 
-	if (!where)
-		return !run->why || why_is_failure(run->why, event);
+	if (!where) {
+		LIST_EACH (analysis, &run->request.analyses)
+			if ((*analysis)->ops->selects &&
+			    !(*analysis)->ops->selects(*analysis, event))
+				return false;
+		return true;
+	}
 	enum verdict verdict = where_test(where, event);
 
 	if (verdict == VERDICT_UNKNOWN && event->type->kind != TAPLINE_EVENT_STEP &&
 	    where_can_match(where, event->type))
 		run->outcome.undecided++;
 	return verdict == VERDICT_TRUE;
+}
+
+static void analyse(struct run *run, const struct tapline_event *event, bool chosen)
+{
+	LIST_EACH (analysis, &run->request.analyses)
+		if (chosen || (*analysis)->takes_unchosen)
+			(*analysis)->ops->take(*analysis, event, chosen, NULL);
+}
+
+static bool is_users_type(const struct run *run, const struct tapline_event_type *type)
+{
+	return type->id < run->types.count && run->types.items[type->id] == type;
 }
 
 static void take_event(void *context, struct tapline_event *event,
@@ -44,34 +61,29 @@ static void take_event(void *context, struct tapline_event *event,
 
 	if (stream_is_done(run))
 		return;
-	if (run->why && event->type->kind != TAPLINE_EVENT_CALL) {
-		why_take_step(run->why, event);
+	if (!is_users_type(run, event->type)) {
+		analyse(run, event, false);
 		return;
 	}
 	event->comm = sample->comm ? sample->comm : stacks_comm(run->stacks, &event->record);
-	if (event->type->kind == TAPLINE_EVENT_TRAIL) {
-		if (run->shows_trail)
-			emit(run, event);
+	if (event_is_continuation(event->type)) {
+		if (run->was_chosen)
+			emit(run, &event->record);
 		return;
 	}
-	/* In a recording, the last failure that --count allows is followed by its trail. */
+	/* The last event that --count allows may have been left to be continued. */
 	run->satisfied |= run->matches && run->matches == run->request.count;
 	if (run->satisfied)
 		return;
-	bool wanted = is_wanted(run, event);
+	bool chosen = is_chosen(run, event);
 
-	run->shows_trail = wanted;
-	if (wanted && run->stack_mode && !event->stack)
+	run->was_chosen = chosen;
+	if (chosen && run->stack_mode && !event->stack)
 		event->stack = stacks_walk(run->stacks, sample);
-	if (run->why)
-		why_take_call(run->why, event, wanted);
-	else if (wanted)
-		emit(run, event);
-	if (!wanted)
-		return;
-	LIST_EACH (histogram, &run->histograms)
-		histogram_add(*histogram, event);
-	if (++run->matches == run->request.count && event->type->kind != TAPLINE_EVENT_FAILURE)
+	analyse(run, event, chosen);
+	if (chosen && !run->traits.replaces_events)
+		emit(run, &event->record);
+	if (chosen && ++run->matches == run->request.count && !event_is_continued(event->type))
 		run->satisfied = true;
 }
 
@@ -140,7 +152,7 @@ static void take_sample(struct run *run, const struct tapline_sample *sample)
 {
 	if (is_past_duration(run, sample->record.time))
 		run->satisfied = true;
-	else if (carriers_include(&run->carriers, sample->record.pid))
+	else if (consumers_include(&run->consumers, sample->record.pid))
 		return;
 	else if (sample->type)
 		take_typed_sample(run, sample);
@@ -166,8 +178,9 @@ static void take_record(void *context, const struct tapline_record *record)
 	if (record->kind == TAPLINE_RECORD_LOST &&
 	    ((const struct tapline_lost *)record)->count == 0)
 		return;
-	if (run->why)
-		why_note(run->why, record);
+	LIST_EACH (analysis, &run->request.analyses)
+		if ((*analysis)->ops->note)
+			(*analysis)->ops->note(*analysis, record);
 	outputs_record(&run->outputs, record);
 }
 
@@ -178,8 +191,7 @@ static bool count_captures(const struct run *run, const struct tapline_sample *s
 	const struct tapline_event_type *type = sample->type;
 
 	if (type)
-		return type->id < run->types.count && run->types.items[type->id] == type &&
-		       (sample->values || type->field_count == 0);
+		return is_users_type(run, type) && (sample->values || type->field_count == 0);
 	if (sample->site >= run->backend_request.site_count)
 		return false;
 	*count = run->backend_request.sites[sample->site]->capture_count;
@@ -211,8 +223,8 @@ static void warn_of_unmatched_types(struct run *run)
 	string_list names = { 0 };
 
 	LIST_EACH (type, &run->types)
-		if ((*type)->kind != TAPLINE_EVENT_TRAIL &&
-		    !where_can_match(run->request.where, *type) && names.count < 8)
+		if (!event_is_continuation(*type) && !where_can_match(run->request.where, *type) &&
+		    names.count < 8)
 			LIST_ADD(&run->arena, &names, (*type)->name);
 	if (names.count)
 		report_warning(
@@ -233,15 +245,10 @@ int stream_bind(struct run *run, struct tapline_error *error)
 	if (request->weight &&
 	    selector_bind(&weight, &run->arena, request->weight, &run->types, error) < 0)
 		return error_prefix(error, "--weight");
-	LIST_EACH (name, &request->histograms) {
-		struct histogram *histogram = histogram_create(*name, &run->types, error);
-
-		if (!histogram)
-			return error_prefix(error, "--hist");
-		LIST_ADD(&run->arena, &run->histograms, histogram);
-		if (request->weight && histogram_weigh(histogram, request->weight, error) < 0)
-			return error_prefix(error, "--weight");
-	}
+	LIST_EACH (analysis, &request->analyses)
+		if ((*analysis)->ops->bind &&
+		    (*analysis)->ops->bind(*analysis, &run->types, error) < 0)
+			return -1;
 	if (request->where)
 		warn_of_unmatched_types(run);
 	return 0;
@@ -255,7 +262,6 @@ static bool pass_on_discovery(const struct tapline_sink *sink, const struct tapl
 
 int stream_begin(struct run *run, struct tapline_error *error)
 {
-	type_list types = run->why ? why_bind(run->why, run->arming) : run->types;
 	struct stacks_options options = {
 		.target = run->request.target,
 		.system = &run->system,
@@ -268,14 +274,17 @@ int stream_begin(struct run *run, struct tapline_error *error)
 	struct tapline_trace trace = {
 		.size = sizeof(trace),
 		.system = &run->system,
-		.types = types.items,
-		.type_count = (uint32_t)types.count,
+		.types = run->types.items,
+		.type_count = (uint32_t)run->types.count,
 		.has_stacks = run->stack_mode != TAPLINE_STACK_NONE,
 		.weight = run->request.weight,
 	};
 
 	if (!run->bound && stream_bind(run, error) < 0)
 		return -1;
+	LIST_EACH (analysis, &run->request.analyses)
+		if ((*analysis)->ops->begin)
+			(*analysis)->ops->begin(*analysis, run->arming, &trace);
 	run->reserve = heap_resize(NULL, RESERVE_SIZE, 1);
 	run->first_time = UINT64_MAX;
 	run->discoveries = (struct tapline_sink){ sizeof(run->discoveries), pass_on_discovery };
@@ -304,13 +313,20 @@ int stream_drain(struct run *run, uint64_t *watermark, struct tapline_error *err
 	return 0;
 }
 
-static const char *draw_histograms(struct run *run)
+static void summarize(struct run *run)
 {
-	string_list drawn = { 0 };
+	struct summary *all = &run->outcome.summary;
 
-	LIST_EACH (histogram, &run->histograms)
-		LIST_ADD(&run->arena, &drawn, histogram_draw(*histogram, &run->arena));
-	return text_join(&run->arena, &drawn, "\n");
+	LIST_EACH (analysis, &run->request.analyses) {
+		if (!(*analysis)->ops->summarize)
+			continue;
+		struct summary own = (*analysis)->ops->summarize(*analysis, &run->arena);
+
+		all->counts = own.counts ? own.counts : all->counts;
+		if (own.text)
+			all->text = arena_format(&run->arena, "%s%s", all->text ? all->text : "",
+			                         own.text);
+	}
 }
 
 /* If memory runs out in here, it is called again, and leaves out the step that failed. */
@@ -324,10 +340,12 @@ int stream_end(struct run *run, struct tapline_error *error)
 		order_release(run->order, TAPLINE_FINISHED);
 	free(run->reserve);
 	run->reserve = NULL;
-	if (run->why && !run->explained) {
-		run->explained = true;
-		why_report(run->why, emit, run);
-		outcome->why = why_counts(run->why);
+	while (run->ended_analyses < run->request.analyses.count) {
+		struct analysis *analysis = run->request.analyses.items[run->ended_analyses++];
+
+		if (analysis->ops->report)
+			analysis->ops->report(analysis,
+			                      &(struct results){ emit, run, .is_last = true });
 	}
 	int counted = run->backend->count(run->backend_instance->state, &totals, &count_error);
 
@@ -342,7 +360,7 @@ int stream_end(struct run *run, struct tapline_error *error)
 	int ended = outputs_end(&run->outputs, &outcome->totals, error);
 
 	run->streaming = false;
-	outcome->histograms = draw_histograms(run);
+	summarize(run);
 	if (run->request.where)
 		where_warn_of_names(run->request.where, run->reporter);
 	if (ended < 0)

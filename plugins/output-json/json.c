@@ -253,6 +253,9 @@ static int json_end(void *instance, const struct tapline_totals *totals,
 		write_number(out, ",\"task_gaps\":", totals->task_gaps);
 	if (TAPLINE_HAS(totals, untraced) && totals->untraced)
 		write_number(out, ",\"untraced\":", totals->untraced);
+	if (TAPLINE_HAS(totals, misses_are_bounds) && totals->misses_are_bounds &&
+	    (totals->missed_returns || totals->missed_hits))
+		writer_text(out, ",\"misses_are_bounds\":true");
 	writer_text(out, totals->cut ? ",\"cut\":true}\n" : ",\"cut\":false}\n");
 	return writer_flush(out, error);
 }

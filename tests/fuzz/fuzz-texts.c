@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "analysis/why/blame.h"
 #include "host/config-file.h"
-#include "stream/why/blame.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 
@@ -12,22 +12,22 @@ enum { MOST_LINES = 64 };
 
 static void blame_source(struct arena *arena, char *rest)
 {
-	LIST_OF(struct sighting) ran = { 0 };
+	LIST_OF(struct visit) ran = { 0 };
 	string_list text = { 0 };
-	struct home home = { .first_line = 1 };
+	struct definition definition = { .first_line = 1 };
 
 	for (const char *line; text.count < MOST_LINES && (line = strsep(&rest, "\n"));) {
 		LIST_ADD(arena, &text, line);
 		if (*line == '\t')
-			LIST_ADD(arena, &home.lines, (uint32_t)text.count);
+			LIST_ADD(arena, &definition.lines, (uint32_t)text.count);
 		if (*line == '\t' && line[1] != '\t')
 			LIST_ADD(arena, &ran, { .line = (uint32_t)text.count });
 	}
-	blame_trail(arena, &(struct evidence){ .home = &home,
-	                                       .chart = chart_draw(arena, &text, &home),
+	blame_trail(arena, &(struct evidence){ .definition = &definition,
+	                                       .cfg = cfg_parse(arena, &text, &definition),
 	                                       .unarmed = &(line_list){ 0 },
 	                                       .outcome = { -EIO, "-EIO" },
-	                                       .sightings = ran.items,
+	                                       .visits = ran.items,
 	                                       .count = (int)ran.count });
 }
 

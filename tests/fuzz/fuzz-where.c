@@ -2,7 +2,7 @@
 /* Any text is refused with a message, or judged; and its negation is judged the other way. */
 #include <stdlib.h>
 
-#include "stream/where.h"
+#include "filter/where.h"
 #include "unit/sample-event.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);

@@ -3,7 +3,7 @@
 #ifndef TESTS_SAMPLE_EVENT_H
 #define TESTS_SAMPLE_EVENT_H
 
-#include "stream/selector.h"
+#include "filter/selector.h"
 
 struct sample_event {
 	struct tapline_event event;

@@ -2,8 +2,8 @@
 /* The language of --where, and the histograms of --hist. */
 #include <string.h>
 
-#include "stream/histogram.h"
-#include "stream/where.h"
+#include "analysis/table/table.h"
+#include "filter/where.h"
 #include "unit/sample-event.h"
 #include "unit/unit.h"
 
@@ -188,17 +188,18 @@ static const char *draw(struct arena *arena, const char *name, const int64_t *nu
 {
 	struct sample_event *sample = sample_event_create(arena);
 	struct tapline_error error;
-	struct histogram *histogram = histogram_create(name, &sample->types, &error);
+	struct analysis *histogram = histograms_create(&(string_list){ &name, 1, 1 }, NULL);
 
+	assert_int_equal(histogram->ops->bind(histogram, &sample->types, &error), 0);
 	for (size_t i = 0; i < count; i++) {
 		for (uint32_t field = 0; field < sample->type.field_count; field++)
 			((struct tapline_value *)sample->event.values[field])->number =
 				(uint64_t)numbers[i];
-		histogram_add(histogram, &sample->event);
+		histogram->ops->take(histogram, &sample->event, true, NULL);
 	}
-	const char *text = histogram_draw(histogram, arena);
+	const char *text = histogram->ops->summarize(histogram, arena).text;
 
-	histogram_destroy(histogram);
+	histogram->ops->destroy(histogram);
 	return text;
 }
 

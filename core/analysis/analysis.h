@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An analysis turns a trace's events into results of its own. A subcommand creates it and hands it
+ * to the run, which knows it only by the table of functions below. The run calls, in this order:
+ * choose_probes, bind, begin, then take and note for each record, report, summarize and destroy.
+ */
+#ifndef ANALYSIS_ANALYSIS_H
+#define ANALYSIS_ANALYSIS_H
+
+#include <tapline/output.h>
+
+#include "filter/selector.h"
+#include "plan/arming.h"
+#include "plan/request.h"
+
+typedef LIST_OF(struct plan_probe) probe_list;
+
+/* All that an analysis needs of events, if a backend may count them in its place. */
+struct grouping {
+	string_list keys;
+	const char *sum; /* may be NULL */
+	string_list histograms;
+};
+
+/*
+ * An event that a backend has counted stands for many. It has only the keys and the measured
+ * values, each of which holds the least. For a histogram, all lie between two powers of two.
+ */
+struct repeats {
+	uint64_t count;
+	struct measure {
+		const char *name;
+		long double sum, least, most;
+	} measures[2];
+	uint32_t measure_count;
+};
+
+/* Where results go, and the time that they cover. */
+struct results {
+	void (*emit)(void *context, const struct tapline_record *record);
+	void *context;
+	uint64_t start, end;
+	bool is_periodic, is_last;
+};
+
+/* For standard error, as the run ends. Either text may be NULL. */
+struct summary {
+	const char *text;   /* whole lines */
+	const char *counts; /* in place of the number of hits */
+};
+
+struct analysis;
+
+/* Only `take` and `destroy` are required. */
+struct analysis_ops {
+	/* May change the user's probes, and add more. Their events are never chosen. */
+	int (*choose_probes)(struct analysis *analysis, probe_list *probes,
+	                     struct tapline_error *error);
+	/* Adds what else to try, if they could not be planned. */
+	void (*advise)(const struct analysis *analysis, struct tapline_error *error);
+	/* Checks its names against the types of the user's events, before arming if they are known.
+	 */
+	int (*bind)(struct analysis *analysis, const type_list *types, struct tapline_error *error);
+	/* After arming: changes what the outputs are told to expect. With no probes, `arming` is
+	 * NULL. */
+	void (*begin)(struct analysis *analysis, struct arming *arming,
+	              struct tapline_trace *trace);
+
+	/* Chooses among the user's events if there is no --where. */
+	bool (*selects)(const struct analysis *analysis, const struct tapline_event *event);
+	/* `repeats` is NULL for a single event. */
+	void (*take)(struct analysis *analysis, const struct tapline_event *event, bool is_chosen,
+	             const struct repeats *repeats);
+	/* Takes losses and side records. */
+	void (*note)(struct analysis *analysis, const struct tapline_record *record);
+
+	/* At the end, and after each --interval. */
+	void (*report)(struct analysis *analysis, const struct results *results);
+	struct summary (*summarize)(struct analysis *analysis, struct arena *arena);
+	void (*destroy)(struct analysis *analysis);
+};
+
+/* A member of each analysis's own structure. */
+struct analysis {
+	const struct analysis_ops *ops;
+	bool replaces_events; /* the outputs get its results alone */
+	bool takes_unchosen;  /* and the events of the probes that it has added */
+	bool needs_stacks;
+	const struct grouping *grouping; /* NULL if it needs each event */
+};
+
+typedef LIST_OF(struct analysis *) analysis_list;
+
+/* In a recording, a result may take several events: the first is chosen or not for them all. */
+static inline bool event_is_continued(const struct tapline_event_type *type)
+{
+	return type->kind == TAPLINE_EVENT_FAILURE;
+}
+
+static inline bool event_is_continuation(const struct tapline_event_type *type)
+{
+	return type->kind == TAPLINE_EVENT_TRAIL;
+}
+
+#endif

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* Picks one value out of events by name: a field, or else comm, pid, tid, cpu or event. */
+#ifndef FILTER_SELECTOR_H
+#define FILTER_SELECTOR_H
+
+#include <tapline/record.h>
+
+#include "base/memory.h"
+
+/* Each at the position of its id. */
+typedef LIST_OF(const struct tapline_event_type *) type_list;
+
+enum property {
+	PROPERTY_NONE,
+	PROPERTY_COMM,
+	PROPERTY_PID,
+	PROPERTY_TID,
+	PROPERTY_CPU,
+	PROPERTY_EVENT,
+};
+
+struct selector {
+	enum property property; /* for the types that have no such field */
+	const int *fields;      /* by type; TAPLINE_NONE where there is none */
+	bool is_field;          /* of some type */
+	bool is_text;           /* wherever it occurs */
+	bool is_number;         /* likewise */
+};
+
+/* "$pid" is always the task's, and "arg_pid" a field. Fails, with near names, if nothing has it. */
+int selector_bind(struct selector *selector, struct arena *arena, const char *name,
+                  const type_list *types, struct tapline_error *error);
+/* Also fails if it is text wherever it occurs. */
+int selector_bind_number(struct selector *selector, struct arena *arena, const char *name,
+                         const type_list *types, struct tapline_error *error);
+/* NULL if the event has no such value. It may be built in `spare`. */
+const struct tapline_value *selector_value(const struct selector *selector,
+                                           const struct tapline_event *event,
+                                           struct tapline_value *spare);
+
+#endif
