@@ -28,8 +28,10 @@ MODES = {
 }
 MODULE = "loop"
 TIMEOUT_SECONDS = 1200
-# The console shows only warnings and worse. These are the workload's own doing.
-EXPECTED_LOG = re.compile(r"nonsense|ELF header|until 2038|tapline: (loading out-of-tree|module verification)|^\s*$")
+# The console shows only warnings and worse. These come of the workload, of a refusal, or of loading the module.
+EXPECTED_LOG = re.compile(
+    r"nonsense|ELF header|until 2038|Could not probe notrace|tapline: (loading out-of-tree|module verification)|^\s*$"
+)
 
 SET_UP = f"""set -e
 modprobe {MODULE}; grep -q ext4 /proc/filesystems || modprobe ext4; modprobe tapline
