@@ -12,7 +12,7 @@ libcore_a_CPPFLAGS = $(CORE_CPPFLAGS)
 libcore_a_SOURCES =
 
 # Plugins are linked as programs with -shared: that needs no libtool, and no wrapper in the build
-# tree. They see the SDK and plugins/common, and nothing of the core.
+# tree. They see the SDK, lib and plugins/common, and nothing of the core.
 plugindir = $(pkglibdir)
 PLUGIN_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/plugins
 PLUGIN_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
@@ -57,6 +57,7 @@ include core/run/Makefile.inc
 include core/cli/Makefile.inc
 
 include plugins/common/Makefile.inc
+include lib/Makefile.inc
 include plugins/arch-arm/Makefile.inc
 include plugins/arch-x86/Makefile.inc
 include plugins/backend-kmod/Makefile.inc

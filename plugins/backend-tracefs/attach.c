@@ -68,26 +68,26 @@ int attach_thread(struct streams *streams, int32_t tid, uint32_t first)
 static int attach_new_threads(struct streams *streams, int32_t pid, struct tapline_error *error)
 {
 	const struct tapline_host *host = streams->host;
-	struct id_list threads = { 0 };
-	int code = tasks_threads_of(pid, &threads) ? 0 : ENOMEM;
+	uint32_t total = (uint32_t)proc_status_number(pid, "Threads"), done = 0;
 	char name[32];
 
-	for (uint32_t i = 0; code == 0 && i < threads.count; i++) {
-		if (members_find(&streams->first_members, threads.items[i]))
-			continue;
-		host->progress(host, "attaching to threads", i + 1, threads.count);
-		code = host->interrupted(host) ? EINTR
-		                               : attach_thread(streams, threads.items[i], 0);
-		if (code == 0 && !members_add(&streams->first_members, pid, threads.items[i]))
-			code = ENOMEM;
-		else if (code == ESRCH)
-			code = 0;
-	}
-	free(threads.items);
-	if (code == EINTR)
-		return tapline_fail(error, EINTR, "interrupted while attaching");
 	snprintf(name, sizeof(name), "process %d", (int)pid);
-	return code ? streams_fail_to_open(error, code, name) : 0;
+	PROC_EACH (threads, pid, "task") {
+		if (members_find(&streams->first_members, threads.id))
+			continue;
+		if (host->interrupted(host))
+			return tapline_fail(error, EINTR, "interrupted while attaching");
+		done += done < total;
+		host->progress(host, "attaching to threads", done, total);
+
+		int code = attach_thread(streams, threads.id, 0);
+
+		if (code == 0 && !members_add(&streams->first_members, pid, threads.id))
+			return fail_for_memory(error);
+		if (code != 0 && code != ESRCH)
+			return streams_fail_to_open(error, code, name);
+	}
+	return 0;
 }
 
 static int attach_processes(struct streams *streams, struct tapline_error *error)

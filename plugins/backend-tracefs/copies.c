@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
 #include <string.h>
@@ -36,7 +35,7 @@ static void drop_bindings(struct copies *copies, const struct program *program)
 		if (binding->program != program)
 			continue;
 		binding->is_dropped = true;
-		tethers_drop(copies->tethers, binding->trace_id);
+		swap_guards_drop(copies->swap_guards, binding->trace_id);
 		for (uint32_t j = 0; j < streams->count; j++)
 			if (streams->items[j].trace_id == binding->trace_id)
 				streams_close_one(streams, &streams->items[j]);
@@ -87,9 +86,9 @@ static void *keep_leases(void *context)
 }
 
 int copies_start(struct copies *copies, struct probes *probes, struct streams *streams,
-                 struct tethers *tethers, struct tapline_error *error)
+                 struct swap_guards *swap_guards, struct tapline_error *error)
 {
-	*copies = (struct copies){ probes, &probes->programs, streams, .tethers = tethers };
+	*copies = (struct copies){ probes, &probes->programs, streams, .swap_guards = swap_guards };
 	if (!copies->programs->first)
 		return 0;
 	sem_init(&copies->is_ready, 0, 0);
@@ -156,8 +155,7 @@ static bool reach(const struct tapline_mapping *mapping, char path[PATH_MAX], st
 {
 	int tid = mapping->record.tid;
 
-	snprintf(path, PATH_MAX, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
-	         mapping->start + mapping->length);
+	snprintf(path, PATH_MAX, "%s", proc_mapped_file(tid, mapping->start, mapping->length).text);
 	if (stat(path, status) == 0)
 		return S_ISREG(status->st_mode);
 	for (int is_ours = 0; is_ours < 2; is_ours++) {
@@ -266,7 +264,7 @@ void copies_meet(struct copies *copies, const struct tapline_mapping *mapping, b
 {
 	struct notices *notices = &copies->streams->notices;
 	int pid = mapping->record.pid;
-	struct task_name name = tasks_name(pid);
+	struct proc_name name = proc_name(pid);
 	const char *reason = "it was gone before it could be read";
 	struct program *program = NULL;
 	char path[PATH_MAX];

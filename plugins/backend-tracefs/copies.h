@@ -15,15 +15,15 @@
 #include <semaphore.h>
 
 #include "backend-tracefs/probes.h"
+#include "backend-tracefs/swap-guards.h"
 #include "backend-tracefs/tasks.h"
-#include "backend-tracefs/tethers.h"
 
 /* A zeroed one is not running. */
 struct copies {
 	struct probes *probes;
 	struct programs *programs;
 	struct streams *streams;
-	struct tethers *tethers;
+	struct swap_guards *swap_guards;
 	pthread_t keeper; /* hears of writers */
 	pid_t keeper_tid; /* 0 if there is none */
 	sem_t is_ready;
@@ -35,7 +35,7 @@ typedef int copies_spreader(void *context, uint32_t first);
 
 /* Takes the leases. They last until the programs are released. */
 int copies_start(struct copies *copies, struct probes *probes, struct streams *streams,
-                 struct tethers *tethers, struct tapline_error *error);
+                 struct swap_guards *swap_guards, struct tapline_error *error);
 void copies_stop(struct copies *copies);
 
 /* By its name alone. */

@@ -14,7 +14,7 @@
 #define FORK_TIME_US 2000
 #define SPREAD_PASSES 8
 
-enum task { NOTHING, TIE, UNTIE, REGAIN, MEET_FILE };
+enum task { NOTHING, GUARD, UNGUARD, REGAIN, MEET_FILE };
 
 struct span {
 	uint32_t first, end;
@@ -36,11 +36,11 @@ static enum task task_for(const struct follower *follower, const struct tapline_
 	/* The kernel reports taking the events away as an exit. */
 	if (record->kind == TAPLINE_RECORD_EXIT && member && member->is_in_exec)
 		return REGAIN;
-	if (record->pid != record->tid || !tethers_are_needed(follower->streams))
+	if (record->pid != record->tid || !swap_guards_are_needed(follower->streams))
 		return NOTHING;
 	if (record->kind == TAPLINE_RECORD_FORK)
-		return TIE;
-	return record->kind == TAPLINE_RECORD_EXIT ? UNTIE : NOTHING;
+		return GUARD;
+	return record->kind == TAPLINE_RECORD_EXIT ? UNGUARD : NOTHING;
 }
 
 static uint32_t sort_record(void *context, const struct tapline_record *record)
@@ -101,23 +101,15 @@ static void meet_file(struct follower *follower, const struct tapline_mapping *m
 	hold_end(&hold);
 }
 
-static void meet_running_file(void *context, const struct tapline_mapping *mapping)
+/* With `tells_host`, the kernel may have made the mappings before there were events to tell. */
+static void meet_files_of(struct follower *follower, int32_t pid, bool tells_host)
 {
-	struct follower *follower = context;
-
-	if (copies_may_include(follower->copies, mapping))
-		copies_meet(follower->copies, mapping, false, spread, follower);
-}
-
-/* The kernel may have mapped it before the new events were there to tell. */
-static void recover_mapping(void *context, const struct tapline_mapping *mapping)
-{
-	struct follower *follower = context;
-	const struct tapline_request *request = follower->streams->request;
-
-	if (request->wants_mappings || request->stack_mode != TAPLINE_STACK_NONE)
-		notices_add_mapping(&follower->streams->notices, mapping);
-	meet_running_file(follower, mapping);
+	PROC_EACH_MAPPING (maps, pid) {
+		if (maps.is_code && tells_host)
+			notices_add_mapping(&follower->streams->notices, &maps.mapping);
+		if (maps.is_code && copies_may_include(follower->copies, &maps.mapping))
+			copies_meet(follower->copies, &maps.mapping, false, spread, follower);
+	}
 }
 
 /* An event hangs up when its task, and all that inherited it, have ended. */
@@ -152,8 +144,8 @@ static int attach_again(struct follower *follower, int32_t pid)
 	if (streams->count > first)
 		APPEND(follower->regained, follower->regained_count,
 		       (struct span){ first, streams->count });
-	tethers_untie(follower->tethers, pid);
-	tethers_tie(follower->tethers, streams, pid);
+	swap_guards_remove(follower->swap_guards, pid);
+	swap_guards_add(follower->swap_guards, streams, pid);
 	return code;
 }
 
@@ -169,12 +161,14 @@ static void regain(struct follower *follower, int32_t pid)
 	pthread_mutex_unlock(&streams->attaching);
 
 	bool is_in_time = hold_wait(&hold) && tasks_is_at_entry(pid);
-	struct task_name name = tasks_name(pid);
+	struct proc_name name = proc_name(pid);
 
 	pthread_mutex_lock(&streams->attaching);
 	if (code == 0) {
 		notices_add_exec(&streams->notices, pid, name.text);
-		tasks_each_mapping(pid, recover_mapping, follower);
+		meet_files_of(follower, pid,
+		              streams->request->wants_mappings ||
+		                      streams->request->stack_mode != TAPLINE_STACK_NONE);
 	}
 	hold_end(&hold);
 	close_finished(follower);
@@ -204,10 +198,10 @@ static void do_job(void *context, const struct job *job)
 		regain(follower, record->pid);
 	} else {
 		pthread_mutex_lock(&follower->streams->attaching);
-		if (job->task == TIE)
-			tethers_tie(follower->tethers, follower->streams, record->pid);
+		if (job->task == GUARD)
+			swap_guards_add(follower->swap_guards, follower->streams, record->pid);
 		else
-			tethers_untie(follower->tethers, record->pid);
+			swap_guards_remove(follower->swap_guards, record->pid);
 		pthread_mutex_unlock(&follower->streams->attaching);
 	}
 }
@@ -215,33 +209,31 @@ static void do_job(void *context, const struct job *job)
 static void meet_running_files(struct follower *follower)
 {
 	const struct tapline_request *request = follower->streams->request;
-	struct id_list all = { 0 };
 
 	if (!follower->copies->programs->first || request->scope == TAPLINE_SCOPE_COMMAND)
 		return;
 	pthread_mutex_lock(&follower->streams->attaching);
 	if (request->scope == TAPLINE_SCOPE_ALL)
-		tasks_processes(&all);
-	for (uint32_t i = 0; i < all.count + request->pid_count; i++)
-		tasks_each_mapping(i < all.count ? all.items[i] : request->pids[i - all.count],
-		                   meet_running_file, follower);
+		PROC_EACH (processes, 0, NULL)
+			meet_files_of(follower, processes.id, false);
+	for (uint32_t i = 0; i < request->pid_count; i++)
+		meet_files_of(follower, request->pids[i], false);
 	pthread_mutex_unlock(&follower->streams->attaching);
-	free(all.items);
 }
 
 int follower_start(struct follower *follower, struct streams *streams, struct copies *copies,
-                   struct tethers *tethers, struct tapline_error *error)
+                   struct swap_guards *swap_guards, struct tapline_error *error)
 {
 	if (!streams->is_watched)
 		return 0;
-	*follower = (struct follower){ streams, copies, tethers,
+	*follower = (struct follower){ streams, copies, swap_guards,
 		                       .watchers = { streams, sort_record, do_job,
 		                                     .context = follower } };
 	if (!members_add_all(&follower->members, &streams->first_members))
 		return fail_for_memory(error);
 	pthread_mutex_lock(&streams->attaching);
 	for (uint32_t i = 0; i < streams->request->pid_count; i++)
-		tethers_tie(tethers, streams, streams->request->pids[i]);
+		swap_guards_add(swap_guards, streams, streams->request->pids[i]);
 	pthread_mutex_unlock(&streams->attaching);
 	if (watchers_start(&follower->watchers, error) != 0)
 		return -1;

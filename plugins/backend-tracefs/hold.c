@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "backend-tracefs/support.h"
-#include "backend-tracefs/tasks.h"
+#include "lib/proc.h"
 
 #define PAUSE_US 50
 #define LONG_WAIT (200 * MILLISECOND)
@@ -18,7 +18,7 @@ struct hold hold_begin(int32_t tid, const atomic_bool *is_ending)
 	if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0) {
 		hold.state = HOLD_OWN;
 		ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
-	} else if (tasks_status_number(tasks_status_number(tid, "TracerPid"), "Tgid") == getpid()) {
+	} else if (proc_status_number(proc_status_number(tid, "TracerPid"), "Tgid") == getpid()) {
 		hold.state = HOLD_SHARED;
 	}
 	return hold;
@@ -33,7 +33,7 @@ static bool has_died(int32_t tid)
 		return true;
 	if (news.si_pid == 0 || news.si_code == CLD_TRAPPED || news.si_code == CLD_STOPPED)
 		return false;
-	if (tasks_status_number(tid, "Tgid") != tid || tasks_status_number(tid, "PPid") != getpid())
+	if (proc_status_number(tid, "Tgid") != tid || proc_status_number(tid, "PPid") != getpid())
 		waitpid(tid, NULL, WNOHANG | __WALL);
 	return true;
 }

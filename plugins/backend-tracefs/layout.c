@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "backend-tracefs/heralds.h"
+#include "backend-tracefs/chain-probes.h"
 
 #include "backend-tracefs/values.h"
 
@@ -103,14 +103,15 @@ static struct event_class class_of(const struct part *part)
 	const struct tapline_place *place = recipe->site->place;
 	bool is_extra = position_of(part) > 0;
 
-	return (struct event_class){ .program = recipe->in_program ? place->object : NULL,
-		                     .in_program = recipe->in_program,
-		                     .in_switch = runs_in_switch(place),
-		                     .is_return = recipe->is_return,
-		                     .has_stack = recipe->has_stack && !is_extra,
-		                     .is_extra = is_extra || recipe->site->flags & SITE_IS_HERALD,
-		                     .bulk = (uint8_t)((part->bytes >= 256) +
-		                                       (part->bytes > 1024)) };
+	return (struct event_class){
+		.program = recipe->in_program ? place->object : NULL,
+		.in_program = recipe->in_program,
+		.in_switch = runs_in_switch(place),
+		.is_return = recipe->is_return,
+		.has_stack = recipe->has_stack && !is_extra,
+		.is_extra = is_extra || recipe->site->flags & SITE_IS_CHAIN_PROBE,
+		.bulk = (uint8_t)((part->bytes >= 256) + (part->bytes > 1024))
+	};
 }
 
 static bool class_equal(struct event_class a, struct event_class b)

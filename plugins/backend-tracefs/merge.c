@@ -31,7 +31,7 @@ struct feed {
 	uint64_t time;                        /* of `next`; for a loss, of the record before it */
 	uint64_t released;                    /* the ring's tail, as the kernel knows it */
 	bool was_full;
-	bool is_flushed; /* since its last sample */
+	bool is_flushed;              /* since its last sample */
 	bool is_in_gap;               /* a loss of side records was the last that it had to tell */
 	uint64_t extras;              /* samples taken that are no hits */
 	uint64_t reported, announced; /* losses: by the kernel's records, and by ours */
@@ -45,10 +45,9 @@ int merge_prepare(struct merge *merge, struct streams *streams, struct samples *
 	*merge = (struct merge){ .streams = streams,
 		                 .samples = samples,
 		                 .feeds = calloc(count, sizeof(*merge->feeds)),
-		                 .heap = calloc(count, sizeof(*merge->heap)),
 		                 .decoded = malloc(sizeof(*merge->decoded)),
 		                 .clock_offset = tasks_clock_offset() };
-	if (!merge->feeds || !merge->heap || !merge->decoded)
+	if (!merge->feeds || !time_heap_reserve(&merge->heap, count) || !merge->decoded)
 		return fail_for_memory(error);
 	merge->feed_count = count;
 	for (uint32_t i = 0; i < count; i++)
@@ -66,7 +65,7 @@ void merge_release(struct merge *merge)
 {
 	notices_free(merge->notices);
 	free(merge->feeds);
-	free(merge->heap);
+	free(merge->heap.entries);
 	free(merge->decoded);
 }
 
@@ -92,21 +91,10 @@ static bool advance(const struct merge *merge, struct feed *feed)
 	return true;
 }
 
-static void sift_down(struct merge *merge, uint32_t at)
+static struct time_entry entry_of(struct feed *feed)
 {
-	struct feed **heap = merge->heap;
-
-	for (uint32_t child; (child = 2 * at + 1) < merge->heap_count; at = child) {
-		if (child + 1 < merge->heap_count && heap[child + 1]->time < heap[child]->time)
-			child++;
-		if (heap[at]->time <= heap[child]->time)
-			return;
-
-		struct feed *parent = heap[at];
-
-		heap[at] = heap[child];
-		heap[child] = parent;
-	}
+	/* At equal times, a task's name and mappings come before its sample. */
+	return (struct time_entry){ feed->time, !feed->is_side, feed };
 }
 
 /* Returns whether a ring is filling up. */
@@ -114,7 +102,7 @@ static bool look(struct merge *merge)
 {
 	bool is_crowded = false;
 
-	merge->heap_count = 0;
+	merge->heap.count = 0;
 	for (uint32_t i = 0; i < merge->feed_count; i++) {
 		struct feed *feed = &merge->feeds[i];
 		struct perf_ring *ring = feed->ring;
@@ -132,10 +120,8 @@ static bool look(struct merge *merge)
 		feed->released = ring->tail;
 		is_crowded |= ring->head - ring->tail > ring->size / 4;
 		if (advance(merge, feed))
-			merge->heap[merge->heap_count++] = feed;
+			time_heap_add(&merge->heap, entry_of(feed));
 	}
-	for (uint32_t i = merge->heap_count / 2; i-- > 0;)
-		sift_down(merge, i);
 	/* A watcher leaves them before it lets the thread run, so none is missing for a sample. */
 	notices_take_records(&merge->streams->notices, &merge->notices);
 	return is_crowded;
@@ -300,21 +286,21 @@ static void take_notices(struct merge *merge, uint64_t until, const struct tapli
 bool merge_drain(struct merge *merge, const struct tapline_sink *sink, bool is_stopped)
 {
 	uint64_t limit = monotonic_now();
+	uint32_t taken = 0;
 
 	if (!look(merge))
 		limit -= LESSER(limit, PATIENCE);
 	if (is_stopped)
 		limit = TAPLINE_FINISHED;
-	for (uint32_t taken = 1; merge->heap_count > 0 && merge->heap[0]->time <= limit; taken++) {
-		struct feed *feed = merge->heap[0];
-
+	for (struct feed *feed; (feed = time_heap_first(&merge->heap, limit));) {
 		take_notices(merge, feed->time, sink);
-		if (!take(merge, feed, sink) || taken == BATCH_RECORDS ||
+		if (!take(merge, feed, sink) || ++taken == BATCH_RECORDS ||
 		    feed->ring->tail - feed->released > feed->ring->size / BATCH_SHARE)
 			return true;
-		if (!advance(merge, feed))
-			merge->heap[0] = merge->heap[--merge->heap_count];
-		sift_down(merge, 0);
+		if (advance(merge, feed))
+			time_heap_replace(&merge->heap, entry_of(feed));
+		else
+			time_heap_remove(&merge->heap);
 	}
 	take_notices(merge, limit, sink);
 	merge->watermark = GREATER(merge->watermark, limit);

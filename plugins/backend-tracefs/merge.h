@@ -10,13 +10,14 @@
 #define TRACEFS_MERGE_H
 
 #include "backend-tracefs/samples.h"
+#include "lib/time-heap.h"
 
 struct merge {
 	struct streams *streams;
 	struct samples *samples;
 	struct feed *feeds; /* one for each ring */
-	struct feed **heap; /* those with something to deliver, the oldest first */
-	uint32_t feed_count, heap_count;
+	uint32_t feed_count;
+	struct time_heap heap; /* of the feeds with something to deliver */
 	struct perf_decoded *decoded;
 	struct stream last_stream;
 	struct notice *notices; /* records of the watchers, the oldest first */

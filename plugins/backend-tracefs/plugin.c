@@ -23,11 +23,11 @@ struct backend {
 	struct tracefs tracefs;
 	struct probes probes;
 	struct tracepoints tracepoints;
-	struct heralds heralds;
+	struct chain_probes chain_probes;
 	struct streams streams;
 	struct samples samples;
 	struct merge merge;
-	struct tethers tethers;
+	struct swap_guards swap_guards;
 	struct copies copies;
 	struct follower follower;
 	struct janitor janitor;
@@ -79,13 +79,13 @@ static void destroy(void *instance)
 	follower_stop(&backend->follower);
 	copies_stop(&backend->copies);
 	notices_show_alerts(&backend->streams.notices, backend->host);
-	tethers_release(&backend->tethers);
+	swap_guards_release(&backend->swap_guards);
 	merge_release(&backend->merge);
 	samples_release(&backend->samples);
 	streams_close(&backend->streams);
 	tracepoints_release(&backend->tracepoints);
 	probes_remove(&backend->probes);
-	heralds_release(&backend->heralds);
+	chain_probes_release(&backend->chain_probes);
 	janitor_dismiss(&backend->janitor);
 	if (backend->backlog >= 0)
 		close(backend->backlog);
@@ -144,9 +144,9 @@ static int arm_all(struct backend *backend, const struct tapline_request *reques
 	struct streams *streams = &backend->streams;
 
 	if (tracepoints_find(&backend->tracepoints, &backend->tracefs, host, request, error) != 0 ||
-	    heralds_add(&backend->heralds, request, &backend->tracepoints, &backend->tracefs, setup,
-	                error) != 0 ||
-	    probes_arm(&backend->probes, &backend->heralds.request, &backend->options,
+	    chain_probes_add(&backend->chain_probes, request, &backend->tracepoints,
+	                     &backend->tracefs, setup, error) != 0 ||
+	    probes_arm(&backend->probes, &backend->chain_probes.request, &backend->options,
 	               (uint32_t)host->option_number(host, "max_active"), setup, error) != 0 ||
 	    sources_add(streams, &backend->probes, &backend->tracepoints, setup, error) != 0 ||
 	    streams_open_rings(streams, host->option_number(host, "ring_size"), error) != 0 ||
@@ -155,11 +155,11 @@ static int arm_all(struct backend *backend, const struct tapline_request *reques
 	                    backend->options.string_size, error) != 0 ||
 	    merge_prepare(&backend->merge, streams, &backend->samples, error) != 0)
 		return -1;
-	backend->samples.heralds = &backend->heralds;
+	backend->samples.chain_probes = &backend->chain_probes;
 	probes_end_trials(&backend->probes);
 	tracepoints_end_trials(&backend->tracepoints);
-	if (copies_start(&backend->copies, &backend->probes, streams, &backend->tethers, error) !=
-	    0)
+	if (copies_start(&backend->copies, &backend->probes, streams, &backend->swap_guards,
+	                 error) != 0)
 		return -1;
 	return watch_backlog(backend, error);
 }
@@ -192,7 +192,7 @@ static int start(void *instance, struct tapline_error *error)
 	if (streams_switch(&backend->streams, true, error) != 0)
 		return -1;
 	return follower_start(&backend->follower, &backend->streams, &backend->copies,
-	                      &backend->tethers, error);
+	                      &backend->swap_guards, error);
 }
 
 static int stop(void *instance, struct tapline_error *error)

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backend-tracefs/chain-probes.h"
 #include "backend-tracefs/filter.h"
-#include "backend-tracefs/heralds.h"
 #include "backend-tracefs/render.h"
 #include "backend-tracefs/streams.h"
 
@@ -34,7 +34,7 @@ static enum probe_file file_of(const struct probe_event *event)
 
 static void refuse(const struct arming *arming, struct recipe *recipe, const char *reason)
 {
-	if (!recipe->is_refused && !(recipe->site->flags & SITE_IS_HERALD))
+	if (!recipe->is_refused && !(recipe->site->flags & SITE_IS_CHAIN_PROBE))
 		arming->setup->refuse_site(arming->setup, recipe->position, reason);
 	recipe->is_refused = true;
 }

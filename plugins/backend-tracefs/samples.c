@@ -74,8 +74,8 @@ void samples_note(struct samples *samples, const struct tapline_record *record)
 void samples_forget(struct samples *samples)
 {
 	joiner_forget(&samples->joiner);
-	if (samples->heralds)
-		heralds_forget(samples->heralds);
+	if (samples->chain_probes)
+		chain_probes_forget(samples->chain_probes);
 }
 
 void samples_release(struct samples *samples)
@@ -201,10 +201,10 @@ static bool finish_hit(struct samples *samples, const struct probe_event *event,
 	    (recipe->module &&
 	     modules_is_other_build(recipe->module, probes->host, decoded->record.time)))
 		return false;
-	if (recipe->site->flags & SITE_IS_HERALD) {
+	if (recipe->site->flags & SITE_IS_CHAIN_PROBE) {
 		samples->payloads[0] = payload;
 		fill_in_hit(samples, recipe, decoded);
-		heralds_keep(recipe->site, &decoded->sample);
+		chain_probes_keep(recipe->site, &decoded->sample);
 		return false;
 	}
 	if (event->class.is_extra) {
@@ -246,7 +246,7 @@ bool samples_finish(struct samples *samples, const struct stream *stream,
 	if (source->event)
 		return finish_hit(samples, source->event, decoded);
 	finish_tracepoint(source->format, decoded);
-	if (samples->heralds)
-		heralds_lend(samples->heralds, &decoded->sample);
+	if (samples->chain_probes)
+		chain_probes_lend(samples->chain_probes, &decoded->sample);
 	return true;
 }

@@ -3,7 +3,7 @@
 #ifndef TRACEFS_SAMPLES_H
 #define TRACEFS_SAMPLES_H
 
-#include "backend-tracefs/heralds.h"
+#include "backend-tracefs/chain-probes.h"
 #include "backend-tracefs/join.h"
 #include "backend-tracefs/probes.h"
 #include "backend-tracefs/streams.h"
@@ -12,7 +12,7 @@ struct samples {
 	const struct probes *probes;
 	const struct streams *streams;
 	struct joiner joiner;
-	struct heralds *heralds; /* may be NULL */
+	struct chain_probes *chain_probes; /* may be NULL */
 	struct module_watch *modules;
 	struct last_sample *last; /* for each CPU and source */
 	struct members members;   /* kept only if a source fires for threads out of scope */

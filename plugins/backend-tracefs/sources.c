@@ -13,23 +13,21 @@
 #define MOST_EXCLUDED_THREADS 64
 
 /* Without this, tracing write() would trace our own output, for ever. */
-static int write_exclusions(const struct tapline_request *request, struct line *line,
-                            struct tapline_error *error)
+static void write_exclusions(const struct tapline_request *request, struct line *line)
 {
-	struct id_list threads = { 0 };
-	bool has_room = true;
+	uint32_t count = 0;
 
 	line_clear(line);
 	if (request->scope == TAPLINE_SCOPE_COMMAND || !tasks_ids_are_global())
-		return 0;
-	for (uint32_t i = 0; has_room && i < request->excluded_pid_count; i++)
-		has_room = tasks_threads_of(request->excluded_pids[i], &threads);
-	for (uint32_t i = 0; i < threads.count && i < MOST_EXCLUDED_THREADS; i++) {
-		filter_begin_test(line);
-		line_add(line, "common_pid!=%d", (int)threads.items[i]);
+		return;
+	for (uint32_t i = 0; i < request->excluded_pid_count; i++) {
+		PROC_EACH (threads, request->excluded_pids[i], "task") {
+			if (count++ >= MOST_EXCLUDED_THREADS)
+				return;
+			filter_begin_test(line);
+			line_add(line, "common_pid!=%d", (int)threads.id);
+		}
 	}
-	free(threads.items);
-	return has_room ? 0 : fail_for_memory(error);
 }
 
 static int add_source(struct streams *streams, struct source source, struct binding binding,
@@ -83,8 +81,8 @@ int sources_add(struct streams *streams, const struct probes *probes,
 
 	streams->is_watched =
 		streams->request->scope != TAPLINE_SCOPE_ALL || probes->programs.first;
-	if (write_exclusions(streams->request, &exclusions, error) != 0 ||
-	    streams_add_source(streams, &side, none, error) != 0 ||
+	write_exclusions(streams->request, &exclusions);
+	if (streams_add_source(streams, &side, none, error) != 0 ||
 	    (streams->is_watched && streams_add_source(streams, &watch, none, error) != 0))
 		return -1;
 	for (uint32_t i = 0; i < probes->events.count; i++)

@@ -86,7 +86,7 @@ struct streams {
 	uint32_t chain_limit;
 	bool counts_losses;
 	bool has_build_ids;
-	bool forbids_swaps; /* see tethers.h */
+	bool forbids_swaps; /* see swap-guards.h */
 	bool is_watched;
 	atomic_bool is_running;
 	atomic_bool may_repeat; /* a thread may have both inherited events and been given its own */

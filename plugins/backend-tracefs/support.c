@@ -39,13 +39,6 @@ void line_add(struct line *line, const char *format, ...)
 	}
 }
 
-void *array_grow(void *items, size_t count, size_t size)
-{
-	bool is_full = (count & (count - 1)) == 0;
-
-	return is_full ? reallocarray(items, count ? 2 * count : 1, size) : items;
-}
-
 /* The kernel's files do not know their size. */
 static char *read_to_end(int file, size_t *length)
 {

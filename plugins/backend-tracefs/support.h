@@ -6,6 +6,8 @@
 #include <pthread.h>
 #include <tapline/backend.h>
 
+#include "lib/array.h"
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
@@ -28,20 +30,6 @@ void line_clear(struct line *line);
 TAPLINE_PRINTF(2, 3) void line_add(struct line *line, const char *format, ...);
 /* Takes back all that came after `length`, and any overflow. */
 void line_cut(struct line *line, size_t length);
-
-/* Room for one more item in an array that only this function has sized. NULL leaves it as it is. */
-void *array_grow(void *items, size_t count, size_t size);
-
-/* Appends the value given last. False if memory has run out. */
-#define APPEND(items, count, ...)                                                                  \
-	({                                                                                         \
-		__typeof__(items) grown_ = array_grow(items, count, sizeof(*(items)));             \
-		if (grown_) {                                                                      \
-			(items) = grown_;                                                          \
-			grown_[(count)++] = __VA_ARGS__;                                           \
-		}                                                                                  \
-		grown_ != NULL;                                                                    \
-	})
 
 #define fail_for_memory(error) tapline_fail(error, ENOMEM, "out of memory")
 

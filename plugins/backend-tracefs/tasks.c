@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "backend-tracefs/tasks.h"
 
-#include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -18,102 +16,6 @@
 
 /* In /proc/PID/stat, counted from the command's name. */
 #define START_STACK_FIELD 26
-
-static bool list_ids(const char *path, struct id_list *ids)
-{
-	bool has_room = true;
-	DIR *folder = opendir(path);
-
-	if (!folder)
-		return errno != ENOMEM;
-	for (struct dirent *entry; has_room && (entry = readdir(folder));)
-		if (isdigit((unsigned char)entry->d_name[0]))
-			has_room = APPEND(ids->items, ids->count,
-			                  (int32_t)strtol(entry->d_name, NULL, 10));
-	closedir(folder);
-	return has_room;
-}
-
-bool tasks_threads_of(int32_t pid, struct id_list *threads)
-{
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/task", (int)pid);
-	return list_ids(path, threads);
-}
-
-bool tasks_processes(struct id_list *processes)
-{
-	return list_ids("/proc", processes);
-}
-
-static char *read_about(int32_t tid, const char *file)
-{
-	char path[48];
-
-	snprintf(path, sizeof(path), "/proc/%d/%s", (int)tid, file);
-	return read_whole_file(AT_FDCWD, path, NULL);
-}
-
-struct task_name tasks_name(int32_t tid)
-{
-	struct task_name name = { "?" };
-	char *text = read_about(tid, "comm");
-
-	if (text && *text)
-		snprintf(name.text, sizeof(name.text), "%.*s", (int)strlen(text) - 1, text);
-	free(text);
-	return name;
-}
-
-int32_t tasks_status_number(int32_t tid, const char *key)
-{
-	char *text = read_about(tid, "status");
-	char label[32];
-	int length = snprintf(label, sizeof(label), "\n%s:", key);
-	const char *at = text ? strstr(text, label) : NULL;
-	int32_t number = at ? (int32_t)strtol(at + length, NULL, 10) : 0;
-
-	free(text);
-	return number;
-}
-
-static char *after_words(char *text, int count)
-{
-	for (int i = 0; i < count; i++) {
-		text += strcspn(text, " ");
-		text += strspn(text, " ");
-	}
-	return text;
-}
-
-/* A line reads "START-END ACCESS OFFSET DEVICE INODE PATH". */
-void tasks_each_mapping(int32_t pid,
-                        void (*visit)(void *context, const struct tapline_mapping *mapping),
-                        void *context)
-{
-	char *text = read_about(pid, "maps");
-	struct tapline_mapping mapping = { .record = { .size = sizeof(mapping),
-		                                       .kind = TAPLINE_RECORD_MAPPING,
-		                                       .pid = pid,
-		                                       .tid = pid,
-		                                       .cpu = TAPLINE_NONE,
-		                                       .context = TAPLINE_CONTEXT_USER } };
-
-	for (char *rest = text; rest;) {
-		char *line = strsep(&rest, "\n"), *end;
-
-		if (strcspn(after_words(line, 1), "x") != strlen("r-") || !*after_words(line, 4))
-			continue;
-		mapping.start = strtoull(line, &end, 16);
-		mapping.length = strtoull(end + 1, NULL, 16) - mapping.start;
-		mapping.file_offset = strtoull(after_words(line, 2), NULL, 16);
-		mapping.inode = strtoull(after_words(line, 4), NULL, 10);
-		mapping.path = *after_words(line, 5) ? after_words(line, 5) : "//anon";
-		visit(context, &mapping);
-	}
-	free(text);
-}
 
 /* Each page has a word, whose top bit says that it is present. */
 bool tasks_has_touched(const struct tapline_mapping *mapping)
@@ -144,18 +46,14 @@ bool tasks_has_touched(const struct tapline_mapping *mapping)
 /* A program starts with the stack pointer that the kernel noted, and moves it at once. */
 bool tasks_is_at_entry(int32_t pid)
 {
-	char *status = read_about(pid, "stat");
-	char *call = read_about(pid, "syscall"); /* ends with the stack pointer and the pc */
-	char *name_end = status ? strrchr(status, ')') : NULL;
-	char *pc = call ? strrchr(call, ' ') : NULL;
+	char status[1024], call[256]; /* that ends with the stack pointer and the pc */
+	char *field = proc_read(pid, "stat", status, sizeof(status)) ? strrchr(status, ')') : NULL;
+	char *pc = proc_read(pid, "syscall", call, sizeof(call)) ? strrchr(call, ' ') : NULL;
 	char *stack = pc ? memrchr(call, ' ', (size_t)(pc - call)) : NULL;
-	bool is_at_entry = name_end && stack &&
-	                   strtoull(after_words(name_end, START_STACK_FIELD), NULL, 10) ==
-	                           strtoull(stack, NULL, 16);
 
-	free(status);
-	free(call);
-	return is_at_entry;
+	for (int i = 0; field && i < START_STACK_FIELD; i++)
+		field = strchr(field + 1, ' ');
+	return field && stack && strtoull(field, NULL, 10) == strtoull(stack, NULL, 16);
 }
 
 bool tasks_move_to_cpu(int32_t cpu)

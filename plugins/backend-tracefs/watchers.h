@@ -11,6 +11,7 @@
 #include <semaphore.h>
 
 #include "backend-tracefs/streams.h"
+#include "lib/time-heap.h"
 
 struct job {
 	uint32_t task;
@@ -27,7 +28,8 @@ struct watchers {
 
 	atomic_bool is_ending;
 	pthread_mutex_t lock;
-	struct post *posts; /* one for each CPU */
+	struct watched_cpu *cpus; /* one for each CPU */
+	struct time_heap heap;
 	struct perf_decoded *decoded;
 	sem_t is_ready;
 	int64_t clock_offset;

@@ -9,6 +9,7 @@ from harness import TREE, need_tools, run
 # Each may use only those before it.
 CORE_LAYERS = ["base", "host", "spec", "object", "debug", "plan", "stream", "filter", "analysis", "run", "cli"]
 SDK = TREE / "core/include"
+LIB = TREE / "lib"
 
 # Names that belong to plugins. The build gives the default backend and format to the core as macros.
 PLUGIN_WORDS = re.compile(
@@ -57,7 +58,7 @@ def test_every_core_folder_has_a_place_in_the_order():
 
 @pytest.mark.parametrize("layer", CORE_LAYERS)
 def test_a_core_folder_includes_only_those_before_it(layer):
-    allowed = [SDK, *(TREE / "core" / name for name in CORE_LAYERS[: CORE_LAYERS.index(layer) + 1])]
+    allowed = [SDK, LIB, *(TREE / "core" / name for name in CORE_LAYERS[: CORE_LAYERS.index(layer) + 1])]
     assert forbidden_includes(TREE / "core" / layer, allowed) == []
 
 
@@ -80,14 +81,15 @@ def test_a_core_folder_calls_only_those_before_it(tapline):
     assert upward == []
 
 
-def test_the_sdk_includes_only_itself():
+def test_the_sdk_and_lib_include_nothing_of_the_core():
     assert forbidden_includes(SDK, [SDK]) == []
+    assert forbidden_includes(LIB, [SDK, LIB]) == []
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in (TREE / "plugins").iterdir() if path.is_dir()))
 def test_a_plugin_includes_only_the_sdk_and_common(name):
     folder = TREE / "plugins" / name
-    assert forbidden_includes(folder, [SDK, TREE / "plugins/common", folder]) == []
+    assert forbidden_includes(folder, [SDK, LIB, TREE / "plugins/common", folder]) == []
 
 
 def test_the_core_names_no_architecture_backend_or_format():

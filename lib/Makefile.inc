@@ -1,0 +1,5 @@
+# Compiled into both the core and the plugins. Nothing here ends the process for want of memory.
+lib_sources = lib/array.h lib/time-heap.h
+lib_sources += lib/proc.c lib/proc.h
+libcore_a_SOURCES += $(lib_sources)
+libcommon_a_SOURCES += $(lib_sources)
