@@ -15,6 +15,7 @@ LIB = TREE / "lib"
 PLUGIN_WORDS = re.compile(
     r"\bEM_(?!NONE\b)[A-Z0-9_]+\b|\b__(x86_64|i386|arm|aarch64)__\b|\b[ku]probe_events\b|/sys/kernel/(debug/)?tracing"
     r'|"(x86[-_]64|i386|arm|arm64|aarch64|tracefs|kmod|replay|csv|json|folded|flamegraph)"'
+    r"|(?i:(?<![a-z])(x86|i386|amd64|arm64|aarch64|thumb|exidx|endbr|riscv|s390|ppc))|(?<![A-Z])ARM(?![A-Z])"
 )
 
 
@@ -92,14 +93,28 @@ def test_a_plugin_includes_only_the_sdk_and_common(name):
     assert forbidden_includes(folder, [SDK, LIB, TREE / "plugins/common", folder]) == []
 
 
-def test_the_core_names_no_architecture_backend_or_format():
-    found = [
+def words_in(layers, words):
+    """Where WORDS match the code of these folders, comments aside."""
+    return [
         f"{file.relative_to(TREE)}: {match[0]}"
-        for layer in CORE_LAYERS
+        for layer in layers
         for file in sources(TREE / "core" / layer)
-        for match in PLUGIN_WORDS.finditer(re.sub(r"/\*.*?\*/", "", file.read_text(), flags=re.DOTALL))
+        for match in words.finditer(re.sub(r"/\*.*?\*/", "", file.read_text(), flags=re.DOTALL))
     ]
-    assert found == []
+
+
+def test_the_core_names_no_architecture_backend_or_format():
+    assert words_in(CORE_LAYERS, PLUGIN_WORDS) == []
+
+
+def test_the_life_cycle_names_no_analysis():
+    analyses = "|".join(path.name for path in (TREE / "core/analysis").iterdir() if path.is_dir())
+    assert words_in(["run"], re.compile(rf'\b({analyses})(_\w+|/|")|\bhist|\btrail')) == []
+
+
+def test_a_finished_plan_needs_no_libdw():
+    headers = run("gcc", "-M", "-D_GNU_SOURCE", f"-I{SDK}", f"-I{TREE}/core", f"-I{TREE}", TREE / "core/plan/plan.h")
+    assert "tapline/site.h" in headers.stdout and not re.search(r"libdw|libelf|dwarf\.h", headers.stdout)
 
 
 def test_each_plugin_exports_one_symbol(tapline):
