@@ -11,6 +11,7 @@
 #include "backend-kmod/device.h"
 #include "backend-kmod/reader.h"
 #include "backend-kmod/sample.h"
+#include "common/optimizer.h"
 #include "common/perf-ring.h"
 
 #define MIB ((uint64_t)1024 * 1024)
@@ -30,6 +31,7 @@ struct kmod {
 	const struct tapline_setup *setup; /* while arming */
 	int device;
 	struct reader *reader;
+	struct optimizer_pause optimizer;
 	uint32_t max_active;
 	uint32_t string_size;
 	bool *added; /* for each site */
@@ -64,6 +66,7 @@ static void kmod_destroy(void *instance)
 	if (kmod->device >= 0)
 		close(kmod->device);
 	reader_destroy(kmod->reader);
+	optimizer_release(&kmod->optimizer);
 	free(kmod->added);
 	free(kmod);
 }
@@ -239,7 +242,8 @@ static int kmod_arm(void *instance, const struct tapline_request *request,
 	struct kmod *kmod = instance;
 	uint32_t cpu_count = 0;
 
-	if (perf_check_kernel(error) || check_request(request, error))
+	if (perf_check_kernel(error) || check_request(request, error) ||
+	    optimizer_pause(&kmod->optimizer, request, error))
 		return -1;
 	kmod->request = request;
 	kmod->setup = setup;

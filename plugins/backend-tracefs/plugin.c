@@ -14,6 +14,7 @@
 #include "backend-tracefs/merge.h"
 #include "backend-tracefs/render.h"
 #include "backend-tracefs/sources.h"
+#include "common/optimizer.h"
 
 #define CPU_CHECK_INTERVAL (100 * MILLISECOND)
 
@@ -31,6 +32,7 @@ struct backend {
 	struct copies copies;
 	struct follower follower;
 	struct janitor janitor;
+	struct optimizer_pause optimizer;
 	int backlog; /* an eventfd, readable while a drain has left work; or -1 */
 	bool has_backlog;
 	bool is_stopped;
@@ -84,6 +86,7 @@ static void destroy(void *instance)
 	samples_release(&backend->samples);
 	streams_close(&backend->streams);
 	tracepoints_release(&backend->tracepoints);
+	optimizer_release(&backend->optimizer);
 	probes_remove(&backend->probes);
 	chain_probes_release(&backend->chain_probes);
 	janitor_dismiss(&backend->janitor);
@@ -169,7 +172,8 @@ static int arm(void *instance, const struct tapline_request *request,
 {
 	struct backend *backend = instance;
 
-	if (open_and_sweep(backend, error) != 0)
+	if (open_and_sweep(backend, error) != 0 ||
+	    optimizer_pause(&backend->optimizer, request, error) != 0)
 		return -1;
 	janitor_start(&backend->janitor);
 	expedite(backend);

@@ -5,6 +5,7 @@ libcommon_a_CFLAGS = $(PLUGIN_CFLAGS)
 libcommon_a_SOURCES =
 libcommon_a_SOURCES += plugins/common/writer.c plugins/common/writer.h
 libcommon_a_SOURCES += plugins/common/perf-record.c plugins/common/perf-record.h
+libcommon_a_SOURCES += plugins/common/optimizer.c plugins/common/optimizer.h
 libcommon_a_SOURCES += plugins/common/perf-ring.c plugins/common/perf-ring.h
 libcommon_a_SOURCES += plugins/common/tracepoint-format.c plugins/common/tracepoint-format.h
 libcommon_a_SOURCES += plugins/common/memo.c plugins/common/memo.h
