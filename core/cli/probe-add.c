@@ -11,7 +11,7 @@ enum { LONGEST_DEFINITION = 8192 };
 
 struct addition {
 	const struct probe_request *request;
-	const struct lasting_site *site;
+	const struct persistent_site *site;
 	struct tapline_definition definition;
 	const char *text; /* in the kernel's syntax */
 };
@@ -107,7 +107,7 @@ static const struct tapline_site *anchored_at_function(struct batch *batch, stru
 }
 
 static int add_site(struct batch *batch, const struct probe_request *request, struct object *object,
-                    const struct lasting_site *site, struct tapline_error *error)
+                    const struct persistent_site *site, struct tapline_error *error)
 {
 	struct addition addition = { .request = request, .site = site };
 	char text[LONGEST_DEFINITION];
@@ -129,10 +129,10 @@ static int prepare(struct batch *batch, struct tapline_error *error)
 
 	LIST_EACH (request, &command->requests) {
 		struct object *object = probe_open_object(command, request->target, error);
-		lasting_site_list sites = { 0 };
+		persistent_site_list sites = { 0 };
 
-		if (!object || lasting_sites(&command->resolver, object, &request->spec,
-		                             (size_t)command->max_probes, &sites, error) != 0)
+		if (!object || persistent_sites(&command->resolver, object, &request->spec,
+		                                (size_t)command->max_probes, &sites, error) != 0)
 			return -1;
 		LIST_EACH (site, &sites)
 			if (add_site(batch, request, object, site, error) != 0)

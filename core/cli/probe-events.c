@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* tapline probe -l and -d: the lasting definitions that exist, whoever made them. */
+/* tapline probe -l and -d: the persistent definitions that exist, whoever made them. */
 #include <errno.h>
 #include <string.h>
 

@@ -33,7 +33,7 @@ static const char *as_identifier(struct arena *arena, const char *text, size_t l
 }
 
 const char *probe_group_name(struct arena *arena, const struct probe_spec *spec,
-                             const struct lasting_site *site)
+                             const struct persistent_site *site)
 {
 	const struct tapline_object *object = site->site->place->object;
 	int length = 0;
@@ -51,7 +51,7 @@ const char *probe_group_name(struct arena *arena, const struct probe_spec *spec,
 }
 
 static const char *base_name(struct arena *arena, const struct probe_spec *spec,
-                             const struct lasting_site *site)
+                             const struct persistent_site *site)
 {
 	const struct probe_point *point = &spec->point;
 	const char *function =
@@ -70,7 +70,7 @@ static const char *base_name(struct arena *arena, const struct probe_spec *spec,
 }
 
 const char *probe_event_name(struct arena *arena, const struct probe_spec *spec,
-                             const struct lasting_site *site, unsigned number)
+                             const struct persistent_site *site, unsigned number)
 {
 	const struct probe_point *point = &spec->point;
 	const char *ending = point->kind == POINT_RETURN ? "__return" : "";

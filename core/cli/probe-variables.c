@@ -8,12 +8,12 @@
 #include "debug/scan.h"
 #include "debug/type-dwarf.h"
 #include "debug/variable.h"
-#include "plan/place.h"
+#include "plan/lvalue.h"
 
 #define DEFAULT_FILTER "!__k???tab_* & !__crc_*"
 
 struct listing {
-	const struct spot *spot;
+	const struct position *pos;
 	const struct filter *filter;
 	bool with_ranges;
 	string_list hiding; /* the names of inner scopes */
@@ -24,7 +24,7 @@ struct listing {
 static void add(struct listing *listing, const char *mark, const struct type *type,
                 const char *name, const char *ranges)
 {
-	struct arena *arena = listing->spot->arena;
+	struct arena *arena = listing->pos->arena;
 	const char *line = arena_format(arena, "%s\t%s", type_spelling(arena, type), name);
 
 	if (listing->with_ranges)
@@ -57,15 +57,15 @@ static range_list ranges_of(struct arena *arena, struct variable *variable)
 	return ranges;
 }
 
-/* As offsets from the symbol around the spot, so a part that was moved away is left out. */
-static const char *ranges_text(const struct spot *spot, struct variable *variable)
+/* As offsets from the symbol around the position, so a part that was moved away is left out. */
+static const char *ranges_text(const struct position *pos, struct variable *variable)
 {
-	struct arena *arena = spot->arena;
+	struct arena *arena = pos->arena;
 	range_list ranges = ranges_of(arena, variable);
 	string_list parts = { 0 };
 	struct symbol symbol;
 
-	if (!object_symbol_at(spot->object, spot->address, &symbol))
+	if (!object_symbol_at(pos->object, pos->address, &symbol))
 		return "";
 	LIST_EACH (range, &ranges)
 		if (range->start - symbol.address < symbol.size)
@@ -81,12 +81,12 @@ static const char *ranges_text(const struct spot *spot, struct variable *variabl
 
 static void add_local(struct listing *listing, struct variable *variable, bool is_visible)
 {
-	const struct spot *spot = listing->spot;
-	bool is_here = is_visible && !storage_absence(variable_storage(spot, variable));
-	const char *ranges = listing->with_ranges ? ranges_text(spot, variable) : "";
+	const struct position *pos = listing->pos;
+	bool is_here = is_visible && !storage_absence(variable_storage(pos, variable));
+	const char *ranges = listing->with_ranges ? ranges_text(pos, variable) : "";
 
 	if (is_here || *ranges)
-		add(listing, is_here ? "VAL" : "INV", debug_type_of(spot->debug, &variable->die),
+		add(listing, is_here ? "VAL" : "INV", debug_type_of(pos->debug, &variable->die),
 		    variable->name, ranges);
 }
 
@@ -98,32 +98,32 @@ static bool is_wanted(const struct listing *listing, const char *name)
 
 static void add_locals(struct listing *listing, struct instance *instance)
 {
-	const struct spot *spot = listing->spot;
-	variable_list variables = instance == spot->instance ? variables_in_scope(spot)
-	                                                     : variables_of(spot, instance);
+	const struct position *pos = listing->pos;
+	variable_list variables =
+		instance == pos->instance ? variables_in_scope(pos) : variables_of(pos, instance);
 
 	LIST_EACH (variable, &variables) {
-		if (!variable_is_visible(spot, variable) || !is_wanted(listing, variable->name))
+		if (!variable_is_visible(pos, variable) || !is_wanted(listing, variable->name))
 			continue;
 		add_local(listing, variable, true);
-		LIST_ADD(spot->arena, &listing->hiding, variable->name);
+		LIST_ADD(pos->arena, &listing->hiding, variable->name);
 	}
 	if (!listing->with_ranges)
 		return;
-	variables = variables_of(spot, instance);
+	variables = variables_of(pos, instance);
 	LIST_EACH (variable, &variables)
 		if (is_wanted(listing, variable->name))
 			add_local(listing, variable, false);
 }
 
-static bool has_storage(const struct spot *spot, Dwarf_Die *die)
+static bool has_storage(const struct position *pos, Dwarf_Die *die)
 {
 	const char *symbol = die_string(die, DW_AT_linkage_name);
 
 	if (!dwarf_hasattr(die, DW_AT_declaration))
-		return !storage_absence(spot_locate(spot, die));
+		return !storage_absence(position_locate(pos, die));
 	const struct term *address =
-		global_symbol_address(spot, symbol ? symbol : die_string(die, DW_AT_name));
+		global_symbol_address(pos, symbol ? symbol : die_string(die, DW_AT_name));
 
 	return address && address->kind != TERM_MISSING;
 }
@@ -133,30 +133,30 @@ static void add_global(void *context, const struct scanned *scanned)
 	struct listing *listing = context;
 	const char *name = die_string(scanned->die, DW_AT_name);
 
-	if (is_wanted(listing, name) && has_storage(listing->spot, scanned->die))
-		add(listing, "EXT", debug_type_of(listing->spot->debug, scanned->die),
-		    die_qualified_name(listing->spot->arena, scanned->die), "");
+	if (is_wanted(listing, name) && has_storage(listing->pos, scanned->die))
+		add(listing, "EXT", debug_type_of(listing->pos->debug, scanned->die),
+		    die_qualified_name(listing->pos->arena, scanned->die), "");
 }
 
 static void add_prototype(struct listing *listing, const struct point *point)
 {
 	struct tapline_error ignored;
-	struct scope scope = scope_of_point(point, false, &ignored);
-	named_place_list parameters = { 0 };
+	struct lexical_scope scope = scope_of_point(point, false, &ignored);
+	named_lvalue_list parameters = { 0 };
 
-	places_in_scope(&scope, true, &parameters);
+	lvalues_in_scope(&scope, true, &parameters);
 	LIST_EACH (each, &parameters)
-		if (is_wanted(listing, each->name) && !storage_absence(each->place.storage))
-			add(listing, "VAL", each->place.type, each->name, "");
+		if (is_wanted(listing, each->name) && !storage_absence(each->lvalue.storage))
+			add(listing, "VAL", each->lvalue.type, each->name, "");
 }
 
 static void show_site(struct probe_command *command, const struct point *point,
                       const struct filter *filter)
 {
-	struct listing listing = { .spot = &point->spot,
+	struct listing listing = { .pos = &point->pos,
 		                   .filter = filter,
 		                   .with_ranges = command->ranges };
-	struct instance *instance = point->spot.instance;
+	struct instance *instance = point->pos.instance;
 
 	for (struct instance *each = instance; each;
 	     each = point->sees_callers ? each->caller : NULL)
@@ -167,8 +167,8 @@ static void show_site(struct probe_command *command, const struct point *point,
 		scan_unit(&instance->function->unit->die, SCAN_VARIABLES, NULL, add_global,
 		          &listing);
 	if (listing.lines.count == 0)
-		LIST_ADD(point->spot.arena, &listing.lines, "(No matched variables)");
-	probe_print(command, "\t@<%s>\n", point_symbol_text(point->spot.arena, point));
+		LIST_ADD(point->pos.arena, &listing.lines, "(No matched variables)");
+	probe_print(command, "\t@<%s>\n", point_symbol_text(point->pos.arena, point));
 	probe_print_sorted(command, "\t\t", &listing.lines);
 }
 
@@ -176,10 +176,10 @@ static void show_site(struct probe_command *command, const struct point *point,
 static int check_described(const point_list *points, struct tapline_error *error)
 {
 	LIST_EACH (point, points) {
-		struct scope scope = scope_of_point(point, false, error);
-		named_place_list unused = { 0 };
+		struct lexical_scope scope = scope_of_point(point, false, error);
+		named_lvalue_list unused = { 0 };
 
-		if (point->spot.instance || places_in_scope(&scope, false, &unused) == 0)
+		if (point->pos.instance || lvalues_in_scope(&scope, false, &unused) == 0)
 			return 0;
 	}
 	return -1;

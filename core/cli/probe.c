@@ -29,7 +29,7 @@ static const char help[] =
 	"Usage: tapline probe [OPTIONS] [-a] PROBE\n"
 	"       tapline probe [OPTIONS] -d [GROUP:]EVENT | -l [FILTER] | -D PROBE\n"
 	"       tapline probe [OPTIONS] -L LINES | -V POINT | -F [FILTER]\n"
-	"Shows what can be probed, and defines lasting probes for other tools, as perf probe "
+	"Shows what can be probed, and defines persistent probes for other tools, as perf probe "
 	"does.\n"
 	"\n"
 	"Actions:\n"
@@ -125,7 +125,7 @@ const struct tapline_backend *probe_backend(struct probe_command *command,
 		return NULL;
 	if (command->backend->descriptor->backend.render)
 		return &command->backend->descriptor->backend;
-	tapline_error_set(error, ENOTSUP, "the backend cannot make lasting definitions");
+	tapline_error_set(error, ENOTSUP, "the backend cannot make persistent definitions");
 	return NULL;
 }
 

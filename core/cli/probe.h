@@ -4,7 +4,7 @@
 #define CLI_PROBE_H
 
 #include "cli/cli.h"
-#include "plan/lasting.h"
+#include "plan/persistent.h"
 #include "plan/resolver.h"
 #include "spec/filter.h"
 #include "spec/spec.h"
@@ -40,7 +40,7 @@ struct probe_command {
 
 struct object *probe_open_object(struct probe_command *command, struct probe_target target,
                                  struct tapline_error *error);
-/* Opens it on first use. Fails if it has no lasting definitions. */
+/* Opens it on first use. Fails if it has no persistent definitions. */
 const struct tapline_backend *probe_backend(struct probe_command *command,
                                             struct tapline_error *error);
 /* A result, on standard output; and a message, on standard error unless -q was given. */
@@ -57,9 +57,9 @@ void probe_print_sorted(struct probe_command *command, const char *indent, strin
 
 /* probe-names.c. A number other than 0 is appended to the event's name. */
 const char *probe_group_name(struct arena *arena, const struct probe_spec *spec,
-                             const struct lasting_site *site);
+                             const struct persistent_site *site);
 const char *probe_event_name(struct arena *arena, const struct probe_spec *spec,
-                             const struct lasting_site *site, unsigned number);
+                             const struct persistent_site *site, unsigned number);
 
 /* probe-events.c: the definitions that exist, in a listing's order. Arguments are just names. */
 typedef LIST_OF(struct tapline_listed) listed_list;

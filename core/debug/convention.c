@@ -42,60 +42,60 @@ static bool is_plain(const struct type *type, int depth)
 }
 
 /* C++ passes by reference whatever has a constructor or destructor of its own. */
-static bool is_plain_aggregate(const struct spot *spot, const struct type *type)
+static bool is_plain_aggregate(const struct position *pos, const struct type *type)
 {
-	if (object_describe(spot->object)->kind == TAPLINE_OBJECT_PROGRAM &&
-	    !(spot->instance && die_is_in_c(&spot->instance->function->unit->die)))
+	if (object_describe(pos->object)->kind == TAPLINE_OBJECT_PROGRAM &&
+	    !(pos->instance && die_is_in_c(&pos->instance->function->unit->die)))
 		return false;
 	return type->kind == TYPE_STRUCT && is_plain(type, 0);
 }
 
-static bool is_plain_or_scalar(const struct spot *spot, const struct type *type)
+static bool is_plain_or_scalar(const struct position *pos, const struct type *type)
 {
-	return !is_aggregate(type) || is_plain_aggregate(spot, type);
+	return !is_aggregate(type) || is_plain_aggregate(pos, type);
 }
 
-static const struct storage *in_registers(const struct spot *spot, const uint32_t *registers,
+static const struct storage *in_registers(const struct position *pos, const uint32_t *registers,
                                           uint32_t count)
 {
-	const struct tapline_arch *arch = spot_arch(spot);
-	const struct term *value = term_register(spot->arena, registers[0]);
+	const struct tapline_arch *arch = position_arch(pos);
+	const struct term *value = term_register(pos->arena, registers[0]);
 
 	if (count == 1)
-		return storage_of_number(spot->arena, arch->big_endian, value, arch->word_size);
-	struct storage *storage = ARENA_NEW(spot->arena, struct storage);
+		return storage_of_number(pos->arena, arch->big_endian, value, arch->word_size);
+	struct storage *storage = ARENA_NEW(pos->arena, struct storage);
 
 	storage->big_endian = arch->big_endian;
 	for (uint32_t i = 0; i < count; i++) {
-		value = term_register(spot->arena, registers[arch->big_endian ? count - 1 - i : i]);
-		LIST_ADD(spot->arena, &storage->pieces,
+		value = term_register(pos->arena, registers[arch->big_endian ? count - 1 - i : i]);
+		LIST_ADD(pos->arena, &storage->pieces,
 		         { PIECE_NUMBER, 8 * (uint64_t)arch->word_size, .term = value,
 		           .length = arch->word_size });
 	}
 	return storage;
 }
 
-const struct storage *convention_argument(const struct spot *spot,
+const struct storage *convention_argument(const struct position *pos,
                                           const struct signature *signature, size_t index)
 {
-	const struct tapline_arch *arch = spot_arch(spot);
+	const struct tapline_arch *arch = position_arch(pos);
 	size_t count = signature->parameters.count;
 	const struct tapline_parameter **parameters =
-		ARENA_ARRAY(spot->arena, const struct tapline_parameter *, count);
+		ARENA_ARRAY(pos->arena, const struct tapline_parameter *, count);
 	struct tapline_argument_place place = { .size = sizeof(place) };
 	int stack_pointer = tapline_register_with_role(arch, TAPLINE_REGISTER_SP);
-	bool are_plain = is_plain_or_scalar(spot, signature->result);
+	bool are_plain = is_plain_or_scalar(pos, signature->result);
 
 	for (size_t i = 0; i < count; i++) {
-		parameters[i] = classify(spot->arena, signature->parameters.items[i]);
-		are_plain &= i > index || is_plain_or_scalar(spot, signature->parameters.items[i]);
+		parameters[i] = classify(pos->arena, signature->parameters.items[i]);
+		are_plain &= i > index || is_plain_or_scalar(pos, signature->parameters.items[i]);
 	}
 	struct tapline_signature described = {
 		.size = sizeof(described),
-		.in_kernel = object_describe(spot->object)->kind != TAPLINE_OBJECT_PROGRAM,
+		.in_kernel = object_describe(pos->object)->kind != TAPLINE_OBJECT_PROGRAM,
 		.variadic = signature->is_variadic,
 		.plain_aggregates = are_plain,
-		.result = classify(spot->arena, signature->result),
+		.result = classify(pos->arena, signature->result),
 		.parameters = parameters,
 		.parameter_count = (uint32_t)count,
 	};
@@ -105,17 +105,17 @@ const struct storage *convention_argument(const struct spot *spot,
 	    place.register_count > COUNT_OF(place.registers))
 		return NULL;
 	if (place.register_count > 0)
-		return in_registers(spot, place.registers, place.register_count);
-	const struct term *address = term_with(spot->arena, TERM_ADD,
-	                                       term_register(spot->arena, (uint32_t)stack_pointer),
-	                                       (uint64_t)place.stack_offset);
+		return in_registers(pos, place.registers, place.register_count);
+	const struct term *address =
+		term_with(pos->arena, TERM_ADD, term_register(pos->arena, (uint32_t)stack_pointer),
+	                  (uint64_t)place.stack_offset);
 
-	return storage_in_memory(spot->arena, arch->big_endian, address, false);
+	return storage_in_memory(pos->arena, arch->big_endian, address, false);
 }
 
-const struct storage *convention_result(const struct spot *spot, const struct type *type)
+const struct storage *convention_result(const struct position *pos, const struct type *type)
 {
-	const struct tapline_arch *arch = spot_arch(spot);
+	const struct tapline_arch *arch = position_arch(pos);
 	int low = tapline_register_with_role(arch, TAPLINE_REGISTER_RESULT);
 	int high = tapline_register_with_role(arch, TAPLINE_REGISTER_RESULT_HIGH);
 	bool is_pair = type_size(type) > arch->word_size;
@@ -123,12 +123,12 @@ const struct storage *convention_result(const struct spot *spot, const struct ty
 
 	if (type->kind == TYPE_FLOAT)
 		problem = "it is in a floating-point register, which probes cannot read";
-	else if (type->kind == TYPE_VOID || !is_plain_or_scalar(spot, type) ||
+	else if (type->kind == TYPE_VOID || !is_plain_or_scalar(pos, type) ||
 	         (is_aggregate(type) && type_size(type) > arch->largest_aggregate_result))
 		problem = "the debuginfo does not say where a structure is returned";
 	else if (low == TAPLINE_NONE || (is_pair && high == TAPLINE_NONE))
 		problem = "the architecture names no register for it";
 	if (problem)
-		return spot_missing(spot, term_unavailable(spot->arena, problem));
-	return in_registers(spot, (uint32_t[]){ (uint32_t)low, (uint32_t)high }, is_pair ? 2 : 1);
+		return position_missing(pos, term_unavailable(pos->arena, problem));
+	return in_registers(pos, (uint32_t[]){ (uint32_t)low, (uint32_t)high }, is_pair ? 2 : 1);
 }

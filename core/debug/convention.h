@@ -3,7 +3,7 @@
 #ifndef DEBUG_CONVENTION_H
 #define DEBUG_CONVENTION_H
 
-#include "debug/spot.h"
+#include "debug/position.h"
 #include "debug/type.h"
 
 struct signature {
@@ -13,9 +13,9 @@ struct signature {
 };
 
 /* At the function's first instruction. NULL where the convention leaves doubt. */
-const struct storage *convention_argument(const struct spot *spot,
+const struct storage *convention_argument(const struct position *pos,
                                           const struct signature *signature, size_t index);
 /* As the function returns. */
-const struct storage *convention_result(const struct spot *spot, const struct type *type);
+const struct storage *convention_result(const struct position *pos, const struct type *type);
 
 #endif

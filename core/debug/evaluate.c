@@ -2,7 +2,7 @@
 /* Runs a DWARF expression on terms instead of numbers. */
 #include <tapline/cursor.h>
 
-#include "debug/spot.h"
+#include "debug/position.h"
 #include "debug/type-dwarf.h"
 
 enum { MAX_STACK = 32, MAX_STEPS = 4096 };
@@ -22,7 +22,7 @@ struct stack {
 };
 
 struct machine {
-	const struct spot *spot;
+	const struct position *pos;
 	struct arena *arena;
 	Dwarf_Attribute *attribute;
 	const Dwarf_Op *ops;
@@ -116,7 +116,7 @@ static struct slot typed_constant(const struct machine *machine, const Dwarf_Op 
 	if (!attribute_of(machine, op, &value) || dwarf_formblock(&value, &block) != 0)
 		return malformed(machine);
 	struct tapline_cursor bytes = tapline_cursor_over(block.data, (size_t)block.length,
-	                                                  spot_arch(machine->spot)->big_endian);
+	                                                  position_arch(machine->pos)->big_endian);
 
 	return typed(machine, op,
 	             term_constant(machine->arena, tapline_take_unsigned(&bytes, bytes.left)));
@@ -129,7 +129,8 @@ static struct slot indexed_address(const struct machine *machine, const Dwarf_Op
 
 	if (!attribute_of(machine, op, &value) || dwarf_formaddr(&value, &address) != 0)
 		return malformed(machine);
-	return generic(machine, spot_static_address(machine->spot, machine->spot->object, address));
+	return generic(machine,
+	               position_static_address(machine->pos, machine->pos->object, address));
 }
 
 static struct slot entry_value(const struct machine *machine, const Dwarf_Op *op)
@@ -142,11 +143,12 @@ static struct slot entry_value(const struct machine *machine, const Dwarf_Op *op
 	    count == 0 || machine->depth > 8)
 		return malformed(machine);
 	const struct piece *piece =
-		spot_evaluate(machine->spot, &inner, ops, count, machine->depth + 1)->pieces.items;
+		position_evaluate(machine->pos, &inner, ops, count, machine->depth + 1)
+			->pieces.items;
 
 	if (!piece->term)
 		return malformed(machine);
-	const struct term *term = spot_entry_value(machine->spot, piece->term);
+	const struct term *term = position_entry_value(machine->pos, piece->term);
 	struct machine nested = *machine;
 
 	nested.attribute = &inner;
@@ -158,12 +160,12 @@ static struct slot entry_value(const struct machine *machine, const Dwarf_Op *op
 static struct slot register_plus(const struct machine *machine, uint64_t number, uint64_t offset)
 {
 	return generic(machine, term_with(machine->arena, TERM_ADD,
-	                                  spot_dwarf_register(machine->spot, number), offset));
+	                                  position_dwarf_register(machine->pos, number), offset));
 }
 
 static struct slot typed_register(const struct machine *machine, const Dwarf_Op *op)
 {
-	struct slot slot = typed(machine, op, spot_dwarf_register(machine->spot, op->number));
+	struct slot slot = typed(machine, op, position_dwarf_register(machine->pos, op->number));
 
 	if (slot.term->kind == TERM_REGISTER && slot.size > machine->word_size)
 		return refusal(machine, "the debuginfo names only one register of its pair");
@@ -173,7 +175,7 @@ static struct slot typed_register(const struct machine *machine, const Dwarf_Op 
 /* Operations that take nothing from the stack. */
 static struct slot produce(const struct machine *machine, const Dwarf_Op *op)
 {
-	const struct spot *spot = machine->spot;
+	const struct position *pos = machine->pos;
 	struct arena *arena = machine->arena;
 
 	switch (op->atom) {
@@ -185,7 +187,7 @@ static struct slot produce(const struct machine *machine, const Dwarf_Op *op)
 	case DW_OP_GNU_const_type:
 		return typed_constant(machine, op);
 	case DW_OP_addr:
-		return generic(machine, spot_static_address(spot, spot->object, op->number));
+		return generic(machine, position_static_address(pos, pos->object, op->number));
 	case DW_OP_addrx:
 	case DW_OP_GNU_addr_index:
 		return indexed_address(machine, op);
@@ -198,10 +200,10 @@ static struct slot produce(const struct machine *machine, const Dwarf_Op *op)
 		return typed_register(machine, op);
 	case DW_OP_fbreg:
 		return generic(machine,
-		               term_with(arena, TERM_ADD, spot_frame_base(spot, machine->depth + 1),
-		                         op->number));
+		               term_with(arena, TERM_ADD,
+		                         position_frame_base(pos, machine->depth + 1), op->number));
 	case DW_OP_call_frame_cfa:
-		return machine->attribute ? generic(machine, spot_frame_address(spot))
+		return machine->attribute ? generic(machine, position_frame_address(pos))
 		                          : malformed(machine);
 	case DW_OP_entry_value:
 	case DW_OP_GNU_entry_value:
@@ -227,7 +229,7 @@ static struct slot load(const struct machine *machine, struct slot address, uint
 	if (size == 0 || size > 8)
 		return malformed(machine);
 	const struct storage *memory = storage_in_memory(
-		machine->arena, spot_arch(machine->spot)->big_endian, address.term, false);
+		machine->arena, position_arch(machine->pos)->big_endian, address.term, false);
 
 	return generic(machine, storage_read(machine->arena, memory, 0, 8 * (unsigned)size));
 }
@@ -281,16 +283,16 @@ static enum term_kind kind_of_arithmetic(unsigned atom, enum slot_type type)
  */
 static bool may_lack_sign(const struct machine *machine, unsigned atom, struct slot operand)
 {
-	const struct spot *spot = machine->spot;
+	const struct position *pos = machine->pos;
 	enum term_kind kind = operand.term->kind;
 	bool is_signed = atom == DW_OP_shra || atom == DW_OP_abs;
 
-	if (!spot->variable || operand.type != SLOT_GENERIC || machine->word_size != 8 ||
+	if (!pos->variable || operand.type != SLOT_GENERIC || machine->word_size != 8 ||
 	    kind == TERM_CONSTANT || kind == TERM_SHIFT_RIGHT_SIGNED ||
 	    (kind == TERM_SHIFT_LEFT && operand.term->b->number >= 32) ||
 	    (!is_signed && atom != DW_OP_div && atom != DW_OP_mod))
 		return false;
-	const struct type *type = debug_type_of(spot->debug, spot->variable);
+	const struct type *type = debug_type_of(pos->debug, pos->variable);
 
 	return type_size(type) <= 4 && (is_signed || type->is_signed);
 }
@@ -447,8 +449,8 @@ static struct piece implicit_pointer(const struct machine *machine, const Dwarf_
 		return number_piece(malformed(machine));
 	return (struct piece){
 		PIECE_POINTER,
-		.pointee = spot_locate_attribute(machine->spot, &pointee, DW_AT_location,
-		                                 machine->depth + 1),
+		.pointee = position_locate_attribute(machine->pos, &pointee, DW_AT_location,
+		                                     machine->depth + 1),
 		.pointee_offset = (int64_t)op->number2,
 	};
 }
@@ -519,22 +521,24 @@ static bool ends_piece(const Dwarf_Op *op)
 	return op->atom == DW_OP_piece || op->atom == DW_OP_bit_piece;
 }
 
-const struct storage *spot_evaluate(const struct spot *spot, Dwarf_Attribute *attribute,
-                                    const Dwarf_Op *ops, size_t count, int depth)
+const struct storage *position_evaluate(const struct position *pos, Dwarf_Attribute *attribute,
+                                        const Dwarf_Op *ops, size_t count, int depth)
 {
-	struct machine machine = { spot, spot->arena,    attribute,
-		                   ops,  .depth = depth, .word_size = spot_arch(spot)->word_size };
-	struct storage *storage = ARENA_NEW(spot->arena, struct storage);
+	struct machine machine = {
+		pos, pos->arena,     attribute,
+		ops, .depth = depth, .word_size = position_arch(pos)->word_size
+	};
+	struct storage *storage = ARENA_NEW(pos->arena, struct storage);
 	size_t start = 0;
 
-	storage->big_endian = spot_arch(spot)->big_endian;
+	storage->big_endian = position_arch(pos)->big_endian;
 	do {
 		for (machine.end = start; machine.end < count && !ends_piece(&ops[machine.end]);)
 			machine.end++;
 		bool is_empty =
 			machine.end == start || ops[machine.end - 1].atom == DW_OP_GNU_uninit;
 		struct piece piece =
-			is_empty ? number_piece(generic(&machine, term_optimized_out(spot->arena)))
+			is_empty ? number_piece(generic(&machine, term_optimized_out(pos->arena)))
 				 : run(&machine, (struct stack){ .count = 0 }, start);
 
 		piece.bit_size = WHOLE_PIECE;
@@ -544,7 +548,7 @@ const struct storage *spot_evaluate(const struct spot *spot, Dwarf_Attribute *at
 			piece.bit_size = ops[machine.end].number * (is_in_bits ? 1 : 8);
 			piece.bit_offset = is_in_bits ? ops[machine.end].number2 : 0;
 		}
-		LIST_ADD(spot->arena, &storage->pieces, piece);
+		LIST_ADD(pos->arena, &storage->pieces, piece);
 		start = machine.end + 1;
 	} while (start < count);
 	return storage;

@@ -25,7 +25,7 @@ enum term_kind {
 	TERM_SLICE,    /* `width` bytes of block a, from byte `number` */
 	TERM_ENTRY,    /* what a was when the function was entered */
 	TERM_SELECT,   /* a ? b : c */
-	TERM_SPECIAL,  /* in lasting definitions: opcode `width`, operand `number` */
+	TERM_SPECIAL,  /* in persistent definitions: opcode `width`, operand `number` */
 	TERM_CAPTURED, /* once lowered: capture `number`, of the function's entry if `at_entry` */
 
 	/* a op b */

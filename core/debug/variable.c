@@ -8,7 +8,7 @@
 #include "debug/type-dwarf.h"
 
 struct gathering {
-	const struct spot *spot;
+	const struct position *pos;
 	struct instance *instance;
 	variable_list variables;
 };
@@ -24,7 +24,7 @@ static bool is_gathered(const struct gathering *gathering, Dwarf_Die *origin)
 static void gather(struct gathering *gathering, Dwarf_Die *scope, int depth, bool is_in_block,
                    bool is_abstract)
 {
-	const struct spot *spot = gathering->spot;
+	const struct position *pos = gathering->pos;
 
 	if (depth > DIE_MAX_DEPTH)
 		return;
@@ -32,8 +32,8 @@ static void gather(struct gathering *gathering, Dwarf_Die *scope, int depth, boo
 		int tag = dwarf_tag(child);
 
 		if (tag == DW_TAG_lexical_block) {
-			range_list ranges = die_ranges(spot->arena, child);
-			bool is_inside = ranges.count ? ranges_contain(&ranges, spot->scope_address)
+			range_list ranges = die_ranges(pos->arena, child);
+			bool is_inside = ranges.count ? ranges_contain(&ranges, pos->scope_address)
 			                              : !is_abstract;
 
 			gather(gathering, child, depth + 1, is_in_block && is_inside, is_abstract);
@@ -42,7 +42,7 @@ static void gather(struct gathering *gathering, Dwarf_Die *scope, int depth, boo
 		} else if ((tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) &&
 		           die_string(child, DW_AT_name) && !die_flag(child, DW_AT_declaration) &&
 		           !(is_abstract && is_gathered(gathering, child))) {
-			LIST_ADD(spot->arena, &gathering->variables,
+			LIST_ADD(pos->arena, &gathering->variables,
 			         { die_string(child, DW_AT_name), *child, gathering->instance,
 			           (uint32_t)die_number(child, DW_AT_decl_line, 0), depth,
 			           tag == DW_TAG_formal_parameter, is_in_block });
@@ -64,9 +64,9 @@ static int compare_variables(const void *a, const void *b)
 	               (uintptr_t)die_origin(&right.die).addr);
 }
 
-variable_list variables_of(const struct spot *spot, struct instance *instance)
+variable_list variables_of(const struct position *pos, struct instance *instance)
 {
-	struct gathering gathering = { spot, instance, { 0 } };
+	struct gathering gathering = { pos, instance, { 0 } };
 	Dwarf_Die origin = die_origin(&instance->die);
 
 	gather(&gathering, &instance->die, 0, true, false);
@@ -77,61 +77,61 @@ variable_list variables_of(const struct spot *spot, struct instance *instance)
 	return gathering.variables;
 }
 
-bool variable_is_visible(const struct spot *spot, const struct variable *variable)
+bool variable_is_visible(const struct position *pos, const struct variable *variable)
 {
 	if (variable->is_parameter)
 		return true;
-	if (variable->instance != spot->instance)
+	if (variable->instance != pos->instance)
 		return variable->is_in_block;
-	return variable->is_in_block && !spot->begins_call &&
-	       (spot->line == 0 || variable->line <= spot->line);
+	return variable->is_in_block && !pos->begins_call &&
+	       (pos->line == 0 || variable->line <= pos->line);
 }
 
-static bool is_better_meaning(const struct spot *spot, const struct variable *variable,
+static bool is_better_meaning(const struct position *pos, const struct variable *variable,
                               const struct variable *best)
 {
-	bool is_visible = variable_is_visible(spot, variable);
+	bool is_visible = variable_is_visible(pos, variable);
 
-	if (is_visible != variable_is_visible(spot, best))
+	if (is_visible != variable_is_visible(pos, best))
 		return is_visible;
 	if (variable->is_in_block != best->is_in_block)
 		return variable->is_in_block;
 	return variable->depth > best->depth;
 }
 
-static const struct variable *meaning_of(const struct spot *spot, const variable_list *variables,
+static const struct variable *meaning_of(const struct position *pos, const variable_list *variables,
                                          const char *name)
 {
 	const struct variable *best = NULL;
 
 	LIST_EACH (variable, variables)
 		if (strcmp(variable->name, name) == 0 &&
-		    (!best || is_better_meaning(spot, variable, best)))
+		    (!best || is_better_meaning(pos, variable, best)))
 			best = variable;
 	return best;
 }
 
-bool variable_find(const struct spot *spot, struct instance *instance, const char *name,
+bool variable_find(const struct position *pos, struct instance *instance, const char *name,
                    struct variable *found)
 {
-	variable_list variables = variables_of(spot, instance);
-	const struct variable *best = meaning_of(spot, &variables, name);
+	variable_list variables = variables_of(pos, instance);
+	const struct variable *best = meaning_of(pos, &variables, name);
 
 	if (best)
 		*found = *best;
 	return best != NULL;
 }
 
-variable_list variables_in_scope(const struct spot *spot)
+variable_list variables_in_scope(const struct position *pos)
 {
-	variable_list all = variables_of(spot, spot->instance);
+	variable_list all = variables_of(pos, pos->instance);
 	variable_list visible = { 0 };
 
 	LIST_EACH (variable, &all)
-		if (variable_is_visible(spot, variable) &&
+		if (variable_is_visible(pos, variable) &&
 		    (variable->is_parameter || !die_flag(&variable->die, DW_AT_artificial)) &&
-		    meaning_of(spot, &all, variable->name) == variable)
-			LIST_ADD(spot->arena, &visible, *variable);
+		    meaning_of(pos, &all, variable->name) == variable)
+			LIST_ADD(pos->arena, &visible, *variable);
 	return visible;
 }
 
@@ -178,21 +178,21 @@ static uint64_t settled_address(struct function *function)
 	return settled;
 }
 
-static bool only_prologue_has_run(const struct spot *spot)
+static bool only_prologue_has_run(const struct position *pos)
 {
-	struct function *function = spot->instance->function;
+	struct function *function = pos->instance->function;
 
 	LIST_EACH (row, &function->rows)
-		if (row->address >= function->entry && row->address < spot->address &&
+		if (row->address >= function->entry && row->address < pos->address &&
 		    row->end > row->address && row->at.line != 0 && !is_in_opening(function, row))
 			return false;
 	return true;
 }
 
 /* A compiler may pass arguments as it likes in other languages, or to a static function. */
-static bool follows_convention(const struct spot *spot)
+static bool follows_convention(const struct position *pos)
 {
-	struct function *function = spot->instance->function;
+	struct function *function = pos->instance->function;
 	struct symbol symbol;
 
 	if (die_number(&function->die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal ||
@@ -200,16 +200,17 @@ static bool follows_convention(const struct spot *spot)
 		return false;
 	if (!function->is_optimized)
 		return true;
-	if (!object_symbol_at(spot->object, function->entry, &symbol) || strchr(symbol.name, '.'))
+	if (!object_symbol_at(pos->object, function->entry, &symbol) || strchr(symbol.name, '.'))
 		return false;
-	return symbol.global || (unit_is_by_gcc(function->unit) && spot_arch(spot)->word_size == 8);
+	return symbol.global ||
+	       (unit_is_by_gcc(function->unit) && position_arch(pos)->word_size == 8);
 }
 
 /* Where the caller put a parameter, or NULL. */
-static const struct storage *as_passed(const struct spot *spot, struct variable *variable)
+static const struct storage *as_passed(const struct position *pos, struct variable *variable)
 {
-	struct function *function = spot->instance->function;
-	struct signature signature = { .result = debug_type_of(spot->debug, &function->die) };
+	struct function *function = pos->instance->function;
+	struct signature signature = { .result = debug_type_of(pos->debug, &function->die) };
 	Dwarf_Die origin = die_origin(&function->die);
 	size_t index = SIZE_MAX;
 
@@ -221,77 +222,79 @@ static const struct storage *as_passed(const struct spot *spot, struct variable 
 			continue;
 		if (child->addr == die_origin(&variable->die).addr)
 			index = signature.parameters.count;
-		LIST_ADD(spot->arena, &signature.parameters, debug_type_of(spot->debug, child));
+		LIST_ADD(pos->arena, &signature.parameters, debug_type_of(pos->debug, child));
 	}
-	if (index == SIZE_MAX || !follows_convention(spot))
+	if (index == SIZE_MAX || !follows_convention(pos))
 		return NULL;
-	return convention_argument(spot, &signature, index);
+	return convention_argument(pos, &signature, index);
 }
 
 /* Arguments that the caller left on the stack are there from the start. */
-static bool is_in_callers_frame(const struct spot *spot, const struct storage *storage)
+static bool is_in_callers_frame(const struct position *pos, const struct storage *storage)
 {
 	const struct piece *piece = storage->pieces.items;
 	int64_t offset;
 	int64_t frame_offset;
 
-	return unit_is_by_gcc(spot->instance->function->unit) && storage->pieces.count == 1 &&
+	return unit_is_by_gcc(pos->instance->function->unit) && storage->pieces.count == 1 &&
 	       piece->kind == PIECE_MEMORY && piece->term->kind != TERM_MISSING &&
 	       term_equal(term_split_offset(piece->term, &offset),
-	                  term_split_offset(spot_frame_address(spot), &frame_offset)) &&
+	                  term_split_offset(position_frame_address(pos), &frame_offset)) &&
 	       offset >= frame_offset;
 }
 
 /* As when C++ passes an object by a hidden reference. */
-static bool is_behind_argument(const struct spot *spot, const struct storage *storage)
+static bool is_behind_argument(const struct position *pos, const struct storage *storage)
 {
 	const uint32_t frame_roles =
 		TAPLINE_REGISTER_SP | TAPLINE_REGISTER_FRAME | TAPLINE_REGISTER_PRESERVED;
 	const struct term *address = storage->pieces.items->term;
 
 	return address && address->kind == TERM_REGISTER && !address->is_frame &&
-	       !(tapline_register_at(spot_arch(spot), (uint32_t)address->number)->roles &
+	       !(tapline_register_at(position_arch(pos), (uint32_t)address->number)->roles &
 	         frame_roles);
 }
 
-static const struct storage *before_prologue_end(const struct spot *spot, struct variable *variable,
+static const struct storage *before_prologue_end(const struct position *pos,
+                                                 struct variable *variable,
                                                  const struct storage *described)
 {
-	struct function *function = spot->instance->function;
-	bool is_in_register = described->pieces.items->kind != PIECE_MEMORY ||
-	                      is_behind_argument(spot, described);
+	struct function *function = pos->instance->function;
+	bool is_in_register =
+		described->pieces.items->kind != PIECE_MEMORY || is_behind_argument(pos, described);
 	const struct storage *passed = NULL;
 
-	if ((is_in_register && function->is_optimized) || is_in_callers_frame(spot, described))
+	if ((is_in_register && function->is_optimized) || is_in_callers_frame(pos, described))
 		return described;
-	if (variable->is_parameter && !variable->instance->caller && only_prologue_has_run(spot))
-		passed = as_passed(spot, variable);
+	if (variable->is_parameter && !variable->instance->caller && only_prologue_has_run(pos))
+		passed = as_passed(pos, variable);
 	if (!passed)
-		return spot_missing(
-			spot, term_unavailable(spot->arena, "the prologue has not stored it yet"));
-	if (spot->address == function->entry)
+		return position_missing(
+			pos, term_unavailable(pos->arena, "the prologue has not stored it yet"));
+	if (pos->address == function->entry)
 		return passed;
-	uint64_t size = type_size(debug_type_of(spot->debug, &variable->die));
+	uint64_t size = type_size(debug_type_of(pos->debug, &variable->die));
 	const struct term *value =
-		size <= 8 ? storage_read(spot->arena, passed, 0, 8 * (unsigned)size)
-			  : term_unavailable(spot->arena, "the prologue has not stored it yet");
+		size <= 8 ? storage_read(pos->arena, passed, 0, 8 * (unsigned)size)
+			  : term_unavailable(pos->arena, "the prologue has not stored it yet");
 
-	return storage_of_number(spot->arena, passed->big_endian, spot_entry_value(spot, value), 8);
+	return storage_of_number(pos->arena, passed->big_endian, position_entry_value(pos, value),
+	                         8);
 }
 
 /* Some compilers begin a parameter's list only after the function's preamble. */
-static const struct storage *locate_at_entry(const struct spot *spot, struct variable *variable)
+static const struct storage *locate_at_entry(const struct position *pos, struct variable *variable)
 {
-	bool is_arriving = spot->begins_call || spot->line == 0;
-	struct spot entry = *spot;
+	bool is_arriving = pos->begins_call || pos->line == 0;
+	struct position entry = *pos;
 
-	entry.view = is_arriving ? 0 : spot->view;
-	const struct storage *storage = spot_locate(&entry, &variable->die);
+	entry.view = is_arriving ? 0 : pos->view;
+	const struct storage *storage = position_locate(&entry, &variable->die);
 
 	if (!storage_absence(storage) || has_single_location(variable))
 		return storage;
-	entry.address = code_after_preamble(spot->object, spot->address);
-	storage = spot_locate(&entry, &variable->die);
+	entry.address = code_after_preamble(pos->object, pos->address);
+	storage = position_locate(&entry, &variable->die);
 	entry.view = LAST_VIEW;
 	/*
 	 * gcc describes a parameter late if a loop begins at the entry, or if its address is taken.
@@ -300,8 +303,8 @@ static const struct storage *locate_at_entry(const struct spot *spot, struct var
 	bool is_late = is_arriving && storage_absence(storage) &&
 	               (unit_is_by_gcc(variable->instance->function->unit)
 	                        ? dwarf_hasattr(&variable->die, DW_AT_location)
-	                        : !storage_absence(spot_locate(&entry, &variable->die)));
-	const struct storage *passed = is_late ? as_passed(spot, variable) : NULL;
+	                        : !storage_absence(position_locate(&entry, &variable->die)));
+	const struct storage *passed = is_late ? as_passed(pos, variable) : NULL;
 
 	return passed ? passed : storage;
 }
@@ -314,10 +317,11 @@ static bool is_in_registers(const struct storage *storage)
 	return true;
 }
 
-static bool is_in_preserved_registers(const struct spot *spot, const struct storage *storage)
+static bool is_in_preserved_registers(const struct position *pos, const struct storage *storage)
 {
 	LIST_EACH (piece, &storage->pieces)
-		if (!(tapline_register_at(spot_arch(spot), (uint32_t)piece->term->number)->roles &
+		if (!(tapline_register_at(position_arch(pos), (uint32_t)piece->term->number)
+		              ->roles &
 		      TAPLINE_REGISTER_PRESERVED))
 			return false;
 	return true;
@@ -344,62 +348,64 @@ static bool tracks_variables(const struct unit *unit)
  * registers that it chose for it as if they held it throughout. The calling convention shows that
  * up. Other parameters are believed, since DWARF is silent on conventions such as ms_abi.
  */
-static const struct storage *correct_untracked(const struct spot *spot, struct variable *variable,
+static const struct storage *correct_untracked(const struct position *pos,
+                                               struct variable *variable,
                                                const struct storage *described)
 {
 	struct function *function = variable->instance->function;
-	const struct type *type = debug_type_of(spot->debug, &variable->die);
-	bool is_preserved = is_in_preserved_registers(spot, described);
+	const struct type *type = debug_type_of(pos->debug, &variable->die);
+	bool is_preserved = is_in_preserved_registers(pos, described);
 	bool is_doubtful = is_preserved || !tracks_variables(function->unit);
 
 	if (!is_doubtful && described->pieces.count == 1)
 		return described;
-	const struct storage *passed = as_passed(spot, variable);
-	bool is_at_entry = spot->address >= function->entry &&
-	                   spot->address <= code_after_preamble(spot->object, function->entry);
+	const struct storage *passed = as_passed(pos, variable);
+	bool is_at_entry = pos->address >= function->entry &&
+	                   pos->address <= code_after_preamble(pos->object, function->entry);
 
-	if (passed && is_same_storage(spot->arena, passed, described, type_size(type)))
+	if (passed && is_same_storage(pos->arena, passed, described, type_size(type)))
 		return described;
 	/* What is meant for a 32-bit machine's stack may have come by regparm. */
 	if (!is_doubtful && !(type_is_integer(type) && type->size > 8) &&
-	    !(passed && (is_in_registers(passed) || spot_arch(spot)->word_size == 8)))
+	    !(passed && (is_in_registers(passed) || position_arch(pos)->word_size == 8)))
 		return described;
 	if (is_at_entry && passed)
 		return passed;
 	if (!is_at_entry && is_preserved &&
-	    (spot->address < function->entry || spot->address >= settled_address(function)))
+	    (pos->address < function->entry || pos->address >= settled_address(function)))
 		return described;
-	return spot_missing(
-		spot, term_unavailable(spot->arena, "the compiler has not tracked where it moves"));
+	return position_missing(
+		pos, term_unavailable(pos->arena, "the compiler has not tracked where it moves"));
 }
 
-const struct storage *variable_storage(const struct spot *spot, struct variable *variable)
+const struct storage *variable_storage(const struct position *pos, struct variable *variable)
 {
 	struct function *function = variable->instance->function;
-	bool is_at_entry = variable->is_parameter && spot->address == function->entry &&
+	bool is_at_entry = variable->is_parameter && pos->address == function->entry &&
 	                   !variable->instance->caller;
 	const struct storage *storage =
-		is_at_entry ? locate_at_entry(spot, variable) : spot_locate(spot, &variable->die);
+		is_at_entry ? locate_at_entry(pos, variable) : position_locate(pos, &variable->die);
 
 	if (storage->pieces.items->kind == PIECE_MEMORY && !depends_on_frame(storage))
 		return storage; /* it is static */
-	if (!variable->is_parameter && spot->begins_call && variable->instance == spot->instance)
-		return spot_missing(spot, term_unavailable(spot->arena, "it has no value yet"));
+	if (!variable->is_parameter && pos->begins_call && variable->instance == pos->instance)
+		return position_missing(pos, term_unavailable(pos->arena, "it has no value yet"));
 	if (!has_single_location(variable) || !depends_on_frame(storage))
 		return storage;
 	if (!variable->is_in_block)
-		return spot_missing(spot, term_unavailable(spot->arena, "it is not in scope here"));
+		return position_missing(pos,
+		                        term_unavailable(pos->arena, "it is not in scope here"));
 	if (variable->is_parameter && !variable->instance->caller && function->is_optimized &&
 	    unit_is_by_gcc(function->unit) && is_in_registers(storage))
-		return correct_untracked(spot, variable, storage);
+		return correct_untracked(pos, variable, storage);
 	/*
 	 * The prologue stores no locals, and gcc finds them by a frame address that is always
 	 * right.
 	 */
 	if (!variable->is_parameter && function->marks_statements &&
-	    spot->address != function->entry)
+	    pos->address != function->entry)
 		return storage;
-	if (spot->address >= function->entry && spot->address < settled_address(function))
-		return before_prologue_end(spot, variable, storage);
+	if (pos->address >= function->entry && pos->address < settled_address(function))
+		return before_prologue_end(pos, variable, storage);
 	return storage;
 }

@@ -12,7 +12,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "debug/spot.h"
+#include "debug/position.h"
 
 enum { MAX_INSTRUCTIONS = 1 << 20 };
 
@@ -30,10 +30,10 @@ struct walk {
 
 enum frame_state frame_state_at(struct arena *arena, struct object *object, uint64_t address)
 {
-	struct spot spot = { arena, object, .address = address };
-	const struct tapline_arch *arch = spot_arch(&spot);
+	struct position pos = { arena, object, .address = address };
+	const struct tapline_arch *arch = position_arch(&pos);
 	int64_t offset;
-	const struct term *base = term_split_offset(spot_frame_address(&spot), &offset);
+	const struct term *base = term_split_offset(position_frame_address(&pos), &offset);
 
 	if (base->kind == TERM_MISSING)
 		return FRAME_UNDESCRIBED;

@@ -9,8 +9,8 @@ struct point point_in_instance(struct resolver *resolver, struct instance *insta
 	const char *name = die_qualified_name(&resolver->arena, &instance->die);
 
 	return (struct point){
-		.spot = { &resolver->arena, debug->object, debug, instance, address, view,
-		          .scope_address = address },
+		.pos = { &resolver->arena, debug->object, debug, instance, address, view,
+		         .scope_address = address },
 		.function = name ? name : "",
 		.start = instance->function->entry,
 		.at = instance->declared,
@@ -22,7 +22,7 @@ static void add_entry(struct resolver *resolver, struct instance *instance, uint
 {
 	struct point point = point_in_instance(resolver, instance, address, view);
 
-	point.spot.begins_call = true;
+	point.pos.begins_call = true;
 	point.guards = guards;
 	/* Go says where a function is only in the line table. */
 	const struct row *row = point.at.line ? NULL : function_row_at(instance->function, address);
@@ -56,25 +56,25 @@ static struct node *past_padding(struct flow *flow, const struct point *point, u
 	struct node *node = flow_node_at(flow, address);
 
 	while (node && node->instruction.flow == TAPLINE_FLOW_NOP &&
-	       !is_safe_site(point->spot.object, point->start, node->address))
+	       !is_safe_site(point->pos.object, point->start, node->address))
 		node = node_sole_successor(node);
 	return node;
 }
 
 void point_skip_padding(struct resolver *resolver, struct point *point)
 {
-	if (!point->spot.instance || point->is_return || point->guards || point->neighbour.address)
+	if (!point->pos.instance || point->is_return || point->guards || point->neighbour.address)
 		return;
-	struct flow *flow = resolver_flow(resolver, point->spot.instance->function);
-	struct node *node = past_padding(flow, point, point->spot.address);
+	struct flow *flow = resolver_flow(resolver, point->pos.instance->function);
+	struct node *node = past_padding(flow, point, point->pos.address);
 	guard_list guards = { 0 };
 
-	if (!node || node->address == point->spot.address)
+	if (!node || node->address == point->pos.address)
 		return;
 	LIST_EACH (edge, &node->in)
 		if ((*edge)->is_jump)
 			guard_edge(flow, &guards, *edge);
-	point->padding = (uint32_t)(node->address - point->spot.address);
+	point->padding = (uint32_t)(node->address - point->pos.address);
 	point->guards = keep_guards(resolver, guards);
 }
 
@@ -146,7 +146,7 @@ static void add_unmarked_entries(struct resolver *resolver, struct instance *ins
 {
 	struct flow *flow = resolver_flow(resolver, instance->function);
 	size_t count = points->count;
-	mark_list marks = { 0 };
+	pass_row_list marks = { 0 };
 
 	LIST_EACH (node, &flow->nodes) {
 		const struct row *around = function_row_at(instance->function, node->address);
@@ -162,9 +162,9 @@ static void add_unmarked_entries(struct resolver *resolver, struct instance *ins
 		keep_guards(resolver, find_passes(flow, &marks, PASS_ENDS_WITH_OUTER_TURN));
 
 	LIST_EACH (mark, &marks)
-		if (mark->verdict != NEVER_BEGINS)
+		if (mark->begins != NEVER_BEGINS)
 			add_entry(resolver, instance, mark->row->address, LAST_VIEW,
-			          mark->verdict == SOMETIMES_BEGINS ? guards : NULL, points);
+			          mark->begins == SOMETIMES_BEGINS ? guards : NULL, points);
 	if (points->count == count && ranges_contain(&instance->function->ranges, instance->entry))
 		add_entry(resolver, instance, instance->entry, LAST_VIEW, NULL, points);
 }

@@ -55,15 +55,15 @@ static bool is_described_whole(struct resolver *resolver, struct function *funct
 static void add_return(struct arena *arena, struct body *body, const struct node *node)
 {
 	const struct tapline_instruction *instruction = &node->instruction;
-	struct spot spot = { arena, body->object, .address = node->address };
-	const struct tapline_arch *arch = spot_arch(&spot);
+	struct position pos = { arena, body->object, .address = node->address };
+	const struct tapline_arch *arch = position_arch(&pos);
 	uint32_t loaded = 0;
 
 	for (uint32_t i = 0; i < arch->register_count; i++)
 		loaded |= instruction->writes >> i & 1 ? tapline_register_at(arch, i)->roles : 0;
 	const struct term *frame = instruction->knows_effects && !(loaded & TAPLINE_REGISTER_SP)
 	                                   ? stack_pointer_plus(arena, arch, instruction->pops)
-	                                   : spot_frame_address(&spot);
+	                                   : position_frame_address(&pos);
 
 	/* Compilers pop into the result's register only to free the stack, when there is none. */
 	if (frame->kind == TERM_MISSING ||
@@ -272,11 +272,11 @@ void points_find_exits(struct resolver *resolver, point_list *points)
 	point_list found = { 0 };
 
 	LIST_EACH (point, points) {
-		struct instance *instance = point->spot.instance;
+		struct instance *instance = point->pos.instance;
 		struct function *function = instance ? instance->function : NULL;
 		struct point exit = *point;
 
-		exit.route = route_of(resolver, point->spot.object,
+		exit.route = route_of(resolver, point->pos.object,
 		                      function ? function_symbol_start(function) : point->start,
 		                      function);
 		/* It never reports, but gives the event its fields, and its calls are counted. */

@@ -279,7 +279,7 @@ static void export_event(struct exporter *exporter, const struct event *event)
 	}
 	*copy = (struct plan_event){
 		event->type, rules,
-		.object_name = object_describe(event->reports.items[0]->point->spot.object)->name
+		.object_name = object_describe(event->reports.items[0]->point->pos.object)->name
 	};
 	copy->type.group = arena_string(arena, event->type.group);
 	copy->type.name = arena_string(arena, event->type.name);

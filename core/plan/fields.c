@@ -71,16 +71,16 @@ static struct shape *shape_of_argument(const struct builder *builder, const stru
                                        const struct argument_spec *argument,
                                        struct tapline_error *error)
 {
-	struct scope scope = scope_of_point(
+	struct lexical_scope scope = scope_of_point(
 		point, point->is_return && !is_read_at_entry(builder->event, argument->expression),
 		error);
-	struct place place;
+	struct lvalue lvalue;
 
 	scope.user = argument->user;
-	if (place_of_expression(&scope, argument->expression, &place) != 0)
+	if (lvalue_of_expression(&scope, argument->expression, &lvalue) != 0)
 		return NULL;
-	return shape_of_place(&scope, &place, &argument->type,
-	                      builder->planner->request->backend->max_capture_bytes);
+	return shape_of_lvalue(&scope, &lvalue, &argument->type,
+	                       builder->planner->request->backend->max_capture_bytes);
 }
 
 static const char *default_name(const struct builder *builder, const struct expression *expression)
@@ -162,12 +162,14 @@ static int add_argument(const struct builder *builder, const struct argument_spe
 }
 
 static void add_variable(const struct builder *builder, struct action *report,
-                         const struct scope *scope, const char *name, const struct place *place)
+                         const struct lexical_scope *scope, const char *name,
+                         const struct lvalue *lvalue)
 {
 	struct event *event = builder->event;
 	bool is_call = event->type.kind == TAPLINE_EVENT_CALL;
-	struct shape *shape = shape_of_place(scope, place, &(struct display_type){ 0 },
-	                                     builder->planner->request->backend->max_capture_bytes);
+	struct shape *shape =
+		shape_of_lvalue(scope, lvalue, &(struct display_type){ 0 },
+	                        builder->planner->request->backend->max_capture_bytes);
 
 	if (is_call && text_matches_any("retval|duration_ns", name))
 		name = arena_format(builder->planner->arena, "%s_2", name);
@@ -191,20 +193,20 @@ static int add_variables(const struct builder *builder, bool only_parameters)
 
 	LIST_EACH (each, &event->reports) {
 		const struct point *point = (*each)->point;
-		struct scope scope = scope_of_point(
+		struct lexical_scope scope = scope_of_point(
 			point, point->is_return && event->type.kind != TAPLINE_EVENT_CALL,
 			builder->error);
-		named_place_list variables = { 0 };
+		named_lvalue_list variables = { 0 };
 
 		/*
 		 * A step is taken before its line runs, so what the line declares has no value yet.
 		 */
-		scope.spot.line -= event->type.kind == TAPLINE_EVENT_STEP && scope.spot.line > 0;
-		if (places_in_scope(&scope, only_parameters, &variables) != 0)
+		scope.pos.line -= event->type.kind == TAPLINE_EVENT_STEP && scope.pos.line > 0;
+		if (lvalues_in_scope(&scope, only_parameters, &variables) != 0)
 			continue;
 		is_described = true;
 		LIST_EACH (variable, &variables)
-			add_variable(builder, *each, &scope, variable->name, &variable->place);
+			add_variable(builder, *each, &scope, variable->name, &variable->lvalue);
 	}
 	return is_described ? 0 : -1;
 }
@@ -297,8 +299,8 @@ static bool is_had_at(const struct builder *builder, struct instance *instance, 
 		const char *name = root_of(argument->expression)->name;
 
 		if (shape && !shape_absence(shape) && !term_contains(shape->term, TERM_ENTRY) &&
-		    variable_find(&point->spot, instance, name, &variable) &&
-		    variable_is_visible(&point->spot, &variable) &&
+		    variable_find(&point->pos, instance, name, &variable) &&
+		    variable_is_visible(&point->pos, &variable) &&
 		    (variable.is_parameter || variable.line < line))
 			return true;
 	}
@@ -309,8 +311,8 @@ static const char *where_else(const struct builder *builder, const struct argume
 {
 	struct arena *arena = builder->planner->arena;
 	const struct point *point = builder->event->reports.items[0]->point;
-	struct instance *instance = point->spot.instance;
-	string_list places = { 0 };
+	struct instance *instance = point->pos.instance;
+	string_list offsets = { 0 };
 	string_list numbers = { 0 };
 
 	if (!instance || root_of(argument->expression)->kind != EXPRESSION_NAME)
@@ -318,18 +320,18 @@ static const char *where_else(const struct builder *builder, const struct argume
 	line_list lines = lines_of(builder->planner->resolver, instance);
 
 	LIST_EACH (line, &lines) {
-		if (places.count < MOST_LINES_NAMED && line_can_be_probed(line) &&
+		if (offsets.count < MOST_LINES_NAMED && line_can_be_probed(line) &&
 		    line->number != point->at.line &&
 		    is_had_at(builder, instance, line->number, argument))
-			LIST_ADD(arena, &places,
+			LIST_ADD(arena, &offsets,
 			         arena_format(arena, "%u", line->number - instance->declared.line));
-		if (places.count > numbers.count)
+		if (offsets.count > numbers.count)
 			LIST_ADD(arena, &numbers, arena_format(arena, "%u", line->number));
 	}
-	if (places.count == 0)
+	if (offsets.count == 0)
 		return "";
 	return arena_format(arena, "\n  it can be had at %s:%s (line%s %s of %s)", instance->name,
-	                    text_join(arena, &places, ", :"), numbers.count == 1 ? "" : "s",
+	                    text_join(arena, &offsets, ", :"), numbers.count == 1 ? "" : "s",
 	                    text_join(arena, &numbers, ", "), instance->declared.file);
 }
 

@@ -23,7 +23,7 @@ void points_add_included_line(struct resolver *resolver, struct instance *instan
                               struct source_point at, point_list *points)
 {
 	struct function *function = instance->function;
-	mark_list marks = { 0 };
+	pass_row_list marks = { 0 };
 
 	LIST_EACH (row, &function->rows)
 		if (row->is_statement && row->at.line != 0 && row_owner(function, row) == instance)
@@ -34,13 +34,13 @@ void points_add_included_line(struct resolver *resolver, struct instance *instan
 	const guard_list *shared = arena_copy(&resolver->arena, &guards, sizeof(guards));
 
 	LIST_EACH (mark, &marks) {
-		if (mark->verdict == NEVER_BEGINS)
+		if (mark->begins == NEVER_BEGINS)
 			continue;
 		struct point point =
 			point_in_instance(resolver, instance, mark->row->address, mark->row->view);
 
 		point.at = at;
-		point.guards = mark->verdict == SOMETIMES_BEGINS ? shared : NULL;
+		point.guards = mark->begins == SOMETIMES_BEGINS ? shared : NULL;
 		LIST_ADD(&resolver->arena, points, point);
 	}
 }

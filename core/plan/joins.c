@@ -68,21 +68,22 @@ static bool knows_more_than_jump(struct resolver *resolver, struct instance *ins
                                  const struct row *row, const struct edge *fall,
                                  const struct edge *jump)
 {
-	struct spot here = point_in_instance(resolver, instance, row->address, row->view).spot;
-	struct spot falling =
-		point_in_instance(resolver, instance, fall->from->address, LAST_VIEW).spot;
-	struct spot jumping =
-		point_in_instance(resolver, instance, jump->from->address, LAST_VIEW).spot;
+	struct position here = point_in_instance(resolver, instance, row->address, row->view).pos;
+	struct position falling =
+		point_in_instance(resolver, instance, fall->from->address, LAST_VIEW).pos;
+	struct position jumping =
+		point_in_instance(resolver, instance, jump->from->address, LAST_VIEW).pos;
 	variable_list variables = variables_of(&here, instance);
 
 	LIST_EACH (variable, &variables) {
-		const struct storage *storage = spot_locate(&here, &variable->die);
-		const struct term *absence = storage_absence(spot_locate(&jumping, &variable->die));
+		const struct storage *storage = position_locate(&here, &variable->die);
+		const struct term *absence =
+			storage_absence(position_locate(&jumping, &variable->die));
 
 		if (absence && absence->status == TAPLINE_OPTIMIZED_OUT &&
 		    !storage_absence(storage) &&
 		    term_equal(storage->pieces.items->term,
-		               spot_locate(&falling, &variable->die)->pieces.items->term))
+		               position_locate(&falling, &variable->die)->pieces.items->term))
 			return true;
 	}
 	return false;

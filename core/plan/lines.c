@@ -141,13 +141,14 @@ bool line_can_be_probed(const struct line *line)
 	return line->has_statement && line->has_code;
 }
 
-static mark_list marks_of_line(struct resolver *resolver, struct instance *instance, uint32_t line)
+static pass_row_list marks_of_line(struct resolver *resolver, struct instance *instance,
+                                   uint32_t line)
 {
 	struct function *function = instance->function;
 	enum lost_paths lost = line_lost_paths(resolver, instance, line);
 	uint32_t closing_line = closing_line_of(instance);
 	bool takes_exits = lost == EXITS_ARE_THE_LINE || lost == EXITS_MAY_BE_THE_LINE;
-	mark_list marks = { 0 };
+	pass_row_list marks = { 0 };
 	bool is_near_own = false;
 	bool is_marked = false;
 
@@ -160,8 +161,8 @@ static mark_list marks_of_line(struct resolver *resolver, struct instance *insta
 		if (!is_marked && row->at.line == line &&
 		    is_decisive(resolver_flow(resolver, function), instance, row))
 			marked = line;
-		struct mark mark = { row, .is_own = marked == line ||
-			                            (takes_exits && marked == closing_line) };
+		struct pass_row mark = { row, .is_own = marked == line ||
+			                                (takes_exits && marked == closing_line) };
 
 		if (marked == 0)
 			continue;
@@ -169,7 +170,7 @@ static mark_list marks_of_line(struct resolver *resolver, struct instance *insta
 	}
 	/* What comes before a statement that precedes a label does too. */
 	for (size_t i = marks.count; function->marks_statements && i-- > 0;) {
-		struct mark *mark = &marks.items[i];
+		struct pass_row *mark = &marks.items[i];
 		bool has_next = i + 1 < marks.count && mark[1].row->address == mark->row->address;
 
 		is_near_own = mark->is_own || (has_next && is_near_own);
@@ -192,7 +193,8 @@ static bool opens_instance(struct instance *instance, struct row *row)
 	return false;
 }
 
-guard_list find_line_passes(struct resolver *resolver, struct function *function, mark_list *marks)
+guard_list find_line_passes(struct resolver *resolver, struct function *function,
+                            pass_row_list *marks)
 {
 	return find_passes(resolver_flow(resolver, function), marks,
 	                   function->marks_statements ? PASS_ENDS_AT_OTHER : PASS_ENDS_WITH_TURN);
@@ -203,7 +205,7 @@ void points_add_line(struct resolver *resolver, struct instance *instance, uint3
 {
 	struct function *function = instance->function;
 	struct flow *flow = resolver_flow(resolver, function);
-	mark_list marks = marks_of_line(resolver, instance, line);
+	pass_row_list marks = marks_of_line(resolver, instance, line);
 	guard_list guards = find_line_passes(resolver, function, &marks);
 	const guard_list *shared = arena_copy(&resolver->arena, &guards, sizeof(guards));
 	bool is_opening = line == instance->declared.line;
@@ -218,16 +220,16 @@ void points_add_line(struct resolver *resolver, struct instance *instance, uint3
 	LIST_EACH (mark, &marks) {
 		struct row *row = mark->row;
 
-		if (mark->verdict == NEVER_BEGINS)
+		if (mark->begins == NEVER_BEGINS)
 			continue;
 		struct point point = point_in_instance(resolver, instance, row->address,
 		                                       row->is_statement ? row->view : LAST_VIEW);
 		struct node *code =
 			line_code_ahead(instance, flow_node_at(flow, row->address), line);
 
-		point.at.line = point.spot.line = line;
-		point.spot.scope_address = code ? code->address : row->address;
-		point.guards = mark->verdict == SOMETIMES_BEGINS ? shared : NULL;
+		point.at.line = point.pos.line = line;
+		point.pos.scope_address = code ? code->address : row->address;
+		point.guards = mark->begins == SOMETIMES_BEGINS ? shared : NULL;
 		LIST_ADD(&resolver->arena, points, point);
 	}
 }

@@ -23,7 +23,8 @@ void points_add_line(struct resolver *resolver, struct instance *instance, uint3
                      point_list *points);
 
 /* By the rule that suits the function's compiler. */
-guard_list find_line_passes(struct resolver *resolver, struct function *function, mark_list *marks);
+guard_list find_line_passes(struct resolver *resolver, struct function *function,
+                            pass_row_list *marks);
 
 /* included.c: lines from a file other than the instance's own. The list is not merged. */
 line_list included_lines_of(struct resolver *resolver, struct instance *instance, const char *file);

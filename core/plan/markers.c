@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "debug/global.h"
-#include "plan/place.h"
+#include "plan/lvalue.h"
 
 /* Arguments are parted by spaces, but there are spaces in brackets too. */
 static size_t length_of_argument(const char *text)
@@ -43,19 +43,19 @@ size_t marker_argument_count(const struct marker *marker)
 	return count;
 }
 
-static const struct term *unreadable(const struct scope *scope)
+static const struct term *unreadable(const struct lexical_scope *scope)
 {
-	return term_unavailable(scope->spot.arena, "the marker keeps it where probes cannot read");
+	return term_unavailable(scope->pos.arena, "the marker keeps it where probes cannot read");
 }
 
 /* A register, or a sum of numbers and symbols. */
-static const struct term *atom(const struct scope *scope, char *text)
+static const struct term *atom(const struct lexical_scope *scope, char *text)
 {
-	struct arena *arena = scope->spot.arena;
+	struct arena *arena = scope->pos.arena;
 	const struct term *sum = term_constant(arena, 0);
 
 	text += strspn(text, " %$#");
-	int index = register_named(spot_arch(&scope->spot), text);
+	int index = register_named(position_arch(&scope->pos), text);
 
 	if (index != TAPLINE_NONE)
 		return term_register(arena, (uint32_t)index);
@@ -64,7 +64,7 @@ static const struct term *atom(const struct scope *scope, char *text)
 		const char *part = arena_substring(arena, text, length);
 		const struct term *term = *part == '-' || isdigit((unsigned char)*part)
 		                                  ? term_constant(arena, strtoull(part, NULL, 0))
-		                                  : global_symbol_address(&scope->spot, part);
+		                                  : global_symbol_address(&scope->pos, part);
 
 		sum = term_binary(arena, TERM_ADD, sum, term ? term : unreadable(scope));
 		text += length;
@@ -72,16 +72,16 @@ static const struct term *atom(const struct scope *scope, char *text)
 	return sum;
 }
 
-static bool is_program_counter(const struct scope *scope, const struct term *term)
+static bool is_program_counter(const struct lexical_scope *scope, const struct term *term)
 {
 	return term->kind == TERM_REGISTER &&
-	       (tapline_register_at(spot_arch(&scope->spot), (uint32_t)term->number)->roles &
+	       (tapline_register_at(position_arch(&scope->pos), (uint32_t)term->number)->roles &
 	        TAPLINE_REGISTER_PC);
 }
 
-static const struct term *address_of(const struct scope *scope, char *text)
+static const struct term *address_of(const struct lexical_scope *scope, char *text)
 {
-	struct arena *arena = scope->spot.arena;
+	struct arena *arena = scope->pos.arena;
 	const struct term *parts[4]; /* displacement, base, index, scale */
 
 	if (strpbrk(text, ":@!"))
@@ -99,9 +99,10 @@ static const struct term *address_of(const struct scope *scope, char *text)
 	                   parts[0]);
 }
 
-int place_of_marker_argument(const struct scope *scope, uint64_t number, struct place *place)
+int lvalue_of_marker_argument(const struct lexical_scope *scope, uint64_t number,
+                              struct lvalue *lvalue)
 {
-	struct arena *arena = scope->spot.arena;
+	struct arena *arena = scope->pos.arena;
 	const struct marker *marker = scope->point->marker;
 	const char *start = argument_at(marker, number);
 
@@ -111,22 +112,22 @@ int place_of_marker_argument(const struct scope *scope, uint64_t number, struct 
 		                    marker_argument_count(marker), number);
 	char *text = arena_substring(arena, start, length_of_argument(start));
 	char *at = strchr(text, '@');
-	long size = at ? strtol(text, NULL, 10) : spot_arch(&scope->spot)->word_size;
+	long size = at ? strtol(text, NULL, 10) : position_arch(&scope->pos)->word_size;
 	const struct type *type = type_integer(arena, (uint64_t)labs(size), size < 0);
 	char *operand = at ? at + 1 : text;
 
 	if (at && at > text && at[-1] == 'f')
 		type = type_builtin(arena, labs(size) == 4 ? "float" : "double", 0);
 	if (strpbrk(operand, "([")) {
-		*place = place_in_memory(scope, type, address_of(scope, operand), false);
+		*lvalue = lvalue_in_memory(scope, type, address_of(scope, operand), false);
 		return 0;
 	}
 	bool is_immediate = *operand == '$' || *operand == '#';
 	const struct term *value = atom(scope, operand);
 
 	if (!is_immediate && term_contains(value, TERM_ADDRESS))
-		*place = place_in_memory(scope, type, value, false);
+		*lvalue = lvalue_in_memory(scope, type, value, false);
 	else
-		*place = place_of_number(scope, type, value);
+		*lvalue = lvalue_of_number(scope, type, value);
 	return 0;
 }

@@ -16,44 +16,44 @@ static const struct term *lower_word(struct planner *planner, const struct actio
 	                             false));
 }
 
-static struct spot spot_moved(const struct point *point, uint64_t address)
+static struct position position_moved(const struct point *point, uint64_t address)
 {
-	struct spot spot = point->spot;
+	struct position pos = point->pos;
 
-	spot.address = address;
-	return spot;
+	pos.address = address;
+	return pos;
 }
 
-const struct term *lower_frame(struct planner *planner, struct action *action, struct spot spot)
+const struct term *lower_frame(struct planner *planner, struct action *action, struct position pos)
 {
-	const struct term *frame = lower_word(planner, action, spot_frame_address(&spot));
+	const struct term *frame = lower_word(planner, action, position_frame_address(&pos));
 
 	if (frame->kind != TERM_MISSING || !action->neighbour.changed_registers)
 		return frame;
 	/* The frame is the same at a neighbour, but the rule for it may be another. */
-	spot.address = action->neighbour.address;
-	spot.begins_call = false;
+	pos.address = action->neighbour.address;
+	pos.begins_call = false;
 	return lower_word(planner, &(struct action){ .site = action->site },
-	                  spot_frame_address(&spot));
+	                  position_frame_address(&pos));
 }
 
 static void add_guard(struct planner *planner, const struct point *point, const struct guard *guard,
                       const struct memo *memo, bool has_frames)
 {
-	neighbour_list places = point_neighbours(planner->resolver, point, guard->address);
+	neighbour_list neighbours = point_neighbours(planner->resolver, point, guard->address);
 
-	if (places.count == 0)
-		LIST_ADD(planner->arena, &places, { .address = guard->address });
-	LIST_EACH (place, &places) {
+	if (neighbours.count == 0)
+		LIST_ADD(planner->arena, &neighbours, { .address = guard->address });
+	LIST_EACH (neighbour, &neighbours) {
 		struct action *action =
-			add_action(planner, site_at(planner, point, place->address, false),
-		                   guard->suppresses ? ACTION_SUPPRESS : ACTION_ALLOW, place);
+			add_action(planner, site_at(planner, point, neighbour->address, false),
+		                   guard->suppresses ? ACTION_SUPPRESS : ACTION_ALLOW, neighbour);
 
-		action->own =
-			(struct recall){ memo,
-			                 has_frames ? lower_frame(planner, action,
-			                                          spot_moved(point, guard->address))
-			                            : term_constant(planner->arena, 0) };
+		action->own = (struct recall){
+			memo, has_frames ? lower_frame(planner, action,
+			                               position_moved(point, guard->address))
+					 : term_constant(planner->arena, 0)
+		};
 	}
 }
 
@@ -64,9 +64,9 @@ void add_guards(struct planner *planner, const struct point *point, const guard_
 	bool has_frames = true;
 
 	LIST_EACH (guard, guards) {
-		struct spot spot = spot_moved(point, guard->address);
+		struct position pos = position_moved(point, guard->address);
 
-		has_frames &= spot_frame_address(&spot)->kind != TERM_MISSING;
+		has_frames &= position_frame_address(&pos)->kind != TERM_MISSING;
 	}
 	if (!memo) {
 		memo = ARENA_NEW(planner->arena, struct memo);
@@ -76,14 +76,14 @@ void add_guards(struct planner *planner, const struct point *point, const guard_
 	}
 	guarded->guard = (struct recall){
 		memo, has_frames ? lower_frame(planner, &(struct action){ .site = guarded->site },
-		                               spot_moved(point, guarded->site->place.address))
+		                               position_moved(point, guarded->site->place.address))
 				 : term_constant(planner->arena, 0)
 	};
 }
 
-bool has_partial_registers(const struct point *point)
+static bool has_partial_registers(const struct point *point)
 {
-	const struct tapline_object *object = object_describe(point->spot.object);
+	const struct tapline_object *object = object_describe(point->pos.object);
 
 	return point->is_return && object->kind != TAPLINE_OBJECT_PROGRAM &&
 	       (object->arch->flags & TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS);
@@ -120,12 +120,12 @@ static const struct term *return_address(struct planner *planner, const struct t
 
 static struct action *add_step(struct planner *planner, const struct memo *memo,
                                enum action_kind kind, struct body *body,
-                               const struct neighbour *place, int64_t frame_offset)
+                               const struct neighbour *neighbour, int64_t frame_offset)
 {
 	const struct tapline_arch *arch = object_describe(body->object)->arch;
 	struct action *action = add_action(
-		planner, site_in(planner, body->object, body->start, place->address, false), kind,
-		place);
+		planner, site_in(planner, body->object, body->start, neighbour->address, false),
+		kind, neighbour);
 
 	action->body = body;
 	action->own = (struct recall){
@@ -138,19 +138,19 @@ static struct action *add_step(struct planner *planner, const struct memo *memo,
 static void follow_body(struct planner *planner, const struct memo *memo, struct body *body)
 {
 	const struct tapline_arch *arch = object_describe(body->object)->arch;
-	struct neighbour place;
+	struct neighbour neighbour;
 
 	LIST_EACH (call, &body->tail_calls) {
-		place = neighbour_on_way(planner->arena, body->object, body->start, call->node,
-		                         call->is_jump);
-		add_step(planner, memo, ACTION_LEAVE, body, &place, arch->entry_frame_offset)
+		neighbour = neighbour_on_way(planner->arena, body->object, body->start, call->node,
+		                             call->is_jump);
+		add_step(planner, memo, ACTION_LEAVE, body, &neighbour, arch->entry_frame_offset)
 			->tail_call = call;
 	}
 	if (body == memo->route->bodies.items[0])
 		return;
-	neighbour_ahead(body->object, body->flow, body->start, body->start, &place);
+	neighbour_ahead(body->object, body->flow, body->start, body->start, &neighbour);
 	struct action *arrival =
-		add_step(planner, memo, ACTION_ARRIVE, body, &place, arch->entry_frame_offset);
+		add_step(planner, memo, ACTION_ARRIVE, body, &neighbour, arch->entry_frame_offset);
 
 	arrival->return_address = lower_word(
 		planner, arrival,
@@ -178,15 +178,15 @@ static void watch_caller(struct planner *planner, const struct memo *memo,
 }
 
 static void follow_route(struct planner *planner, struct memo *memo, const struct route *route,
-                         const struct spot *entry)
+                         const struct position *entry)
 {
 	struct action *remember = memo->action;
 
 	memo->route = route;
 	remember->body = route->bodies.items[0];
-	remember->return_address =
-		lower_word(planner, remember,
-	                   return_address(planner, spot_arch(entry), spot_frame_address(entry)));
+	remember->return_address = lower_word(
+		planner, remember,
+		return_address(planner, position_arch(entry), position_frame_address(entry)));
 	/* A loop back to the start is followed as the other jumps are. */
 	if (entry->address == remember->body->start)
 		remember->guard.memo = NULL;
@@ -198,22 +198,23 @@ static void follow_route(struct planner *planner, struct memo *memo, const struc
 
 /* NULL if the entry cannot be probed. */
 static struct memo *remember_entry(struct planner *planner, const struct point *point,
-                                   const struct spot *entry)
+                                   const struct position *entry)
 {
 	uint64_t address = point_arming_address(point, entry->address, false);
-	struct neighbour place = { .address = address };
+	struct neighbour neighbour = { .address = address };
 	bool by_registers = has_partial_registers(point);
 
 	if (!is_safe_site(entry->object, point->start, address) &&
 	    !neighbour_ahead(entry->object, point_flow(planner->resolver, point, address),
-	                     point->start, address, &place))
+	                     point->start, address, &neighbour))
 		return NULL;
-	struct site *site = site_at(planner, point, place.address, false);
+	struct site *site = site_at(planner, point, neighbour.address, false);
 	struct memo *memo = by_registers ? &site->by_registers : &site->by_frame;
 
 	if (site->refusal || memo->action)
 		return site->refusal ? NULL : memo;
-	struct action *action = memo->action = add_action(planner, site, ACTION_REMEMBER, &place);
+	struct action *action = memo->action =
+		add_action(planner, site, ACTION_REMEMBER, &neighbour);
 	const guard_list *guards =
 		entry->instance ? guards_of_entry(planner->resolver, entry->instance->function,
 	                                          entry->address)
@@ -221,9 +222,9 @@ static struct memo *remember_entry(struct planner *planner, const struct point *
 
 	action->is_at_start = address == point_arming_address(point, point->start, false);
 	action->own.memo = memo;
-	action->own.frame =
-		by_registers ? lower_for(planner, action, fingerprint(planner, spot_arch(entry)))
-			     : lower_frame(planner, action, *entry);
+	action->own.frame = by_registers ? lower_for(planner, action,
+	                                             fingerprint(planner, position_arch(entry)))
+	                                 : lower_frame(planner, action, *entry);
 	if (guards)
 		add_guards(planner, point, guards, action, memo);
 	return memo;
@@ -232,12 +233,12 @@ static struct memo *remember_entry(struct planner *planner, const struct point *
 static const struct term *frame_of_report(struct planner *planner, struct action *report)
 {
 	const struct point *point = report->point;
-	const struct tapline_arch *arch = spot_arch(&point->spot);
+	const struct tapline_arch *arch = position_arch(&point->pos);
 
 	if (has_partial_registers(point))
 		return lower_for(planner, report, fingerprint(planner, arch));
 	if (!point->is_return)
-		return lower_frame(planner, report, point->spot);
+		return lower_frame(planner, report, point->pos);
 	return lower_word(planner, report,
 	                  point->exit ? point->exit->frame
 	                              : stack_pointer_plus(planner->arena, arch, 0));
@@ -246,7 +247,7 @@ static const struct term *frame_of_report(struct planner *planner, struct action
 const struct term *pair_with_entry(struct planner *planner, struct action *report)
 {
 	const struct point *point = report->point;
-	struct spot entry = point->is_return ? point->spot : spot_moved(point, point->start);
+	struct position entry = point->is_return ? point->pos : position_moved(point, point->start);
 
 	if (report->entry.memo)
 		return NULL;
@@ -264,7 +265,7 @@ const struct term *pair_with_entry(struct planner *planner, struct action *repor
 	if (point->exit && !point->exit->body)
 		report->return_address = lower_word(
 			planner, report,
-			term_of_role(planner->arena, spot_arch(&entry), TAPLINE_REGISTER_PC));
+			term_of_role(planner->arena, position_arch(&entry), TAPLINE_REGISTER_PC));
 	report->entry = (struct recall){ memo, frame };
 	return NULL;
 }

@@ -10,18 +10,18 @@ enum state {
 struct analysis {
 	struct arena arena;
 	struct flow *flow;
-	mark_list *marks;
+	pass_row_list *marks;
 	enum pass_rule rule;
 	bool ignores_loops;
-	struct mark **first_mark; /* for each node */
-	uint8_t *before;          /* for each node: states */
-	edge_list turning;        /* back edges that end a pass */
+	struct pass_row **first_mark; /* for each node */
+	uint8_t *before;              /* for each node: states */
+	edge_list turning;            /* back edges that end a pass */
 	LIST_OF(struct node *) pending;
 };
 
-static struct mark *next_mark(const struct analysis *analysis, struct mark *mark)
+static struct pass_row *next_mark(const struct analysis *analysis, struct pass_row *mark)
 {
-	struct mark *next = mark + 1;
+	struct pass_row *next = mark + 1;
 
 	return next < analysis->marks->items + analysis->marks->count &&
 	                       next->row->address == mark->row->address
@@ -29,7 +29,8 @@ static struct mark *next_mark(const struct analysis *analysis, struct mark *mark
 	               : NULL;
 }
 
-static unsigned past_mark(const struct analysis *analysis, const struct mark *mark, unsigned state)
+static unsigned past_mark(const struct analysis *analysis, const struct pass_row *mark,
+                          unsigned state)
 {
 	if (state && mark->is_own)
 		return INSIDE;
@@ -41,10 +42,10 @@ static unsigned state_along(const struct analysis *analysis, struct edge *edge)
 {
 	unsigned state = analysis->before[edge->from->index];
 
-	for (struct mark *mark = analysis->first_mark[edge->from->index]; mark;
+	for (struct pass_row *mark = analysis->first_mark[edge->from->index]; mark;
 	     mark = next_mark(analysis, mark))
 		state = past_mark(analysis, mark, state);
-	for (struct mark *mark = analysis->first_mark[edge->to->index];
+	for (struct pass_row *mark = analysis->first_mark[edge->to->index];
 	     mark && state && !edge->is_jump; mark = next_mark(analysis, mark))
 		if (mark->precedes_label && !mark->is_own)
 			return OUTSIDE;
@@ -103,12 +104,12 @@ static void judge(struct analysis *analysis)
 	LIST_EACH (node, &flow->nodes) {
 		unsigned state = analysis->before[node->index];
 
-		for (struct mark *mark = analysis->first_mark[node->index]; mark;
+		for (struct pass_row *mark = analysis->first_mark[node->index]; mark;
 		     mark = next_mark(analysis, mark)) {
 			if (!mark->is_own || (state && !(state & OUTSIDE)))
-				mark->verdict = NEVER_BEGINS;
+				mark->begins = NEVER_BEGINS;
 			else
-				mark->verdict = state & INSIDE ? SOMETIMES_BEGINS : ALWAYS_BEGINS;
+				mark->begins = state & INSIDE ? SOMETIMES_BEGINS : ALWAYS_BEGINS;
 			state = past_mark(analysis, mark, state);
 		}
 	}
@@ -117,7 +118,7 @@ static void judge(struct analysis *analysis)
 static void index_marks(struct analysis *analysis)
 {
 	analysis->first_mark =
-		ARENA_ARRAY(&analysis->arena, struct mark *, analysis->flow->nodes.count);
+		ARENA_ARRAY(&analysis->arena, struct pass_row *, analysis->flow->nodes.count);
 	LIST_EACH (mark, analysis->marks) {
 		struct node *node = flow_node_at(analysis->flow, mark->row->address);
 
@@ -128,7 +129,7 @@ static void index_marks(struct analysis *analysis)
 
 static bool turns_pass(const struct analysis *analysis, struct edge *edge)
 {
-	const struct mark *branch = analysis->first_mark[edge->from->index];
+	const struct pass_row *branch = analysis->first_mark[edge->from->index];
 	/* A loop is someone else's if the branch that closes it is. */
 	bool takes_any = analysis->rule == PASS_ENDS_WITH_TURN ||
 	                 (edge->is_jump && branch && !branch->is_own && branch->row->at.line != 0);
@@ -141,7 +142,7 @@ static bool turns_pass(const struct analysis *analysis, struct edge *edge)
 		if (!node || !edge_loop_has(analysis->flow, edge, node))
 			continue;
 		has_other |= !mark->is_own;
-		has_own |= mark->is_own && (takes_any || mark->verdict == ALWAYS_BEGINS);
+		has_own |= mark->is_own && (takes_any || mark->begins == ALWAYS_BEGINS);
 	}
 	return has_own && has_other;
 }
@@ -159,15 +160,15 @@ static void choose_turning_edges(struct analysis *analysis)
 }
 
 /* Whether control runs straight on to a doubtful mark, as from a loop's start to its test. */
-static bool leads_to_doubt(const struct analysis *analysis, struct mark *mark)
+static bool leads_to_doubt(const struct analysis *analysis, struct pass_row *mark)
 {
 	struct node *node = flow_node_at(analysis->flow, mark->row->address);
 
 	for (size_t steps = 0; node && steps < analysis->flow->nodes.count; steps++) {
 		for (mark = steps ? analysis->first_mark[node->index] : next_mark(analysis, mark);
 		     mark; mark = next_mark(analysis, mark))
-			if (!mark->is_own || mark->verdict != NEVER_BEGINS)
-				return mark->verdict == SOMETIMES_BEGINS;
+			if (!mark->is_own || mark->begins != NEVER_BEGINS)
+				return mark->begins == SOMETIMES_BEGINS;
 		node = node_sole_successor(node);
 	}
 	return false;
@@ -176,13 +177,13 @@ static bool leads_to_doubt(const struct analysis *analysis, struct mark *mark)
 /* Letting the doubtful mark stand for those that lead to it saves guards. */
 static bool defer_to_doubtful_marks(struct analysis *analysis)
 {
-	mark_list kept = { 0 };
+	pass_row_list kept = { 0 };
 	bool is_deferring = false;
 
 	LIST_EACH (mark, analysis->marks) {
-		if (mark->verdict == ALWAYS_BEGINS)
+		if (mark->begins == ALWAYS_BEGINS)
 			is_deferring = leads_to_doubt(analysis, mark);
-		else if (!mark->is_own || mark->verdict == SOMETIMES_BEGINS)
+		else if (!mark->is_own || mark->begins == SOMETIMES_BEGINS)
 			is_deferring = false;
 		if (!is_deferring)
 			LIST_ADD(analysis->flow->arena, &kept, *mark);
@@ -240,7 +241,7 @@ static void guard_doubts(struct analysis *analysis, guard_list *guards)
 	edge_list watched = { 0 };
 
 	LIST_EACH (mark, analysis->marks)
-		if (mark->verdict == SOMETIMES_BEGINS)
+		if (mark->begins == SOMETIMES_BEGINS)
 			LIST_ADD(&analysis->arena, &analysis->pending,
 			         flow_node_at(flow, mark->row->address));
 	while (analysis->pending.count > 0) {
@@ -270,16 +271,16 @@ static void guard_doubts(struct analysis *analysis, guard_list *guards)
 static void guard_labels(struct analysis *analysis, guard_list *guards)
 {
 	LIST_EACH (mark, analysis->marks) {
-		if (!mark->precedes_label || mark->verdict == NEVER_BEGINS)
+		if (!mark->precedes_label || mark->begins == NEVER_BEGINS)
 			continue;
-		mark->verdict = SOMETIMES_BEGINS;
+		mark->begins = SOMETIMES_BEGINS;
 		LIST_EACH (edge, &flow_node_at(analysis->flow, mark->row->address)->in)
 			if ((*edge)->is_jump)
 				guard_edge(analysis->flow, guards, *edge);
 	}
 }
 
-guard_list find_passes(struct flow *flow, mark_list *marks, enum pass_rule rule)
+guard_list find_passes(struct flow *flow, pass_row_list *marks, enum pass_rule rule)
 {
 	struct analysis analysis = { .flow = flow, .marks = marks, .rule = rule };
 	guard_list guards = { 0 };

@@ -8,20 +8,20 @@
 
 #include "plan/flow.h"
 
-enum verdict {
+enum pass_start {
 	NEVER_BEGINS,
 	ALWAYS_BEGINS,
 	SOMETIMES_BEGINS, /* it depends on the way there, which guards watch */
 };
 
-struct mark {
+struct pass_row {
 	struct row *row;
 	bool is_own;         /* else it belongs to something else, and ends a pass or may */
 	bool precedes_label; /* only control that falls into its address passes it */
-	enum verdict verdict;
+	enum pass_start begins;
 };
 
-typedef LIST_OF(struct mark) mark_list;
+typedef LIST_OF(struct pass_row) pass_row_list;
 
 /* A hidden site. Once one that `suppresses` is hit, the next guarded hit is not reported. */
 struct guard {
@@ -40,8 +40,8 @@ enum pass_rule {
 	PASS_ENDS_WITH_OUTER_TURN,
 };
 
-/* Marks are in the order of their rows. Sets their verdicts. */
-guard_list find_passes(struct flow *flow, mark_list *marks, enum pass_rule rule);
+/* Marks are in the order of their rows. Sets whether each begins a pass. */
+guard_list find_passes(struct flow *flow, pass_row_list *marks, enum pass_rule rule);
 /* Suppresses the hit at the edge's end when control comes along it. */
 void guard_edge(struct flow *flow, guard_list *guards, const struct edge *edge);
 

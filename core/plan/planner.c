@@ -99,8 +99,7 @@ static struct tapline_location location_of(struct planner *planner, const struct
 			arena_format(planner->arena, "%s %s:%u", location.text, at->file, at->line);
 	if (at->file && report->event->type.kind == TAPLINE_EVENT_STEP)
 		location.source = source_line(
-			unit_source(point->spot.instance->function->unit, at->file, NULL),
-			at->line);
+			unit_source(point->pos.instance->function->unit, at->file, NULL), at->line);
 	return location;
 }
 

@@ -3,7 +3,7 @@
 #ifndef PLAN_PLANNER_H
 #define PLAN_PLANNER_H
 
-#include "plan/place.h"
+#include "plan/lvalue.h"
 #include "plan/request.h"
 
 struct memo {
@@ -97,13 +97,12 @@ void lower_shape(struct planner *planner, struct action *report, struct shape *s
                  bool at_entry);
 
 /* pairing.c */
-const struct term *lower_frame(struct planner *planner, struct action *action, struct spot spot);
+const struct term *lower_frame(struct planner *planner, struct action *action, struct position pos);
 /* Hidden sites set and clear a flag for the call; the guarded action looks at it. */
 void add_guards(struct planner *planner, const struct point *point, const guard_list *guards,
                 struct action *guarded, const void *user);
 /* Pairs a report with a hidden site at the entry of its call. Returns why it cannot, or NULL. */
 const struct term *pair_with_entry(struct planner *planner, struct action *report);
-bool has_partial_registers(const struct point *point);
 
 /* export.c */
 struct plan *planner_export(const struct planner *planner);

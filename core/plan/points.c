@@ -22,8 +22,8 @@ struct point point_at_address(struct resolver *resolver, struct object *object, 
 {
 	struct debug *debug = resolver_debug(resolver, object, NULL);
 	struct function *function = debug ? debug_function_at(debug, address) : NULL;
-	struct point point = { .spot = { &resolver->arena, object, debug, NULL, address, LAST_VIEW,
-		                         .scope_address = address },
+	struct point point = { .pos = { &resolver->arena, object, debug, NULL, address, LAST_VIEW,
+		                        .scope_address = address },
 		               .function = "",
 		               .start = address };
 	struct symbol symbol;
@@ -34,7 +34,7 @@ struct point point_at_address(struct resolver *resolver, struct object *object, 
 			point.function = symbol_demangle(&resolver->arena, symbol.name, false);
 			point.start = symbol.address;
 		}
-		point.spot.begins_call = point.start == address;
+		point.pos.begins_call = point.start == address;
 		return point;
 	}
 	const struct row *row = function_row_at(function, address);
@@ -45,17 +45,17 @@ struct point point_at_address(struct resolver *resolver, struct object *object, 
 	if (row && row->at.line != 0)
 		point.at = row->at;
 	/* Optimised code is not in the order of its lines. */
-	if (!function->is_optimized && point.at.file == point.spot.instance->declared.file)
-		point.spot.line = point.at.line;
+	if (!function->is_optimized && point.at.file == point.pos.instance->declared.file)
+		point.pos.line = point.at.line;
 	return point;
 }
 
 uint64_t point_arming_address(const struct point *point, uint64_t address, bool is_return)
 {
-	if (address != point->start || !point->spot.instance ||
-	    !(is_return || (point->spot.begins_call && !point->guards)))
+	if (address != point->start || !point->pos.instance ||
+	    !(is_return || (point->pos.begins_call && !point->guards)))
 		return address;
-	return function_symbol_start(point->spot.instance->function);
+	return function_symbol_start(point->pos.instance->function);
 }
 
 uint64_t point_site_address(const struct point *point)
@@ -65,7 +65,7 @@ uint64_t point_site_address(const struct point *point)
 	if (point->neighbour.address)
 		return point->neighbour.address;
 	return point_arming_address(
-		point, point->is_return ? point->start : point->spot.address + point->padding,
+		point, point->is_return ? point->start : point->pos.address + point->padding,
 		point->is_return);
 }
 
@@ -87,20 +87,20 @@ const char *place_for_probe(struct arena *arena, struct object *object, uint64_t
 
 struct flow *point_flow(struct resolver *resolver, const struct point *point, uint64_t address)
 {
-	struct instance *instance = point->spot.instance;
+	struct instance *instance = point->pos.instance;
 
 	/* A patchable entry's NOPs can lie before the code that is described. */
 	if (instance && ranges_contain(&instance->function->ranges, address))
 		return resolver_flow(resolver, instance->function);
-	return resolver_flow_from(resolver, point->spot.object, LESSER(point->start, address));
+	return resolver_flow_from(resolver, point->pos.object, LESSER(point->start, address));
 }
 
 neighbour_list point_neighbours(struct resolver *resolver, const struct point *point,
                                 uint64_t address)
 {
-	if (is_safe_site(point->spot.object, point->start, address))
+	if (is_safe_site(point->pos.object, point->start, address))
 		return (neighbour_list){ 0 };
-	return neighbours_of(point->spot.object, point_flow(resolver, point, address), point->start,
+	return neighbours_of(point->pos.object, point_flow(resolver, point, address), point->start,
 	                     address);
 }
 
@@ -109,19 +109,19 @@ void points_avoid_unsafe(struct resolver *resolver, point_list *points)
 	point_list moved = { 0 };
 
 	LIST_EACH (point, points) {
-		neighbour_list places = { 0 };
+		neighbour_list neighbours = { 0 };
 
 		if (!point->is_return && !point->neighbour.address)
-			places = point_neighbours(resolver, point, point_site_address(point));
+			neighbours = point_neighbours(resolver, point, point_site_address(point));
 		/* Other tools can neither withhold a value nor drop a hit. */
-		LIST_EACH (place, &places)
+		LIST_EACH (neighbour, &neighbours)
 			if (!resolver->is_for_trace &&
-			    (place->branch || neighbour_changes_values(place)))
-				places.count = 0;
-		if (places.count == 0)
+			    (neighbour->branch || neighbour_changes_values(neighbour)))
+				neighbours.count = 0;
+		if (neighbours.count == 0)
 			LIST_ADD(&resolver->arena, &moved, *point);
-		LIST_EACH (place, &places) {
-			point->neighbour = *place;
+		LIST_EACH (neighbour, &neighbours) {
+			point->neighbour = *neighbour;
 			LIST_ADD(&resolver->arena, &moved, *point);
 		}
 	}
@@ -140,7 +140,7 @@ const char *address_symbol_text(struct arena *arena, struct object *object, uint
 
 const char *point_symbol_text(struct arena *arena, const struct point *point)
 {
-	return address_symbol_text(arena, point->spot.object,
+	return address_symbol_text(arena, point->pos.object,
 	                           point->route && !point_has_own_exit(point)
 	                                   ? point->route->bodies.items[0]->start
 	                                   : point_site_address(point));
@@ -170,7 +170,7 @@ static void add_entries(struct query *query, const struct copy *copy)
 
 		point->function = copy->name;
 		/* Guards cannot follow a call whose stack moves, perhaps to another thread. */
-		if (point->spot.address == point->start && is_in_go(query->object) &&
+		if (point->pos.address == point->start && is_in_go(query->object) &&
 		    neighbour_past_stack_check(query->object, point->start, &point->neighbour))
 			point->guards = NULL;
 	}
@@ -193,7 +193,8 @@ static int find_entries(struct query *query, const copy_list *copies)
 	return 0;
 }
 
-/* A lasting probe is the kernel's return probe, and unwinders stop at the address that it plants.
+/* A persistent probe is the kernel's return probe, and unwinders stop at the address that it
+ * plants.
  */
 static void warn_of_unwinders(struct query *query)
 {
@@ -201,8 +202,8 @@ static void warn_of_unwinders(struct query *query)
 	size_t length;
 
 	LIST_EACH (point, query->points) {
-		if (point->spot.instance &&
-		    !die_is_in_c(&point->spot.instance->function->unit->die) &&
+		if (point->pos.instance &&
+		    !die_is_in_c(&point->pos.instance->function->unit->die) &&
 		    object_section(query->object, ".gcc_except_table", &address, &length)) {
 			report_warning(resolver_reporter(query->resolver),
 			               "if an exception leaves %s while its return is probed, %s "
@@ -426,13 +427,13 @@ static int check_code(const struct query *query)
 	if (kind == POINT_ENTRY || kind == POINT_RETURN || kind == POINT_CALL)
 		return 0;
 	LIST_EACH (point, query->points) {
-		if (!lacks_code(point->spot.object, point->spot.address) ||
-		    (is_by_address && point->spot.address == point->start))
+		if (!lacks_code(point->pos.object, point->pos.address) ||
+		    (is_by_address && point->pos.address == point->start))
 			continue;
 		tapline_error_set(query->error, ENOEXEC,
 		                  "%s holds no code, only debuginfo, and a place inside a function "
 		                  "cannot be found without it",
-		                  object_describe(point->spot.object)->path);
+		                  object_describe(point->pos.object)->path);
 		return tapline_fail_hint(query->error, "name the file that has the code, and put "
 		                                       "this one in a folder of debuginfo_path");
 	}
@@ -444,10 +445,10 @@ static int compare_points(const void *a, const void *b)
 	const struct point *left = a;
 	const struct point *right = b;
 
-	if (left->spot.address != right->spot.address)
-		return COMPARE(left->spot.address, right->spot.address);
-	if (left->spot.view != right->spot.view)
-		return COMPARE(left->spot.view, right->spot.view);
+	if (left->pos.address != right->pos.address)
+		return COMPARE(left->pos.address, right->pos.address);
+	if (left->pos.view != right->pos.view)
+		return COMPARE(left->pos.view, right->pos.view);
 	if (left->exit != right->exit)
 		return COMPARE((uintptr_t)left->exit, (uintptr_t)right->exit);
 	return COMPARE(left->at.line, right->at.line);
@@ -471,7 +472,7 @@ int points_find(struct resolver *resolver, struct object *object, const struct p
 	LIST_SORT(points, compare_points);
 	LIST_EACH (point, points)
 		if (kept == 0 || compare_points(point, &points->items[kept - 1]) != 0 ||
-		    point->spot.instance != points->items[kept - 1].spot.instance)
+		    point->pos.instance != points->items[kept - 1].pos.instance)
 			points->items[kept++] = *point;
 	points->count = kept;
 	if (wanted->kind != POINT_OFFSET && wanted->kind != POINT_ADDRESS)

@@ -3,14 +3,14 @@
 #ifndef PLAN_POINTS_H
 #define PLAN_POINTS_H
 
-#include "debug/spot.h"
+#include "debug/position.h"
 #include "plan/copies.h"
 #include "plan/exits.h"
 #include "plan/neighbours.h"
 #include "plan/passes.h"
 
 struct point {
-	struct spot spot; /* of a return: where the call's arguments are read */
+	struct position pos; /* of a return: where the call's arguments are read */
 	const char *function;
 	uint64_t start;         /* of the compiled function or symbol around it */
 	struct source_point at; /* the file is NULL if it is not known */

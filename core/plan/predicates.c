@@ -34,12 +34,12 @@ static uint32_t column_at(struct instance *instance, uint64_t address, uint32_t 
 /* Whether the line is further right than the test before: then it runs only if that holds. */
 static bool is_body(const struct point *point, const struct node *node)
 {
-	struct instance *instance = point->spot.instance;
+	struct instance *instance = point->pos.instance;
 	const struct node *test = node;
 
 	if (branches(node) || point->sees_callers)
 		return false;
-	if (point->spot.begins_call)
+	if (point->pos.begins_call)
 		return ranges_contain(&instance->ranges, node->address);
 	while (test->instruction.predicated && test->index > 0)
 		test--;
@@ -50,18 +50,18 @@ static bool is_body(const struct point *point, const struct node *node)
 static bool is_predicated(const struct point *point)
 {
 	struct tapline_code code =
-		code_at(point->spot.object, point->start, point_site_address(point));
+		code_at(point->pos.object, point->start, point_site_address(point));
 	struct tapline_instruction instruction;
 
-	return point->spot.instance && !point->is_return &&
-	       code_decode(point->spot.object, &code, &instruction) && instruction.predicated;
+	return point->pos.instance && !point->is_return &&
+	       code_decode(point->pos.object, &code, &instruction) && instruction.predicated;
 }
 
 /* Adds a site at each instruction up to one that always runs. Only the first to fire reports. */
 static void cover(struct resolver *resolver, point_list *points, size_t index)
 {
 	struct point point = points->items[index];
-	struct flow *flow = resolver_flow(resolver, point.spot.instance->function);
+	struct flow *flow = resolver_flow(resolver, point.pos.instance->function);
 	struct node *node = flow_node_at(flow, point_site_address(&point));
 	guard_list *guards =
 		point.guards ? (guard_list *)point.guards : ARENA_NEW(flow->arena, guard_list);
@@ -76,7 +76,7 @@ static void cover(struct resolver *resolver, point_list *points, size_t index)
 		LIST_EACH (edge, &next->in)
 			if ((*edge)->is_jump)
 				guard_edge(flow, guards, *edge);
-		point.padding = (uint32_t)(next->address - point.spot.address);
+		point.padding = (uint32_t)(next->address - point.pos.address);
 		LIST_ADD(&resolver->arena, points, point);
 	}
 	points->items[index].guards = guards->count ? guards : NULL;

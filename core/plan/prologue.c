@@ -115,15 +115,15 @@ static uint64_t end_of_prologue(struct object *object, const struct symbol *symb
 
 static void move_for_stack(struct point *point)
 {
-	struct object *object = point->spot.object;
+	struct object *object = point->pos.object;
 	struct symbol symbol;
 
 	if (!has_fragile_chains(object) || !object_describe(object)->arch->decode ||
-	    point->guards || !point->spot.instance || point->spot.instance->caller ||
-	    !object_symbol_at(object, point->spot.address, &symbol) ||
-	    symbol.address != point->spot.address || chain_holds_at_start(object, &symbol))
+	    point->guards || !point->pos.instance || point->pos.instance->caller ||
+	    !object_symbol_at(object, point->pos.address, &symbol) ||
+	    symbol.address != point->pos.address || chain_holds_at_start(object, &symbol))
 		return;
-	point->spot.address = end_of_prologue(object, &symbol);
+	point->pos.address = end_of_prologue(object, &symbol);
 }
 
 /* Registers and stack slots are meant as they are at the first instruction. */

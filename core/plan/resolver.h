@@ -10,7 +10,7 @@
 struct resolver {
 	struct target *target;
 	bool no_inlines;
-	bool is_for_trace; /* else for lasting definitions, which have no hidden sites */
+	bool is_for_trace; /* else for persistent definitions, which have no hidden sites */
 	struct arena arena;
 	struct map debugs;         /* by object */
 	struct map btfs;           /* by object */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include <errno.h>
 
-#include "plan/place.h"
+#include "plan/lvalue.h"
 
 /* Limits on what is shown without being asked for by length. */
 enum { MOST_BYTES = 2048, MOST_ELEMENTS = 64, MOST_CHARACTERS = 256, MOST_NESTING = 16 };
@@ -9,7 +9,7 @@ enum { MOST_BYTES = 2048, MOST_ELEMENTS = 64, MOST_CHARACTERS = 256, MOST_NESTIN
 enum { FIRST_WIDE_BLOCK = 64 };
 
 struct shaper {
-	const struct scope *scope;
+	const struct lexical_scope *scope;
 	struct arena *arena;
 	uint32_t block_size;
 	uint64_t bit_limit; /* in the storage: nothing beyond it was captured */
@@ -34,16 +34,16 @@ static struct shape *unavailable(const struct shaper *shaper, const char *reason
 }
 
 /* Reading a whole structure or array at once takes fewer captures, and sees it at one moment. */
-static struct place in_blocks_from(struct shaper *shaper, const struct place *place, uint64_t size,
-                                   uint64_t first_size, bool in_user_memory)
+static struct lvalue in_blocks_from(struct shaper *shaper, const struct lvalue *lvalue,
+                                    uint64_t size, uint64_t first_size, bool in_user_memory)
 {
 	struct storage *storage = ARENA_NEW(shaper->arena, struct storage);
 	bool user;
-	const struct term *address = place_address(shaper->scope, place, &user);
+	const struct term *address = lvalue_address(shaper->scope, lvalue, &user);
 
 	if (address->kind == TERM_MISSING)
-		return *place;
-	storage->big_endian = place->storage->big_endian;
+		return *lvalue;
+	storage->big_endian = lvalue->storage->big_endian;
 	shaper->bit_limit = 8 * size;
 	for (uint64_t done = 0, step = first_size; done < size; done += step, step = size) {
 		step = LESSER(step, shaper->block_size);
@@ -56,15 +56,15 @@ static struct place in_blocks_from(struct shaper *shaper, const struct place *pl
 		         { PIECE_BLOCK, 8 * (uint64_t)block.width,
 		           .term = term_make(shaper->arena, block) });
 	}
-	return (struct place){ place->type, .storage = storage };
+	return (struct lvalue){ lvalue->type, .storage = storage };
 }
 
-static struct place in_blocks(struct shaper *shaper, const struct place *place, uint64_t size)
+static struct lvalue in_blocks(struct shaper *shaper, const struct lvalue *lvalue, uint64_t size)
 {
-	return in_blocks_from(shaper, place, size, size, false);
+	return in_blocks_from(shaper, lvalue, size, size, false);
 }
 
-static struct shape *spelled_shape(const struct shaper *shaper, const struct place *place,
+static struct shape *spelled_shape(const struct shaper *shaper, const struct lvalue *lvalue,
                                    enum form form, uint64_t size)
 {
 	struct shape *shape =
@@ -72,8 +72,8 @@ static struct shape *spelled_shape(const struct shaper *shaper, const struct pla
 
 	for (uint64_t done = 0; done < size;) {
 		unsigned width = size - done >= 8 && shaper->bit_limit != UINT64_MAX ? 8 : 1;
-		const struct term *part = storage_read(shaper->arena, place->storage,
-		                                       place->bit_offset + 8 * done, 8 * width);
+		const struct term *part = storage_read(shaper->arena, lvalue->storage,
+		                                       lvalue->bit_offset + 8 * done, 8 * width);
 
 		LIST_ADD(shaper->arena, &shape->children,
 		         number_shape(shaper, part, TAPLINE_VALUE_UNSIGNED, width));
@@ -83,24 +83,24 @@ static struct shape *spelled_shape(const struct shaper *shaper, const struct pla
 }
 
 /* The string that starts at a place. */
-static struct shape *string_at(const struct shaper *shaper, const struct place *start,
+static struct shape *string_at(const struct shaper *shaper, const struct lvalue *start,
                                uint32_t limit, bool user)
 {
 	uint64_t offset = start->bit_offset;
 	const struct piece *piece = storage_piece_at(start->storage, &offset, 8);
 	bool is_user;
 	struct term string = { TERM_STRING, limit,
-		               .a = place_address(shaper->scope, start, &is_user) };
+		               .a = lvalue_address(shaper->scope, start, &is_user) };
 
 	if (piece && piece->kind == PIECE_BYTES && offset / 8 < piece->length)
 		return spelled_shape(shaper, start, FORM_CHARACTERS, piece->length - offset / 8);
 	string.user = (user || is_user) &&
-	              object_describe(shaper->scope->spot.object)->kind != TAPLINE_OBJECT_PROGRAM;
+	              object_describe(shaper->scope->pos.object)->kind != TAPLINE_OBJECT_PROGRAM;
 	return new_shape(shaper, (struct shape){ FORM_STRING, TAPLINE_VALUE_STRING,
 	                                         .term = term_make(shaper->arena, string) });
 }
 
-static struct shape *characters_of(struct shaper *shaper, const struct place *array, bool user)
+static struct shape *characters_of(struct shaper *shaper, const struct lvalue *array, bool user)
 {
 	uint64_t size = type_size(array->type);
 
@@ -113,7 +113,7 @@ static struct shape *characters_of(struct shaper *shaper, const struct place *ar
 		string->capacity = size;
 		return string;
 	}
-	struct place read = shaper->depth == 0 ? in_blocks(shaper, array, size) : *array;
+	struct lvalue read = shaper->depth == 0 ? in_blocks(shaper, array, size) : *array;
 	uint64_t shown = LESSER(size, (shaper->bit_limit - read.bit_offset) / 8);
 	struct shape *shape =
 		spelled_shape(shaper, &read, FORM_CHARACTERS, LESSER(shown, MOST_BYTES));
@@ -123,7 +123,7 @@ static struct shape *characters_of(struct shaper *shaper, const struct place *ar
 }
 
 /* The wide string at the start of an array, or of no known length if `array` is NULL. */
-static struct shape *wide_string_at(const struct shaper *outer, const struct place *start,
+static struct shape *wide_string_at(const struct shaper *outer, const struct lvalue *start,
                                     const struct type *array, uint64_t limit, bool user)
 {
 	struct shaper shaper = *outer;
@@ -133,10 +133,10 @@ static struct shape *wide_string_at(const struct shaper *outer, const struct pla
 	uint64_t count = limit ? limit : MOST_CHARACTERS;
 	struct shape *shape = new_shape(
 		&shaper, (struct shape){ FORM_WIDE_CHARACTERS, .kind = TAPLINE_VALUE_STRING });
-	struct place read = *start;
+	struct lvalue read = *start;
 
 	count = LESSER(count, is_bounded ? array->count : count);
-	user &= object_describe(shaper.scope->spot.object)->kind != TAPLINE_OBJECT_PROGRAM;
+	user &= object_describe(shaper.scope->pos.object)->kind != TAPLINE_OBJECT_PROGRAM;
 	if (shaper.depth == 0)
 		read = in_blocks_from(&shaper, start, count * unit,
 		                      is_bounded ? count * unit : FIRST_WIDE_BLOCK, user);
@@ -155,9 +155,9 @@ static struct shape *wide_string_at(const struct shaper *outer, const struct pla
 	return shape;
 }
 
-static struct shape *natural(struct shaper *shaper, const struct place *place);
+static struct shape *natural(struct shaper *shaper, const struct lvalue *lvalue);
 
-static bool is_captured(const struct shaper *shaper, const struct place *part)
+static bool is_captured(const struct shaper *shaper, const struct lvalue *part)
 {
 	bool is_aggregate = part->type->kind == TYPE_ARRAY || part->type->kind == TYPE_STRUCT;
 	uint64_t bits = part->bit_size ? part->bit_size : 8 * type_size(part->type);
@@ -165,10 +165,10 @@ static bool is_captured(const struct shaper *shaper, const struct place *part)
 	return part->bit_offset + (is_aggregate ? 1 : bits) <= shaper->bit_limit;
 }
 
-static void add_members(struct shaper *shaper, const struct place *whole, struct shape *shape)
+static void add_members(struct shaper *shaper, const struct lvalue *whole, struct shape *shape)
 {
 	LIST_EACH (member, &type_body(whole->type)->members) {
-		struct place part = place_of_member(shaper->scope, whole, member);
+		struct lvalue part = lvalue_of_member(shaper->scope, whole, member);
 		bool is_group = !member->name && member->type->kind == TYPE_STRUCT;
 
 		if (type_size(member->type) == 0 || (!member->name && !is_group))
@@ -186,10 +186,10 @@ static void add_members(struct shaper *shaper, const struct place *whole, struct
 	}
 }
 
-static void add_elements(struct shaper *shaper, const struct place *array, struct shape *shape)
+static void add_elements(struct shaper *shaper, const struct lvalue *array, struct shape *shape)
 {
 	for (uint64_t i = 0; i < array->type->count; i++) {
-		struct place element = place_of_element(array, array->type->target, i);
+		struct lvalue element = lvalue_of_element(array, array->type->target, i);
 
 		shape->is_truncated = i == MOST_ELEMENTS || !is_captured(shaper, &element);
 		if (shape->is_truncated)
@@ -198,11 +198,11 @@ static void add_elements(struct shaper *shaper, const struct place *array, struc
 	}
 }
 
-static struct shape *aggregate(struct shaper *shaper, const struct place *place)
+static struct shape *aggregate(struct shaper *shaper, const struct lvalue *lvalue)
 {
-	const struct type *type = place->type;
+	const struct type *type = lvalue->type;
 	bool is_array = type->kind == TYPE_ARRAY;
-	const struct term *absence = storage_absence(place->storage);
+	const struct term *absence = storage_absence(lvalue->storage);
 	uint64_t size = type_size(type);
 	struct shape *shape =
 		new_shape(shaper, (struct shape){ is_array ? FORM_ARRAY : FORM_STRUCT,
@@ -217,8 +217,8 @@ static struct shape *aggregate(struct shaper *shaper, const struct place *place)
 		return unavailable(shaper, type_body(type)->problem);
 	if (is_array && type->count > MOST_ELEMENTS)
 		size = MOST_ELEMENTS * type_size(type->target);
-	struct place read =
-		shaper->depth == 0 ? in_blocks(shaper, place, LESSER(size, MOST_BYTES)) : *place;
+	struct lvalue read =
+		shaper->depth == 0 ? in_blocks(shaper, lvalue, LESSER(size, MOST_BYTES)) : *lvalue;
 
 	shaper->depth++;
 	if (is_array)
@@ -229,62 +229,61 @@ static struct shape *aggregate(struct shaper *shaper, const struct place *place)
 	return shape;
 }
 
-static enum label label_of(const struct shaper *shaper, const struct place *place)
+static enum label label_of(const struct shaper *shaper, const struct lvalue *lvalue)
 {
-	const struct type *type = place->type;
-	bool in_kernel =
-		object_describe(shaper->scope->spot.object)->kind != TAPLINE_OBJECT_PROGRAM;
+	const struct type *type = lvalue->type;
+	bool in_kernel = object_describe(shaper->scope->pos.object)->kind != TAPLINE_OBJECT_PROGRAM;
 
 	if (type->kind == TYPE_BOOL || type->kind == TYPE_ENUM)
 		return type->kind == TYPE_BOOL ? LABEL_BOOL : LABEL_ENUM;
 	if (type->kind == TYPE_POINTER && type->target->kind == TYPE_FUNCTION)
 		return LABEL_FUNCTION;
 	/* A program's -1 says nothing of errno. */
-	if (place->is_result && in_kernel && type->size >= 4 &&
+	if (lvalue->is_result && in_kernel && type->size >= 4 &&
 	    (type->is_signed || type->kind == TYPE_POINTER))
 		return LABEL_RESULT;
 	return LABEL_NONE;
 }
 
-static struct shape *scalar(struct shaper *shaper, const struct place *place)
+static struct shape *scalar(struct shaper *shaper, const struct lvalue *lvalue)
 {
-	const struct type *type = place->type;
+	const struct type *type = lvalue->type;
 	struct shape *shape = number_shape(
-		shaper, place_read(shaper->scope, place),
+		shaper, lvalue_read(shaper->scope, lvalue),
 		type->is_signed ? TAPLINE_VALUE_SIGNED : TAPLINE_VALUE_UNSIGNED, type->size);
 
 	if (type->kind == TYPE_POINTER)
 		shape->kind = TAPLINE_VALUE_HEX;
 	if (type->kind == TYPE_FLOAT)
 		shape->kind = TAPLINE_VALUE_FLOAT;
-	if (type->is_big_endian && !type->is_reversed && !place->storage->big_endian &&
-	    !place->bit_size)
+	if (type->is_big_endian && !type->is_reversed && !lvalue->storage->big_endian &&
+	    !lvalue->bit_size)
 		shape->term = term_with(shaper->arena, TERM_SWAP_BYTES, shape->term, type->size);
-	shape->label = label_of(shaper, place);
+	shape->label = label_of(shaper, lvalue);
 	shape->enumeration = shape->label == LABEL_ENUM ? type_body(type) : NULL;
 	return shape;
 }
 
-static struct shape *natural(struct shaper *shaper, const struct place *place)
+static struct shape *natural(struct shaper *shaper, const struct lvalue *lvalue)
 {
-	const struct type *type = place->type;
+	const struct type *type = lvalue->type;
 
 	if (type->kind == TYPE_ARRAY && type->target->is_char)
-		return characters_of(shaper, place, false);
+		return characters_of(shaper, lvalue, false);
 	if (type->kind == TYPE_ARRAY && type->target->is_wide_char)
-		return wide_string_at(shaper, place, type, 0, false);
+		return wide_string_at(shaper, lvalue, type, 0, false);
 	if (type->kind == TYPE_ARRAY || type->kind == TYPE_STRUCT)
-		return aggregate(shaper, place);
+		return aggregate(shaper, lvalue);
 	if (type->kind == TYPE_FLOAT && type->size != 4 && type->size != 8)
 		return unavailable(shaper, "only float and double can be shown");
 	if (!type_is_integer(type) && type->kind != TYPE_POINTER && type->kind != TYPE_FLOAT)
 		return unavailable(shaper,
 		                   "values of its type cannot be shown; give a type, as in :x64");
-	struct shape *shape = scalar(shaper, place);
+	struct shape *shape = scalar(shaper, lvalue);
 
 	if (type->kind == TYPE_POINTER && (type->target->is_char || type->target->is_wide_char) &&
 	    type->target->is_const && shaper->depth == 0) {
-		struct place start = place_pointee(shaper->scope, place);
+		struct lvalue start = lvalue_pointee(shaper->scope, lvalue);
 		struct shape *string = type->target->is_char
 		                               ? string_at(shaper, &start, MOST_CHARACTERS, false)
 		                               : wide_string_at(shaper, &start, NULL, 0, false);
@@ -298,24 +297,24 @@ static struct shape *natural(struct shaper *shaper, const struct place *place)
 }
 
 /* The bits of a place, as many as a display type wants. Numbers convert as in C. */
-static const struct term *bits_of(const struct shaper *shaper, const struct place *place,
+static const struct term *bits_of(const struct shaper *shaper, const struct lvalue *lvalue,
                                   uint32_t width, bool is_signed)
 {
-	bool is_number = !place->is_raw &&
-	                 (type_is_integer(place->type) || place->type->kind == TYPE_POINTER) &&
-	                 type_size(place->type) <= 8;
-	const struct term *bits = is_number ? place_read(shaper->scope, place)
-	                                    : storage_read(shaper->arena, place->storage,
-	                                                   place->bit_offset, 8 * width);
+	bool is_number = !lvalue->is_raw &&
+	                 (type_is_integer(lvalue->type) || lvalue->type->kind == TYPE_POINTER) &&
+	                 type_size(lvalue->type) <= 8;
+	const struct term *bits = is_number ? lvalue_read(shaper->scope, lvalue)
+	                                    : storage_read(shaper->arena, lvalue->storage,
+	                                                   lvalue->bit_offset, 8 * width);
 
 	return term_extend(shaper->arena, bits, 8 * width, is_signed);
 }
 
-static struct shape *refuse(const struct shaper *shaper, const struct place *place,
+static struct shape *refuse(const struct shaper *shaper, const struct lvalue *lvalue,
                             const char *wanted)
 {
 	tapline_error_set(shaper->scope->error, EINVAL, "%s cannot be shown as %s",
-	                  type_spelling(shaper->arena, place->type), wanted);
+	                  type_spelling(shaper->arena, lvalue->type), wanted);
 	tapline_error_hint(shaper->scope->error, "leave the type out, or name a member");
 	return NULL;
 }
@@ -328,59 +327,59 @@ static bool has_wide_units(const struct type *type)
 	        (type->target->kind == TYPE_INTEGER && type->target->size == 2));
 }
 
-static struct shape *as_string(struct shaper *shaper, const struct place *place,
+static struct shape *as_string(struct shaper *shaper, const struct lvalue *lvalue,
                                const struct display_type *display)
 {
-	const struct type *type = place->type;
+	const struct type *type = lvalue->type;
 	uint32_t limit = display->string_limit;
-	struct place start = *place;
+	struct lvalue start = *lvalue;
 
-	if (!place->is_raw && type->kind == TYPE_ARRAY && has_wide_units(type))
-		return wide_string_at(shaper, place, type, limit, display->user);
-	if (!place->is_raw && type->kind == TYPE_ARRAY && type_size(type->target) == 1)
+	if (!lvalue->is_raw && type->kind == TYPE_ARRAY && has_wide_units(type))
+		return wide_string_at(shaper, lvalue, type, limit, display->user);
+	if (!lvalue->is_raw && type->kind == TYPE_ARRAY && type_size(type->target) == 1)
 		return limit && (!type->has_count || limit < type_size(type))
-		               ? string_at(shaper, place, limit, display->user)
-		               : characters_of(shaper, place, display->user);
-	if (!place->is_raw && type->kind == TYPE_POINTER)
-		start = place_pointee(shaper->scope, place);
-	else if (!place->is_raw && type_is_integer(type) &&
-	         type->size >= spot_arch(&shaper->scope->spot)->word_size)
-		start = place_in_memory(shaper->scope, type, place_read(shaper->scope, place),
-		                        shaper->scope->user);
-	else if (!place->is_raw)
-		return refuse(shaper, place, "a string");
-	if (!place->is_raw && has_wide_units(type))
+		               ? string_at(shaper, lvalue, limit, display->user)
+		               : characters_of(shaper, lvalue, display->user);
+	if (!lvalue->is_raw && type->kind == TYPE_POINTER)
+		start = lvalue_pointee(shaper->scope, lvalue);
+	else if (!lvalue->is_raw && type_is_integer(type) &&
+	         type->size >= position_arch(&shaper->scope->pos)->word_size)
+		start = lvalue_in_memory(shaper->scope, type, lvalue_read(shaper->scope, lvalue),
+		                         shaper->scope->user);
+	else if (!lvalue->is_raw)
+		return refuse(shaper, lvalue, "a string");
+	if (!lvalue->is_raw && has_wide_units(type))
 		return wide_string_at(shaper, &start, NULL, limit, display->user);
 	return string_at(shaper, &start, limit, display->user);
 }
 
-static struct shape *as_address(struct shaper *shaper, const struct place *place, uint64_t size)
+static struct shape *as_address(struct shaper *shaper, const struct lvalue *lvalue, uint64_t size)
 {
-	bool is_indirect = !place->is_raw && place->type->kind == TYPE_POINTER &&
-	                   (size > 4 || place->type->target->kind != TYPE_VOID);
-	struct place start = is_indirect ? place_pointee(shaper->scope, place) : *place;
+	bool is_indirect = !lvalue->is_raw && lvalue->type->kind == TYPE_POINTER &&
+	                   (size > 4 || lvalue->type->target->kind != TYPE_VOID);
+	struct lvalue start = is_indirect ? lvalue_pointee(shaper->scope, lvalue) : *lvalue;
 
-	if (!is_indirect && !place->is_raw && type_size(place->type) < size)
-		return refuse(shaper, place, "an IP address");
+	if (!is_indirect && !lvalue->is_raw && type_size(lvalue->type) < size)
+		return refuse(shaper, lvalue, "an IP address");
 	start = in_blocks(shaper, &start, size);
 	return spelled_shape(shaper, &start, FORM_IP_ADDRESS, size);
 }
 
-static struct shape *as_number(const struct shaper *shaper, const struct place *place,
+static struct shape *as_number(const struct shaper *shaper, const struct lvalue *lvalue,
                                const struct display_type *display)
 {
 	enum display how = display->display;
-	uint64_t size = how == DISPLAY_CHAR ? 1 : type_size(place->type);
+	uint64_t size = how == DISPLAY_CHAR ? 1 : type_size(lvalue->type);
 	uint32_t width = display->width ? display->width : (uint32_t)size;
 	bool is_signed = how == DISPLAY_SIGNED ||
-	                 (how == DISPLAY_ERRNO && place->type->kind != TYPE_POINTER);
+	                 (how == DISPLAY_ERRNO && lvalue->type->kind != TYPE_POINTER);
 
 	if (width == 0 || width > 8 ||
-	    (!place->is_raw && !type_is_integer(place->type) && place->type->kind != TYPE_POINTER &&
-	     width > size))
-		return refuse(shaper, place, "a number of that size");
+	    (!lvalue->is_raw && !type_is_integer(lvalue->type) &&
+	     lvalue->type->kind != TYPE_POINTER && width > size))
+		return refuse(shaper, lvalue, "a number of that size");
 	struct shape *shape =
-		number_shape(shaper, bits_of(shaper, place, width, is_signed),
+		number_shape(shaper, bits_of(shaper, lvalue, width, is_signed),
 	                     is_signed ? TAPLINE_VALUE_SIGNED : TAPLINE_VALUE_UNSIGNED, width);
 
 	if (how == DISPLAY_HEX || (how == DISPLAY_ERRNO && !is_signed))
@@ -392,7 +391,7 @@ static struct shape *as_number(const struct shaper *shaper, const struct place *
 		                          term_with(shaper->arena, TERM_SHIFT_RIGHT, shape->term,
 		                                    display->bit_offset),
 		                          display->bit_width, false);
-	if (how == DISPLAY_BIG_ENDIAN && !place->storage->big_endian)
+	if (how == DISPLAY_BIG_ENDIAN && !lvalue->storage->big_endian)
 		shape->term = term_with(shaper->arena, TERM_SWAP_BYTES, shape->term, width);
 	if (how == DISPLAY_CHAR || how == DISPLAY_ERRNO)
 		shape->label = how == DISPLAY_CHAR ? LABEL_CHAR : LABEL_ERRNO;
@@ -403,26 +402,26 @@ static struct shape *as_number(const struct shaper *shaper, const struct place *
 	return shape;
 }
 
-static struct shape *displayed(struct shaper *shaper, const struct place *place,
+static struct shape *displayed(struct shaper *shaper, const struct lvalue *lvalue,
                                const struct display_type *display)
 {
 	switch (display->display) {
 	case DISPLAY_NATURAL:
-		return natural(shaper, place);
+		return natural(shaper, lvalue);
 	case DISPLAY_STRING:
-		return as_string(shaper, place, display);
+		return as_string(shaper, lvalue, display);
 	case DISPLAY_IPV4:
 	case DISPLAY_IPV6:
-		return as_address(shaper, place, display->display == DISPLAY_IPV4 ? 4 : 16);
+		return as_address(shaper, lvalue, display->display == DISPLAY_IPV4 ? 4 : 16);
 	default:
-		return as_number(shaper, place, display);
+		return as_number(shaper, lvalue, display);
 	}
 }
 
-static const struct type *element_type(const struct shaper *shaper, const struct place *first,
+static const struct type *element_type(const struct shaper *shaper, const struct lvalue *first,
                                        const struct display_type *display)
 {
-	uint64_t word = spot_arch(&shaper->scope->spot)->word_size;
+	uint64_t word = position_arch(&shaper->scope->pos)->word_size;
 
 	if (display->display == DISPLAY_STRING && first->type->kind == TYPE_POINTER &&
 	    has_wide_units(first->type))
@@ -438,23 +437,23 @@ static const struct type *element_type(const struct shaper *shaper, const struct
 }
 
 /* TYPE[N] reads an array itself, or what a pointer points to. */
-static struct shape *displayed_array(struct shaper *shaper, const struct place *place,
+static struct shape *displayed_array(struct shaper *shaper, const struct lvalue *lvalue,
                                      const struct display_type *display)
 {
 	struct shape *shape =
 		new_shape(shaper, (struct shape){ FORM_ARRAY, .kind = TAPLINE_VALUE_ARRAY });
-	struct place first = *place;
+	struct lvalue first = *lvalue;
 
-	if (!place->is_raw && place->type->kind == TYPE_POINTER)
-		first = place_pointee(shaper->scope, place);
-	else if (place->type->kind == TYPE_ARRAY)
-		first = place_of_element(place, place->type->target, 0);
+	if (!lvalue->is_raw && lvalue->type->kind == TYPE_POINTER)
+		first = lvalue_pointee(shaper->scope, lvalue);
+	else if (lvalue->type->kind == TYPE_ARRAY)
+		first = lvalue_of_element(lvalue, lvalue->type->target, 0);
 	const struct type *type = element_type(shaper, &first, display);
 
 	if (display->display != DISPLAY_STRING)
 		first = in_blocks(shaper, &first, display->element_count * type_size(type));
 	for (uint32_t i = 0; i < display->element_count; i++) {
-		struct place element = place_of_element(&first, type, i);
+		struct lvalue element = lvalue_of_element(&first, type, i);
 		struct shape *child = displayed(shaper, &element, display);
 
 		if (!child)
@@ -464,17 +463,17 @@ static struct shape *displayed_array(struct shaper *shaper, const struct place *
 	return shape;
 }
 
-struct shape *shape_of_place(const struct scope *scope, const struct place *place,
-                             const struct display_type *display, uint32_t block_size)
+struct shape *shape_of_lvalue(const struct lexical_scope *scope, const struct lvalue *lvalue,
+                              const struct display_type *display, uint32_t block_size)
 {
-	struct shaper shaper = { scope, scope->spot.arena, block_size ? block_size : MOST_BYTES,
+	struct shaper shaper = { scope, scope->pos.arena, block_size ? block_size : MOST_BYTES,
 		                 .bit_limit = UINT64_MAX };
 
-	if (place->string)
+	if (lvalue->string)
 		return new_shape(&shaper, (struct shape){ FORM_STRING, TAPLINE_VALUE_STRING,
-		                                          .term = place->string });
-	return display->element_count ? displayed_array(&shaper, place, display)
-	                              : displayed(&shaper, place, display);
+		                                          .term = lvalue->string });
+	return display->element_count ? displayed_array(&shaper, lvalue, display)
+	                              : displayed(&shaper, lvalue, display);
 }
 
 const struct term *shape_absence(const struct shape *shape)

@@ -3,6 +3,7 @@
 #include "plan/planner.h"
 
 #include "plan/capture.h"
+#include "plan/prologue.h"
 
 struct site *site_in(struct planner *planner, struct object *object, uint64_t start,
                      uint64_t address, bool is_return)
@@ -30,7 +31,7 @@ struct site *site_in(struct planner *planner, struct object *object, uint64_t st
 struct site *site_at(struct planner *planner, const struct point *point, uint64_t address,
                      bool is_return)
 {
-	return site_in(planner, point->spot.object,
+	return site_in(planner, point->pos.object,
 	               point_arming_address(point, point->start, is_return),
 	               point_arming_address(point, address, is_return), is_return);
 }
@@ -56,7 +57,7 @@ struct action *add_action(struct planner *planner, struct site *site, enum actio
 {
 	const struct tapline_arch *arch = object_describe(site->object)->arch;
 	struct action *action = ARENA_NEW(planner->arena, struct action);
-	size_t place = site->actions.count;
+	size_t index = site->actions.count;
 
 	*action = (struct action){ kind, site, .neighbour = *neighbour };
 	if (neighbour->branch)
@@ -64,9 +65,9 @@ struct action *add_action(struct planner *planner, struct site *site, enum actio
 			lower_for(planner, action,
 		                  term_of_role(planner->arena, arch, TAPLINE_REGISTER_FLAGS));
 	LIST_ADD(planner->arena, &site->actions, action);
-	for (; place > 0 && comes_before(action, site->actions.items[place - 1]); place--)
-		site->actions.items[place] = site->actions.items[place - 1];
-	return site->actions.items[place] = action;
+	for (; index > 0 && comes_before(action, site->actions.items[index - 1]); index--)
+		site->actions.items[index] = site->actions.items[index - 1];
+	return site->actions.items[index] = action;
 }
 
 /* Adds a capture for a term, unless the site has one. Returns the term that stands for it. */
@@ -247,7 +248,8 @@ void lower_shape(struct planner *planner, struct action *report, struct shape *s
 static void ask_for_stack(struct planner *planner, struct action *report)
 {
 	report->stack_from_entry =
-		has_partial_registers(report->point) || report->kind == ACTION_REPORT_FOLLOWED;
+		(report->point->is_return && return_spoils_chain(report->point->pos.object)) ||
+		report->kind == ACTION_REPORT_FOLLOWED;
 	if (!report->stack_from_entry) {
 		report->site->public.flags |= TAPLINE_SITE_STACK;
 	} else if (!pair_with_entry(planner, report)) {
@@ -258,15 +260,15 @@ static void ask_for_stack(struct planner *planner, struct action *report)
 
 static struct action *add_report(struct planner *planner, const struct point *point)
 {
-	struct neighbour place = point->neighbour;
+	struct neighbour neighbour = point->neighbour;
 	enum action_kind kind = point->is_return ? ACTION_REPORT_RETURN : ACTION_REPORT;
 
 	if (point->route && !point_has_own_exit(point))
 		kind = ACTION_REPORT_FOLLOWED;
 	/* The call has returned before its caller does anything. */
 	if (point->exit && !point->exit->body)
-		place.steps = INT32_MIN;
-	return add_action(planner, site_of_point(planner, point), kind, &place);
+		neighbour.steps = INT32_MIN;
+	return add_action(planner, site_of_point(planner, point), kind, &neighbour);
 }
 
 struct action *report_point(struct planner *planner, struct event *event, const struct point *point)
@@ -282,7 +284,7 @@ struct action *report_point(struct planner *planner, struct event *event, const 
 	/* A loop back to the first instruction makes the kernel expect one more return. */
 	report->needs_entry = report->kind == ACTION_REPORT_FOLLOWED ||
 	                      (point_takes_return_probe(point) && point->guards &&
-	                       point->spot.address == point->start);
+	                       point->pos.address == point->start);
 	if (report->needs_entry || event->type.kind == TAPLINE_EVENT_CALL ||
 	    (point->route && point->route->is_followed))
 		pair_with_entry(planner, report);
@@ -290,8 +292,8 @@ struct action *report_point(struct planner *planner, struct event *event, const 
 		add_guards(planner, point, point->guards, report, event);
 	if (event->type.kind == TAPLINE_EVENT_STEP && event->probe->spec->arguments.count > 0) {
 		report->own =
-			(struct recall){ &event->shown, lower_frame(planner, report, point->spot) };
-		report->begins_call = point->spot.begins_call;
+			(struct recall){ &event->shown, lower_frame(planner, report, point->pos) };
+		report->begins_call = point->pos.begins_call;
 	}
 	if (event->probe->stacks)
 		ask_for_stack(planner, report);

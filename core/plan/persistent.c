@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "plan/lasting.h"
+#include "plan/persistent.h"
 
 #include <errno.h>
 #include <string.h>
@@ -34,7 +34,7 @@ static bool has_site_for(const struct builder *builder, const struct point *poin
 	for (size_t i = builder->drafts.count; i-- > 0;) {
 		const struct point *other = builder->drafts.items[i]->point;
 
-		if (other->spot.address != point->spot.address)
+		if (other->pos.address != point->pos.address)
 			break;
 		if (text_equal(other->function, point->function))
 			return true;
@@ -46,7 +46,7 @@ static const char *add_draft(struct builder *builder, const struct point *point)
 {
 	struct draft *draft = ARENA_NEW(builder->arena, struct draft);
 	uint64_t address = point_site_address(point);
-	const char *refusal = place_for_probe(builder->arena, point->spot.object, point->start,
+	const char *refusal = place_for_probe(builder->arena, point->pos.object, point->start,
 	                                      address, &draft->place);
 
 	if (refusal)
@@ -99,7 +99,7 @@ static int keep_within_limit(struct builder *builder)
 	if (count <= builder->most_sites)
 		return 0;
 	LIST_EACH (draft, &builder->drafts) {
-		const struct instance *instance = (*draft)->point->spot.instance;
+		const struct instance *instance = (*draft)->point->pos.instance;
 
 		if (!instance || !instance->caller)
 			builder->drafts.items[kept++] = *draft;
@@ -146,11 +146,11 @@ static int add_drafts(struct builder *builder, const point_list *points)
 	return 0;
 }
 
-static struct scope scope_of(const struct draft *draft, struct tapline_error *error)
+static struct lexical_scope scope_of(const struct draft *draft, struct tapline_error *error)
 {
-	struct scope scope = scope_of_point(draft->point, draft->point->is_return, error);
+	struct lexical_scope scope = scope_of_point(draft->point, draft->point->is_return, error);
 
-	scope.lasting = true;
+	scope.persistent = true;
 	return scope;
 }
 
@@ -187,8 +187,8 @@ static int capture_argument(const struct draft *draft, const struct argument_spe
                             struct tapline_capture *capture, struct tapline_error *error)
 {
 	const struct expression *expression = argument->expression;
-	struct scope scope = scope_of(draft, error);
-	struct place place;
+	struct lexical_scope scope = scope_of(draft, error);
+	struct lvalue lvalue;
 
 	if (expression->kind == EXPRESSION_TEXT) {
 		*capture = (struct tapline_capture){ sizeof(*capture), TAPLINE_STORE_TEXT,
@@ -196,24 +196,23 @@ static int capture_argument(const struct draft *draft, const struct argument_spe
 		return 0;
 	}
 	scope.user = argument->user;
-	if (place_of_expression(&scope, expression, &place) != 0)
+	if (lvalue_of_expression(&scope, expression, &lvalue) != 0)
 		return -1;
 	bool is_typed = expression->kind == EXPRESSION_NAME ||
 	                (expression->operand && expression->kind != EXPRESSION_FETCH) ||
 	                (expression->kind == EXPRESSION_ARGUMENT && draft->point->marker);
 
 	/* The kernel gives $retval even where a function returns nothing. */
-	if (expression->kind == EXPRESSION_RETVAL && type_size(place.type) == 0)
-		place.type =
-			type_integer(scope.spot.arena, spot_arch(&scope.spot)->word_size, false);
-	if (lasting_capture(&scope, &place, &argument->type, is_typed, capture) == 0)
+	if (expression->kind == EXPRESSION_RETVAL && type_size(lvalue.type) == 0)
+		lvalue.type =
+			type_integer(scope.pos.arena, position_arch(&scope.pos)->word_size, false);
+	if (persistent_capture(&scope, &lvalue, &argument->type, is_typed, capture) == 0)
 		return 0;
-	const char *reason = arena_string(scope.spot.arena, error->message);
+	const char *reason = arena_string(scope.pos.arena, error->message);
 	bool is_inexpressible = error->code == ENOTSUP;
 
-	tapline_error_set(error, error->code, "a lasting probe at %s cannot read %s: %s",
-	                  point_symbol_text(scope.spot.arena, draft->point), argument->text,
-	                  reason);
+	tapline_error_set(error, error->code, "a persistent probe at %s cannot read %s: %s",
+	                  point_symbol_text(scope.pos.arena, draft->point), argument->text, reason);
 	return tapline_fail_hint(error, is_inexpressible
 	                                        ? TRY_TRACE
 	                                        : "-V lists what can be read at a point, and "
@@ -263,11 +262,11 @@ static int add_variables(struct builder *builder, bool only_parameters)
 	int result = -1;
 
 	LIST_EACH (draft, &builder->drafts) {
-		struct scope scope = scope_of(*draft, builder->error);
-		named_place_list variables = { 0 };
+		struct lexical_scope scope = scope_of(*draft, builder->error);
+		named_lvalue_list variables = { 0 };
 		struct tapline_capture capture;
 
-		if (places_in_scope(&scope, only_parameters, &variables) == 0)
+		if (lvalues_in_scope(&scope, only_parameters, &variables) == 0)
 			result = 0;
 		LIST_EACH (variable, &variables) {
 			const char *name = arena_format(builder->arena, "%.*s", LONGEST_FIELD_NAME,
@@ -275,9 +274,9 @@ static int add_variables(struct builder *builder, bool only_parameters)
 
 			if (is_name_taken(builder, name))
 				continue;
-			bool is_had =
-				lasting_capture(&scope, &variable->place,
-			                        &(struct display_type){ 0 }, true, &capture) == 0;
+			bool is_had = persistent_capture(&scope, &variable->lvalue,
+			                                 &(struct display_type){ 0 }, true,
+			                                 &capture) == 0;
 			string_list *list = is_had ? &added : &left_out;
 
 			if (is_had)
@@ -290,7 +289,7 @@ static int add_variables(struct builder *builder, bool only_parameters)
 		LIST_ADD(builder->arena, &builder->names, *name);
 	if (left_out.count > 0)
 		report_warning(resolver_reporter(builder->resolver),
-		               "left out where a lasting probe cannot read them: %s",
+		               "left out where a persistent probe cannot read them: %s",
 		               text_join(builder->arena, &left_out, ", "));
 	return result;
 }
@@ -345,14 +344,15 @@ static int fullest_first(const void *first, const void *second)
 	return order ? order : COMPARE(a->point, b->point);
 }
 
-int lasting_sites(struct resolver *resolver, struct object *object, const struct probe_spec *spec,
-                  size_t most_sites, lasting_site_list *sites, struct tapline_error *error)
+int persistent_sites(struct resolver *resolver, struct object *object,
+                     const struct probe_spec *spec, size_t most_sites, persistent_site_list *sites,
+                     struct tapline_error *error)
 {
 	struct builder builder = { resolver, &resolver->arena, spec, most_sites, .error = error };
 	point_list points = { 0 };
 
 	if (spec->point.kind == POINT_CALL || spec->point.kind == POINT_STEPS) {
-		tapline_error_set(error, ENOTSUP, "%s cannot be a lasting probe",
+		tapline_error_set(error, ENOTSUP, "%s cannot be a persistent probe",
 		                  spec->point.kind == POINT_CALL ? "FUNC%call" : "FUNC:*");
 		return tapline_fail_hint(error, "use `tapline trace`");
 	}

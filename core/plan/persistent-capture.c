@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* One argument of a lasting probe, with the type that perf probe would give it. */
+/* One argument of a persistent probe, with the type that perf probe would give it. */
 #include <errno.h>
 
 #include "plan/capture.h"
-#include "plan/lasting.h"
+#include "plan/persistent.h"
 
 struct request {
-	const struct scope *scope;
+	const struct lexical_scope *scope;
 	struct arena *arena;
 	const struct display_type *display;
 	struct tapline_capture *capture;
@@ -33,10 +33,10 @@ static int emit(const struct request *request, const struct term *term,
 	return 0;
 }
 
-static bool is_number(const struct place *place)
+static bool is_number(const struct lvalue *lvalue)
 {
-	return !place->is_raw &&
-	       (type_is_integer(place->type) || place->type->kind == TYPE_POINTER);
+	return !lvalue->is_raw &&
+	       (type_is_integer(lvalue->type) || lvalue->type->kind == TYPE_POINTER);
 }
 
 static bool is_width(uint64_t bytes)
@@ -82,7 +82,7 @@ static int emit_low_bytes(const struct request *request, const struct term *term
 		term = term->a;
 	}
 	if (term->kind == TERM_LOAD && term->width != width &&
-	    (term->width < width || spot_arch(&request->scope->spot)->big_endian))
+	    (term->width < width || position_arch(&request->scope->pos)->big_endian))
 		return refuse(request, "it has to be widened or cut");
 	if (term->kind != TERM_LOAD && term->kind != TERM_MISSING && width > request->word_size)
 		return refuse(request, "it takes more than one register");
@@ -94,11 +94,11 @@ static int emit_low_bytes(const struct request *request, const struct term *term
 	return 0;
 }
 
-static int emit_bits(const struct request *request, const struct place *place, uint64_t first_bit,
+static int emit_bits(const struct request *request, const struct lvalue *lvalue, uint64_t first_bit,
                      uint32_t width, uint32_t bit_offset, uint32_t bit_width)
 {
 	const struct term *container =
-		storage_read(request->arena, place->storage, first_bit, 8 * width);
+		storage_read(request->arena, lvalue->storage, first_bit, 8 * width);
 
 	if (emit_low_bytes(request, container, width, TAPLINE_NOTATION_BITFIELD) != 0)
 		return -1;
@@ -108,94 +108,99 @@ static int emit_bits(const struct request *request, const struct place *place, u
 }
 
 /* In a container of its declared type; if it is packed, in the smallest that holds it. */
-static int emit_bitfield(const struct request *request, const struct place *place)
+static int emit_bitfield(const struct request *request, const struct lvalue *lvalue)
 {
-	uint32_t width = (uint32_t)LESSER(type_size(place->type), 8U);
-	uint64_t first = place->bit_offset - place->bit_offset % (8 * (uint64_t)GREATER(width, 1U));
+	uint32_t width = (uint32_t)LESSER(type_size(lvalue->type), 8U);
+	uint64_t first =
+		lvalue->bit_offset - lvalue->bit_offset % (8 * (uint64_t)GREATER(width, 1U));
 
-	if (notation_of(request, place->type) == TAPLINE_NOTATION_SIGNED)
+	if (notation_of(request, lvalue->type) == TAPLINE_NOTATION_SIGNED)
 		return refuse(request, "the kernel's bitfields have no sign (:u shows its bits)");
-	if (!is_width(width) || place->bit_offset + place->bit_size > first + 8 * (uint64_t)width) {
-		first = place->bit_offset - place->bit_offset % 8;
-		for (width = 1; place->bit_offset + place->bit_size > first + 8 * (uint64_t)width;)
+	if (!is_width(width) ||
+	    lvalue->bit_offset + lvalue->bit_size > first + 8 * (uint64_t)width) {
+		first = lvalue->bit_offset - lvalue->bit_offset % 8;
+		for (width = 1;
+		     lvalue->bit_offset + lvalue->bit_size > first + 8 * (uint64_t)width;)
 			width *= 2;
 	}
 	if (!is_width(width))
 		return refuse(request, "its bits span more than 8 bytes");
-	uint32_t offset = (uint32_t)(place->bit_offset - first);
+	uint32_t offset = (uint32_t)(lvalue->bit_offset - first);
 
-	if (place->storage->big_endian)
-		offset = 8 * width - offset - place->bit_size;
-	return emit_bits(request, place, first, width, offset, place->bit_size);
+	if (lvalue->storage->big_endian)
+		offset = 8 * width - offset - lvalue->bit_size;
+	return emit_bits(request, lvalue, first, width, offset, lvalue->bit_size);
 }
 
-static int emit_scalar(const struct request *request, const struct place *place)
+static int emit_scalar(const struct request *request, const struct lvalue *lvalue)
 {
 	const struct display_type *display = request->display;
-	enum tapline_notation notation = notation_of(request, place->type);
-	uint64_t size = type_size(place->type);
+	enum tapline_notation notation = notation_of(request, lvalue->type);
+	uint64_t size = type_size(lvalue->type);
 	uint64_t width = display->width ? display->width : size;
 
-	if (place->bit_size)
-		return emit_bitfield(request, place);
+	if (lvalue->bit_size)
+		return emit_bitfield(request, lvalue);
 	if (notation == TAPLINE_NOTATION_SYMBOL || notation == TAPLINE_NOTATION_SYMBOL_STRING)
 		width = request->word_size;
 	/* The kernel widens nothing: what lies beyond the value would be shown as part of it. */
-	if (is_number(place) && width > size) {
+	if (is_number(lvalue) && width > size) {
 		width = size;
-		if (notation == TAPLINE_NOTATION_SIGNED && !place->type->is_signed)
+		if (notation == TAPLINE_NOTATION_SIGNED && !lvalue->type->is_signed)
 			notation = TAPLINE_NOTATION_UNSIGNED;
 	}
 	if (!is_width(width))
 		return refuse(request, arena_format(request->arena, "the kernel has no type for %s",
-		                                    type_spelling(request->arena, place->type)));
+		                                    type_spelling(request->arena, lvalue->type)));
 	if (display->display == DISPLAY_BITFIELD) {
 		if (display->bit_offset + display->bit_width > 8 * width)
 			return refuse(request, "those bits lie beyond it");
-		return emit_bits(request, place, place->bit_offset, (uint32_t)width,
+		return emit_bits(request, lvalue, lvalue->bit_offset, (uint32_t)width,
 		                 display->bit_offset, display->bit_width);
 	}
-	const struct term *term = is_number(place) && size <= 8
-	                                  ? place_read(request->scope, place)
-	                                  : storage_read(request->arena, place->storage,
-	                                                 place->bit_offset, 8 * (unsigned)width);
+	const struct term *term = is_number(lvalue) && size <= 8
+	                                  ? lvalue_read(request->scope, lvalue)
+	                                  : storage_read(request->arena, lvalue->storage,
+	                                                 lvalue->bit_offset, 8 * (unsigned)width);
 
 	return emit_low_bytes(request, term, (uint32_t)width, notation);
 }
 
 /* What a pointer points to, an array's first element, or else the place itself. */
-static struct place first_of(const struct request *request, const struct place *place)
+static struct lvalue first_of(const struct request *request, const struct lvalue *lvalue)
 {
-	if (place->is_raw)
-		return *place;
-	if (place->type->kind == TYPE_ARRAY)
-		return place_of_element(place, place->type->target, 0);
-	return place->type->kind == TYPE_POINTER ? place_pointee(request->scope, place) : *place;
+	if (lvalue->is_raw)
+		return *lvalue;
+	if (lvalue->type->kind == TYPE_ARRAY)
+		return lvalue_of_element(lvalue, lvalue->type->target, 0);
+	return lvalue->type->kind == TYPE_POINTER ? lvalue_pointee(request->scope, lvalue)
+	                                          : *lvalue;
 }
 
-static int emit_memory(const struct request *request, const struct place *first, struct term term,
+static int emit_memory(const struct request *request, const struct lvalue *first, struct term term,
                        enum tapline_notation notation)
 {
-	const struct scope *scope = request->scope;
+	const struct lexical_scope *scope = request->scope;
 
-	term.a = place_address(scope, first, &term.user);
+	term.a = lvalue_address(scope, first, &term.user);
 	term.user |= request->display->user &&
-	             object_describe(scope->spot.object)->kind != TAPLINE_OBJECT_PROGRAM;
+	             object_describe(scope->pos.object)->kind != TAPLINE_OBJECT_PROGRAM;
 	return emit(request, term_make(request->arena, term), notation);
 }
 
-static int emit_string(const struct request *request, const struct place *place)
+static int emit_string(const struct request *request, const struct lvalue *lvalue)
 {
-	const struct scope *scope = request->scope;
-	struct place first = first_of(request, place);
+	const struct lexical_scope *scope = request->scope;
+	struct lvalue first = first_of(request, lvalue);
 
-	if (!place->is_raw && type_is_integer(place->type) &&
-	    place->type->size >= request->word_size)
-		first = place_in_memory(scope, place->type, place_read(scope, place), scope->user);
-	else if (!place->is_raw && place->type->kind != TYPE_POINTER &&
-	         place->type->kind != TYPE_ARRAY && type_size(place->type) != 1)
+	if (!lvalue->is_raw && type_is_integer(lvalue->type) &&
+	    lvalue->type->size >= request->word_size)
+		first = lvalue_in_memory(scope, lvalue->type, lvalue_read(scope, lvalue),
+		                         scope->user);
+	else if (!lvalue->is_raw && lvalue->type->kind != TYPE_POINTER &&
+	         lvalue->type->kind != TYPE_ARRAY && type_size(lvalue->type) != 1)
 		return tapline_fail(scope->error, EINVAL, "%s is not a string",
-		                    type_spelling(request->arena, place->type));
+		                    type_spelling(request->arena, lvalue->type));
 	if (emit_memory(request, &first, (struct term){ .kind = TERM_STRING },
 	                TAPLINE_NOTATION_STRING))
 		return -1;
@@ -203,10 +208,10 @@ static int emit_string(const struct request *request, const struct place *place)
 	return 0;
 }
 
-static int emit_array(const struct request *request, const struct place *place, uint64_t count)
+static int emit_array(const struct request *request, const struct lvalue *lvalue, uint64_t count)
 {
 	const struct display_type *display = request->display;
-	struct place first = first_of(request, place);
+	struct lvalue first = first_of(request, lvalue);
 	uint64_t width = display->width ? display->width : type_size(first.type);
 	bool is_bitfield = display->display == DISPLAY_BITFIELD;
 
@@ -226,28 +231,28 @@ static int emit_array(const struct request *request, const struct place *place, 
 	return 0;
 }
 
-int lasting_capture(const struct scope *scope, const struct place *place,
-                    const struct display_type *display, bool is_typed,
-                    struct tapline_capture *capture)
+int persistent_capture(const struct lexical_scope *scope, const struct lvalue *lvalue,
+                       const struct display_type *display, bool is_typed,
+                       struct tapline_capture *capture)
 {
 	struct request request = {
-		scope,   scope->spot.arena, display, capture, spot_arch(&scope->spot)->word_size,
+		scope,   scope->pos.arena, display, capture, position_arch(&scope->pos)->word_size,
 		is_typed
 	};
 	enum display how = display->display;
 
-	if (place->string)
-		return emit(&request, place->string,
+	if (lvalue->string)
+		return emit(&request, lvalue->string,
 		            how == DISPLAY_STRING ? TAPLINE_NOTATION_STRING
 		                                  : TAPLINE_NOTATION_DEFAULT);
 	if (how > DISPLAY_BITFIELD)
 		return refuse(&request, "the kernel has no such type");
-	bool is_whole_array = how == DISPLAY_NATURAL && place->type->kind == TYPE_ARRAY;
+	bool is_whole_array = how == DISPLAY_NATURAL && lvalue->type->kind == TYPE_ARRAY;
 
-	if (how == DISPLAY_STRING || (is_whole_array && place->type->target->is_char))
-		return emit_string(&request, place);
+	if (how == DISPLAY_STRING || (is_whole_array && lvalue->type->target->is_char))
+		return emit_string(&request, lvalue);
 	if (display->element_count || is_whole_array)
-		return emit_array(&request, place,
-		                  is_whole_array ? place->type->count : display->element_count);
-	return emit_scalar(&request, place);
+		return emit_array(&request, lvalue,
+		                  is_whole_array ? lvalue->type->count : display->element_count);
+	return emit_scalar(&request, lvalue);
 }

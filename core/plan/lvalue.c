@@ -1,0 +1,309 @@
+/* SPDX-License-Identifier: MIT */
+/* C's operators on lvalues. */
+#include "plan/lvalue.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+struct lexical_scope scope_of_point(const struct point *point, bool at_return,
+                                    struct tapline_error *error)
+{
+	return (struct lexical_scope){ point, point->pos, at_return, .error = error };
+}
+
+struct lvalue lvalue_in_memory(const struct lexical_scope *scope, const struct type *type,
+                               const struct term *address, bool user)
+{
+	const struct position *pos = &scope->pos;
+	bool is_kernel = object_describe(pos->object)->kind != TAPLINE_OBJECT_PROGRAM;
+
+	return (struct lvalue){ type, .storage = storage_in_memory(pos->arena,
+		                                                   position_arch(pos)->big_endian,
+		                                                   address, user && is_kernel) };
+}
+
+struct lvalue lvalue_of_number(const struct lexical_scope *scope, const struct type *type,
+                               const struct term *number)
+{
+	const struct position *pos = &scope->pos;
+
+	return (struct lvalue){ type, .storage = storage_of_number(pos->arena,
+		                                                   position_arch(pos)->big_endian,
+		                                                   number, 8) };
+}
+
+static struct lvalue unavailable(const struct lexical_scope *scope, const struct type *type,
+                                 const char *reason)
+{
+	return lvalue_of_number(scope, type, term_unavailable(scope->pos.arena, reason));
+}
+
+const struct term *lvalue_read(const struct lexical_scope *scope, const struct lvalue *lvalue)
+{
+	struct arena *arena = scope->pos.arena;
+	uint64_t bits = lvalue->bit_size ? lvalue->bit_size : 8 * type_size(lvalue->type);
+
+	if (bits == 0 || bits > 64)
+		return term_unavailable(arena, "it is wider than 64 bits; try :x64[2]");
+	if (lvalue->type->is_reversed && lvalue->bit_size)
+		return term_unavailable(arena, "it is a bitfield in the other byte order");
+	const struct term *number =
+		storage_read(arena, lvalue->storage, lvalue->bit_offset, (unsigned)bits);
+	bool is_signed = lvalue->type->is_signed && type_is_integer(lvalue->type);
+
+	if (lvalue->type->is_reversed)
+		number = term_with(arena, TERM_SWAP_BYTES, number, bits / 8);
+	return is_signed ? term_extend(arena, number, (unsigned)bits, true) : number;
+}
+
+const struct term *lvalue_address(const struct lexical_scope *scope, const struct lvalue *lvalue,
+                                  bool *user)
+{
+	uint64_t offset = lvalue->bit_offset;
+	const struct piece *piece =
+		storage_piece_at(lvalue->storage, &offset, 8 * type_size(lvalue->type));
+	const struct term *absence = storage_absence(lvalue->storage);
+
+	*user = piece && piece->user;
+	if (!piece || piece->kind != PIECE_MEMORY || lvalue->bit_size)
+		return absence ? absence
+		               : term_unavailable(scope->pos.arena, "it is not in memory here");
+	return term_with(scope->pos.arena, TERM_ADD, piece->term, offset / 8);
+}
+
+struct lvalue lvalue_pointee(const struct lexical_scope *scope, const struct lvalue *pointer)
+{
+	uint64_t offset = pointer->bit_offset;
+	const struct piece *piece = storage_piece_at(pointer->storage, &offset, 1);
+
+	if (piece && piece->kind == PIECE_POINTER)
+		return (struct lvalue){ pointer->type->target, piece->pointee,
+			                .bit_offset = 8 * (uint64_t)piece->pointee_offset };
+	return lvalue_in_memory(scope, pointer->type->target, lvalue_read(scope, pointer),
+	                        scope->user);
+}
+
+struct lvalue lvalue_of_member(const struct lexical_scope *scope, const struct lvalue *whole,
+                               const struct member *member)
+{
+	if (member->is_virtual)
+		return unavailable(scope, member->type, "it is in a virtual base class");
+	return (struct lvalue){ member->type, whole->storage,
+		                whole->bit_offset + member->bit_offset,
+		                .bit_size = member->bit_size };
+}
+
+struct lvalue lvalue_of_element(const struct lvalue *array, const struct type *type, uint64_t index)
+{
+	return (struct lvalue){ type, array->storage,
+		                .bit_offset = array->bit_offset + 8 * index * type_size(type) };
+}
+
+static const char *spelling(const struct lexical_scope *scope, const struct lvalue *lvalue)
+{
+	return lvalue->string ? "a string" : type_spelling(scope->pos.arena, lvalue->type);
+}
+
+static int refuse_member(const struct lexical_scope *scope, const struct lvalue *whole,
+                         const char *name, const struct suggestions *near)
+{
+	const struct type_body *body = type_body(whole->type);
+	string_list names = { 0 };
+
+	if (body->problem) {
+		tapline_error_set(scope->error, EINVAL, "cannot look inside %s: %s",
+		                  spelling(scope, whole), body->problem);
+		return tapline_fail_hint(scope->error,
+		                         "read it with a raw fetch, such as +8(%%di):u32");
+	}
+	tapline_error_set(scope->error, ENOENT, "%s has no member %s", spelling(scope, whole),
+	                  name);
+	LIST_EACH (member, &body->members)
+		if (member->name)
+			LIST_ADD(scope->pos.arena, &names, member->name);
+	if (!suggestions_hint(near, scope->error) && names.count > 0)
+		tapline_error_hint(scope->error, "it has %.900s",
+		                   text_join(scope->pos.arena, &names, ", "));
+	return -1;
+}
+
+static int select_member(const struct lexical_scope *scope, const struct expression *expression,
+                         struct lvalue *lvalue)
+{
+	bool is_arrow = expression->kind == EXPRESSION_ARROW;
+	enum type_kind kind = lvalue->type->kind;
+	bool is_pointer = kind == TYPE_POINTER || kind == TYPE_ARRAY;
+	const struct type *whole = is_pointer ? lvalue->type->target : lvalue->type;
+	struct suggestions near = { .wanted = expression->name };
+	struct member member;
+
+	if (whole->kind != TYPE_STRUCT) {
+		tapline_error_set(scope->error, EINVAL, "%s has no members, so it has no %s",
+		                  spelling(scope, lvalue), expression->name);
+		return tapline_fail_hint(scope->error, "cast it: ((struct NAME *)VALUE)->%s",
+		                         expression->name);
+	}
+	if (is_arrow != is_pointer) {
+		tapline_error_set(scope->error, EINVAL, "%s is %s", spelling(scope, lvalue),
+		                  is_pointer ? "a pointer or array" : "no pointer");
+		return tapline_fail_hint(scope->error, "write %s%s", is_pointer ? "->" : ".",
+		                         expression->name);
+	}
+	if (is_pointer)
+		*lvalue = kind == TYPE_ARRAY ? lvalue_of_element(lvalue, whole, 0)
+		                             : lvalue_pointee(scope, lvalue);
+	if (!type_find_member(whole, expression->name, &member, &near))
+		return refuse_member(scope, lvalue, expression->name, &near);
+	*lvalue = lvalue_of_member(scope, lvalue, &member);
+	return 0;
+}
+
+/* Moves on by a number of elements that may be negative, or known only at the hit. */
+static struct lvalue step_over(const struct lexical_scope *scope, const struct lvalue *first,
+                               const struct term *index)
+{
+	struct arena *arena = scope->pos.arena;
+	uint64_t size = type_size(first->type);
+	bool user;
+	const struct term *address = lvalue_address(scope, first, &user);
+
+	if (index->kind == TERM_CONSTANT && (index->number == 0 || address->kind == TERM_MISSING))
+		return lvalue_of_element(first, first->type, index->number);
+	if (size == 0)
+		return unavailable(scope, first->type,
+		                   "the size of its elements is not a constant");
+	const struct term *distance = term_with(arena, TERM_MULTIPLY, index, size);
+
+	return lvalue_in_memory(scope, first->type, term_binary(arena, TERM_ADD, address, distance),
+	                        user);
+}
+
+static int dereference(const struct lexical_scope *scope, const struct term *index,
+                       struct lvalue *lvalue)
+{
+	const struct type *type = lvalue->type;
+
+	if ((type->kind != TYPE_POINTER && type->kind != TYPE_ARRAY) ||
+	    type->target->kind == TYPE_VOID || type->target->kind == TYPE_FUNCTION) {
+		tapline_error_set(scope->error, EINVAL, "%s points to nothing that can be read",
+		                  spelling(scope, lvalue));
+		return tapline_fail_hint(scope->error, "cast it: *(int *)VALUE");
+	}
+	/* An array of one at the end of a structure is an old way to say "of any length". */
+	if (type->has_count && type->count > 1 && index->kind == TERM_CONSTANT &&
+	    index->number >= type->count)
+		return tapline_fail(scope->error, ERANGE,
+		                    "index %" PRId64 " is outside an array of %" PRIu64,
+		                    (int64_t)index->number, type->count);
+	struct lvalue first = type->kind == TYPE_ARRAY ? lvalue_of_element(lvalue, type->target, 0)
+	                                               : lvalue_pointee(scope, lvalue);
+
+	*lvalue = step_over(scope, &first, index);
+	return 0;
+}
+
+static int select_element(const struct lexical_scope *scope, const struct expression *expression,
+                          struct lvalue *lvalue)
+{
+	struct lvalue index;
+
+	if (lvalue_of_expression(scope, expression->index, &index) != 0)
+		return -1;
+	if (index.string || !type_is_integer(index.type))
+		return tapline_fail(scope->error, EINVAL, "an index must be an integer, not %s",
+		                    spelling(scope, &index));
+	return dereference(scope, lvalue_read(scope, &index), lvalue);
+}
+
+static int cast(const struct lexical_scope *scope, const struct expression *expression,
+                struct lvalue *lvalue)
+{
+	const struct type *type = scope_find_type(scope, expression->name);
+	enum type_kind from = lvalue->type->kind;
+	bool user;
+
+	if (!type)
+		return -1;
+	for (unsigned i = 0; i < expression->pointer_depth; i++)
+		type = type_pointer_to(scope->pos.arena, type,
+		                       position_arch(&scope->pos)->word_size);
+	if (from == TYPE_STRUCT || from == TYPE_FLOAT ||
+	    !(type_is_integer(type) || type->kind == TYPE_POINTER)) {
+		tapline_error_set(scope->error, EINVAL, "cannot cast %s to %s",
+		                  spelling(scope, lvalue), type_spelling(scope->pos.arena, type));
+		return tapline_fail_hint(scope->error,
+		                         "cast a pointer to it instead: *(TYPE *)&VALUE");
+	}
+	if (lvalue->is_raw || (from == TYPE_POINTER && type->kind == TYPE_POINTER)) {
+		lvalue->type = type;
+		lvalue->is_raw = false;
+		return 0;
+	}
+	const struct term *number = from == TYPE_ARRAY ? lvalue_address(scope, lvalue, &user)
+	                                               : lvalue_read(scope, lvalue);
+
+	if (type->kind == TYPE_BOOL)
+		number = term_binary(scope->pos.arena, TERM_LESS,
+		                     term_constant(scope->pos.arena, 0), number);
+	*lvalue = lvalue_of_number(scope, type, number);
+	return 0;
+}
+
+static int apply(const struct lexical_scope *scope, const struct expression *expression,
+                 struct lvalue *lvalue)
+{
+	struct arena *arena = scope->pos.arena;
+	bool user;
+
+	if (lvalue_of_expression(scope, expression->operand, lvalue) != 0)
+		return -1;
+	if (lvalue->string)
+		return tapline_fail(scope->error, EINVAL, "$comm can only stand by itself");
+	switch (expression->kind) {
+	case EXPRESSION_INDEX:
+		return select_element(scope, expression, lvalue);
+	case EXPRESSION_DEREFERENCE:
+		return dereference(scope, term_constant(arena, 0), lvalue);
+	case EXPRESSION_CAST:
+		return cast(scope, expression, lvalue);
+	case EXPRESSION_ADDRESS_OF:
+		*lvalue = lvalue_of_number(
+			scope,
+			type_pointer_to(arena, lvalue->type, position_arch(&scope->pos)->word_size),
+			lvalue_address(scope, lvalue, &user));
+		return 0;
+	default:
+		return select_member(scope, expression, lvalue);
+	}
+}
+
+static int evaluate(const struct lexical_scope *scope, const struct expression *expression,
+                    struct lvalue *lvalue)
+{
+	switch (expression->kind) {
+	case EXPRESSION_NAME:
+		return lvalue_of_name(scope, expression, lvalue);
+	case EXPRESSION_RETVAL:
+		return lvalue_of_result(scope, lvalue);
+	case EXPRESSION_MEMBER:
+	case EXPRESSION_ARROW:
+	case EXPRESSION_INDEX:
+	case EXPRESSION_DEREFERENCE:
+	case EXPRESSION_ADDRESS_OF:
+	case EXPRESSION_CAST:
+		return apply(scope, expression, lvalue);
+	default:
+		return lvalue_of_fetch(scope, expression, lvalue);
+	}
+}
+
+int lvalue_of_expression(const struct lexical_scope *scope, const struct expression *expression,
+                         struct lvalue *lvalue)
+{
+	if (evaluate(scope, expression, lvalue) != 0)
+		return -1;
+	if (!lvalue->string && lvalue->type->is_reference)
+		*lvalue = lvalue_pointee(scope, lvalue);
+	return 0;
+}
