@@ -106,6 +106,7 @@ _tapline()
 	*:--stack) _tapline_offer "$cur" < <(printf '%s\n' dwarf fp) ;;
 	*:-e | *:--event) _tapline_tracepoints ;;
 	*:--where | *:--count | *:--duration | *:--hist | *:--weight | *:--set | *:--filter | *:--max-probes) ;;
+	*:--by | *:--sum | *:--top | *:--interval) ;;
 	probe:-d | probe:--del) _tapline_offer "$cur" < <("$tapline" probe -l 2>/dev/null | awk '{ print $1 }') &&
 		__ltrim_colon_completions "$cur" ;;
 	*)

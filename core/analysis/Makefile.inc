@@ -1,7 +1,9 @@
 libcore_a_SOURCES += core/analysis/analysis.h
 
 libcore_a_SOURCES += core/analysis/table/distribution.c core/analysis/table/distribution.h
-libcore_a_SOURCES += core/analysis/table/histograms.c core/analysis/table/table.h
+libcore_a_SOURCES += core/analysis/table/histograms.c
+libcore_a_SOURCES += core/analysis/table/keys.c core/analysis/table/keys.h
+libcore_a_SOURCES += core/analysis/table/table.c core/analysis/table/table.h
 
 libcore_a_SOURCES += core/analysis/why/blame.c core/analysis/why/blame.h
 libcore_a_SOURCES += core/analysis/why/cfg.c core/analysis/why/cfg.h

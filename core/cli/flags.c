@@ -55,6 +55,10 @@ static const struct flag {
 	{ "stack-depth", OPTION_SETTING + 6, required_argument, ALWAYS },
 	{ "stack-size", OPTION_SETTING + 7, required_argument, LIVE },
 	{ "max-probes", OPTION_SETTING + 8, required_argument, LIVE },
+	{ "by", OPTION_SETTING + 9, required_argument, MODE_TRACE | MODE_REPORT },
+	{ "sum", OPTION_SETTING + 10, required_argument, MODE_TRACE | MODE_REPORT },
+	{ "top", OPTION_SETTING + 11, required_argument, MODE_TRACE | MODE_REPORT },
+	{ "interval", OPTION_SETTING + 12, required_argument, MODE_TRACE | MODE_REPORT },
 };
 
 static const struct option *list_options(struct arena *arena, enum run_mode mode,

@@ -22,8 +22,15 @@
 	"  -o, --output FILE       write there, in the format that its ending tells; may be\n"     \
 	"                          repeated; - is standard output\n"                               \
 	"      --format NAME       the format of the next -o ('tapline plugins' lists them)\n"     \
-	"      --hist NAME         close with a histogram of this value, on standard error\n"      \
+	"      --hist NAME         a histogram of this value, for each row or on standard error\n" \
 	"      --weight NAME       weigh call graphs and histograms by this value, not by hits\n"
+
+#define HELP_TABLES                                                                                \
+	"Tables, in place of events:\n"                                                            \
+	"      --by NAME[,NAME...] count events by these values, or by caller or stack\n"          \
+	"      --sum NAME          add this value's sum, minimum and maximum; sort by the sum\n"   \
+	"      --top N             only the first N rows\n"                                        \
+	"      --interval TIME     a fresh table this often, such as 1s\n"
 
 #define HELP_STACKS                                                                                \
 	"  -g, --call-graph        record call stacks\n"                                           \

@@ -33,7 +33,7 @@ static const char help[] =
 	"Examples:\n"
 	"  tapline trace 'vfs_read count file->f_flags' -- cat /etc/hostname\n"
 	"  tapline trace -x ./app 'work%call n job->name:string' -o hits.csv -- ./app\n"
-	"  tapline why do_sys_ftruncate -- truncate -s 1 /dev/null\n"
+	"  tapline why vfs_fallocate -- fallocate -l 1 /dev/null\n"
 	"  tapline probe -L vfs_read\n";
 
 /* Otherwise the first file opened would take the place of a closed standard stream. */

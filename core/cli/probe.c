@@ -67,7 +67,7 @@ static const char help[] =
 	"\n"
 	"Examples:\n"
 	"  tapline probe -s ~/linux -L vfs_read\n"
-	"  tapline probe -V do_sys_ftruncate:22\n"
+	"  tapline probe -V vfs_fallocate\n"
 	"  tapline probe 'vfs_read count file->f_flags' && perf record -e probe:vfs_read -a\n"
 	"  tapline probe -x libc 'malloc%return $retval'\n"
 	"  tapline probe -d 'vfs_*'\n";

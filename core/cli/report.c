@@ -21,6 +21,8 @@ static const char help[] =
 	"\n"
 	HELP_OUTPUT
 	"\n"
+	HELP_TABLES
+	"\n"
 	HELP_GENERAL
 	"\n"
 	"Examples:\n"

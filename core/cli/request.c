@@ -282,22 +282,26 @@ static int complete_stacks(struct cli *cli, struct flags *flags)
 	return 0;
 }
 
-static int complete_limits(struct cli *cli, struct run_request *request)
+/* Both leave the result 0 if the key is not set. */
+static int take_number(struct cli *cli, const char *key, uint64_t *number)
 {
-	const struct setting *count = config_find(&cli->config, "trace", "count");
-	const struct setting *duration = config_find(&cli->config, "trace", "duration");
+	const struct setting *setting = config_find(&cli->config, "trace", key);
 
-	request->count = trace_number(&cli->config, "count");
-	if (count && *count->value && request->count == 0)
-		return reject(cli, count, "at least 1");
-	if (!duration || !*duration->value)
+	*number = trace_number(&cli->config, key);
+	return setting && *setting->value && *number == 0 ? reject(cli, setting, "at least 1") : 0;
+}
+
+static int take_time(struct cli *cli, const char *key, uint64_t *time)
+{
+	const struct setting *setting = config_find(&cli->config, "trace", key);
+
+	if (!setting || !*setting->value)
 		return 0;
-	const char *seconds = arena_format(&cli->arena, "%ss", duration->value);
+	const char *seconds = arena_format(&cli->arena, "%ss", setting->value);
 
-	if (!parse_duration(duration->value, &request->duration) &&
-	    !parse_duration(seconds, &request->duration))
-		request->duration = 0;
-	return request->duration ? 0 : reject(cli, duration, "a time such as 10s, 1.5m or 200ms");
+	if (!parse_duration(setting->value, time) && !parse_duration(seconds, time))
+		*time = 0;
+	return *time ? 0 : reject(cli, setting, "a time such as 10s, 1.5m or 200ms");
 }
 
 /* Several must all hold. */
@@ -346,14 +350,34 @@ static int complete_analyses(struct cli *cli, struct flags *flags)
 		.whole_trails = flags->whole_trails,
 		.reporter = cli->services.reporter,
 	};
-	string_list histograms = { 0 };
+	const struct setting *sum = config_find(&cli->config, "trace", "sum");
+	const struct setting *weight = config_find(&cli->config, "trace", "weight");
+	struct grouping grouping = { 0 };
+	uint64_t top = 0;
+	int status = 0;
 
-	add_values(cli, "hist", &histograms);
-	if (flags->mode == MODE_WHY)
+	/* They are two names for one setting, but only --sum asks for a table by itself. */
+	if (weight && (!sum || weight->layer > sum->layer))
+		sum = weight;
+	request->weight = grouping.sum = sum && *sum->value ? sum->value : NULL;
+	add_values(cli, "hist", &grouping.histograms);
+	if (flags->mode == MODE_WHY) {
 		LIST_ADD(&cli->arena, &request->analyses, why_create(&why));
-	if (histograms.count)
+	} else {
+		add_values(cli, "by", &grouping.keys);
+		status = take_number(cli, "top", &top);
+		status = status ? status : take_time(cli, "interval", &request->interval);
+	}
+	if (status)
+		return status;
+	if (grouping.keys.count || top || request->interval ||
+	    (grouping.sum && sum != weight && !grouping.histograms.count &&
+	     flags->mode != MODE_WHY))
 		LIST_ADD(&cli->arena, &request->analyses,
-		         histograms_create(&histograms, request->weight));
+		         table_create(&grouping, top, why.reporter));
+	else if (grouping.histograms.count)
+		LIST_ADD(&cli->arena, &request->analyses,
+		         histograms_create(&grouping.histograms, grouping.sum));
 	return 0;
 }
 
@@ -367,9 +391,9 @@ int request_complete(struct cli *cli, struct flags *flags)
 	request->services = &cli->services;
 	request->no_inlines = !trace_number(&cli->config, "inlines");
 	request->max_sites = (size_t)LESSER(trace_number(&cli->config, "max_probes"), SIZE_MAX);
-	request->weight = config_text(&cli->config, "trace", "weight", NULL);
 	status = status ? status : complete_stacks(cli, flags);
-	status = status ? status : complete_limits(cli, request);
+	status = status ? status : take_number(cli, "count", &request->count);
+	status = status ? status : take_time(cli, "duration", &request->duration);
 	status = status ? status : complete_where(cli, request);
 	status = status ? status : complete_outputs(cli, flags);
 	status = status ? status : complete_backend(cli, flags);

@@ -32,6 +32,8 @@ static const char help[] =
 	"\n"
 	HELP_OUTPUT
 	"\n"
+	HELP_TABLES
+	"\n"
 	HELP_GENERAL
 	"\n"
 	"The exit status is 0, 1 for a failure, 2 for wrong usage, or else COMMAND's own.\n"
@@ -40,6 +42,7 @@ static const char help[] =
 	"  tapline trace 'vfs_read count name=file->f_path.dentry->d_name.name:string' -- ls\n"
 	"  tapline trace -x ./app 'work n job->id' -o - -o hits.csv -- ./app\n"
 	"  tapline trace 'vfs_read%call count' --where 'duration_ns > 1ms' --hist duration_ns\n"
+	"  tapline trace vfs_read%call --by comm --sum retval --top 10 --interval 1s\n"
 	"  tapline trace -g 'kmalloc size' --weight size --duration 5s -o alloc.svg\n"
 	"  tapline trace 'vfs_write count' -x libc 'write%return $retval' -x ./app work -p 1234\n";
 // clang-format on

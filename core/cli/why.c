@@ -31,7 +31,7 @@ static const char help[] =
 	"The exit status is 0, 1 for a failure, 2 for wrong usage, or else COMMAND's own.\n"
 	"\n"
 	"Examples:\n"
-	"  tapline why -s /usr/src/linux do_sys_ftruncate -- truncate -s 1 /dev/null\n"
+	"  tapline why -s /usr/src/linux vfs_fallocate -- fallocate -l 1 /dev/null\n"
 	"  tapline why -x ./app parse_header --where 'retval != 0' -- ./app broken.dat\n";
 // clang-format on
 

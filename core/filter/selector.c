@@ -94,11 +94,10 @@ int selector_bind_number(struct selector *selector, struct arena *arena, const c
 	return selector->is_text ? tapline_fail(error, EINVAL, "'%s' is not a number", name) : 0;
 }
 
-static const struct tapline_value *text_value(const char *text, struct tapline_value *spare)
+struct tapline_value text_as_value(const char *text)
 {
-	*spare = (struct tapline_value){ sizeof(*spare), .kind = TAPLINE_VALUE_STRING,
-		                         .length = (uint32_t)strlen(text), .bytes = text };
-	return spare;
+	return (struct tapline_value){ sizeof(struct tapline_value), .kind = TAPLINE_VALUE_STRING,
+		                       .length = (uint32_t)strlen(text), .bytes = text };
 }
 
 static const struct tapline_value *id_value(int32_t id, struct tapline_value *spare)
@@ -119,9 +118,11 @@ const struct tapline_value *selector_value(const struct selector *selector,
 		return event->values[field]->status == TAPLINE_ABSENT ? NULL : event->values[field];
 	switch (selector->property) {
 	case PROPERTY_COMM:
-		return text_value(event->comm, spare);
+		*spare = text_as_value(event->comm);
+		return spare;
 	case PROPERTY_EVENT:
-		return text_value(event->type->name, spare);
+		*spare = text_as_value(event->type->name);
+		return spare;
 	case PROPERTY_PID:
 		return id_value(event->record.pid, spare);
 	case PROPERTY_TID:

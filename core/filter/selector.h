@@ -37,5 +37,6 @@ int selector_bind_number(struct selector *selector, struct arena *arena, const c
 const struct tapline_value *selector_value(const struct selector *selector,
                                            const struct tapline_event *event,
                                            struct tapline_value *spare);
+struct tapline_value text_as_value(const char *text);
 
 #endif

@@ -130,6 +130,8 @@ int outputs_begin(struct outputs *outputs, const struct tapline_trace *trace,
 		if (destination_open(&output->destination, error) < 0)
 			return -1;
 		output->trace = *trace;
+		if (!(output->format->needs & TAPLINE_TAKES_TABLES))
+			output->trace.columns = NULL;
 		output->trace.descriptor = output->destination.descriptor;
 		output->trace.path = output->destination.path;
 		output->working = true;
@@ -149,16 +151,28 @@ int outputs_commit(struct outputs *outputs, struct tapline_error *error)
 	return 0;
 }
 
+static bool takes(const struct output *output, const struct tapline_record *record)
+{
+	switch (record->kind) {
+	case TAPLINE_RECORD_LOST:
+		return true;
+	case TAPLINE_RECORD_EVENT:
+		return !output->trace.columns;
+	case TAPLINE_RECORD_TABLE:
+		return output->trace.columns;
+	default:
+		return output->format->needs & TAPLINE_NEEDS_SIDE_RECORDS;
+	}
+}
+
 void outputs_record(struct outputs *outputs, const struct tapline_record *record)
 {
-	bool is_side = record->kind != TAPLINE_RECORD_EVENT && record->kind != TAPLINE_RECORD_LOST;
 	struct tapline_error error;
 
 	for (size_t i = 0; i < outputs->count; i++) {
 		struct output *output = &outputs->items[i];
 
-		if (!output->working || output->full ||
-		    (is_side && !(output->format->needs & TAPLINE_NEEDS_SIDE_RECORDS)))
+		if (!output->working || output->full || !takes(output, record))
 			continue;
 		if (output->format->record(output->instance->state, record, &error) >= 0)
 			continue;

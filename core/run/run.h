@@ -52,6 +52,7 @@ struct run_request {
 	analysis_list analyses;
 	const char *weight;
 	uint64_t count, duration; /* 0: no limit */
+	uint64_t interval;        /* between the analyses' reports; 0: only at the end */
 
 	/* Optional: events are about to flow. `what` is like "3 sites". */
 	void (*started)(void *context, const char *what);

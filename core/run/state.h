@@ -50,6 +50,7 @@ struct run {
 	uint64_t delivered; /* records, since the last drain began */
 	uint64_t matches;
 	uint64_t first_time;
+	uint64_t period_start, latest_time; /* of what has not been reported; 0 before any event */
 	size_t ended_analyses;
 	bool was_chosen; /* the last event, and so are those that continue it */
 	bool bound;      /* stream_bind() has been called */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "run/state.h"
 
@@ -148,13 +149,41 @@ static bool is_past_duration(struct run *run, uint64_t time)
 	return time - run->first_time >= run->request.duration;
 }
 
+static void report(struct run *run, struct analysis *analysis, uint64_t end, bool is_last)
+{
+	struct results results = { emit,   run, run->period_start, end, run->request.interval > 0,
+		                   is_last };
+
+	if (analysis->ops->report)
+		analysis->ops->report(analysis, &results);
+}
+
+/* Reports each interval that has ended. Of several empty ones in a row, the last stands for all. */
+static void pass_time(struct run *run, uint64_t time)
+{
+	uint64_t interval = run->request.interval;
+
+	if (!run->period_start)
+		run->period_start = time;
+	run->latest_time = GREATER(run->latest_time, time);
+	while (interval && time > run->period_start && time - run->period_start >= interval) {
+		LIST_EACH (analysis, &run->request.analyses)
+			report(run, *analysis, run->period_start + interval, false);
+		run->period_start +=
+			GREATER((time - run->period_start) / interval - 1, 1U) * interval;
+	}
+}
+
 static void take_sample(struct run *run, const struct tapline_sample *sample)
 {
-	if (is_past_duration(run, sample->record.time))
+	if (is_past_duration(run, sample->record.time)) {
 		run->satisfied = true;
-	else if (consumers_include(&run->consumers, sample->record.pid))
 		return;
-	else if (sample->type)
+	}
+	if (consumers_include(&run->consumers, sample->record.pid))
+		return;
+	pass_time(run, sample->record.time);
+	if (sample->type)
 		take_typed_sample(run, sample);
 	else
 		assembler_feed(run->assembler, &sample->record);
@@ -278,6 +307,8 @@ int stream_begin(struct run *run, struct tapline_error *error)
 		.type_count = (uint32_t)run->types.count,
 		.has_stacks = run->stack_mode != TAPLINE_STACK_NONE,
 		.weight = run->request.weight,
+		.interval = run->request.interval,
+		.is_live = !run->request.recording,
 	};
 
 	if (!run->bound && stream_bind(run, error) < 0)
@@ -285,6 +316,11 @@ int stream_begin(struct run *run, struct tapline_error *error)
 	LIST_EACH (analysis, &run->request.analyses)
 		if ((*analysis)->ops->begin)
 			(*analysis)->ops->begin(*analysis, run->arming, &trace);
+	if (trace.columns && !(run->outputs.needs & TAPLINE_TAKES_TABLES))
+		report_warning(run->reporter,
+		               "no output shows rows, so each gets the events instead\n"
+		               "add -o - to see them");
+	run->period_start = run->latest_time = trace.is_live ? clock_now() : 0;
 	run->reserve = heap_resize(NULL, RESERVE_SIZE, 1);
 	run->first_time = UINT64_MAX;
 	run->discoveries = (struct tapline_sink){ sizeof(run->discoveries), pass_on_discovery };
@@ -310,6 +346,9 @@ int stream_drain(struct run *run, uint64_t *watermark, struct tapline_error *err
 		return -1;
 	if (run->order)
 		order_release(run->order, *watermark);
+	/* An interval ends even if nothing happens. */
+	if (!run->request.recording && *watermark != TAPLINE_FINISHED && !stream_is_done(run))
+		pass_time(run, *watermark);
 	return 0;
 }
 
@@ -340,13 +379,9 @@ int stream_end(struct run *run, struct tapline_error *error)
 		order_release(run->order, TAPLINE_FINISHED);
 	free(run->reserve);
 	run->reserve = NULL;
-	while (run->ended_analyses < run->request.analyses.count) {
-		struct analysis *analysis = run->request.analyses.items[run->ended_analyses++];
-
-		if (analysis->ops->report)
-			analysis->ops->report(analysis,
-			                      &(struct results){ emit, run, .is_last = true });
-	}
+	while (run->ended_analyses < run->request.analyses.count)
+		report(run, run->request.analyses.items[run->ended_analyses++], run->latest_time,
+		       true);
 	int counted = run->backend->count(run->backend_instance->state, &totals, &count_error);
 
 	totals.events = outcome->totals.events;

@@ -15,7 +15,7 @@ struct csv {
 	struct writer cell; /* a cell's text, before it is quoted */
 	struct columns columns;
 	const char *line_ending;
-	bool has_stacks;
+	const struct tapline_trace *trace;
 	struct memo memo; /* types, locations and frames */
 };
 
@@ -199,11 +199,38 @@ static void write_row(struct csv *csv, const struct tapline_event *event)
 	}
 	if (csv->columns.has_source)
 		write_text_cell(csv, source ? source + strspn(source, " \t") : NULL);
-	if (csv->has_stacks)
+	if (csv->trace->has_stacks)
 		writer_char(out, ',');
-	if (csv->has_stacks && event->stack)
+	if (csv->trace->has_stacks && event->stack)
 		write_stack(csv, event->stack);
 	writer_text(out, csv->line_ending);
+}
+
+static void write_table_headings(struct csv *csv)
+{
+	const struct tapline_event_type *columns = csv->trace->columns;
+
+	writer_text(&csv->out, columns->fields[0]->name);
+	for (uint32_t i = 1; i < columns->field_count; i++)
+		write_text_cell(csv, columns->fields[i]->name);
+	if (csv->trace->interval)
+		write_text_cell(csv, "time");
+	writer_text(&csv->out, csv->line_ending);
+}
+
+static void write_table(struct csv *csv, const struct tapline_table *table)
+{
+	for (uint32_t row = 0; row < table->row_count; row++) {
+		for (uint32_t i = 0; i < csv->trace->columns->field_count; i++) {
+			writer_bytes(&csv->out, ",", i > 0);
+			write_value(csv, table->rows[row][i]);
+		}
+		if (csv->trace->interval) {
+			writer_char(&csv->out, ',');
+			render_seconds(&csv->out, table->record.time, 0, 9);
+		}
+		writer_text(&csv->out, csv->line_ending);
+	}
 }
 
 static int csv_begin(void *instance, const struct tapline_trace *trace, struct tapline_error *error)
@@ -211,7 +238,11 @@ static int csv_begin(void *instance, const struct tapline_trace *trace, struct t
 	struct csv *csv = instance;
 
 	writer_open(&csv->out, trace);
-	csv->has_stacks = trace->has_stacks;
+	csv->trace = trace;
+	if (TAPLINE_HAS(trace, columns) && trace->columns) {
+		write_table_headings(csv);
+		return writer_flush(&csv->out, error);
+	}
 	if (columns_lay_out(&csv->columns, trace) < 0)
 		return tapline_fail(error, ENOMEM, "out of memory");
 	writer_text(&csv->out, LEADING_COLUMNS);
@@ -219,7 +250,7 @@ static int csv_begin(void *instance, const struct tapline_trace *trace, struct t
 		write_text_cell(csv, csv->columns.headings[i]);
 	if (csv->columns.has_source)
 		write_text_cell(csv, "source");
-	if (csv->has_stacks)
+	if (csv->trace->has_stacks)
 		write_text_cell(csv, "stack");
 	writer_text(&csv->out, csv->line_ending);
 	return writer_flush(&csv->out, error);
@@ -232,6 +263,8 @@ static int csv_record(void *instance, const struct tapline_record *record,
 
 	if (record->kind == TAPLINE_RECORD_EVENT)
 		write_row(csv, (const struct tapline_event *)record);
+	else if (record->kind == TAPLINE_RECORD_TABLE)
+		write_table(csv, (const struct tapline_table *)record);
 	return writer_commit(&csv->out, error);
 }
 
@@ -260,6 +293,7 @@ static const struct tapline_output csv_output = {
 		.create = csv_create,
 		.destroy = csv_destroy,
 	},
+	.needs = TAPLINE_TAKES_TABLES,
 	.extensions = ".csv",
 	.begin = csv_begin,
 	.record = csv_record,

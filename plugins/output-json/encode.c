@@ -199,18 +199,19 @@ static void append_remarks(struct writer *out, const char *opening, struct write
 	members->length = 0;
 }
 
-void encode_values(struct value_encoder *encoder, struct writer *out,
-                   const struct tapline_event *event)
+void encode_values(struct value_encoder *encoder, struct writer *out, const char *key,
+                   const struct tapline_event_type *type, const struct tapline_value *const *values)
 {
-	const struct tapline_event_type *type = event->type;
 	uint32_t arguments = argument_count(type);
 	bool any = false;
 
-	writer_text(out, ",\"args\":{");
+	writer_text(out, ",\"");
+	writer_text(out, key);
+	writer_text(out, "\":{");
 	for (uint32_t i = 0; i < type->field_count; i++) {
 		const char *name = type->fields[i]->name;
 
-		if (event->values[i]->status == TAPLINE_ABSENT)
+		if (values[i]->status == TAPLINE_ABSENT)
 			continue;
 		writer_bytes(out, ",", any);
 		any = true;
@@ -221,7 +222,7 @@ void encode_values(struct value_encoder *encoder, struct writer *out,
 			writer_text(&encoder->path, "arg_");
 		writer_text(&encoder->path, name);
 		encode_key(encoder, out, 0);
-		encode_value(encoder, out, event->values[i], 0);
+		encode_value(encoder, out, values[i], 0);
 	}
 	writer_char(out, '}');
 	append_remarks(out, ",\"status\":{", &encoder->statuses);

@@ -21,9 +21,10 @@ struct value_encoder {
 	struct writer raw;      /* members of "raw" */
 };
 
-/* Appends the members "args", "status" and "raw", the last two only where they hold something. */
-void encode_values(struct value_encoder *encoder, struct writer *out,
-                   const struct tapline_event *event);
+/* Appends the members `key`, "status" and "raw", the last two only where they hold something. */
+void encode_values(struct value_encoder *encoder, struct writer *out, const char *key,
+                   const struct tapline_event_type *type,
+                   const struct tapline_value *const *values);
 void value_encoder_release(struct value_encoder *encoder);
 
 #endif

@@ -41,6 +41,7 @@ static const char *const contexts[] = {
 };
 
 struct json {
+	const struct tapline_trace *trace;
 	struct writer out;
 	struct value_encoder encoder;
 	struct memo memo; /* types, locations and frames */
@@ -125,6 +126,7 @@ static int json_begin(void *instance, const struct tapline_trace *trace,
 	struct json *json = instance;
 	struct writer *out = &json->out;
 
+	json->trace = trace;
 	writer_open(out, trace);
 	write_number(out, "{\"type\":\"header\",\"version\":", FORMAT_VERSION);
 	encode_optional(out, "tapline", json->encoder.host->version);
@@ -207,10 +209,21 @@ static void write_event(struct json *json, const struct tapline_event *event)
 	memo_write(&json->memo, out, event->type, write_type, NULL);
 	if (event->location)
 		memo_write(&json->memo, out, event->location, write_location, NULL);
-	encode_values(&json->encoder, out, event);
+	encode_values(&json->encoder, out, "args", event->type, event->values);
 	if (event->stack)
 		write_stack(json, event->stack);
 	writer_text(out, "}\n");
+}
+
+static void write_table(struct json *json, const struct tapline_table *table)
+{
+	for (uint32_t i = 0; i < table->row_count; i++) {
+		write_number(&json->out, "{\"type\":\"row\",\"start_ns\":", table->start);
+		write_number(&json->out, ",\"time_ns\":", table->record.time);
+		encode_values(&json->encoder, &json->out, "columns", json->trace->columns,
+		              table->rows[i]);
+		writer_text(&json->out, "}\n");
+	}
 }
 
 static void write_loss(struct writer *out, const struct tapline_lost *lost)
@@ -229,6 +242,8 @@ static int json_record(void *instance, const struct tapline_record *record,
 
 	if (record->kind == TAPLINE_RECORD_EVENT)
 		write_event(json, (const struct tapline_event *)record);
+	else if (record->kind == TAPLINE_RECORD_TABLE)
+		write_table(json, (const struct tapline_table *)record);
 	else if (record->kind == TAPLINE_RECORD_LOST)
 		write_loss(&json->out, (const struct tapline_lost *)record);
 	return writer_commit(&json->out, error);
@@ -275,6 +290,7 @@ static const struct tapline_output json_output = {
 		.create = json_create,
 		.destroy = json_destroy,
 	},
+	.needs = TAPLINE_TAKES_TABLES,
 	.extensions = ".json|.jsonl|.ndjson",
 	.begin = json_begin,
 	.record = json_record,

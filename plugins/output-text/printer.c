@@ -29,7 +29,7 @@ static void print_painted(struct printer *printer, const char *colour, const cha
 	paint(printer, PLAIN);
 }
 
-static void print_time(struct printer *printer, uint64_t time)
+void print_time(struct printer *printer, uint64_t time)
 {
 	struct writer *out = &printer->out;
 

@@ -10,7 +10,10 @@ enum clock_style { CLOCK_STYLE_MONOTONIC, CLOCK_STYLE_RELATIVE, CLOCK_STYLE_WALL
 
 struct printer {
 	const struct tapline_host *host;
+	const struct tapline_trace *trace;
 	struct writer out;
+	bool redraws;          /* each table replaces the last */
+	unsigned screen_lines; /* 0 if unknown */
 	bool colour;
 	bool shows_location;
 	enum clock_style clock;
@@ -40,5 +43,7 @@ static inline bool shows_group(const struct tapline_event_type *type)
 
 void print_event(struct printer *printer, const struct tapline_event *event);
 void print_loss(struct printer *printer, const struct tapline_lost *lost);
+void print_table(struct printer *printer, const struct tapline_table *table);
+void print_time(struct printer *printer, uint64_t time);
 
 #endif

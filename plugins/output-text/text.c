@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Events as aligned lines, in colour on a terminal. */
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -66,9 +67,14 @@ static int text_begin(void *instance, const struct tapline_trace *trace,
 {
 	struct printer *printer = instance;
 	const struct tapline_host *host = printer->host;
+	struct winsize screen = { 0 };
 
 	(void)error;
 	writer_open(&printer->out, trace);
+	printer->trace = trace;
+	printer->redraws = TAPLINE_HAS(trace, is_live) && trace->is_live && trace->interval &&
+	                   ioctl(trace->descriptor, TIOCGWINSZ, &screen) == 0;
+	printer->screen_lines = printer->redraws ? screen.ws_row : 0;
 	printer->colour = wants_colour(host, trace->descriptor);
 	printer->shows_location = host->option_number(host, "location");
 	printer->name_width = widest_name(trace);
@@ -92,6 +98,8 @@ static int text_record(void *instance, const struct tapline_record *record,
 
 	if (record->kind == TAPLINE_RECORD_EVENT)
 		print_event(printer, (const struct tapline_event *)record);
+	else if (record->kind == TAPLINE_RECORD_TABLE)
+		print_table(printer, (const struct tapline_table *)record);
 	else if (record->kind == TAPLINE_RECORD_LOST)
 		print_loss(printer, (const struct tapline_lost *)record);
 	return writer_commit(&printer->out, error);
@@ -127,6 +135,7 @@ static const struct tapline_output text_output = {
 		.create = text_create,
 		.destroy = text_destroy,
 	},
+	.needs = TAPLINE_TAKES_TABLES,
 	.extensions = ".txt|.log",
 	.begin = text_begin,
 	.record = text_record,

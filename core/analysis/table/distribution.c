@@ -14,7 +14,7 @@
 
 enum { MAX_BARS = 32, MAX_TEXTS = 10000, MAX_LABEL = 256, BAR_WIDTH = 40, LABEL_WIDTH = 48 };
 
-static bool is_time(const char *name)
+bool is_time_name(const char *name)
 {
 	return text_ends_with(name, "_ns");
 }
@@ -109,7 +109,7 @@ void distribution_add(struct distribution *distribution, struct arena *arena, co
 
 	distribution->count += count;
 	if (!value_as_number(value, &number) || value->kind == TAPLINE_VALUE_HEX ||
-	    (value->label && !is_time(name))) {
+	    (value->label && !is_time_name(name))) {
 		bar = tally(&distribution->texts, MAX_TEXTS, arena, value, value_hash(value), 0);
 		*(bar ? &bar->weight : &distribution->other_texts) += weight;
 		return;
@@ -137,7 +137,7 @@ const char *number_text(struct arena *arena, const char *name, long double numbe
 	long double size = number < 0 ? -number : number;
 	size_t unit = 0;
 
-	if (!is_time(name)) {
+	if (!is_time_name(name)) {
 		bool whole = size >= 1e6L || size == (long double)(uint64_t)size;
 
 		return whole && size < 1e20L ? arena_format(arena, "%.0Lf", number)
@@ -214,7 +214,7 @@ bar_list distribution_bars(const struct distribution *distribution, struct arena
 {
 	bar_list texts = sorted_bars(&distribution->texts, arena);
 	uint64_t others = distribution->other_texts;
-	bar_list bars = is_time(name) || distribution->has_many
+	bar_list bars = is_time_name(name) || distribution->has_many
 	                        ? bars_of_buckets(distribution->buckets, arena, name)
 	                        : sorted_bars(&distribution->exact, arena);
 

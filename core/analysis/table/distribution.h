@@ -34,6 +34,7 @@ typedef LIST_OF(struct bar) bar_list;
 bool value_as_number(const struct tapline_value *value, long double *number);
 uint64_t value_hash(const struct tapline_value *value);
 /* A name that ends in _ns is a time, and is shown with a unit. */
+bool is_time_name(const char *name);
 const char *number_text(struct arena *arena, const char *name, long double number);
 /* Adds the numbers that `more` tells of. */
 void measure_add(struct measure *measure, bool is_empty, const struct measure *more);

@@ -11,6 +11,7 @@ enum tapline_output_need {
 	TAPLINE_NEEDS_FILE = 1 << 2,         /* a seekable file: no terminal, no pipe */
 	TAPLINE_NEEDS_PRIVACY = 1 << 3,      /* the file gets mode 0600 */
 	TAPLINE_NEEDS_BACKUP = 1 << 4,       /* an existing file is kept as NAME.old */
+	TAPLINE_TAKES_TABLES = 1 << 5,       /* with --by, it gets tables in place of events */
 };
 
 /* Lives, with all that it points to, until destroy(). */
@@ -23,6 +24,26 @@ struct tapline_trace {
 	uint32_t type_count;
 	bool has_stacks;
 	const char *weight; /* the field to weigh events by; NULL: each counts once */
+
+	/* Not NULL: tables come in place of events. Its fields are `event`, the keys, and the rest.
+	 */
+	const struct tapline_event_type *columns;
+	uint64_t interval; /* between tables, in nanoseconds; 0: there is one, at the end */
+	bool is_live;      /* as against a replay */
+};
+
+/*
+ * A record of the kind TAPLINE_RECORD_TABLE, which covers the time from `start` to its own. A cell
+ * that is no number may have a label too: lines that draw it, and are safe on a terminal.
+ */
+struct tapline_table {
+	struct tapline_record record;
+	uint64_t start;
+	const struct tapline_value *const *const
+		*rows; /* the largest first; a cell for each column */
+	uint32_t row_count;
+	uint32_t omitted_rows; /* beyond --top */
+	bool is_last;
 };
 
 struct tapline_output {
