@@ -231,7 +231,8 @@ static mapped_list files_in_scope(struct search *search, const struct target_opt
 
 	for (size_t i = 0; i < options->pid_count; i++)
 		mapped_by_process(arena, options->pids[i], &files);
-	if (!options->command || options->namespace_pid)
+	/* A file that was named by its path may be one that the command comes to later. */
+	if (!options->command || options->namespace_pid || strchr(search->name, '/'))
 		return files;
 
 	const char *program = path_resolve(
@@ -239,7 +240,6 @@ static mapped_list files_in_scope(struct search *search, const struct target_opt
 		strchr(command.name, '/') ? command.name : (find_command(&command) ?: ""));
 
 	arena_release(&command.arena);
-	/* A program that was named by its path may be one that the command starts. */
 	if (program && !found)
 		LIST_ADD(arena, &files, { path_last_component(program), program });
 	if (program && (!found || is_library_name(found)))

@@ -12,7 +12,11 @@ from tracefs_cases import hits_and_lost
 FAMILY = TREE / "tests/cli/tracefs/family.c"
 NOBODY = 65534
 LIBRARY = "__attribute__((noipa)) int hit(int n) { return n + %d; }"
-USER = "#include <stdlib.h>\nint hit(int n); int main(int count, char **words) { hit(atoi(words[1])); }"
+USER = """
+#include <stdlib.h>
+int hit(int n);
+int main(int count, char **words) { hit(atoi(words[1])); return count > 2 && system(words[2]); }
+"""
 
 
 def install(source, path):
@@ -126,14 +130,24 @@ def test_a_process_in_another_mount_namespace(tapline, app, rebuilt, tmp_path, i
         assert numbers(tracer.wait()) == [1, 2]
 
 
-@pytest.mark.parametrize("name", ["libhit", "hit", "other/libhit.so.1"])
-def test_a_command_is_probed_in_the_library_that_it_bundles(tapline, compile_c, tmp_path, name):
+@pytest.fixture
+def bundler(compile_c, tmp_path):
+    """A program with its own libhit in lib/. Another build of that is in other/."""
     for folder, step in (("lib", 1), ("other", 2)):
         library = compile_c(LIBRARY % step, "-O2 -g -shared -fPIC -Wl,-soname,libhit.so.1")
         install(library, tmp_path / folder / "libhit.so.1")
     flags = f"-O2 -Wl,-rpath,$ORIGIN/lib,--no-as-needed {tmp_path}/lib/libhit.so.1"
-    user = install(compile_c(USER, flags), tmp_path / "user")
-    assert numbers(trace(tapline, name, "--", user, 7)) == [7]
+    return install(compile_c(USER, flags), tmp_path / "user")
+
+
+@pytest.mark.parametrize("name", ["libhit", "hit"])
+def test_a_command_is_probed_in_the_library_that_it_bundles(tapline, bundler, name):
+    assert numbers(trace(tapline, name, "--", bundler, 7)) == [7]
+
+
+def test_a_library_named_by_its_path_is_probed_though_the_command_loads_another(tapline, bundler):
+    result = trace(tapline, "other/libhit.so.1", "--", bundler, 7, "LD_LIBRARY_PATH=other ./user 8")
+    assert numbers(result) == [8] and "lib/libhit.so.1, which is not traced" in result.stderr
 
 
 def test_an_overwritten_program_runs_its_own_code(tapline, app, rebuilt, tmp_path):

@@ -5,22 +5,13 @@ import shlex
 from collections import Counter
 
 import pytest
-from tracefs_cases import FAULT, FORKS, HITS, POINTERS, PROGRAM_PROBE, check_pointers, hits_and_lost, values_of
+from tracefs_cases import (
+    FAULT, FORKS, HITS, POINTERS, PROGRAM_PROBE, SHELL, check_pointers, compile_program, hits_and_lost, values_of,
+)
 
 TRACING = "/sys/kernel/tracing"
 # Where vfs_write() has its second argument, the user's buffer.
 BUFFER = {"x86": "%si", "arm": "%r1", "arm64": "%x1"}
-
-# `begin ARGUMENTS` starts a trace, and returns once it is armed. `end` stops it, and shows what it printed.
-SHELL = """
-await() { until grep -q "$1" "$2"; do kill -0 $! || { cat "$2" >&2; exit 99; }; usleep 20000; done; }
-begin() { : >err; tapline trace --format csv "$@" >out 2>err & tracer=$!; await tracing err; }
-end() { kill $tracer; wait $tracer; cat out; cat err >&2; }
-"""
-
-
-def compile_program(guest, source):
-    return guest.compile(source, "-O2 -g -pthread" + (" -marm" if guest.arch == "arm" else ""))
 
 
 def trace(guest, *arguments, form="csv"):
@@ -158,7 +149,7 @@ def test_a_killed_run_is_swept_and_nobody_elses_probe_is(guest):
     result = guest.run(
         f"""{SHELL}
         echo 'p:tapline_mine/keep vfs_read' >>{TRACING}/kprobe_events
-        begin -a do_truncate do_truncate%return; kill -KILL $tracer; wait $tracer
+        begin -a do_truncate do_truncate%return; kill -KILL $(pidof probe-janitor) $tracer; wait $tracer
         grep -c tapline_[0-9] {TRACING}/kprobe_events
         tapline trace -e sched:sched_process_exec -- true >/dev/null
         cat {TRACING}/kprobe_events
