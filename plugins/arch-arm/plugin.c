@@ -93,7 +93,8 @@ static const struct tapline_arch arm_arch = {
 	.word_size = 4,
 	.flags = TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS | TAPLINE_ARCH_NO_CHAIN_IN_PROLOGUE |
 	         TAPLINE_ARCH_CHAIN_NEEDS_LINK | TAPLINE_ARCH_NO_USER_CHAIN |
-	         TAPLINE_ARCH_NO_TRACEPOINT_CHAIN | TAPLINE_ARCH_NO_CHAIN_THROUGH_OPTPROBE,
+	         TAPLINE_ARCH_NO_TRACEPOINT_CHAIN | TAPLINE_ARCH_NO_CHAIN_THROUGH_OPTPROBE |
+	         TAPLINE_ARCH_MAPPING_SYMBOLS,
 	.machine_names = "arm|armv*l|armhf|armel",
 	.registers = arm_registers,
 	.register_count = sizeof(arm_registers) / sizeof(arm_registers[0]),
@@ -111,6 +112,8 @@ static const struct tapline_arch arm_arch = {
 	.ends_with_call = arm_ends_with_call,
 	.chain_holds_at_start = arm_chain_holds_at_start,
 	.exception_entry_size = 8,
+	.exception_entries = "__irq_svc|__dabt_svc",
+	.signal_trampolines = "*sa_restorer*",
 };
 
 static const struct tapline_arch arm64_arch = {
@@ -118,7 +121,7 @@ static const struct tapline_arch arm64_arch = {
 	            .summary = "64-bit ARM, little-endian" },
 	.elf_machine = EM_AARCH64,
 	.word_size = 8,
-	.flags = TAPLINE_ARCH_CHAIN_NEEDS_LINK,
+	.flags = TAPLINE_ARCH_CHAIN_NEEDS_LINK | TAPLINE_ARCH_MAPPING_SYMBOLS,
 	.machine_names = "aarch64|arm64",
 	.compat_machine_name = "arm",
 	.registers = arm64_registers,
@@ -127,6 +130,7 @@ static const struct tapline_arch arm64_arch = {
 	.instruction_alignment = 4,
 	.code_address = arm64_code_address,
 	.strip_signature = arm64_strip_signature,
+	.exception_entries = "el1h_64_irq|el1h_64_sync|el1_irq|el1_sync",
 	.locate_argument = arm64_locate_argument,
 	.largest_aggregate_result = 16,
 	.decode = arm64_decode,

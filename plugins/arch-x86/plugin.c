@@ -60,6 +60,7 @@ static const struct tapline_arch x86_64_arch = {
 	            .summary = "64-bit x86" },
 	.elf_machine = EM_X86_64,
 	.word_size = 8,
+	.flags = TAPLINE_ARCH_TRACER_CALL_FIRST,
 	.machine_names = "x86_64|amd64",
 	.compat_machine_name = "i386",
 	.registers = x86_64_registers,
@@ -77,6 +78,7 @@ static const struct tapline_arch x86_64_arch = {
 	.ends_with_call = x86_64_ends_with_call,
 	.exception_entry_size = 12,
 	.optimized_probe_length = 5,
+	.breakpoint_advance = 1,
 };
 
 static const struct tapline_arch i386_arch = {
@@ -84,6 +86,7 @@ static const struct tapline_arch i386_arch = {
 	            .summary = "32-bit x86, under a 64-bit kernel too" },
 	.elf_machine = EM_386,
 	.word_size = 4,
+	.flags = TAPLINE_ARCH_TRACER_CALL_FIRST,
 	.machine_names = "i386|i[4-7]86|x86",
 	.registers = i386_registers,
 	.register_count = sizeof(i386_registers) / sizeof(i386_registers[0]),
@@ -100,6 +103,7 @@ static const struct tapline_arch i386_arch = {
 	.ends_with_call = i386_ends_with_call,
 	.exception_entry_size = 12,
 	.optimized_probe_length = 5,
+	.breakpoint_advance = 1,
 };
 
 const struct tapline_plugin *const *tapline_plugins(void)

@@ -56,6 +56,11 @@ enum tapline_arch_flag {
 	TAPLINE_ARCH_NO_TRACEPOINT_CHAIN = 1 << 4,
 	/* A chain that passes through an optimised kprobe's buffer can hang the kernel. */
 	TAPLINE_ARCH_NO_CHAIN_THROUGH_OPTPROBE = 1 << 5,
+	/* A kernel function calls the function tracer before anything else, and keeps its
+	   arguments. */
+	TAPLINE_ARCH_TRACER_CALL_FIRST = 1 << 6,
+	/* Constants lie among the code, and mapping symbols such as $d and $t tell what is what. */
+	TAPLINE_ARCH_MAPPING_SYMBOLS = 1 << 7,
 };
 
 enum tapline_parameter_class {
@@ -218,6 +223,16 @@ struct tapline_arch {
 	 * leave free. All code in its address space can be told apart by the low `bits`.
 	 */
 	uint64_t (*strip_signature)(uint64_t address, uint32_t bits);
+
+	/* The canonical frame address less the stack pointer, once the call has returned. */
+	uint32_t return_frame_offset;
+	/* How far past a breakpoint the kernel's chain starts. */
+	uint32_t breakpoint_advance;
+	/* Globs, joined by '|'; may be NULL. Kernel functions below which a frame was interrupted.
+	 */
+	const char *exception_entries;
+	/* Likewise: programs' functions that signal handlers return to, if no table says so. */
+	const char *signal_trampolines;
 };
 
 static inline bool tapline_register_is_known(const struct tapline_registers *registers,
