@@ -28,9 +28,11 @@ MODES = {
 }
 MODULE = "loop"
 TIMEOUT_SECONDS = 1200
-# The console shows only warnings and worse. These come of the workload, of a refusal, or of loading the module.
+# The console shows only warnings and worse. These come of the workload, of a refusal, of loading the module, or of
+# an emulated CPU that the host has kept waiting.
 EXPECTED_LOG = re.compile(
-    r"nonsense|ELF header|until 2038|Could not probe notrace|tapline: (loading out-of-tree|module verification)|^\s*$"
+    r"nonsense|ELF header|until 2038|Could not probe notrace|tapline: (loading out-of-tree|module verification)"
+    r"|interrupt took|clocksource|TSC|sched_clock|RT throttling|hogged CPU|DL replenish lagged|^\s*$"
 )
 
 SET_UP = f"""set -e

@@ -68,7 +68,7 @@ def soak() -> None:
 def _try(path: Path, tapline: Path, probes: list[str], command: list[str]) -> None:
     trace = [str(tapline), "trace", "--no-inlines", "--max-probes", "100000", "-o", os.devnull, *probes]
     result = results.Result(sum(probe.endswith("%call") for probe in probes))
-    plan = run(*trace, "--dry-run")
+    plan = _outcome([*trace, "--dry-run"])[1]
     result.sites = sum(map(int, re.findall(r"^(?:\S+: )?(\d+) (?:hidden )?sites?\b", plan, re.MULTILINE)))
     untraced = _outcome(command)
     start = time.monotonic()
