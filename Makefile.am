@@ -49,8 +49,9 @@ include core/spec/Makefile.inc
 include core/object/Makefile.inc
 include core/debug/Makefile.inc
 include core/plan/Makefile.inc
+include core/symbolize/Makefile.inc
+include core/unwind/Makefile.inc
 include core/stream/Makefile.inc
-include core/stream/stacks/Makefile.inc
 include core/filter/Makefile.inc
 include core/analysis/Makefile.inc
 include core/run/Makefile.inc

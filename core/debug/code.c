@@ -55,9 +55,8 @@ uint64_t code_after_preamble(struct object *object, uint64_t start)
 	while (code_decode(object, &code, &instruction) &&
 	       (instruction.flow == TAPLINE_FLOW_NOP || instruction.flow == TAPLINE_FLOW_LANDING))
 		code_advance(&code, &instruction);
-	/* A kernel function that begins with a call calls the function tracer. */
 	if (code.in_kernel && instruction.flow == TAPLINE_FLOW_CALL && instruction.has_target &&
-	    object_describe(object)->arch->entry_frame_offset > 0)
+	    (object_describe(object)->arch->flags & TAPLINE_ARCH_TRACER_CALL_FIRST))
 		code_advance(&code, &instruction);
 	return code.address;
 }

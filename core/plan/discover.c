@@ -219,7 +219,7 @@ static bool holds_data(const struct walk *walk, struct range extent)
 /* False if it has to leave one. */
 static bool fill_gaps(struct walk *walk, struct range extent)
 {
-	uint32_t alignment = object_describe(walk->object)->arch->instruction_alignment;
+	const struct tapline_arch *arch = object_describe(walk->object)->arch;
 
 	for (uint64_t at = extent.start; at < extent.end;) {
 		uintptr_t length = (uintptr_t)map_get(&walk->lengths, at, 0);
@@ -231,10 +231,12 @@ static bool fill_gaps(struct walk *walk, struct range extent)
 			continue;
 		}
 		/* Where assemblers mark code and data, there is no doubt. */
-		const char *mark = alignment > 1 ? object_mapping_symbol_at(walk->object, at) : "";
+		const char *mark = arch->flags & TAPLINE_ARCH_MAPPING_SYMBOLS
+		                           ? object_mapping_symbol_at(walk->object, at)
+		                           : "";
 
 		if (text_starts_with(mark, "$d")) {
-			at += alignment;
+			at += arch->instruction_alignment;
 			continue;
 		}
 		if (!*mark &&

@@ -25,7 +25,7 @@ enum { MAX_FOLLOWED_SITES = 250 };
 /* Constants that lie among the code can look like any instruction. */
 static bool is_constant(struct object *object, const struct node *node)
 {
-	return object_describe(object)->arch->instruction_alignment > 1 &&
+	return (object_describe(object)->arch->flags & TAPLINE_ARCH_MAPPING_SYMBOLS) &&
 	       text_starts_with(object_mapping_symbol_at(object, node->address), "$d");
 }
 
@@ -241,7 +241,8 @@ static void add_exits(struct arena *arena, struct route *route)
 		if (caller->length)
 			LIST_ADD(arena, &route->exits,
 			         { caller->object, caller->start, caller->address + caller->length,
-			           .frame = stack_pointer_plus(arena, arch, 0) });
+			           .frame = stack_pointer_plus(arena, arch,
+			                                       arch->return_frame_offset) });
 }
 
 const struct route *route_of(struct resolver *resolver, struct object *object, uint64_t start,

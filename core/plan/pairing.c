@@ -168,7 +168,8 @@ static void watch_caller(struct planner *planner, const struct memo *memo,
 
 	action->own =
 		(struct recall){ memo, lower_word(planner, action,
-		                                  stack_pointer_plus(planner->arena, arch, 0)) };
+		                                  stack_pointer_plus(planner->arena, arch,
+		                                                     arch->return_frame_offset)) };
 	if (caller->length)
 		action->return_address = lower_word(
 			planner, action,
@@ -239,9 +240,10 @@ static const struct term *frame_of_report(struct planner *planner, struct action
 		return lower_for(planner, report, fingerprint(planner, arch));
 	if (!point->is_return)
 		return lower_frame(planner, report, point->pos);
-	return lower_word(planner, report,
-	                  point->exit ? point->exit->frame
-	                              : stack_pointer_plus(planner->arena, arch, 0));
+	return lower_word(
+		planner, report,
+		point->exit ? point->exit->frame
+			    : stack_pointer_plus(planner->arena, arch, arch->return_frame_offset));
 }
 
 const struct term *pair_with_entry(struct planner *planner, struct action *report)

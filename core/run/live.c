@@ -205,7 +205,7 @@ static int start(struct run *run, struct tapline_error *error)
 
 	if (stream_begin(run, error) < 0)
 		return -1;
-	stacks_prepare(run->stacks, request);
+	symbolizer_prepare(run->symbolizer, request);
 	write_headers(run);
 	if (run->backend->start(run->backend_instance->state, error) < 0)
 		return -1;
@@ -213,7 +213,8 @@ static int start(struct run *run, struct tapline_error *error)
 	if (run->assembler)
 		assembler_trust(run->assembler, clock_now(), UINT64_MAX);
 	/* After the start, so that nothing can change unseen in between. */
-	stacks_survey(run->stacks, request, run->stack_mode || request->wants_mappings, &run->sink);
+	symbolizer_synthesize(run->symbolizer, request, run->stack_mode || request->wants_mappings,
+	                      &run->sink);
 	if (!run->command.pid && stream_commit(run, error) < 0)
 		return -1;
 	if (run->request.started)

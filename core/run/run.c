@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "run/state.h"
-#include "stream/stacks/inlined-calls.h"
+#include "unwind/inlined-calls.h"
 
 static struct run *run_of_setup(const struct tapline_setup *setup)
 {
@@ -135,11 +135,13 @@ void run_disarm(struct run *run)
 	if (!run->abandoned) {
 		if (run->assembler)
 			assembler_destroy(run->assembler);
-		stacks_destroy(run->stacks);
+		unwinder_destroy(run->unwinder);
+		symbolizer_destroy(run->symbolizer);
 		order_destroy(run->order);
 	}
 	run->assembler = NULL;
-	run->stacks = NULL;
+	run->unwinder = NULL;
+	run->symbolizer = NULL;
 	run->order = NULL;
 	run->backend_instance = NULL;
 	instance_destroy(backend);

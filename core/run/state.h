@@ -40,7 +40,8 @@ struct run {
 	/* The stream, in the order that a record goes through it. */
 	struct tapline_sink sink;
 	struct order *order; /* NULL if the backend keeps order */
-	struct stacks *stacks;
+	struct symbolizer *symbolizer;
+	struct unwinder *unwinder;
 	struct tapline_sink discoveries; /* from the stacks to the outputs */
 	struct assembler *assembler;
 	struct map locations;   /* by frame: of probes that another tool has recorded */

@@ -66,7 +66,8 @@ static void take_event(void *context, struct tapline_event *event,
 		analyse(run, event, false);
 		return;
 	}
-	event->comm = sample->comm ? sample->comm : stacks_comm(run->stacks, &event->record);
+	event->comm =
+		sample->comm ? sample->comm : symbolizer_comm(run->symbolizer, &event->record);
 	if (event_is_continuation(event->type)) {
 		if (run->was_chosen)
 			emit(run, &event->record);
@@ -80,7 +81,7 @@ static void take_event(void *context, struct tapline_event *event,
 
 	run->was_chosen = chosen;
 	if (chosen && run->stack_mode && !event->stack)
-		event->stack = stacks_walk(run->stacks, sample);
+		event->stack = unwinder_walk(run->unwinder, sample);
 	analyse(run, event, chosen);
 	if (chosen && !run->traits.replaces_events)
 		emit(run, &event->record);
@@ -114,8 +115,8 @@ static const struct tapline_location *locate(struct run *run, const struct tapli
 	if (sample->type->kind == TAPLINE_EVENT_TRACEPOINT || !sample->address)
 		return &nowhere;
 
-	const struct tapline_frame *frame = stacks_frame_at(run->stacks, sample->record.context,
-	                                                    sample->record.pid, sample->address);
+	const struct tapline_frame *frame = symbolizer_frame_at(
+		run->symbolizer, sample->record.context, sample->record.pid, sample->address);
 	const struct tapline_location *location = map_get(&run->locations, (uintptr_t)frame, 0);
 
 	if (!location) {
@@ -196,13 +197,13 @@ static void take_record(void *context, const struct tapline_record *record)
 	if (stream_is_done(run))
 		return;
 	if (record->kind == TAPLINE_RECORD_SAMPLE) {
-		stacks_note(run->stacks, record);
+		symbolizer_note(run->symbolizer, record);
 		take_sample(run, (const struct tapline_sample *)record);
 		return;
 	}
 	if (run->assembler)
 		assembler_feed(run->assembler, record);
-	stacks_note(run->stacks, record);
+	symbolizer_note(run->symbolizer, record);
 	/* A loss of side records alone is none of events. */
 	if (record->kind == TAPLINE_RECORD_LOST &&
 	    ((const struct tapline_lost *)record)->count == 0)
@@ -291,13 +292,11 @@ static bool pass_on_discovery(const struct tapline_sink *sink, const struct tapl
 
 int stream_begin(struct run *run, struct tapline_error *error)
 {
-	struct stacks_options options = {
+	struct symbolizer_options options = {
 		.target = run->request.target,
 		.system = &run->system,
 		.live = !run->request.recording,
 		.recording = run->request.recording,
-		.mode = run->stack_mode,
-		.depth = run->request.stack_depth,
 		.discoveries = &run->discoveries,
 	};
 	struct tapline_trace trace = {
@@ -327,9 +326,10 @@ int stream_begin(struct run *run, struct tapline_error *error)
 	run->sink = (struct tapline_sink){ .size = sizeof(run->sink), .deliver = deliver };
 	if (!(run->backend->abilities & TAPLINE_CAN_ORDER))
 		run->order = order_create(MOST_HELD_BYTES, take_record, run);
-	run->stacks = stacks_create(&options);
+	run->symbolizer = symbolizer_create(&options);
+	run->unwinder = unwinder_create(run->symbolizer, run->stack_mode, run->request.stack_depth);
 	if (run->plan)
-		run->assembler = assembler_create(run->arming, run->stacks, take_event, run);
+		run->assembler = assembler_create(run->arming, run->unwinder, take_event, run);
 	return outputs_begin(&run->outputs, &trace, error);
 }
 

@@ -15,7 +15,7 @@ enum { MEMORY_SHARE = 16, MIN_MEMORY = 16 << 20, MAX_MEMORY = 1 << 30 };
 
 struct assembler {
 	const struct arming *arming;
-	struct stacks *stacks;
+	struct unwinder *unwinder;
 	event_handler handler;
 	void *context;
 	struct arena scratch;
@@ -42,15 +42,15 @@ struct hit {
 	struct finisher finisher;
 };
 
-struct assembler *assembler_create(const struct arming *arming, struct stacks *stacks,
+struct assembler *assembler_create(const struct arming *arming, struct unwinder *unwinder,
                                    event_handler handler, void *context)
 {
 	struct assembler *assembler = heap_alloc(1, sizeof(*assembler));
 	uint64_t share = (uint64_t)GREATER(sysconf(_SC_PHYS_PAGES), 0) *
 	                 (uint64_t)sysconf(_SC_PAGESIZE) / MEMORY_SHARE;
 
-	*assembler =
-		(struct assembler){ arming, stacks, handler, context, .trusted_until = UINT64_MAX };
+	*assembler = (struct assembler){ arming, unwinder, handler, context,
+		                         .trusted_until = UINT64_MAX };
 	assembler->calls.limit = (size_t)LESSER(GREATER(share, MIN_MEMORY), MAX_MEMORY);
 	return assembler;
 }
@@ -183,7 +183,7 @@ static struct call_note *keep_hit(struct assembler *assembler, const struct hit 
 	const struct tapline_sample *sample = hit->sample;
 	size_t count = hit->site->public.capture_count;
 	const struct tapline_stack *stack =
-		action->keeps_stack ? stacks_walk(assembler->stacks, sample) : NULL;
+		action->keeps_stack ? unwinder_walk(assembler->unwinder, sample) : NULL;
 	size_t size = sizeof(struct kept_hit) + count * sizeof(struct tapline_captured) +
 	              (stack ? stack->frame_count : 0) * (sizeof(uint64_t) + sizeof(void *));
 
@@ -365,7 +365,7 @@ static void report(struct assembler *assembler, struct hit *hit, const struct pl
 	if (kept && action->stack_from_entry)
 		event.stack = callers_of(assembler, &kept->stack);
 	else if (action->hides_own_frame)
-		event.stack = callers_of(assembler, stacks_walk(assembler->stacks, sample));
+		event.stack = callers_of(assembler, unwinder_walk(assembler->unwinder, sample));
 	if (kept && action->kind == ACTION_REPORT_FOLLOWED)
 		event.address = kept->address;
 	event.record.size = sizeof(event);
@@ -477,8 +477,9 @@ static void take_hit(struct assembler *assembler, const struct tapline_sample *s
 	const struct plan_site *site = assembler->arming->plan->sites.items[sample->site];
 	struct hit hit = { sample,
 		           site,
-		           { &assembler->scratch, assembler->stacks, &sample->record,
-		             site->public.place->object, assembler->arming->addresses,
+		           { &assembler->scratch, unwinder_symbolizer(assembler->unwinder),
+		             &sample->record, site->public.place->object,
+		             assembler->arming->addresses,
 		             .hit = { sample->captured, sample->captured_stride } } };
 
 	if (site->public.capture_count > 0 && !sample->captured)

@@ -4,7 +4,7 @@
 #define STREAM_ASSEMBLER_H
 
 #include "plan/arming.h"
-#include "stream/stacks.h"
+#include "unwind/unwinder.h"
 
 struct assembler;
 
@@ -12,7 +12,7 @@ struct assembler;
 typedef void (*event_handler)(void *context, struct tapline_event *event,
                               const struct tapline_sample *sample);
 
-struct assembler *assembler_create(const struct arming *arming, struct stacks *stacks,
+struct assembler *assembler_create(const struct arming *arming, struct unwinder *unwinder,
                                    event_handler handler, void *context);
 void assembler_destroy(struct assembler *assembler);
 

@@ -4,7 +4,7 @@
 #define STREAM_FINISH_H
 
 #include "plan/shape.h"
-#include "stream/stacks.h"
+#include "symbolize/symbolizer.h"
 
 struct captures {
 	const struct tapline_captured *first; /* NULL if there are none */
@@ -13,7 +13,7 @@ struct captures {
 
 struct finisher {
 	struct arena *arena; /* for values, until it is reset */
-	struct stacks *stacks;
+	struct symbolizer *symbolizer;
 	const struct tapline_record *record;
 	const struct tapline_object *object;
 	const uint64_t *addresses; /* of the plan's, at run time */

@@ -43,8 +43,8 @@ const char *name_address(const struct finisher *finisher, uint64_t address)
 
 	if (address == 0)
 		return NULL;
-	const struct tapline_frame *frame = stacks_frame_at(
-		finisher->stacks, is_program ? TAPLINE_CONTEXT_USER : TAPLINE_CONTEXT_KERNEL,
+	const struct tapline_frame *frame = symbolizer_frame_at(
+		finisher->symbolizer, is_program ? TAPLINE_CONTEXT_USER : TAPLINE_CONTEXT_KERNEL,
 		finisher->record->pid, address);
 
 	if (!frame->function || frame->offset == 0)

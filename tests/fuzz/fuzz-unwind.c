@@ -3,8 +3,8 @@
 #include <elf.h>
 #include <stdlib.h>
 
-#include "stream/stacks/rules.h"
 #include "unit/made-up-memory.h"
+#include "unwind/cfi.h"
 
 #define MOST_BYTES 512
 
@@ -77,11 +77,11 @@ static void step_by_dwarf(struct made_up *memory, const struct tapline_arch *arc
 	if (!table)
 		abort();
 	if (dwarf_cfi_addrframe(table, MADE_UP_CODE + 64, &frame) == 0) {
-		const struct rules *rules = rules_compile(&arena, arch, frame);
+		const struct cfi *rules = cfi_compile(&arena, arch, frame);
 
 		stand(memory, arch);
 		if (rules)
-			rules_step(rules, &memory->walk);
+			cfi_step(rules, &memory->walk);
 		free(frame);
 	}
 	arena_release(&arena);

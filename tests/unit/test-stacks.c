@@ -4,9 +4,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "stream/stacks.h"
-#include "stream/stacks/tasks.h"
+#include "symbolize/tasks.h"
 #include "unit/arches.h"
+#include "unwind/unwinder.h"
 
 #define DEPTH 16
 #define RECORD(type, record_kind, process)                                                         \
@@ -20,7 +20,8 @@ struct rig {
 	struct utsname names;
 	struct tapline_system system;
 	struct target *target;
-	struct stacks *stacks;
+	struct symbolizer *symbolizer;
+	struct unwinder *unwinder;
 	struct tapline_mapping own; /* of this program's code */
 	char path[4096];
 };
@@ -47,7 +48,7 @@ static bool note(const struct tapline_sink *sink, const struct tapline_record *r
 		rig->own.path = rig->path;
 		rig->own.build_id_length = 0;
 	}
-	stacks_note(rig->stacks, record);
+	symbolizer_note(rig->symbolizer, record);
 	return true;
 }
 
@@ -63,17 +64,16 @@ static void open_rig(struct rig *rig, void **state, enum tapline_stack_mode mode
 	uname(&rig->names);
 	rig->system.machine_name = rig->names.machine;
 	rig->target = target_create(&(struct target_options){ .registry = *state });
-	rig->stacks = stacks_create(&(struct stacks_options){ .target = rig->target,
-	                                                      .system = &rig->system,
-	                                                      .live = true,
-	                                                      .mode = mode,
-	                                                      .depth = DEPTH });
-	stacks_survey(rig->stacks, &request, true, &rig->sink);
+	rig->symbolizer = symbolizer_create(&(struct symbolizer_options){
+		.target = rig->target, .system = &rig->system, .live = true });
+	rig->unwinder = unwinder_create(rig->symbolizer, mode, DEPTH);
+	symbolizer_synthesize(rig->symbolizer, &request, true, &rig->sink);
 }
 
 static void close_rig(struct rig *rig)
 {
-	stacks_destroy(rig->stacks);
+	unwinder_destroy(rig->unwinder);
+	symbolizer_destroy(rig->symbolizer);
 	target_destroy(rig->target);
 }
 
@@ -85,7 +85,7 @@ static const struct tapline_stack *walk_chain(struct rig *rig, const uint64_t *c
 		.chain_length = (uint32_t)length,
 	};
 
-	return stacks_walk(rig->stacks, &sample);
+	return unwinder_walk(rig->unwinder, &sample);
 }
 
 static void markers_set_the_context_and_are_never_frames(void **state)
@@ -144,7 +144,7 @@ static void a_chain_ends_where_no_call_returns_and_is_cut_at_the_depth(void **st
 static const char *name_in(struct rig *rig, int32_t pid, uint64_t address)
 {
 	const char *name =
-		stacks_frame_at(rig->stacks, TAPLINE_CONTEXT_USER, pid, address)->function;
+		symbolizer_frame_at(rig->symbolizer, TAPLINE_CONTEXT_USER, pid, address)->function;
 
 	return name ? name : "";
 }
@@ -158,11 +158,11 @@ static void mappings_follow_forks_and_end_with_an_exec(void **state)
 	struct rig rig;
 
 	open_rig(&rig, state, TAPLINE_STACK_DWARF);
-	stacks_note(rig.stacks, &fork.record);
-	assert_string_equal(stacks_comm(rig.stacks, &fork.record), "test-stacks");
+	symbolizer_note(rig.symbolizer, &fork.record);
+	assert_string_equal(symbolizer_comm(rig.symbolizer, &fork.record), "test-stacks");
 	assert_string_equal(name_in(&rig, -2, address_of_code()), "address_of_code");
-	stacks_note(rig.stacks, &exec.record);
-	assert_string_equal(stacks_comm(rig.stacks, &fork.record), "new");
+	symbolizer_note(rig.symbolizer, &exec.record);
+	assert_string_equal(symbolizer_comm(rig.symbolizer, &fork.record), "new");
 	assert_string_equal(name_in(&rig, -2, address_of_code()), "");
 	assert_string_equal(name_in(&rig, getpid(), address_of_code()), "address_of_code");
 	close_rig(&rig);
@@ -181,20 +181,21 @@ static void only_the_very_file_names_frames_and_all_processes_share_them(void **
 		moved.record.tid = moved.record.pid;
 		moved.start += 0x1000;
 		address += 0x1000;
-		stacks_note(rig.stacks, &moved.record);
+		symbolizer_note(rig.symbolizer, &moved.record);
 	}
 	assert_string_equal(name_in(&rig, -3, address), "address_of_code");
-	assert_ptr_equal(stacks_frame_at(rig.stacks, TAPLINE_CONTEXT_USER, -2, address - 0x1000),
-	                 stacks_frame_at(rig.stacks, TAPLINE_CONTEXT_USER, -3, address));
+	assert_ptr_equal(
+		symbolizer_frame_at(rig.symbolizer, TAPLINE_CONTEXT_USER, -2, address - 0x1000),
+		symbolizer_frame_at(rig.symbolizer, TAPLINE_CONTEXT_USER, -3, address));
 
 	moved.record.pid = moved.record.tid = -3;
 	moved.inode++;
-	stacks_note(rig.stacks, &moved.record);
+	symbolizer_note(rig.symbolizer, &moved.record);
 	assert_string_equal(name_in(&rig, -3, address), "");
 	moved.inode--;
 	moved.build_id = (const unsigned char *)"another build's id..";
 	moved.build_id_length = 20;
-	stacks_note(rig.stacks, &moved.record);
+	symbolizer_note(rig.symbolizer, &moved.record);
 	assert_string_equal(name_in(&rig, -3, address), "");
 	close_rig(&rig);
 }
@@ -283,7 +284,7 @@ static unsigned walk_random_stacks(struct rig *rig, const struct tapline_arch *a
 		sample.user_stack_length = next_random(&seed) % sizeof(words);
 		sample.chain_length = next_random(&seed) % COUNT_OF(chain);
 
-		const struct tapline_stack *stack = stacks_walk(rig->stacks, &sample);
+		const struct tapline_stack *stack = unwinder_walk(rig->unwinder, &sample);
 		uint32_t depth = 0;
 
 		for (uint32_t i = 0; i < stack->frame_count; i++) {
