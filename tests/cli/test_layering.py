@@ -64,7 +64,11 @@ def test_a_core_folder_includes_only_those_before_it(layer):
 
 
 def test_a_core_folder_calls_only_those_before_it(tapline):
-    objects = {layer: sorted((tapline.build / "core" / layer).rglob("*.o")) for layer in CORE_LAYERS}
+    def is_current(path):
+        """A build folder keeps the objects of files that have moved."""
+        return (TREE / path.parent.relative_to(tapline.build) / f"{path.stem.split('-', 1)[-1]}.c").exists()
+
+    objects = {layer: list(filter(is_current, (tapline.build / "core" / layer).rglob("*.o"))) for layer in CORE_LAYERS}
     need_tools("nm")
 
     def names(layer, option):
