@@ -52,36 +52,72 @@ static bool is_described_whole(struct resolver *resolver, struct function *funct
 	return true;
 }
 
+static uint32_t roles_of(const struct tapline_arch *arch, uint64_t registers)
+{
+	uint32_t roles = 0;
+
+	for (uint32_t i = 0; i < arch->register_count; i++)
+		roles |= registers >> i & 1 ? tapline_register_at(arch, i)->roles : 0;
+	return roles;
+}
+
+/* Where to see control go one way from an instruction. None if there is no safe place. */
+static neighbour_list sites_on_way(struct arena *arena, struct body *body, const struct node *node,
+                                   bool is_jump)
+{
+	neighbour_list sites = { 0 };
+
+	if (is_safe_site(body->object, body->start, node->address))
+		LIST_ADD(arena, &sites,
+		         neighbour_on_way(arena, body->object, body->start, node, is_jump));
+	else if (!node->instruction.conditional)
+		sites = neighbours_behind(body->object, body->flow, body->start, node);
+	body->leaks |= sites.count == 0;
+	return sites;
+}
+
+/* The frame as a site has it, given its distance from the stack pointer at the instruction meant.
+ */
+static const struct term *frame_at(struct arena *arena, struct body *body,
+                                   const struct neighbour *site, bool knows_distance,
+                                   int64_t distance)
+{
+	struct position pos = { arena, body->object, .address = site->address };
+	const struct tapline_arch *arch = position_arch(&pos);
+	const struct term *frame =
+		knows_distance && !(roles_of(arch, site->changed_registers) & TAPLINE_REGISTER_SP)
+			? stack_pointer_plus(arena, arch, distance)
+			: position_frame_address(&pos);
+
+	body->leaks |= frame->kind == TERM_MISSING;
+	return frame;
+}
+
 static void add_return(struct arena *arena, struct body *body, const struct node *node)
 {
 	const struct tapline_instruction *instruction = &node->instruction;
-	struct position pos = { arena, body->object, .address = node->address };
-	const struct tapline_arch *arch = position_arch(&pos);
-	uint32_t loaded = 0;
-
-	for (uint32_t i = 0; i < arch->register_count; i++)
-		loaded |= instruction->writes >> i & 1 ? tapline_register_at(arch, i)->roles : 0;
-	const struct term *frame = instruction->knows_effects && !(loaded & TAPLINE_REGISTER_SP)
-	                                   ? stack_pointer_plus(arena, arch, instruction->pops)
-	                                   : position_frame_address(&pos);
+	uint32_t loaded = roles_of(object_describe(body->object)->arch, instruction->writes);
+	bool knows_pops = instruction->knows_effects && !(loaded & TAPLINE_REGISTER_SP);
 
 	/* Compilers pop into the result's register only to free the stack, when there is none. */
-	if (frame->kind == TERM_MISSING ||
-	    !is_safe_site(body->object, body->start, node->address) ||
-	    ((loaded & TAPLINE_REGISTER_RESULT) && !body->is_private))
+	if ((loaded & TAPLINE_REGISTER_RESULT) && !body->is_private) {
 		body->leaks = true;
-	else
+		return;
+	}
+	neighbour_list sites = sites_on_way(arena, body, node, true);
+
+	LIST_EACH (site, &sites)
 		LIST_ADD(arena, &body->returns,
-		         { body->object, body->start, node->address, frame, body });
+		         { body->object, body->start, *site,
+		           frame_at(arena, body, site, knows_pops, instruction->pops), body });
 }
 
 static void add_tail_call(struct arena *arena, struct body *body, const struct node *node,
                           bool is_jump, uint64_t target)
 {
-	struct tail_call call = { node, .is_jump = is_jump };
+	struct tail_call call = { 0 };
 
-	if (!is_safe_site(body->object, body->start, node->address) ||
-	    frame_state_at(arena, body->object, node->address) == FRAME_IN_PLACE) {
+	if (frame_state_at(arena, body->object, node->address) == FRAME_IN_PLACE) {
 		body->leaks = true;
 		return;
 	}
@@ -89,7 +125,14 @@ static void add_tail_call(struct arena *arena, struct body *body, const struct n
 		call.targets = object_slot_targets(body->object, call.slot, false, arena);
 	else
 		LIST_ADD(arena, &call.targets, { body->object, target });
-	LIST_ADD(arena, &body->tail_calls, call);
+	neighbour_list sites = sites_on_way(arena, body, node, is_jump);
+
+	LIST_EACH (site, &sites) {
+		call.site = *site;
+		call.frame = frame_at(arena, body, site, true,
+		                      object_describe(body->object)->arch->entry_frame_offset);
+		LIST_ADD(arena, &body->tail_calls, call);
+	}
 }
 
 /* A jump through a register is either a switch or a tail call. */
@@ -237,10 +280,13 @@ static void add_exits(struct arena *arena, struct route *route)
 	LIST_EACH (body, &route->bodies)
 		LIST_EACH (exit, &(*body)->returns)
 			LIST_ADD(arena, &route->exits, *exit);
+	/* The call has returned before its caller does anything. */
 	LIST_EACH (caller, &route->callers)
 		if (caller->length)
 			LIST_ADD(arena, &route->exits,
-			         { caller->object, caller->start, caller->address + caller->length,
+			         { caller->object,
+			           caller->start,
+			           { caller->address + caller->length, .steps = INT32_MIN },
 			           .frame = stack_pointer_plus(arena, arch,
 			                                       arch->return_frame_offset) });
 }
@@ -285,10 +331,12 @@ void points_find_exits(struct resolver *resolver, point_list *points)
 			LIST_ADD(&resolver->arena, &found, exit);
 		LIST_EACH (way, &exit.route->exits) {
 			exit.exit = way;
+			exit.neighbour = way->site;
 			exit.at.line = point->at.line;
 			if (point_has_own_exit(&exit))
-				exit.at.line = GREATER(instance_line_at(instance, way->address),
-				                       point->at.line);
+				exit.at.line =
+					GREATER(instance_line_at(instance, way->site.address),
+				                point->at.line);
 			LIST_ADD(&resolver->arena, &found, exit);
 		}
 	}

@@ -5,21 +5,22 @@
 
 #include "debug/term.h"
 #include "object/imports.h"
+#include "plan/neighbours.h"
 #include "plan/resolver.h"
 
 /* Where to report a return: at a return instruction, or just after a call. */
 struct exit {
 	struct object *object;
 	uint64_t start; /* of the function around it */
-	uint64_t address;
+	struct neighbour site;
 	const struct term *frame; /* the canonical frame address of the call that ends */
 	struct body *body;        /* around the return instruction; NULL after a call */
 };
 
 /* A way from one body to the start of another, or round to its own. */
 struct tail_call {
-	const struct node *node;
-	bool is_jump;  /* else control goes on to the next instruction */
+	struct neighbour site;
+	const struct term *frame;
 	uint64_t slot; /* the pointer that it jumps through; 0 if there is none */
 	definition_list targets;
 	bool has_searched_libraries;

@@ -175,7 +175,7 @@ static const char *remark_on(struct arena *arena, const struct action *report)
 		return report->point->route->is_open ? ", which cannot be seen"
 		                                     : ", which never comes";
 	return arena_format(arena, ", seen %s %s", exit->body ? "at" : "after the call, at",
-	                    address_symbol_text(arena, exit->object, exit->address));
+	                    address_symbol_text(arena, exit->object, exit->site.address));
 }
 
 static void export_report(struct exporter *exporter, const struct action *report,

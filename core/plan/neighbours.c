@@ -106,6 +106,17 @@ static bool add_behind(struct object *object, struct flow *flow, uint64_t start,
 	return true;
 }
 
+neighbour_list neighbours_behind(struct object *object, struct flow *flow, uint64_t start,
+                                 const struct node *node)
+{
+	neighbour_list found = { 0 };
+
+	if (flow->is_partial ||
+	    !add_behind(object, flow, start, node, (struct neighbour){ 0 }, &found))
+		found.count = 0;
+	return found;
+}
+
 static int cost_of(const struct neighbour *neighbour)
 {
 	return __builtin_popcountll(neighbour->changed_registers) + 4 * neighbour->changes_memory;
@@ -121,9 +132,7 @@ neighbour_list neighbours_of(struct object *object, struct flow *flow, uint64_t 
 
 	if (!node)
 		return found;
-	if (flow->is_partial ||
-	    !add_behind(object, flow, start, node, (struct neighbour){ 0 }, &found))
-		found.count = 0;
+	found = neighbours_behind(object, flow, start, node);
 	LIST_EACH (behind, &found)
 		cost = GREATER(cost, cost_of(behind));
 	if (neighbour_ahead(object, flow, start, address, &ahead) &&

@@ -32,6 +32,9 @@ struct neighbour neighbour_on_way(struct arena *arena, struct object *object, ui
 /* For an unsafe instruction: places of which exactly one is passed each time that it runs. */
 neighbour_list neighbours_of(struct object *object, struct flow *flow, uint64_t start,
                              uint64_t address);
+/* The same, but only those that lead to it. */
+neighbour_list neighbours_behind(struct object *object, struct flow *flow, uint64_t start,
+                                 const struct node *node);
 /* The address itself if it is safe, or else one that follows it. False if there is none. */
 bool neighbour_ahead(struct object *object, struct flow *flow, uint64_t start, uint64_t address,
                      struct neighbour *neighbour);

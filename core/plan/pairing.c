@@ -16,6 +16,13 @@ static const struct term *lower_word(struct planner *planner, const struct actio
 	                             false));
 }
 
+/* For a term that holds at the site itself. */
+static const struct term *lower_word_at(struct planner *planner, struct site *site,
+                                        const struct term *term)
+{
+	return lower_word(planner, &(struct action){ .site = site }, term);
+}
+
 static struct position position_moved(const struct point *point, uint64_t address)
 {
 	struct position pos = point->pos;
@@ -33,8 +40,7 @@ const struct term *lower_frame(struct planner *planner, struct action *action, s
 	/* The frame is the same at a neighbour, but the rule for it may be another. */
 	pos.address = action->neighbour.address;
 	pos.begins_call = false;
-	return lower_word(planner, &(struct action){ .site = action->site },
-	                  position_frame_address(&pos));
+	return lower_word_at(planner, action->site, position_frame_address(&pos));
 }
 
 static void add_guard(struct planner *planner, const struct point *point, const struct guard *guard,
@@ -120,42 +126,38 @@ static const struct term *return_address(struct planner *planner, const struct t
 
 static struct action *add_step(struct planner *planner, const struct memo *memo,
                                enum action_kind kind, struct body *body,
-                               const struct neighbour *neighbour, int64_t frame_offset)
+                               const struct neighbour *site)
 {
-	const struct tapline_arch *arch = object_describe(body->object)->arch;
 	struct action *action = add_action(
-		planner, site_in(planner, body->object, body->start, neighbour->address, false),
-		kind, neighbour);
+		planner, site_in(planner, body->object, body->start, site->address, false), kind,
+		site);
 
 	action->body = body;
-	action->own = (struct recall){
-		memo,
-		lower_word(planner, action, stack_pointer_plus(planner->arena, arch, frame_offset))
-	};
+	action->own.memo = memo;
 	return action;
 }
 
 static void follow_body(struct planner *planner, const struct memo *memo, struct body *body)
 {
 	const struct tapline_arch *arch = object_describe(body->object)->arch;
-	struct neighbour neighbour;
+	const struct term *frame =
+		stack_pointer_plus(planner->arena, arch, arch->entry_frame_offset);
+	struct neighbour site;
 
 	LIST_EACH (call, &body->tail_calls) {
-		neighbour = neighbour_on_way(planner->arena, body->object, body->start, call->node,
-		                             call->is_jump);
-		add_step(planner, memo, ACTION_LEAVE, body, &neighbour, arch->entry_frame_offset)
-			->tail_call = call;
+		struct action *jump = add_step(planner, memo, ACTION_LEAVE, body, &call->site);
+
+		jump->tail_call = call;
+		jump->own.frame = lower_word_at(planner, jump->site, call->frame);
 	}
 	if (body == memo->route->bodies.items[0])
 		return;
-	neighbour_ahead(body->object, body->flow, body->start, body->start, &neighbour);
-	struct action *arrival =
-		add_step(planner, memo, ACTION_ARRIVE, body, &neighbour, arch->entry_frame_offset);
+	neighbour_ahead(body->object, body->flow, body->start, body->start, &site);
+	struct action *arrival = add_step(planner, memo, ACTION_ARRIVE, body, &site);
 
-	arrival->return_address = lower_word(
-		planner, arrival,
-		return_address(planner, arch,
-	                       stack_pointer_plus(planner->arena, arch, arch->entry_frame_offset)));
+	arrival->own.frame = lower_word(planner, arrival, frame);
+	arrival->return_address =
+		lower_word(planner, arrival, return_address(planner, arch, frame));
 }
 
 static void watch_caller(struct planner *planner, const struct memo *memo,
@@ -240,8 +242,8 @@ static const struct term *frame_of_report(struct planner *planner, struct action
 		return lower_for(planner, report, fingerprint(planner, arch));
 	if (!point->is_return)
 		return lower_frame(planner, report, point->pos);
-	return lower_word(
-		planner, report,
+	return lower_word_at(
+		planner, report->site,
 		point->exit ? point->exit->frame
 			    : stack_pointer_plus(planner->arena, arch, arch->return_frame_offset));
 }

@@ -60,8 +60,6 @@ uint64_t point_arming_address(const struct point *point, uint64_t address, bool 
 
 uint64_t point_site_address(const struct point *point)
 {
-	if (point->exit)
-		return point->exit->address;
 	if (point->neighbour.address)
 		return point->neighbour.address;
 	return point_arming_address(

@@ -41,7 +41,7 @@ static struct site *site_of_point(struct planner *planner, const struct point *p
 	const struct exit *exit = point->exit;
 
 	if (exit)
-		return site_in(planner, exit->object, exit->start, exit->address, false);
+		return site_in(planner, exit->object, exit->start, exit->site.address, false);
 	return site_at(planner, point, point_site_address(point), point_takes_return_probe(point));
 }
 
@@ -258,22 +258,14 @@ static void ask_for_stack(struct planner *planner, struct action *report)
 	}
 }
 
-static struct action *add_report(struct planner *planner, const struct point *point)
+struct action *report_point(struct planner *planner, struct event *event, const struct point *point)
 {
-	struct neighbour neighbour = point->neighbour;
 	enum action_kind kind = point->is_return ? ACTION_REPORT_RETURN : ACTION_REPORT;
 
 	if (point->route && !point_has_own_exit(point))
 		kind = ACTION_REPORT_FOLLOWED;
-	/* The call has returned before its caller does anything. */
-	if (point->exit && !point->exit->body)
-		neighbour.steps = INT32_MIN;
-	return add_action(planner, site_of_point(planner, point), kind, &neighbour);
-}
-
-struct action *report_point(struct planner *planner, struct event *event, const struct point *point)
-{
-	struct action *report = add_report(planner, point);
+	struct action *report =
+		add_action(planner, site_of_point(planner, point), kind, &point->neighbour);
 
 	report->event = event;
 	report->point = point;

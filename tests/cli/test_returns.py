@@ -198,6 +198,17 @@ def test_data_among_code_is_not_taken_for_returns(tapline, compile_c):
     assert (sorted(seen), missed) == ([("halt", 0xc3), ("pick", 0xc3), ("pick", 0xc3)], 0)
 
 
+def test_a_tail_call_that_cannot_be_probed_is_seen_just_before(tapline, compile_c):
+    """Uprobes take a long jump to the next instruction for a NOP."""
+    source = r"""int head(int), (*volatile call)(int) = head;
+        asm(".text; .globl head, rest; .type head, @function; .type rest, @function;"
+            "head: add $2, %edi; .byte 0xe9, 0, 0, 0, 0; .size head, . - head;"
+            "rest: lea 1(%rdi), %eax; ret; .size rest, . - rest");
+        int main(void) { return call(4) - 7; }
+    """
+    assert results(tapline, compile_c(source, "-O2"), *returns_of("head")) == ([("head", 7)], 0)
+
+
 @pytest.mark.parametrize("debuginfo", ["-g", "-g0"])
 def test_a_loop_to_the_first_instruction_is_one_call(tapline, compile_c, debuginfo):
     source = KEEP + """KEEP int done(int n) { return n + sink; }
