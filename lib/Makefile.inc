@@ -1,5 +1,7 @@
 # Compiled into both the core and the plugins. Nothing here ends the process for want of memory.
 lib_sources = lib/array.h lib/time-heap.h
+lib_sources += lib/arena.c lib/arena.h
 lib_sources += lib/proc.c lib/proc.h
+lib_sources += lib/sorter.c lib/sorter.h
 libcore_a_SOURCES += $(lib_sources)
 libcommon_a_SOURCES += $(lib_sources)

@@ -3,6 +3,7 @@
 #ifndef LIB_ARRAY_H
 #define LIB_ARRAY_H
 
+#include <stdbool.h>
 #include <stdlib.h>
 
 /* Room for one more item in an array that only this function has sized. NULL leaves it as it is. */
@@ -21,5 +22,17 @@ static inline void *array_grow(void *items, size_t count, size_t size)
 		}                                                                                  \
 		grown_ != NULL;                                                                    \
 	})
+
+/* A zeroed list is empty. Release `items` with free(). */
+struct pointers {
+	void **items;
+	size_t count;
+};
+
+/* Fails for NULL too, so that it can be given what an allocation returned. */
+static inline bool pointers_add(struct pointers *list, void *pointer)
+{
+	return pointer && APPEND(list->items, list->count, pointer);
+}
 
 #endif

@@ -4,6 +4,7 @@ libcore_a_SOURCES += core/base/errno-names.c core/base/errno-names.h
 libcore_a_SOURCES += core/base/map.c core/base/map.h
 libcore_a_SOURCES += core/base/memory.c core/base/memory.h
 libcore_a_SOURCES += core/base/quantity.c core/base/quantity.h
+libcore_a_SOURCES += core/base/records.c core/base/records.h
 libcore_a_SOURCES += core/base/reporter.c core/base/reporter.h
 libcore_a_SOURCES += core/base/text.c core/base/text.h
 

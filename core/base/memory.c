@@ -1,17 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "base/memory.h"
 
-#include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { FIRST_BLOCK_SIZE = 4096, LARGEST_BLOCK_SIZE = 1 << 20 };
-
-struct arena_block {
-	struct arena_block *next;
-	size_t used, capacity;
-	alignas(max_align_t) unsigned char bytes[];
-};
 
 __attribute__((weak)) _Noreturn void memory_exhausted(void)
 {
@@ -27,22 +18,21 @@ static size_t total_size(size_t count, size_t size)
 	return total ? total : 1;
 }
 
-void *heap_alloc(size_t count, size_t size)
+void *memory_required(void *memory)
 {
-	void *memory = calloc(1, total_size(count, size));
-
 	if (!memory)
 		memory_exhausted();
 	return memory;
 }
 
+void *heap_alloc(size_t count, size_t size)
+{
+	return memory_required(calloc(1, total_size(count, size)));
+}
+
 void *heap_resize(void *memory, size_t count, size_t size)
 {
-	void *resized = realloc(memory, total_size(count, size));
-
-	if (!resized)
-		memory_exhausted();
-	return resized;
+	return memory_required(realloc(memory, total_size(count, size)));
 }
 
 char *heap_string(const char *text)
@@ -52,61 +42,14 @@ char *heap_string(const char *text)
 	return memcpy(heap_resize(NULL, size, 1), text, size);
 }
 
-static void release_blocks(struct arena_block *block)
-{
-	while (block) {
-		struct arena_block *next = block->next;
-
-		free(block);
-		block = next;
-	}
-}
-
-void arena_release(struct arena *arena)
-{
-	release_blocks(arena->blocks);
-	arena->blocks = NULL;
-}
-
-void arena_reset(struct arena *arena)
-{
-	if (!arena->blocks)
-		return;
-	release_blocks(arena->blocks->next);
-	arena->blocks->next = NULL;
-	arena->blocks->used = 0;
-}
-
-static void *take(struct arena *arena, size_t size)
-{
-	struct arena_block *block = arena->blocks;
-
-	size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
-	if (!block || block->capacity - block->used < size) {
-		size_t usual = block ? LESSER(2 * block->capacity, (size_t)LARGEST_BLOCK_SIZE)
-		                     : FIRST_BLOCK_SIZE;
-		size_t capacity = GREATER(size, usual);
-
-		block = heap_resize(NULL, 1, sizeof(*block) + capacity);
-		*block = (struct arena_block){ .next = arena->blocks, .capacity = capacity };
-		arena->blocks = block;
-	}
-	block->used += size;
-	return block->bytes + block->used - size;
-}
-
 void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
-	size_t total = total_size(count, size);
-
-	return memset(take(arena, total), 0, total);
+	return memory_required(arena_try_alloc(arena, count, size));
 }
 
 void *arena_copy(struct arena *arena, const void *bytes, size_t length)
 {
-	void *copy = take(arena, total_size(length, 1));
-
-	return length ? memcpy(copy, bytes, length) : copy;
+	return memory_required(arena_try_copy(arena, bytes, length));
 }
 
 char *arena_string(struct arena *arena, const char *text)
@@ -116,7 +59,7 @@ char *arena_string(struct arena *arena, const char *text)
 
 char *arena_substring(struct arena *arena, const char *text, size_t length)
 {
-	char *copy = take(arena, total_size(length + 1, 1));
+	char *copy = memory_required(arena_try_take(arena, length + 1, 1));
 
 	if (length)
 		memcpy(copy, text, length);
@@ -153,7 +96,7 @@ void *arena_make_room(struct arena *arena, void *items, size_t count, size_t *ca
 	if (count < *capacity)
 		return items;
 	*capacity = count ? 2 * count : 4;
-	void *moved = take(arena, total_size(*capacity, size));
+	void *moved = memory_required(arena_try_take(arena, *capacity, size));
 
 	return count ? memcpy(moved, items, count * size) : moved;
 }

@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <tapline/error.h>
 
+#include "lib/arena.h"
+
 #define NEVER_NULL __attribute__((returns_nonnull))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
@@ -20,20 +22,13 @@
  * a file must be checked before they are allocated.
  */
 _Noreturn void memory_exhausted(void);
+/* Calls that if an allocation has given NULL. */
+NEVER_NULL void *memory_required(void *memory);
 
 /* Release these with free(). New memory is zero, except what heap_resize() adds. */
 NEVER_NULL void *heap_alloc(size_t count, size_t size);
 NEVER_NULL void *heap_resize(void *memory, size_t count, size_t size);
 NEVER_NULL char *heap_string(const char *text);
-
-/* Memory that is released all at once. A zeroed arena is empty and ready. */
-struct arena {
-	struct arena_block *blocks;
-};
-
-void arena_release(struct arena *arena);
-/* As arena_release(), but keeps a block for reuse. */
-void arena_reset(struct arena *arena);
 
 NEVER_NULL void *arena_alloc(struct arena *arena, size_t count, size_t size);
 NEVER_NULL void *arena_copy(struct arena *arena, const void *bytes, size_t length);

@@ -1,6 +1,5 @@
 
 libcore_a_SOURCES += core/stream/order.c core/stream/order.h
-libcore_a_SOURCES += core/stream/records.c core/stream/records.h
 libcore_a_SOURCES += core/stream/returns.c core/stream/returns.h
 
 unit_tests += tests/unit/test-order

@@ -3,7 +3,7 @@
 #ifndef STREAM_ORDER_H
 #define STREAM_ORDER_H
 
-#include "stream/records.h"
+#include "base/records.h"
 
 struct order;
 

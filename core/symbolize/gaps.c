@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "stream/records.h"
+#include "base/records.h"
 #include "symbolize/synthesize.h"
 
 #define UNKNOWN_NAME "?"

@@ -292,7 +292,7 @@ static int kmod_count(void *instance, struct tapline_totals *totals, struct tapl
 
 	if (call(kmod, KMOD_COUNT_MISSES, &misses, "count", error))
 		return -1;
-	totals->lost = reader_lost(kmod->reader);
+	reader_count(kmod->reader, totals);
 	totals->missed_returns = misses.returns;
 	totals->missed_hits = misses.hits;
 	return 0;

@@ -12,11 +12,15 @@
 #include "backend-kmod/device.h"
 #include "backend-kmod/sample.h"
 #include "backend-kmod/side.h"
+#include "lib/time-heap.h"
 
 #define BATCH 4096
 #define NEVER UINT64_MAX
 /* Covers the time for which one CPU's `writing` may not be seen by another, without a barrier. */
 #define SLACK_NS 1000000
+
+/* What a CPU has next; at equal times, in this order. With SOURCE_NONE all must wait for it. */
+enum source { SOURCE_LOSS, SOURCE_SIDE, SOURCE_SAMPLE, SOURCE_NONE };
 
 struct loss {
 	uint64_t total, since, until;
@@ -30,6 +34,7 @@ struct cpu {
 	uint64_t floor; /* nothing that is not yet in the ring will be older */
 	struct loss loss, announced;
 	struct side_ring side;
+	enum source next;
 };
 
 struct reader {
@@ -45,21 +50,13 @@ struct reader {
 	struct kmod_notice notice;
 	bool has_notice;
 	uint32_t refusals_told; /* a bit for each kind, since a module last came */
-	bool side_loss_told;
+	uint64_t task_gaps;
+	struct time_heap heap; /* of the CPUs */
 
 	struct decoded_sample decoded;
 	struct perf_decoded side;
 	uint32_t cpu_count;
 	struct cpu cpus[];
-};
-
-enum source { SOURCE_NONE, SOURCE_NOTICE, SOURCE_LOSS, SOURCE_SIDE, SOURCE_SAMPLE };
-
-/* With SOURCE_NONE: nothing is at hand, and nothing will come that is older than this. */
-struct next {
-	uint64_t time;
-	enum source source;
-	struct cpu *cpu;
 };
 
 static uint64_t later(uint64_t a, uint64_t b)
@@ -128,7 +125,8 @@ struct reader *reader_create(const struct tapline_host *host, const struct tapli
 {
 	struct reader *reader = calloc(1, sizeof(*reader) + cpu_count * sizeof(struct cpu));
 
-	if (!reader) {
+	if (!reader || !time_heap_reserve(&reader->heap, cpu_count)) {
+		reader_destroy(reader);
 		tapline_error_set(error, ENOMEM, "out of memory");
 		return NULL;
 	}
@@ -159,6 +157,7 @@ void reader_destroy(struct reader *reader)
 	}
 	if (reader->control)
 		munmap(reader->control, reader->control_size);
+	free(reader->heap.entries);
 	free(reader);
 }
 
@@ -208,39 +207,26 @@ static const struct kmod_record *oldest_record(const struct cpu *cpu)
 	return (const void *)(cpu->data + (cpu->tail & (cpu->size - 1)));
 }
 
-/* At equal times, what was considered first goes first. */
-static void consider(struct next *next, uint64_t time, enum source source, struct cpu *cpu)
+static struct time_entry next_of(struct cpu *cpu)
 {
-	if (time < next->time)
-		*next = (struct next){ time, source, cpu };
-}
+	bool has_sample = cpu->tail != cpu->head;
+	/* If losses went on while the last were being announced, `since` is still theirs. */
+	const uint64_t times[] = {
+		[SOURCE_LOSS] = cpu->loss.total != cpu->announced.total
+		                        ? later(cpu->loss.since, cpu->announced.until)
+		                        : NEVER,
+		[SOURCE_SIDE] = side_next_time(&cpu->side),
+	};
+	uint64_t time = has_sample ? oldest_record(cpu)->time : cpu->floor;
 
-static struct next find_next(struct reader *reader, uint64_t now)
-{
-	struct next next = { now, SOURCE_NONE, NULL };
-	struct next sample = { NEVER, SOURCE_NONE, NULL };
-	uint64_t floor = now;
-
-	if (reader->has_notice)
-		consider(&next, reader->notice.time, SOURCE_NOTICE, NULL);
-	for (uint32_t i = 0; i < reader->cpu_count; i++) {
-		struct cpu *cpu = &reader->cpus[i];
-
-		/*
-		 * If losses went on while the last were being announced, `since` is still theirs.
-		 */
-		if (cpu->loss.total != cpu->announced.total)
-			consider(&next, later(cpu->loss.since, cpu->announced.until), SOURCE_LOSS,
-			         cpu);
-		consider(&next, side_next_time(&cpu->side), SOURCE_SIDE, cpu);
-		if (cpu->tail != cpu->head)
-			consider(&sample, oldest_record(cpu)->time, SOURCE_SAMPLE, cpu);
-		else if (cpu->floor < floor)
-			floor = cpu->floor;
+	cpu->next = has_sample ? SOURCE_SAMPLE : SOURCE_NONE;
+	for (int source = SOURCE_SIDE; source >= SOURCE_LOSS; source--) {
+		if (times[source] <= time && times[source] != NEVER) {
+			time = times[source];
+			cpu->next = (enum source)source;
+		}
 	}
-	consider(&next, sample.time, sample.source, sample.cpu);
-	consider(&next, floor, SOURCE_NONE, NULL);
-	return next;
+	return (struct time_entry){ time, cpu->next, cpu };
 }
 
 /* The kernel's lock-free clock can step back by nanoseconds while it is being adjusted. */
@@ -252,13 +238,12 @@ static bool deliver(struct reader *reader, const struct tapline_sink *sink,
 	return sink->deliver(sink, record);
 }
 
-static bool deliver_loss(struct reader *reader, const struct tapline_sink *sink,
-                         const struct next *next)
+static bool deliver_loss(struct reader *reader, const struct tapline_sink *sink, struct cpu *cpu,
+                         uint64_t time)
 {
-	struct cpu *cpu = next->cpu;
 	struct tapline_lost lost = {
-		.record = { sizeof(lost), TAPLINE_RECORD_LOST, next->time, TAPLINE_NONE,
-		            TAPLINE_NONE, cpu->number, TAPLINE_CONTEXT_KERNEL },
+		.record = { sizeof(lost), TAPLINE_RECORD_LOST, time, TAPLINE_NONE, TAPLINE_NONE,
+		            cpu->number, TAPLINE_CONTEXT_KERNEL },
 		.count = cpu->loss.total - cpu->announced.total,
 		.until = later(cpu->loss.until, reader->time) + reader->clock_offset,
 	};
@@ -268,18 +253,28 @@ static bool deliver_loss(struct reader *reader, const struct tapline_sink *sink,
 	return deliver(reader, sink, &lost.record);
 }
 
+static uint64_t settled_time(const struct reader *reader)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec - reader->clock_offset -
+	       SLACK_NS;
+}
+
 static bool deliver_side(struct reader *reader, const struct tapline_sink *sink, struct cpu *cpu)
 {
 	if (!side_take(&cpu->side, &reader->side))
 		return true;
-	if (reader->side.record.kind != TAPLINE_RECORD_LOST)
-		return deliver(reader, sink, &reader->side.record);
-	if (!reader->side_loss_told)
-		reader->host->warn(
-			reader->host,
-			"records of mappings and tasks were lost, so frames may lack names");
-	reader->side_loss_told = true;
-	return true;
+	if (reader->side.record.kind == TAPLINE_RECORD_LOST) {
+		reader->side.lost.until = settled_time(reader) + SLACK_NS + reader->clock_offset;
+		if (reader->task_gaps++ == 0)
+			reader->host->warn(
+				reader->host,
+				"some changes to tasks and their mappings were lost: for a "
+				"moment, frames have no names");
+	}
+	return deliver(reader, sink, &reader->side.record);
 }
 
 static void tell_refusal(struct reader *reader, const struct kmod_notice *notice)
@@ -340,15 +335,6 @@ static int deliver_sample(struct reader *reader, const struct tapline_sink *sink
 	return wants_more;
 }
 
-static uint64_t settled_time(const struct reader *reader)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec - reader->clock_offset -
-	       SLACK_NS;
-}
-
 int reader_drain(struct reader *reader, const struct tapline_sink *sink, uint64_t *watermark,
                  struct tapline_error *error)
 {
@@ -357,37 +343,37 @@ int reader_drain(struct reader *reader, const struct tapline_sink *sink, uint64_
 
 	if (!reader->finished)
 		look(reader, now);
+	reader->heap.count = 0;
+	for (uint32_t i = 0; i < reader->cpu_count; i++)
+		time_heap_add(&reader->heap, next_of(&reader->cpus[i]));
 	for (unsigned count = 0; going_on > 0 && count < BATCH; count++) {
-		struct next next = find_next(reader, now);
+		struct cpu *cpu = time_heap_first(&reader->heap, now);
+		uint64_t time = cpu ? reader->heap.entries->time : now;
 
-		switch (next.source) {
-		case SOURCE_NONE:
-			reader->time = later(reader->time, next.time);
-			going_on = false;
-			break;
-		case SOURCE_NOTICE:
+		if (reader->has_notice && reader->notice.time <= time) {
 			going_on = deliver_notice(reader, sink);
-			break;
-		case SOURCE_LOSS:
-			going_on = deliver_loss(reader, sink, &next);
-			break;
-		case SOURCE_SIDE:
-			going_on = deliver_side(reader, sink, next.cpu);
-			break;
-		case SOURCE_SAMPLE:
-			going_on = deliver_sample(reader, sink, next.cpu, error);
+			continue;
+		}
+		if (!cpu || cpu->next == SOURCE_NONE) {
+			reader->time = later(reader->time, time);
 			break;
 		}
+		if (cpu->next == SOURCE_LOSS)
+			going_on = deliver_loss(reader, sink, cpu, time);
+		else if (cpu->next == SOURCE_SIDE)
+			going_on = deliver_side(reader, sink, cpu);
+		else
+			going_on = deliver_sample(reader, sink, cpu, error);
+		time_heap_replace(&reader->heap, next_of(cpu));
 	}
 	*watermark = reader->time == NEVER ? TAPLINE_FINISHED : reader->time + reader->clock_offset;
 	return going_on < 0 ? -1 : 0;
 }
 
-uint64_t reader_lost(const struct reader *reader)
+void reader_count(const struct reader *reader, struct tapline_totals *totals)
 {
-	uint64_t lost = 0;
-
+	totals->lost = 0;
 	for (uint32_t i = 0; i < reader->cpu_count; i++)
-		lost += read_loss(reader->cpus[i].shared).total;
-	return lost;
+		totals->lost += read_loss(reader->cpus[i].shared).total;
+	totals->task_gaps = reader->task_gaps;
 }

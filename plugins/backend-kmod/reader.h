@@ -16,6 +16,6 @@ void reader_destroy(struct reader *reader);
 void reader_finish(struct reader *reader);
 int reader_drain(struct reader *reader, const struct tapline_sink *sink, uint64_t *watermark,
                  struct tapline_error *error);
-uint64_t reader_lost(const struct reader *reader);
+void reader_count(const struct reader *reader, struct tapline_totals *totals);
 
 #endif

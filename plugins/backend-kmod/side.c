@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define SIDE_RING_SIZE ((size_t)512 * 1024)
+#define LARGEST_RECORD (4096 + 256)
 
 static const struct perf_layout layout = {
 	.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
@@ -69,20 +70,34 @@ void side_sync(struct side_ring *side)
 {
 	side->next = NULL;
 	perf_ring_sync(&side->ring);
+	side->was_full |= side->ring.head - side->released > SIDE_RING_SIZE - LARGEST_RECORD;
+	side->released = side->ring.tail;
 }
 
 uint64_t side_next_time(struct side_ring *side)
 {
 	if (!side->next)
 		side->next = perf_ring_peek(&side->ring);
-	return side->next ? perf_record_time(&layout, side->next, side->next->size) : UINT64_MAX;
+	if (side->next && side->next->type != PERF_RECORD_LOST)
+		side->time = perf_record_time(&layout, side->next, side->next->size);
+	return side->next || side->was_full ? side->time : UINT64_MAX;
 }
 
 bool side_take(struct side_ring *side, struct perf_decoded *decoded)
 {
 	const struct perf_event_header *record = side->next;
+	bool was_in_gap = side->is_in_gap;
 
 	side->next = NULL;
-	perf_ring_consume(&side->ring, record);
-	return perf_decode(&layout, record, record->size, decoded) == PERF_DECODED;
+	if (record)
+		perf_ring_consume(&side->ring, record);
+	side->is_in_gap = !record || record->type == PERF_RECORD_LOST;
+	if (!side->is_in_gap)
+		return perf_decode(&layout, record, record->size, decoded) == PERF_DECODED;
+	side->was_full = false;
+	decoded->lost = (struct tapline_lost){ { sizeof(decoded->lost), TAPLINE_RECORD_LOST,
+		                                 side->time, TAPLINE_NONE, TAPLINE_NONE,
+		                                 TAPLINE_NONE, TAPLINE_CONTEXT_KERNEL },
+		                               .of_tasks = true };
+	return !was_in_gap;
 }

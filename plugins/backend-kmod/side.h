@@ -13,6 +13,10 @@ struct side_ring {
 	struct perf_ring ring;
 	int descriptor;
 	const struct perf_event_header *next;
+	uint64_t time;     /* of the last record */
+	uint64_t released; /* the ring's tail, as the kernel knows it */
+	bool was_full;     /* the kernel tells of a loss only with the next record that fits */
+	bool is_in_gap;
 };
 
 /* An offline CPU leaves the ring closed, which is no failure. */
@@ -23,7 +27,7 @@ void side_sync(struct side_ring *side);
 
 /* UINT64_MAX if there is no record. */
 uint64_t side_next_time(struct side_ring *side);
-/* Takes that record. False if it is of no use. The result lives until the next call. */
+/* Takes that record, or a loss with no `until`. False if it is of no use. */
 bool side_take(struct side_ring *side, struct perf_decoded *decoded);
 
 #endif

@@ -7,9 +7,7 @@ replay_sources = \
 	plugins/backend-replay/input.c plugins/backend-replay/input.h \
 	plugins/backend-replay/native.c plugins/backend-replay/native.h \
 	plugins/backend-replay/notes.c plugins/backend-replay/notes.h \
-	plugins/backend-replay/pool.c plugins/backend-replay/pool.h \
 	plugins/backend-replay/replay.c \
-	plugins/backend-replay/sorter.c plugins/backend-replay/sorter.h \
 	plugins/backend-replay/stock.c plugins/backend-replay/stock.h
 
 plugin_PROGRAMS += plugins/backend-replay.so
@@ -21,7 +19,7 @@ plugins_backend_replay_so_LDADD = libcommon.a $(TRACEEVENT_LIBS) $(ZSTD_LIBS)
 
 unit_tests += tests/unit/test-recording
 tests_unit_test_recording_SOURCES = tests/unit/test-recording.c tests/unit/replayed.c \
-	tests/unit/replayed.h plugins/backend-replay/sorter.c
+	tests/unit/replayed.h
 tests_unit_test_recording_CPPFLAGS = $(UNIT_CPPFLAGS) -DPLUGIN_FOLDER='"$(abs_builddir)/plugins"'
 tests_unit_test_recording_LDADD = $(UNIT_LIBS)
 EXTRA_tests_unit_test_recording_DEPENDENCIES = plugins/backend-replay.so plugins/output-perfdata.so

@@ -26,7 +26,7 @@ void catalog_release(struct catalog *catalog)
 	free(catalog->events.items);
 	free(catalog->files.items);
 	free(catalog->ids);
-	pool_release(&catalog->pool);
+	arena_release(&catalog->arena);
 }
 
 static uint64_t member_at(struct tapline_cursor attr, size_t offset, size_t width)
@@ -59,7 +59,7 @@ int catalog_add_event(struct catalog *catalog, struct tapline_cursor attr,
 	if (attr.left < PERF_ATTR_SIZE_VER0)
 		return fail_corrupt(catalog->input, "an event's attributes are too short", error);
 
-	struct catalog_event *event = pool_alloc(&catalog->pool, 1, sizeof(*event));
+	struct catalog_event *event = arena_try_alloc(&catalog->arena, 1, sizeof(*event));
 	struct catalog_id *grown =
 		reallocarray(catalog->ids, catalog->id_count + id_count + 1, sizeof(*grown));
 
@@ -115,12 +115,12 @@ static int make_counter_type(struct catalog *catalog, struct catalog_event *even
 		.kind = TAPLINE_EVENT_TRACEPOINT,
 		.group = "perf",
 		.name = event->name ? event->name
-		                    : pool_copy(&catalog->pool, name, strlen(name) + 1),
+		                    : arena_try_copy(&catalog->arena, name, strlen(name) + 1),
 		.fields = fields,
 		.field_count = 1,
 	};
 
-	event->type = pool_copy(&catalog->pool, &type, sizeof(type));
+	event->type = arena_try_copy(&catalog->arena, &type, sizeof(type));
 	return event->type && type.name ? 0 : fail_memory(error);
 }
 

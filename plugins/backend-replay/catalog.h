@@ -6,9 +6,10 @@
 #include <tapline/backend.h>
 
 #include "backend-replay/input.h"
-#include "backend-replay/pool.h"
 #include "common/perf-record.h"
 #include "common/tracepoint-format.h"
+#include "lib/arena.h"
+#include "lib/array.h"
 
 struct catalog_event {
 	uint32_t index;
@@ -30,7 +31,7 @@ struct catalog_file {
 /* Set `input`, and zero the rest. */
 struct catalog {
 	struct input *input;
-	struct pool pool;
+	struct arena arena;
 	struct pointers events;  /* struct catalog_event */
 	struct pointers formats; /* struct tracepoint_format */
 	struct pointers files;   /* struct catalog_file; by path, once announced */

@@ -26,7 +26,7 @@ static const char *keep_string(struct catalog *catalog, struct tapline_cursor *c
 {
 	const char *text = tapline_take_string(cursor);
 
-	return text ? pool_copy(&catalog->pool, text, strlen(text) + 1) : NULL;
+	return text ? arena_try_copy(&catalog->arena, text, strlen(text) + 1) : NULL;
 }
 
 static const char *keep_counted_string(struct catalog *catalog, struct tapline_cursor *cursor)
@@ -121,7 +121,7 @@ static int take_build_id(struct catalog *catalog, uint16_t misc, struct tapline_
 	    (file.path[0] != '[' || strcmp(file.path, PERF_KERNEL_NAME) == 0))
 		file.path = "[kernel]";
 	memcpy(file.build_id, build_id, file.build_id_length);
-	return pointers_add(&catalog->files, pool_copy(&catalog->pool, &file, sizeof(file)))
+	return pointers_add(&catalog->files, arena_try_copy(&catalog->arena, &file, sizeof(file)))
 	               ? 0
 	               : fail_memory(error);
 }

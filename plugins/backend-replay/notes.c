@@ -7,7 +7,7 @@
 
 void notes_release(struct notes *notes)
 {
-	pool_release(&notes->pool);
+	arena_release(&notes->arena);
 	free(notes->types.items);
 	free(notes->texts.items);
 	free(notes->locations.items);
@@ -105,9 +105,10 @@ static int take_type(struct notes *notes, struct tapline_cursor *cursor)
 	type.name = take_required_text(cursor);
 	type.field_count = take_at_most(cursor, cursor->left / 3);
 
-	struct tapline_field *fields = pool_alloc(&notes->pool, type.field_count, sizeof(*fields));
+	struct tapline_field *fields =
+		arena_try_alloc(&notes->arena, type.field_count, sizeof(*fields));
 	const struct tapline_field **pointers =
-		pool_alloc(&notes->pool, type.field_count, sizeof(void *));
+		arena_try_alloc(&notes->arena, type.field_count, sizeof(void *));
 
 	if (!fields || !pointers)
 		return ENOMEM;
@@ -121,8 +122,9 @@ static int take_type(struct notes *notes, struct tapline_cursor *cursor)
 	type.fields = pointers;
 	if (notes->types.count >= notes->type_count)
 		return EBADMSG;
-	return pointers_add(&notes->types, pool_copy(&notes->pool, &type, sizeof(type))) ? 0
-	                                                                                 : ENOMEM;
+	return pointers_add(&notes->types, arena_try_copy(&notes->arena, &type, sizeof(type)))
+	               ? 0
+	               : ENOMEM;
 }
 
 static int take_shared_text(struct notes *notes, struct tapline_cursor *cursor)
@@ -136,7 +138,7 @@ static int take_shared_text(struct notes *notes, struct tapline_cursor *cursor)
 
 static int take_location(struct notes *notes, struct tapline_cursor *cursor)
 {
-	struct tapline_location *location = pool_alloc(&notes->pool, 1, sizeof(*location));
+	struct tapline_location *location = arena_try_alloc(&notes->arena, 1, sizeof(*location));
 
 	if (!pointers_add(&notes->locations, location))
 		return ENOMEM;
@@ -151,7 +153,7 @@ static int take_location(struct notes *notes, struct tapline_cursor *cursor)
 
 static int take_frame(struct notes *notes, struct tapline_cursor *cursor)
 {
-	struct tapline_frame *frame = pool_alloc(&notes->pool, 1, sizeof(*frame));
+	struct tapline_frame *frame = arena_try_alloc(&notes->arena, 1, sizeof(*frame));
 
 	if (!pointers_add(&notes->frames, frame))
 		return ENOMEM;
@@ -197,7 +199,7 @@ int notes_take(struct notes *notes, unsigned kind, const void *bytes, size_t len
 	if (kind >= sizeof(readers) / sizeof(readers[0]) || !readers[kind].take)
 		return 0;
 	if (readers[kind].has_texts)
-		bytes = pool_copy(&notes->pool, bytes, length);
+		bytes = arena_try_copy(&notes->arena, bytes, length);
 	if (!bytes)
 		return ENOMEM;
 

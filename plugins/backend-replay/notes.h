@@ -5,12 +5,13 @@
 
 #include <tapline/record.h>
 
-#include "backend-replay/pool.h"
 #include "common/perf-file.h"
+#include "lib/arena.h"
+#include "lib/array.h"
 
 /* What the notes so far have said. A zeroed structure is ready. */
 struct notes {
-	struct pool pool;
+	struct arena arena;
 	uint64_t version; /* 0 before the first note */
 	uint64_t type_count;
 	bool has_stacks;

@@ -81,9 +81,12 @@ static int hold(struct stock *stock, const struct raw_record *raw, struct taplin
 	if (time > stock->newest)
 		stock->newest = time;
 	/* One without a time keeps its place in the file. */
-	if (!sorter_add(&stock->sorter, time ? time : stock->newest, event->index, raw->bytes,
-	                raw->size))
+	void *room =
+		sorter_add(&stock->sorter, time ? time : stock->newest, event->index, raw->size);
+
+	if (!room)
 		return fail_memory(error);
+	memcpy(room, raw->bytes, raw->size);
 	return 0;
 }
 

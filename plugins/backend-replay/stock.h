@@ -6,7 +6,7 @@
 #include "backend-replay/catalog.h"
 #include "backend-replay/deferred.h"
 #include "backend-replay/inflater.h"
-#include "backend-replay/sorter.h"
+#include "lib/sorter.h"
 
 /* A zeroed structure is ready. */
 struct stock {

@@ -150,9 +150,10 @@ static void values_and_stacks_are_copied(void **state)
 
 static void short_records_are_completed_and_unknown_ones_skipped(void **state)
 {
-	struct tapline_lost lost = {
-		{ .size = offsetof(struct tapline_lost, until), .kind = TAPLINE_RECORD_LOST }, 5, 99
-	};
+	struct tapline_lost lost = { { .size = offsetof(struct tapline_lost, until),
+		                       .kind = TAPLINE_RECORD_LOST },
+		                     5,
+		                     .until = 99 };
 	union any_record spare;
 
 	(void)state;

@@ -7,10 +7,10 @@
 #include <tapline/output.h>
 #include <unistd.h>
 
-#include "backend-replay/sorter.h"
 #include "base/memory.h"
 #include "common/perf-file.h"
 #include "host/format.h"
+#include "lib/sorter.h"
 #include "unit/replayed.h"
 #include "unit/unit.h"
 
@@ -470,7 +470,6 @@ static void a_later_version_is_named(void **state)
 
 static void the_sorter_is_stable_and_gives_its_memory_back(void **state)
 {
-	static const unsigned char bytes[UINT16_MAX];
 	struct recording dice = { .seed = 3 };
 	struct sorter sorter = { 0 };
 	struct sorted last = { 0 };
@@ -479,9 +478,9 @@ static void the_sorter_is_stable_and_gives_its_memory_back(void **state)
 	(void)state;
 	for (uint64_t round = 1; round <= 200; round++) {
 		for (uint64_t i = below(&dice, 300); i > 0; i--)
-			assert_true(
-				sorter_add(&sorter, 100 * round + below(&dice, 200), ++added, bytes,
-			                   (uint16_t)below(&dice, i % 50 ? 200 : sizeof(bytes))));
+			assert_non_null(sorter_add(&sorter, 100 * round + below(&dice, 200),
+			                           ++added,
+			                           (uint32_t)below(&dice, i % 50 ? 200 : 200000)));
 		for (const struct sorted *next;
 		     (next = sorter_take(&sorter, round < 200 ? 100 * round : UINT64_MAX));
 		     taken++) {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "analysis/why/drawing.h"
-#include "stream/records.h"
+#include "base/records.h"
 
 enum {
 	MOST_TRAILS = 1000,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Keeping a backend's records beyond the call that delivered them. */
-#ifndef STREAM_RECORDS_H
-#define STREAM_RECORDS_H
+#ifndef BASE_RECORDS_H
+#define BASE_RECORDS_H
 
 #include <tapline/record.h>
 
@@ -20,8 +20,8 @@ const struct tapline_record *record_complete(const struct tapline_record *record
                                              union any_record *spare);
 
 /*
- * Copies a complete record, with all that it borrows, into `*size` bytes of room. Sets the size to
- * what that takes, and returns NULL if the room was less.
+ * Copies a complete record, with all that it borrows, into `*size` bytes of room, itself first.
+ * Sets the size to what that takes, and returns NULL if the room was less.
  */
 const struct tapline_record *record_copy(const struct tapline_record *record,
                                          uint32_t capture_count, void *room, size_t *size);

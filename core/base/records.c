@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "stream/records.h"
+#include "base/records.h"
 
 #include <string.h>
 
@@ -149,6 +149,7 @@ static const struct tapline_record *
 copy_whole(struct copier *copier, const struct tapline_record *record, uint32_t capture_count)
 {
 	size_t size = size_of_kind(record->kind);
+	void *start = reserve(copier, size);
 	union any_record copy;
 
 	memcpy(&copy, record, size);
@@ -164,7 +165,7 @@ copy_whole(struct copier *copier, const struct tapline_record *record, uint32_t 
 		mapping->reference = copy_text(copier, mapping->reference);
 		mapping->build_id = copy_bytes(copier, mapping->build_id, mapping->build_id_length);
 	}
-	return copy_bytes(copier, &copy, size);
+	return copier->used <= copier->room ? memcpy(start, &copy, size) : NULL;
 }
 
 const struct tapline_record *record_copy(const struct tapline_record *record,
