@@ -207,6 +207,7 @@ static const struct term *lower(const struct lowering *lowering, const struct te
 	case TERM_LOAD:
 	case TERM_BLOCK:
 	case TERM_STRING:
+	case TERM_SPECIAL:
 	case TERM_COMM: {
 		const char *difference = difference_in(lowering->action, term);
 
