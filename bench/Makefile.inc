@@ -6,4 +6,5 @@ bench: all
 EXTRA_DIST += bench/hits.c bench/in_guest.py bench/measure.py bench/queries.py bench/speed.py
 EXTRA_DIST += bench/streams.py
 EXTRA_DIST += bench/hit-cost.c bench/hit_cost.py
+EXTRA_DIST += bench/bpftrace_peer.py bench/pressure.py bench/threads.c
 EXTRA_DIST += bench/kernel-variables

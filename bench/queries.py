@@ -49,5 +49,6 @@ def without_index(bench: Bench) -> Iterator[Row]:
     perf, ours = bench.in_turns(lambda: ask(bench, "perf", options, QUERIES[0]), first)
     yield Row(
         "The first query, index building included", str(perf), str(ours), speed_up(perf.seconds, ours.seconds),
-        "at most 1.5 times as long", ours.seconds <= 1.5 * perf.seconds,
+        "at most 1.5 times as long, in no more memory",
+        ours.seconds <= 1.5 * perf.seconds and ours.mebibytes <= perf.mebibytes,
     )

@@ -1,4 +1,4 @@
-"""Measures tapline beside stock perf, and prints the table of docs/performance.md."""
+"""Measures tapline beside stock perf and bpftrace, and prints the table of docs/performance.md."""
 
 import argparse
 import os
@@ -10,8 +10,10 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import bpftrace_peer
 import hit_cost
 import in_guest
+import pressure
 import queries
 import streams
 from measure import HEADING, TREE, Bench, BenchError, Row
@@ -26,6 +28,11 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "first-event": in_guest.first_event,
     "many-probes": in_guest.many_probes,
     "hit-cost": hit_cost.beside_tracefs,
+    "counting": bpftrace_peer.counting,
+    "start-to-exit": bpftrace_peer.start_to_exit,
+    "many-uprobes": pressure.many_uprobes,
+    "busy-threads": pressure.busy_threads,
+    "kernel-loop": pressure.kernel_loop,
 }
 
 
@@ -43,13 +50,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--tapline", type=Path, default=TREE / "build/native/tapline", help="the binary to measure")
     parser.add_argument("--events", type=positive, default=1_000_000, help="hits in each trace (%(default)s)")
     parser.add_argument("--repeats", type=positive, default=3, help="runs to take the median of (%(default)s)")
-    parser.add_argument("--guest", choices=["x86-6.1", "x86-6.12", "arm-6.1", "arm64-6.1"], default="x86-6.1",
-                        help="on ARM there is no perf, so only hit-cost runs")
+    parser.add_argument("--guest", default="x86-6.1", help="one of scripts/vm's; on ARM, only hit-cost runs")
     arguments = parser.parse_args()
     for name in set(arguments.rows) - set(ROWS):
         parser.error(f"no row is called {name}; there are {', '.join(ROWS)}")
-    if not all(map(shutil.which, ("perf", "time", "gcc"))):
-        parser.error("perf, GNU time and gcc are needed: run scripts/install-packages build bench")
+    if not all(map(shutil.which, ("perf", "bpftrace", "time", "gcc"))):
+        parser.error("perf, bpftrace, GNU time and gcc are needed: run scripts/install-packages build bench")
     return arguments
 
 

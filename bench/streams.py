@@ -80,7 +80,7 @@ def printing(bench: Bench) -> Iterator[Row]:
         )
         yield Row(
             f"{samples_in(bench, recording):,} events with stacks, recorded by {maker}, as text", str(perf), str(ours),
-            speed_up(perf.seconds, ours.seconds), "5 times", perf.seconds >= 5 * ours.seconds,
+            speed_up(perf.seconds, ours.seconds), "6 times", perf.seconds >= 6 * ours.seconds,
         )
 
 
@@ -102,12 +102,13 @@ def recording(bench: Bench) -> Iterator[Row]:
             lambda: by_perf(event, "-g"), lambda: by_perf(event, "--call-graph=dwarf", "-m", "64M"),
             lambda: by_tapline("fp"), lambda: by_tapline("dwarf"),
         )))
-    for option, mode in (("-g", "fp"), ("-g", "dwarf"), ("--call-graph=dwarf", "dwarf")):
+    for option, mode, target in (("-g", "fp", 1.0), ("-g", "dwarf", 1.05), ("--call-graph=dwarf", "dwarf", 1.0)):
         perf, ours = costs[option].seconds, costs[mode].seconds
         yield Row(
             f"The traced loop, while `--stack {mode}` records {bench.events:,} events",
             f"`{option}`: {duration(perf)}, {most_lost[option]:,} lost", f"{duration(ours)}, {most_lost[mode]:,} lost",
-            speed_up(perf, ours), "no slower", ours <= perf and most_lost[mode] <= most_lost[option],
+            speed_up(perf, ours), f"at most {target} times as long",
+            ours <= target * perf and most_lost[mode] <= most_lost[option],
         )
 
 

@@ -1,0 +1,47 @@
+"""Traces that strain tapline itself: many probes, and stacks from a busy machine."""
+
+import re
+from collections.abc import Iterator
+
+from measure import TREE, Bench, BenchError, Row, duration
+
+PROBES = 1000
+THREADS = 32
+CALLS = 6000
+BATCHES = 500
+
+
+def lost_in(summary: str) -> int:
+    if not (match := re.search(r"([\d,]+) lost", summary)):
+        raise BenchError(f"no count of losses in:\n{summary}")
+    return int(match[1].replace(",", ""))
+
+
+def many_uprobes(bench: Bench) -> Iterator[Row]:
+    functions = (f"__attribute__((noipa)) int f{n}(int *p) {{ return *p + {n}; }}\n" for n in range(PROBES))
+    (bench.folder / "many.c").write_text("".join(functions) + "int main(void) { int n = 0; return f0(&n); }\n")
+    bench.run("gcc", "-O2", "-g", "-o", "many", "many.c")
+    for probe in ("f[0-9]*", "f[0-9]* p[0]"):
+        trace = [bench.tapline, "trace", "--max-probes", PROBES, "-x", "many", probe, "--", "./many"]
+        cost, = bench.in_turns(lambda: bench.run(*trace))
+        yield Row(f"Start and end {PROBES:,} probes in a program: `{probe}`", "", str(cost), duration(cost.seconds))
+
+
+def busy_threads(bench: Bench) -> Iterator[Row]:
+    bench.run("gcc", "-O2", "-g", "-pthread", "-o", "threads", TREE / "bench/threads.c")
+    trace = [bench.tapline, "trace", "-g", "-x", "threads", "work n", "-o", "threads.data", "--", "./threads"]
+    lost = max(lost_in(bench.run(*trace, THREADS, CALLS).stderr) for _ in range(bench.repeats))
+    yield Row(
+        f"`-g`, while {THREADS} threads make {THREADS * CALLS:,} hits", "", f"{lost:,} lost", "", "none lost", not lost
+    )
+
+
+def kernel_loop(bench: Bench) -> Iterator[Row]:
+    program = bench.folder / "hit-cost"
+    bench.run("gcc", "-O2", "-g", "-o", program, TREE / "bench/hit-cost.c")
+    trace = f"tapline trace -g -o loop.data 'vfs_write count' -- {program} {BATCHES} 2>&1"
+    lost = lost_in(bench.vm("--share", bench.folder, "--timeout", 1800, bench.guest, trace))
+    yield Row(
+        f"{bench.guest}: `-g`, while a tight loop makes {100 * BATCHES:,} kernel hits", "", f"{lost:,} lost", "",
+        "none lost", not lost,
+    )
