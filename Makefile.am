@@ -37,6 +37,7 @@ pkginclude_HEADERS = \
 	core/include/tapline/cursor.h \
 	core/include/tapline/error.h \
 	core/include/tapline/event.h \
+	core/include/tapline/expression.h \
 	core/include/tapline/output.h \
 	core/include/tapline/plugin.h \
 	core/include/tapline/record.h \
@@ -61,6 +62,7 @@ include plugins/common/Makefile.inc
 include lib/Makefile.inc
 include plugins/arch-arm/Makefile.inc
 include plugins/arch-x86/Makefile.inc
+include plugins/backend-bpf/Makefile.inc
 include plugins/backend-kmod/Makefile.inc
 include plugins/backend-replay/Makefile.inc
 include plugins/backend-tracefs/Makefile.inc

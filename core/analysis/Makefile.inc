@@ -1,4 +1,5 @@
 libcore_a_SOURCES += core/analysis/analysis.h
+libcore_a_SOURCES += core/analysis/counting.c core/analysis/counting.h
 
 libcore_a_SOURCES += core/analysis/table/distribution.c core/analysis/table/distribution.h
 libcore_a_SOURCES += core/analysis/table/histograms.c

@@ -1,6 +1,7 @@
 bin_PROGRAMS += tapline
 # The plugins used unless the configuration names others. The code knows none by name.
-default_plugins = -DDEFAULT_BACKEND='"tracefs"' -DDEFAULT_FORMAT='"text"' \
+default_plugins = -DAUTO_CANDIDATES='"tracefs"' -DDEFAULT_DEFINER='"tracefs"' \
+	-DDEFAULT_FORMAT='"text"' \
 	-DDEFAULT_READER='"replay"'
 install_places = -DINSTALL_PREFIX='"$(prefix)"' -DINSTALL_BINDIR='"$(bindir)"' \
 	-DINSTALL_PLUGINDIR='"$(plugindir)"' -DINSTALL_SYSCONFDIR='"$(sysconfdir)"'
@@ -9,6 +10,7 @@ tapline_LDADD = $(CORE_LIBS)
 tapline_DEPENDENCIES = libcore.a
 
 tapline_SOURCES = core/cli/main.c
+tapline_SOURCES += core/cli/backend.c core/cli/backend.h
 tapline_SOURCES += core/cli/cli.c core/cli/cli.h
 tapline_SOURCES += core/cli/keys.c core/cli/keys.h
 tapline_SOURCES += core/cli/places.c core/cli/places.h

@@ -169,16 +169,6 @@ int cli_open(struct cli *cli, struct tapline_error *error)
 	return 0;
 }
 
-struct plugin_instance *cli_backend(struct cli *cli, const char *name, struct tapline_error *error)
-{
-	const union descriptor *found = registry_find(
-		cli->services.registry, TAPLINE_PLUGIN_BACKEND,
-		name ? name : config_text(&cli->config, "tapline", "backend", DEFAULT_BACKEND),
-		error);
-
-	return found ? instance_create(&cli->services, found, error) : NULL;
-}
-
 int cli_finish(struct cli *cli, int status)
 {
 	terminal_clear_progress(&cli->terminal);

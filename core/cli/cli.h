@@ -46,8 +46,6 @@ void cli_init(struct cli *cli, const char *command);
 int cli_take_option(struct cli *cli, int option, char *const *argv, const struct option *options);
 /* Reads and checks the configuration, and finds the plugins. */
 int cli_open(struct cli *cli, struct tapline_error *error);
-/* The backend of this name; with NULL, the configured one. End it with instance_destroy(). */
-struct plugin_instance *cli_backend(struct cli *cli, const char *name, struct tapline_error *error);
 /*
  * Releases all this: end any instance and target first. Returns the status, or a failure if
  * standard output could not be written.

@@ -33,11 +33,13 @@ static void announce(void *context, const char *what)
 		report_detail(&terminal->reporter, "tracing %s", what);
 }
 
-static int explain(struct run *run)
+static int explain(struct execution *execution)
 {
 	bool complete = false;
 
-	print_escaped(stdout, run_explain(run, &complete));
+	print_escaped(stdout, run_explain(execution->run, &complete));
+	print_escaped(stdout, arena_format(&execution->cli.arena, "backend %s\n",
+	                                   execution->flags.backend_reason));
 	return complete ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -84,7 +86,7 @@ static int carry_out(struct execution *execution)
 	if (!is_replay && run_plan(run, &error) < 0)
 		return terminal_error(&cli->terminal, &error);
 	if (flags->dry_run)
-		return explain(run);
+		return explain(execution);
 	signals_catch();
 	exhaustion_watch(rescue, execution);
 	int result = is_replay ? run_replay(run, &error) : run_trace(run, &error);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/backend.h"
 #include "cli/cli.h"
 
 static const char help[] =
@@ -39,6 +40,7 @@ static void print_plugin(struct cli *cli, const struct plugin_file *file,
 	const char *kind = plugin_kind_name(plugin->kind);
 	const char *section = arena_format(&cli->arena, "%s.%s", kind, plugin->name);
 	struct tapline_error ignored;
+	char buffer[SECTION_SIZE];
 	bool used = descriptor ==
 	            registry_find(cli->services.registry, plugin->kind, plugin->name, &ignored);
 
@@ -51,13 +53,17 @@ static void print_plugin(struct cli *cli, const struct plugin_file *file,
 		print_escaped(stdout, arena_format(&cli->arena, "    for files that end in %s\n",
 		                                   descriptor->output.extensions));
 	for (const struct tapline_option *const *at = plugin->options; at && *at; at++)
-		print_option(cli, section, *at);
+		print_option(cli,
+		             option_section(&cli->config, descriptor, section, (*at)->key, buffer),
+		             *at);
 }
 
 static int list_plugins(struct cli *cli)
 {
 	size_t count = 0;
 	const struct plugin_file *files = registry_files(cli->services.registry, &count);
+	struct backend_choice choice;
+	struct tapline_error ignored;
 	int status = EXIT_SUCCESS;
 
 	LIST_EACH (path, &cli->files_read)
@@ -67,6 +73,9 @@ static int list_plugins(struct cli *cli)
 			LIST_EACH (descriptor, &files[i].plugins)
 				if ((*descriptor)->plugin.kind == kind)
 					print_plugin(cli, &files[i], *descriptor);
+	if (backend_choose(cli, AUTO_BACKEND, true, &choice, &ignored) == 0)
+		print_escaped(stdout,
+		              arena_format(&cli->arena, "-b auto chooses %s\n", choice.reason));
 	for (size_t i = 0; i < count; i++)
 		if (files[i].failure)
 			status = terminal_error(&cli->terminal, files[i].failure);

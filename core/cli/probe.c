@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/backend.h"
 
 enum { DEFAULT_MAX_PROBES = 128, HELP_SHOWN = -1 };
 
@@ -111,16 +112,25 @@ struct object *probe_open_object(struct probe_command *command, struct probe_tar
 	return target_kernel(command->target, error);
 }
 
+/* The backend that is configured for tracing need not be one that can make definitions. */
+static struct plugin_instance *create_definer(struct cli *cli, struct tapline_error *error)
+{
+	const char *name = config_text(&cli->config, "tapline", "backend", AUTO_BACKEND);
+	struct backend_choice choice;
+
+	if (backend_choose(cli, strcasecmp(name, AUTO_BACKEND) ? name : DEFAULT_DEFINER, true,
+	                   &choice, error) < 0 ||
+	    (!choice.descriptor->backend.render &&
+	     backend_choose(cli, DEFAULT_DEFINER, true, &choice, error) < 0))
+		return NULL;
+	return instance_create(&cli->services, choice.descriptor, error);
+}
+
 const struct tapline_backend *probe_backend(struct probe_command *command,
                                             struct tapline_error *error)
 {
 	if (!command->backend)
-		command->backend = cli_backend(&command->cli, NULL, error);
-	/* The backend that is configured for tracing need not be one that can do this. */
-	if (command->backend && !command->backend->descriptor->backend.render) {
-		instance_destroy(command->backend);
-		command->backend = cli_backend(&command->cli, DEFAULT_BACKEND, error);
-	}
+		command->backend = create_definer(&command->cli, error);
 	if (!command->backend)
 		return NULL;
 	if (command->backend->descriptor->backend.render)

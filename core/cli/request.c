@@ -10,6 +10,7 @@
 #include "analysis/why/why.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "cli/backend.h"
 #include "cli/keys.h"
 #include "filter/where.h"
 #include "object/files.h"
@@ -330,15 +331,16 @@ static int complete_where(struct cli *cli, struct run_request *request)
 static int complete_backend(struct cli *cli, struct flags *flags)
 {
 	const char *name = flags->backend;
+	struct backend_choice choice;
 	struct tapline_error error;
 
 	if (!name && flags->mode == MODE_REPORT)
 		name = DEFAULT_READER;
-	else if (!name)
-		name = config_text(&cli->config, "tapline", "backend", DEFAULT_BACKEND);
-	flags->request.backend =
-		registry_find(cli->services.registry, TAPLINE_PLUGIN_BACKEND, name, &error);
-	return flags->request.backend ? 0 : terminal_error(&cli->terminal, &error);
+	if (backend_choose(cli, name, flags->dry_run, &choice, &error) < 0)
+		return terminal_error(&cli->terminal, &error);
+	flags->request.backend = choice.descriptor;
+	flags->backend_reason = choice.reason;
+	return 0;
 }
 
 static int complete_analyses(struct cli *cli, struct flags *flags)

@@ -15,7 +15,7 @@ struct flags {
 	bool dry_run;
 	bool wants_stacks;
 	bool whole_trails;
-	const char *backend;
+	const char *backend, *backend_reason;
 	int namespace_pid;
 	string_list uses; /* named probes */
 	/* Each -o and each --format, with how many of the other kind came before it. */

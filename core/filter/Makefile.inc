@@ -1,5 +1,6 @@
 libcore_a_SOURCES += core/filter/selector.c core/filter/selector.h
 libcore_a_SOURCES += core/filter/where.c core/filter/where.h
+libcore_a_SOURCES += core/filter/where-offload.c
 libcore_a_SOURCES += core/filter/where-parse.c
 libcore_a_SOURCES += core/filter/where-push.c
 libcore_a_SOURCES += core/filter/where-tree.h

@@ -133,3 +133,15 @@ const struct tapline_value *selector_value(const struct selector *selector,
 		return NULL;
 	}
 }
+
+const struct tapline_expression *expression_of_property(enum property property)
+{
+	static const struct tapline_expression expressions[] = {
+		[PROPERTY_COMM] = { sizeof(*expressions), .kind = TAPLINE_EXPRESSION_COMM },
+		[PROPERTY_PID] = { sizeof(*expressions), .kind = TAPLINE_EXPRESSION_PID },
+		[PROPERTY_TID] = { sizeof(*expressions), .kind = TAPLINE_EXPRESSION_TID },
+		[PROPERTY_CPU] = { sizeof(*expressions), .kind = TAPLINE_EXPRESSION_CPU },
+	};
+
+	return property && property < COUNT_OF(expressions) ? &expressions[property] : NULL;
+}

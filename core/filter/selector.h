@@ -3,6 +3,7 @@
 #ifndef FILTER_SELECTOR_H
 #define FILTER_SELECTOR_H
 
+#include <tapline/expression.h>
 #include <tapline/record.h>
 
 #include "base/memory.h"
@@ -38,5 +39,7 @@ const struct tapline_value *selector_value(const struct selector *selector,
                                            const struct tapline_event *event,
                                            struct tapline_value *spare);
 struct tapline_value text_as_value(const char *text);
+/* How a backend finds it; NULL if none can. */
+const struct tapline_expression *expression_of_property(enum property property);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "base/reporter.h"
 #include "filter/selector.h"
-#include "plan/plan.h"
+#include "plan/offload.h"
 
 struct where;
 
@@ -25,5 +25,7 @@ void where_warn_of_names(const struct where *where, const struct reporter *repor
 /* For each site, what a backend can test of it. The plan's types must be the first bound. */
 const struct tapline_condition **where_conditions(const struct where *where,
                                                   const struct plan *plan);
+/* Likewise, as a filter for a backend that evaluates expressions. */
+void where_offload(const struct where *where, struct offload *offload);
 
 #endif

@@ -11,19 +11,41 @@ static const struct plugin_instance *instance_of(const struct tapline_host *host
 	return CONTAINER_OF(host, const struct plugin_instance, host);
 }
 
+const char *option_section(const struct config *config, const union descriptor *descriptor,
+                           const char *own, const char *key, char buffer[SECTION_SIZE])
+{
+	if (descriptor->plugin.kind != TAPLINE_PLUGIN_BACKEND || !descriptor->backend.options_from)
+		return own;
+	snprintf(buffer, SECTION_SIZE, "backend.%s", descriptor->backend.options_from);
+
+	const struct setting *first = config_find(config, own, key);
+	const struct setting *second = config_find(config, buffer, key);
+
+	return second && (!first || second->layer > first->layer) ? buffer : own;
+}
+
+static const char *section_for(const struct plugin_instance *instance, const char *key,
+                               char buffer[SECTION_SIZE])
+{
+	return option_section(instance->services.config, instance->descriptor, instance->section,
+	                      key, buffer);
+}
+
 static const char *option_text(const struct tapline_host *host, const char *key)
 {
 	const struct plugin_instance *instance = instance_of(host);
+	char buffer[SECTION_SIZE];
 
-	return config_option_text(instance->services.config, instance->section,
+	return config_option_text(instance->services.config, section_for(instance, key, buffer),
 	                          option_named(instance->descriptor->plugin.options, key));
 }
 
 static uint64_t option_number(const struct tapline_host *host, const char *key)
 {
 	const struct plugin_instance *instance = instance_of(host);
+	char buffer[SECTION_SIZE];
 
-	return config_option_number(instance->services.config, instance->section,
+	return config_option_number(instance->services.config, section_for(instance, key, buffer),
 	                            option_named(instance->descriptor->plugin.options, key));
 }
 

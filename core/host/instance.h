@@ -21,6 +21,13 @@ struct plugin_instance {
 	char section[];
 };
 
+enum { SECTION_SIZE = 128 };
+
+/* The section whose setting counts for an option: `own`, or that of a backend that it takes after.
+ */
+const char *option_section(const struct config *config, const union descriptor *descriptor,
+                           const char *own, const char *key, char buffer[SECTION_SIZE]);
+
 /* Calls the plugin's create(). Its section of the configuration must have been checked. */
 struct plugin_instance *instance_create(const struct services *services,
                                         const union descriptor *descriptor,

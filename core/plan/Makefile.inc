@@ -21,6 +21,7 @@ libcore_a_SOURCES += core/plan/lines.c core/plan/lines.h
 libcore_a_SOURCES += core/plan/markers.c
 libcore_a_SOURCES += core/plan/names.c
 libcore_a_SOURCES += core/plan/neighbours.c core/plan/neighbours.h
+libcore_a_SOURCES += core/plan/offload.c core/plan/offload.h
 libcore_a_SOURCES += core/plan/pairing.c
 libcore_a_SOURCES += core/plan/passes.c core/plan/passes.h
 libcore_a_SOURCES += core/plan/lvalue.c core/plan/lvalue.h

@@ -42,8 +42,7 @@ static const struct tapline_place *place_now(struct arena *arena, const struct t
 	return copy;
 }
 
-struct arming *arming_create(const struct plan *plan,
-                             const struct tapline_condition *const *conditions)
+struct arming *arming_create(const struct plan *plan, const struct offload *offload)
 {
 	struct arming *arming = heap_alloc(1, sizeof(*arming));
 	struct arena *arena = &arming->arena;
@@ -56,7 +55,12 @@ struct arming *arming_create(const struct plan *plan,
 		struct tapline_site site =
 			site_copy(arena, &plan->sites.items[i]->public, place_now);
 
-		site.condition = conditions ? conditions[i] : NULL;
+		if (offload) {
+			site.condition = offload->sites[i].condition;
+			site.filter = offload->sites[i].filter;
+			site.pairing = offload->sites[i].pairing;
+			site.aggregation = offload->sites[i].aggregation;
+		}
 		arming->sites[i] = arena_copy(arena, &site, sizeof(site));
 	}
 	LIST_EACH (each, &plan->addresses)

@@ -6,7 +6,7 @@
 
 #include "base/map.h"
 #include "base/reporter.h"
-#include "plan/plan.h"
+#include "plan/offload.h"
 
 struct arming {
 	const struct plan *plan;
@@ -20,9 +20,8 @@ struct arming {
 
 typedef LIST_OF(const struct tapline_location *) location_list;
 
-/* The conditions are one for each site; they and each of them may be NULL. */
-struct arming *arming_create(const struct plan *plan,
-                             const struct tapline_condition *const *conditions);
+/* The offload may be NULL. */
+struct arming *arming_create(const struct plan *plan, const struct offload *offload);
 void arming_destroy(struct arming *arming);
 
 void arming_refuse_site(struct arming *arming, uint32_t site, const char *reason);

@@ -91,6 +91,9 @@ static int emit(struct emitter *emitter, const struct term *term, unsigned depth
 		                                .flags = term->is_frame ? TAPLINE_OP_IS_FRAME : 0,
 		                                .operand = operand });
 	case TERM_SPECIAL:
+		if (term->width >= TAPLINE_OP_UID && !(emitter->abilities & TAPLINE_CAN_EVALUATE))
+			return tapline_fail(emitter->error, ENOTSUP,
+			                    "this backend cannot ask for a task's user or cgroup");
 		return add(emitter,
 		           (struct tapline_op){ (uint16_t)term->width, .operand = operand });
 	case TERM_ADDRESS:

@@ -89,6 +89,8 @@ static const char *spell(const struct narrator *narrator, const struct term *ter
 		return arena_format(arena, "%sstring[%s]", space, spell(narrator, term->a));
 	case TERM_COMM:
 		return "the task's name";
+	case TERM_SPECIAL:
+		return term->width == TAPLINE_OP_UID ? "the task's user" : "the task's cgroup";
 	case TERM_SLICE:
 		return spell(narrator, term->a);
 	case TERM_SELECT:

@@ -96,6 +96,16 @@ static int fetch_special(const struct lexical_scope *scope, enum tapline_opcode 
 	return as_word(scope, term_make(scope->pos.arena, special), lvalue);
 }
 
+static int fetch_of_task(const struct lexical_scope *scope, enum tapline_opcode code,
+                         uint32_t width, struct lvalue *lvalue)
+{
+	struct arena *arena = scope->pos.arena;
+
+	*lvalue = lvalue_of_number(scope, type_integer(arena, width, false),
+	                           term_make(arena, (struct term){ TERM_SPECIAL, .width = code }));
+	return 0;
+}
+
 static int fetch_stack(const struct lexical_scope *scope, const struct expression *fetch,
                        struct lvalue *lvalue)
 {
@@ -218,6 +228,10 @@ int lvalue_of_fetch(const struct lexical_scope *scope, const struct expression *
 		*lvalue = (struct lvalue){ .string = term_make(
 						   arena, (struct term){ .kind = TERM_COMM }) };
 		return 0;
+	case EXPRESSION_UID:
+		return fetch_of_task(scope, TAPLINE_OP_UID, sizeof(uint32_t), lvalue);
+	case EXPRESSION_CGROUP:
+		return fetch_of_task(scope, TAPLINE_OP_CGROUP, sizeof(uint64_t), lvalue);
 	case EXPRESSION_REGISTER:
 		return fetch_register(scope, fetch->name, lvalue);
 	case EXPRESSION_STACK:

@@ -102,6 +102,10 @@ static const char *default_name(const struct builder *builder, const struct expr
 		return "retval";
 	case EXPRESSION_COMM:
 		return "comm";
+	case EXPRESSION_UID:
+		return "uid";
+	case EXPRESSION_CGROUP:
+		return "cgroup";
 	case EXPRESSION_STACK:
 		return "stack";
 	case EXPRESSION_STACK_SLOT:

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@ enum {
 	TIME_TO_FINISH = 2 * SECOND,
 	/* For a command that has had the same Ctrl-C to clean up by itself. */
 	PATIENCE = 250 * MILLISECOND,
+	READER_PRIORITY = -10,
 	FRAME_POINTER_STACK_SIZE = 512,
 	/* Beyond this much for a slow reader, hits wait in the backend, which counts those it
 	   drops. */
@@ -199,6 +201,13 @@ static void write_headers(struct run *run)
 		poll(NULL, 0, 1);
 }
 
+/* Or busy threads would starve the reading of their own hits. A user's own choice stands. */
+static void raise_priority(void)
+{
+	if (getpriority(PRIO_PROCESS, 0) == 0)
+		setpriority(PRIO_PROCESS, 0, READER_PRIORITY);
+}
+
 static int start(struct run *run, struct tapline_error *error)
 {
 	const struct tapline_request *request = &run->backend_request;
@@ -207,6 +216,7 @@ static int start(struct run *run, struct tapline_error *error)
 		return -1;
 	symbolizer_prepare(run->symbolizer, request);
 	write_headers(run);
+	raise_priority();
 	if (run->backend->start(run->backend_instance->state, error) < 0)
 		return -1;
 	run->flowing = true;

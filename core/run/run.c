@@ -310,10 +310,7 @@ int run_plan(struct run *run, struct tapline_error *error)
 	if (!run->request.tracepoints.count && stream_bind(run, error) < 0)
 		return -1;
 	if (run->plan)
-		run->arming = arming_create(
-			run->plan, run->bound && run->request.where && !run->traits.takes_unchosen
-					   ? where_conditions(run->request.where, run->plan)
-					   : NULL);
+		run->arming = arming_create(run->plan, run_offload(run));
 	return 0;
 }
 

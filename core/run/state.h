@@ -3,6 +3,7 @@
 #ifndef RUN_STATE_H
 #define RUN_STATE_H
 
+#include "analysis/counting.h"
 #include "base/map.h"
 #include "filter/where.h"
 #include "run/command.h"
@@ -29,7 +30,8 @@ struct run {
 	struct plan_request plan_request;
 	struct plan *plan; /* NULL with no probes, as is the arming */
 	struct arming *arming;
-	type_list types; /* the plan's, then the backend's */
+	struct counting *counting; /* NULL unless the backend is asked to count */
+	type_list types;           /* the plan's, then the backend's */
 
 	struct inputs inputs;
 	struct command command;
@@ -63,6 +65,9 @@ struct run {
 
 /* Destroys the backend, and so the probes, after all that uses what it has brought. */
 void run_disarm(struct run *run);
+
+/* Once the names are bound. NULL if the backend is to deliver every hit. */
+const struct offload *run_offload(struct run *run);
 
 /* Checks the names of values that --where, --weight and the analyses use. */
 int stream_bind(struct run *run, struct tapline_error *error);

@@ -150,11 +150,54 @@ static bool is_past_duration(struct run *run, uint64_t time)
 	return time - run->first_time >= run->request.duration;
 }
 
+/* Takes what the backend has counted. */
+struct collector {
+	struct tapline_sink sink;
+	struct run *run;
+	struct analysis *analysis;
+	struct arena scratch;
+};
+
+static bool take_counts(const struct tapline_sink *sink, const struct tapline_record *record)
+{
+	struct collector *collector = CONTAINER_OF(sink, struct collector, sink);
+	struct run *run = collector->run;
+	struct finisher finisher = { &collector->scratch,
+		                     .symbolizer = unwinder_symbolizer(run->unwinder) };
+	struct tapline_event event;
+	struct repeats repeats;
+
+	if (record->kind != TAPLINE_RECORD_COUNTS ||
+	    !counting_read_row(run->counting, (const struct tapline_counts *)record, finisher,
+	                       &event, &repeats)) {
+		run->outcome.malformed++;
+		return true;
+	}
+	collector->analysis->ops->take(collector->analysis, &event, true, &repeats);
+	run->outcome.totals.events += repeats.count;
+	arena_reset(&collector->scratch);
+	return true;
+}
+
+static void collect(struct run *run, struct analysis *analysis)
+{
+	struct collector collector = { { sizeof(collector.sink), take_counts },
+		                       run,
+		                       .analysis = analysis };
+	struct tapline_error error;
+
+	if (run->backend->collect(run->backend_instance->state, &collector.sink, &error) < 0)
+		report_alert(run->reporter, "the table lacks hits: %s", error.message);
+	arena_release(&collector.scratch);
+}
+
 static void report(struct run *run, struct analysis *analysis, uint64_t end, bool is_last)
 {
 	struct results results = { emit,   run, run->period_start, end, run->request.interval > 0,
 		                   is_last };
 
+	if (run->counting)
+		collect(run, analysis);
 	if (analysis->ops->report)
 		analysis->ops->report(analysis, &results);
 }

@@ -145,6 +145,10 @@ static struct expression *parse_special(struct parser *parser)
 	}
 	if (scan_keyword(scanner, "$comm") || scan_keyword(scanner, "$COMM"))
 		return node(parser, EXPRESSION_COMM, start);
+	if (scan_keyword(scanner, "$uid"))
+		return node(parser, EXPRESSION_UID, start);
+	if (scan_keyword(scanner, "$cgroup"))
+		return node(parser, EXPRESSION_CGROUP, start);
 	if (scan_keyword(scanner, "$stack"))
 		return node(parser, EXPRESSION_STACK, start);
 	if (scan_numbered(scanner, "$stack"))
@@ -153,9 +157,10 @@ static struct expression *parse_special(struct parser *parser)
 		return parse_numbered(parser, EXPRESSION_ARGUMENT, start);
 	if (scan_keyword(scanner, "$vars") || scan_keyword(scanner, "$params"))
 		return failed(scan_fail(scanner, start, "$vars and $params must stand alone"));
-	return failed(
-		scan_fail(scanner, start,
-	                  "expected $params, $vars, $retval, $comm, $argN, $stack or $stackN"));
+	return failed(scan_fail(
+		scanner, start,
+		"expected $params, $vars, $retval, $comm, $uid, $cgroup, $argN, $stack or "
+		"$stackN"));
 }
 
 /* @SYMBOL, @SYMBOL+OFFSET, @ADDRESS or @+FILE_OFFSET. */

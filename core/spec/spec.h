@@ -50,6 +50,8 @@ enum expression_kind {
 	EXPRESSION_CAST,       /* (name *...)operand; name is like "struct foo" or "unsigned int" */
 	EXPRESSION_RETVAL,     /* $retval */
 	EXPRESSION_COMM,       /* $comm */
+	EXPRESSION_UID,        /* $uid */
+	EXPRESSION_CGROUP,     /* $cgroup */
 	EXPRESSION_STACK,      /* $stack */
 	EXPRESSION_STACK_SLOT, /* $stackN: number */
 	EXPRESSION_ARGUMENT,   /* $argN: number */

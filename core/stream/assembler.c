@@ -388,7 +388,8 @@ static struct call_note *entry_of(struct assembler *assembler, const struct hit 
 static bool is_trusted(const struct assembler *assembler, const struct hit *hit,
                        const struct call_note *entry)
 {
-	return entry && entry->time >= assembler->trusted_from &&
+	/* A backend that pairs calls knows of no gap in the ring. */
+	return entry && (entry->time >= assembler->trusted_from || hit->sample->entry) &&
 	       hit->sample->record.time <= assembler->trusted_until;
 }
 
@@ -484,6 +485,8 @@ static void take_hit(struct assembler *assembler, const struct tapline_sample *s
 
 	if (site->public.capture_count > 0 && !sample->captured)
 		return;
+	if (sample->entry)
+		assembler_feed(assembler, &sample->entry->record);
 	LIST_EACH (action, &site->actions)
 		act(assembler, &hit, *action);
 	LIST_EACH (action, &site->actions)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend-tracefs/layout.h"
 #include "backend-tracefs/tasks.h"
 #include "common/tracepoint-format.h"
 
@@ -24,14 +25,30 @@ static void give_up(struct streams *streams, struct binding *binding, int code)
 	binding->is_dropped = true;
 }
 
+/* Returns 0 or an errno value. It must be there before the event's first sample. */
+static int attach_handler(struct streams *streams, struct binding *binding)
+{
+	const struct probe_event *event = streams->sources[binding->source].event;
+
+	if (!event || !event->class.handler || binding->has_handler)
+		return 0;
+	binding->has_handler = true;
+	return streams->handlers->attach(streams->handlers, event->class.handler,
+	                                 binding->trace_id);
+}
+
 /* Returns 0 or an errno value. One event that is refused fails no other. */
 static int attach_binding(struct streams *streams, struct binding *binding, int32_t tid,
                           uint32_t cpu)
 {
-	int code = binding->is_dropped ? 0 : streams_open_one(streams, binding, tid, cpu);
+	int code = binding->is_dropped ? 0 : attach_handler(streams, binding);
 
+	if (code != 0)
+		give_up(streams, binding, code);
+	code = binding->is_dropped ? 0 : streams_open_one(streams, binding, tid, cpu);
 	if (code == 0 || code == ESRCH || code == ENODEV || streams_is_general_failure(code) ||
-	    streams->sources[binding->source].ring != SAMPLE_RING)
+	    streams->sources[binding->source].ring != SAMPLE_RING ||
+	    streams->sources[binding->source].is_output)
 		return code;
 	give_up(streams, binding, code);
 	return 0;
@@ -115,7 +132,7 @@ int attach_scope(struct streams *streams, struct tapline_error *error)
 	uint32_t scope = streams->request->scope;
 
 	if (scope > TAPLINE_SCOPE_COMMAND)
-		return tapline_fail(error, ENOTSUP, "scope %u is unknown to tracefs", scope);
+		return tapline_fail(error, ENOTSUP, "scope %u is unknown to this backend", scope);
 
 	int code = attach_thread(streams, EVERY_THREAD, 0);
 
@@ -127,7 +144,10 @@ int attach_scope(struct streams *streams, struct tapline_error *error)
 /* The kernel drops a CPU's own events when it goes offline. Those of tasks come back with it. */
 void attach_new_cpus(struct streams *streams)
 {
-	if (!streams->is_running || streams->request->scope != TAPLINE_SCOPE_ALL ||
+	bool has_own_events = streams->request->scope == TAPLINE_SCOPE_ALL ||
+	                      (streams->handlers && streams->handlers->sites);
+
+	if (!streams->is_running || !has_own_events ||
 	    pthread_mutex_trylock(&streams->attaching) != 0)
 		return;
 	for (uint32_t cpu = 0; cpu < streams->cpu_count; cpu++) {
@@ -136,7 +156,10 @@ void attach_new_cpus(struct streams *streams)
 		if (streams_cpu_is_traced(streams, cpu))
 			continue;
 		for (uint32_t i = 0; code == 0 && i < streams->binding_count; i++)
-			code = attach_binding(streams, &streams->bindings[i], EVERY_THREAD, cpu);
+			if (streams_is_for_cpus(streams,
+			                        &streams->sources[streams->bindings[i].source]))
+				code = attach_binding(streams, &streams->bindings[i], EVERY_THREAD,
+				                      cpu);
 		if (code == 0)
 			host_warn(streams->host,
 			          "CPU %d has come online; its first moments were not traced",

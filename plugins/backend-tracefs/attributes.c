@@ -117,12 +117,17 @@ struct perf_event_attr attributes_of_source(const struct streams *streams, uint3
 		ask_for_side_records(streams, own->ring, &attr);
 		return attr;
 	}
+	if (own->is_output) {
+		attr.type = PERF_TYPE_SOFTWARE;
+		attr.config = PERF_COUNT_SW_BPF_OUTPUT;
+		attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+	}
 	attr.sample_period = 1;
 	attr.sample_type |= PERF_SAMPLE_RAW;
 	/* Otherwise a tracepoint that counts nanoseconds yields a sample for each of them. */
 	if (own->format)
 		attr.sample_type |= PERF_SAMPLE_PERIOD;
-	attr.read_format = streams->counts_losses ? READ_LOST : 0;
+	attr.read_format |= streams->counts_losses ? READ_LOST : 0;
 	if (own->has_stack)
 		ask_for_stack(streams, own, &attr);
 	return attr;

@@ -34,11 +34,8 @@ static void drop_bindings(struct copies *copies, const struct program *program)
 
 		if (binding->program != program)
 			continue;
-		binding->is_dropped = true;
 		swap_guards_drop(copies->swap_guards, binding->trace_id);
-		for (uint32_t j = 0; j < streams->count; j++)
-			if (streams->items[j].trace_id == binding->trace_id)
-				streams_close_one(streams, &streams->items[j]);
+		streams_drop(streams, binding);
 	}
 }
 

@@ -48,6 +48,9 @@ static uint32_t sort_record(void *context, const struct tapline_record *record)
 	struct follower *follower = context;
 	enum task task = task_for(follower, record);
 
+	if (follower->streams->handlers && record->kind == TAPLINE_RECORD_COMM &&
+	    ((const struct tapline_comm *)record)->exec)
+		follower->streams->handlers->note_exec(follower->streams->handlers);
 	if (follows_tasks(follower))
 		members_note(&follower->members, record);
 	return task;

@@ -90,18 +90,18 @@ static void append(struct pending *pending, const struct piece *piece)
 	pending->length = length;
 }
 
-void joiner_keep(struct joiner *joiner, struct hitter hitter, const struct part *part,
-                 const struct payload *payload)
+void joiner_keep(struct joiner *joiner, struct hitter hitter, const struct recipe *recipe,
+                 uint32_t position, const struct payload *payload)
 {
-	struct piece piece = { (uint32_t)(part - part->recipe->parts), *payload };
+	struct piece piece = { position, *payload };
 	struct pending *pending = find(joiner, hitter);
 
-	if (!is_same_hit(pending, hitter, part->recipe) || has_part(pending, piece.position)) {
+	if (!is_same_hit(pending, hitter, recipe) || has_part(pending, piece.position)) {
 		pending = pending ? pending : find_room(joiner);
 		if (!pending)
 			return;
 		pending->hitter = hitter;
-		pending->recipe = part->recipe;
+		pending->recipe = recipe;
 		pending->length = 0;
 	}
 	append(pending, &piece);
@@ -113,7 +113,7 @@ void joiner_take(struct joiner *joiner, struct hitter hitter, const struct recip
 	struct pending *pending = find(joiner, hitter);
 	struct piece piece;
 
-	for (uint32_t i = 1; i < recipe->part_count; i++)
+	for (uint32_t i = 1; i <= recipe->part_count; i++)
 		payloads[i].bytes = NULL;
 	if (!is_same_hit(pending, hitter, recipe))
 		return;
@@ -122,10 +122,12 @@ void joiner_take(struct joiner *joiner, struct hitter hitter, const struct recip
 	pending->recipe = NULL;
 }
 
+/* A handler's record cannot be mistaken for a later hit's: that one's own would replace it. */
 void joiner_forget(struct joiner *joiner)
 {
 	for (uint32_t i = 0; i < joiner->count; i++)
-		joiner->items[i].recipe = NULL;
+		if (joiner->items[i].recipe && joiner->items[i].recipe->part_count > 1)
+			joiner->items[i].recipe = NULL;
 }
 
 void joiner_release(struct joiner *joiner)

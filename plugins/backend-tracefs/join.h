@@ -18,9 +18,12 @@ struct hitter {
 	int32_t tid;
 };
 
-/* Copies the payload. If memory has run out, the part counts as lost. */
-void joiner_keep(struct joiner *joiner, struct hitter hitter, const struct part *part,
-                 const struct payload *payload);
+/*
+ * Copies the payload. A handler's record has the position after the last part. If memory has run
+ * out, it counts as lost.
+ */
+void joiner_keep(struct joiner *joiner, struct hitter hitter, const struct recipe *recipe,
+                 uint32_t position, const struct payload *payload);
 /* Fills in the payloads of the extra parts, which live until the next call. */
 void joiner_take(struct joiner *joiner, struct hitter hitter, const struct recipe *recipe,
                  struct payload *payloads);

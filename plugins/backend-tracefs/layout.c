@@ -105,6 +105,7 @@ static struct event_class class_of(const struct part *part)
 
 	return (struct event_class){
 		.program = recipe->in_program ? place->object : NULL,
+		.handler = is_extra ? 0 : recipe->handler,
 		.in_program = recipe->in_program,
 		.in_switch = runs_in_switch(place),
 		.is_return = recipe->is_return,
@@ -116,8 +117,9 @@ static struct event_class class_of(const struct part *part)
 
 static bool class_equal(struct event_class a, struct event_class b)
 {
-	return a.program == b.program && a.in_switch == b.in_switch && a.is_return == b.is_return &&
-	       a.has_stack == b.has_stack && a.is_extra == b.is_extra && a.bulk == b.bulk;
+	return a.program == b.program && a.handler == b.handler && a.in_switch == b.in_switch &&
+	       a.is_return == b.is_return && a.has_stack == b.has_stack &&
+	       a.is_extra == b.is_extra && a.bulk == b.bulk;
 }
 
 static struct probe_event *add_event(struct event_list *events, struct event_class class,

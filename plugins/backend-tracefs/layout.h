@@ -28,6 +28,7 @@ struct layout {
 /* Probes that may share an event. */
 struct event_class {
 	const struct tapline_object *program; /* its probes may have to go before the others' */
+	uint32_t handler;                     /* its group; 0 if it has none */
 	bool in_program, is_return, has_stack;
 	bool in_switch; /* see `struct source` */
 	bool is_extra;  /* its parts are not main ones */

@@ -62,7 +62,10 @@ static int plan_sites(struct arming *arming, const struct tapline_request *reque
 		return fail_for_memory(error);
 	for (uint32_t i = 0; i < request->site_count; i++) {
 		struct recipe *recipe = &probes->recipes[probes->recipe_count++];
-		int result = recipe_make(recipe, request->sites[i], options, error);
+		const struct handlers *handlers = options->handlers;
+		const struct handling *handling =
+			handlers && i < handlers->site_count ? &handlers->sites[i] : NULL;
+		int result = recipe_make(recipe, request->sites[i], handling, options, error);
 
 		recipe->position = i;
 		if (result == 0 && plan_site(arming, recipe, error) == 0)
@@ -407,33 +410,37 @@ static bool counts_faults(const struct probes *probes)
 
 		for (uint32_t j = 0; !recipe->in_program && j < recipe->slot_count; j++)
 			can_fault |= strchr(recipe->slots[j].expression, '(') != NULL;
-		can_fault |= !recipe->in_program && recipe->has_stack;
+		can_fault |= !recipe->in_program && (recipe->has_stack || recipe->handler);
 	}
 	return can_fault && perf_kernel_is_before("5.14");
 }
 
 /* Each probe has a line: its event, its hits and its misses. */
-struct probe_misses probes_missed(const struct probes *probes)
+struct probe_counts probes_counted(const struct probes *probes)
 {
-	struct probe_misses misses = { .are_bounds = counts_faults(probes) };
+	struct probe_counts counts = { .are_bounds = counts_faults(probes) };
 	char *profile = main_kernel_event(probes, NULL)
 	                        ? read_whole_file(probes->tracefs->root, "kprobe_profile", NULL)
 	                        : NULL;
 
 	for (char *rest = profile; rest;) {
 		char *line = strsep(&rest, "\n");
-		char *last = strrchr(line, ' ');
 
 		line += strspn(line, " ");
 
 		const struct probe_event *event = main_kernel_event(probes, strsep(&line, " "));
 
-		if (event && last)
-			*(event->class.is_return ? &misses.returns : &misses.hits) +=
-				strtoull(last + 1, NULL, 10);
+		if (!event || !line)
+			continue;
+
+		uint64_t hits = strtoull(line, &line, 10);
+
+		counts.handled += event->class.handler ? hits : 0;
+		*(event->class.is_return ? &counts.missed_returns : &counts.missed_hits) +=
+			strtoull(line, NULL, 10);
 	}
 	free(profile);
-	return misses;
+	return counts;
 }
 
 void probes_remove(struct probes *probes)

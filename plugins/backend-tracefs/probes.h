@@ -29,8 +29,9 @@ struct probes {
 	struct refusals refusals;
 };
 
-struct probe_misses {
-	uint64_t returns, hits;
+struct probe_counts {
+	uint64_t missed_returns, missed_hits;
+	uint64_t handled; /* hits of the kprobes that have handlers */
 	bool are_bounds;
 };
 
@@ -51,7 +52,7 @@ bool probes_are_in_file(struct probes *probes, const struct program *program);
 /* Alerts to the probes that the kernel has refused since, as their modules were loaded. */
 void probes_check_modules(struct probes *probes, struct notices *notices);
 /* The kernel's counts so far, from all processes. */
-struct probe_misses probes_missed(const struct probes *probes);
+struct probe_counts probes_counted(const struct probes *probes);
 /* Every other perf event on them must be closed first. */
 void probes_remove(struct probes *probes);
 

@@ -94,13 +94,13 @@ static int add_data(struct recipe *recipe, struct reading *reading, const char *
 	return slot == NO_SLOT ? -1 : 0;
 }
 
-static struct slot_type next_piece(uint32_t left, uint32_t whole)
+static struct slot_type next_piece(uint32_t left, bool by_arrays)
 {
 	struct slot_type type = word_type;
 
 	while (type.width > left)
 		type.width /= 2;
-	if (type.width == 8 && whole / 8 > FEW_WORDS)
+	if (type.width == 8 && by_arrays)
 		type.elements = (uint8_t)LESSER(left / 8, FETCH_MAX_ELEMENTS);
 	return type;
 }
@@ -109,11 +109,14 @@ static struct slot_type next_piece(uint32_t left, uint32_t whole)
 static int add_bytes(struct recipe *recipe, struct reading *reading, struct tapline_error *error)
 {
 	const struct fetch *fetch = &reading->fetch;
+	/* The kernel has no arrays of user memory. */
+	bool by_arrays =
+		reading->length / 8 > FEW_WORDS && !fetch->loads[fetch->load_count - 1].from_user;
 
 	if (reading->length > MAX_CAPTURE_BYTES)
 		return tapline_fail(error, E2BIG, "it is larger than %d bytes", MAX_CAPTURE_BYTES);
 	for (uint32_t done = 0; done < reading->length;) {
-		struct slot_type type = next_piece(reading->length - done, reading->length);
+		struct slot_type type = next_piece(reading->length - done, by_arrays);
 
 		if (add_data(recipe, reading, fetch_write(fetch, fetch->load_count, done).text,
 		             type, error) != 0)
@@ -205,6 +208,29 @@ static int add_reading(struct recipe *recipe, struct reading *reading,
 	if (add_pointers(recipe, reading, error) != 0)
 		return -1;
 	return add_bytes(recipe, reading, error);
+}
+
+/* A handler may not wait for a page, but the event's own fetches may, and come before it. */
+static void leave_to_handler(struct recipe *recipe, struct reading *reading,
+                             const struct tapline_capture *capture, const struct handling *handling,
+                             const struct recipe_options *options)
+{
+	static const struct slot_type byte_type = { SLOT_UNSIGNED, 1, 0 };
+	struct tapline_error ignored;
+	struct fetch fetch;
+
+	reading->is_unavailable = true;
+	if (!handling->needs_paging ||
+	    fetch_parse(recipe->site->place, capture, false, &fetch, &ignored) != 0 ||
+	    fetch.load_count == 0)
+		return;
+
+	uint32_t length = length_to_read(recipe, capture, &fetch, options->string_size);
+
+	recipe_add_slot(recipe, fetch_write(&fetch, fetch.load_count, 0).text, byte_type, &ignored);
+	if (length > sizeof(uint64_t))
+		recipe_add_slot(recipe, fetch_write(&fetch, fetch.load_count, length - 1).text,
+		                byte_type, &ignored);
 }
 
 static const struct fetch_load *last_load(const struct reading *reading)
@@ -329,10 +355,12 @@ static int add_kernel_stack(struct recipe *recipe, const struct tapline_arch *ke
 }
 
 int recipe_make(struct recipe *recipe, const struct tapline_site *site,
-                const struct recipe_options *options, struct tapline_error *error)
+                const struct handling *handling, const struct recipe_options *options,
+                struct tapline_error *error)
 {
 	*recipe = (struct recipe){
 		.site = site,
+		.handler = handling ? handling->group : 0,
 		.in_program = site->place->object->kind == TAPLINE_OBJECT_PROGRAM,
 		.is_return = site->flags & TAPLINE_SITE_RETURN,
 		.has_stack = options->stacks && (site->flags & TAPLINE_SITE_STACK),
@@ -347,10 +375,14 @@ int recipe_make(struct recipe *recipe, const struct tapline_site *site,
 		return fail_for_memory(error);
 	if (add_link(recipe, options->kernel, error) != 0)
 		return -1;
-	for (uint32_t i = 0; i < site->capture_count; i++)
-		if (add_reading(recipe, &recipe->readings[i], site->captures[i], options, error) !=
-		    0)
+	for (uint32_t i = 0; i < site->capture_count; i++) {
+		struct reading *reading = &recipe->readings[i];
+
+		if (recipe->handler && handling->results[i] != LEFT_TO_EVENT)
+			leave_to_handler(recipe, reading, site->captures[i], handling, options);
+		else if (add_reading(recipe, reading, site->captures[i], options, error) != 0)
 			return -1;
+	}
 	for (uint32_t i = 0; options->guards && i < site->capture_count; i++)
 		if (recipe->readings[i].may_fault &&
 		    add_guards(recipe, &recipe->readings[i], error) != 0)

@@ -8,11 +8,12 @@
 #define TRACEFS_RECIPE_H
 
 #include "backend-tracefs/fetch.h"
+#include "backend-tracefs/handlers.h"
 
 #define NO_SLOT (-1)
 #define MAX_CAPTURE_BYTES 4096
-/* Whole arrays of words for the longest capture, and a 4, 2 and 1 for its rest. */
-#define MAX_DATA_SLOTS (MAX_CAPTURE_BYTES / (8 * FETCH_MAX_ELEMENTS) + 3)
+/* The words of the longest capture, and a 4, 2 and 1 for its rest. */
+#define MAX_DATA_SLOTS (MAX_CAPTURE_BYTES / 8 + 3)
 
 /* What a part leaves free, for its id and for padding. */
 #define PART_MAX_SLOTS (FETCH_MAX_ARGUMENTS - 8)
@@ -76,11 +77,13 @@ struct recipe_options {
 	uint32_t string_size; /* of strings in programs */
 	bool guards;
 	bool stacks;
+	const struct handlers *handlers; /* may be NULL */
 };
 
 struct recipe {
 	const struct tapline_site *site;
 	uint32_t position; /* the site's, in the request */
+	uint32_t handler;  /* its group; 0 if it has none */
 	bool in_program, is_return, has_stack;
 	bool is_refused;
 	uint8_t kernel_word_size;
@@ -94,9 +97,10 @@ struct recipe {
 	struct module_watch *module; /* may be NULL */
 };
 
-/* The recipe must not move afterwards. Release it after a failure too. */
+/* `handling` may be NULL. The recipe must not move afterwards. Release it after a failure too. */
 int recipe_make(struct recipe *recipe, const struct tapline_site *site,
-                const struct recipe_options *options, struct tapline_error *error);
+                const struct handling *handling, const struct recipe_options *options,
+                struct tapline_error *error);
 void recipe_release(struct recipe *recipe);
 
 int32_t recipe_find_slot(const struct recipe *recipe, const char *expression,

@@ -41,7 +41,7 @@ int samples_prepare(struct samples *samples, struct probes *probes, const struct
 		if (!recipe->module)
 			return fail_for_memory(error);
 	}
-	samples->payloads = calloc(parts, sizeof(*samples->payloads));
+	samples->payloads = calloc(parts + 1, sizeof(*samples->payloads));
 	samples->captured = calloc(captures, sizeof(*samples->captured));
 	samples->room = malloc(room);
 	samples->last =
@@ -165,7 +165,15 @@ static void fill_in_hit(struct samples *samples, const struct recipe *recipe,
 	size_t word = recipe->kernel_word_size;
 	struct hit hit = { recipe, samples->payloads, number_at(decoded, ADDRESS_OFFSET, word) };
 
+	sample->site = recipe->position;
 	values_judge(&hit, samples->captured, samples->room);
+	if (recipe->handler) {
+		const struct payload *record = &samples->payloads[recipe->part_count];
+		struct handlers *handlers = samples->streams->handlers;
+
+		handlers->decode(handlers, record->bytes, record->bytes ? record->length : 0,
+		                 hit_module_has_moved(&hit), sample, samples->captured);
+	}
 	if (recipe->in_program) {
 		tell_of_cut_strings(samples, recipe);
 		tell_of_narrow_pointers(samples, recipe);
@@ -173,7 +181,6 @@ static void fill_in_hit(struct samples *samples, const struct recipe *recipe,
 	if (recipe->link_slot != NO_SLOT)
 		values_number(&hit, recipe->link_slot, &sample->link_register);
 	values_kernel_stack(&hit, sample, samples->kernel_stack);
-	sample->site = recipe->position;
 	sample->captured = samples->captured;
 	sample->captured_stride = sizeof(*samples->captured);
 	/* The sample's own address is past the breakpoint, and its mode can be junk on return. */
@@ -208,14 +215,31 @@ static bool finish_hit(struct samples *samples, const struct probe_event *event,
 		return false;
 	}
 	if (event->class.is_extra) {
-		joiner_keep(&samples->joiner, hitter, probes->parts[id], &payload);
+		joiner_keep(&samples->joiner, hitter, recipe,
+		            (uint32_t)(probes->parts[id] - recipe->parts), &payload);
 		return false;
 	}
 	samples->payloads[0] = payload;
-	if (recipe->part_count > 1)
+	if (recipe->part_count > 1 || recipe->handler)
 		joiner_take(&samples->joiner, hitter, recipe, samples->payloads);
 	fill_in_hit(samples, recipe, decoded);
 	return true;
+}
+
+static void keep_handler_record(struct samples *samples, const struct perf_decoded *decoded)
+{
+	struct payload payload = { decoded->raw, .length = decoded->raw_length };
+	uint64_t site = number_at(decoded, offsetof(struct handler_record, site), 4);
+
+	if (site >= samples->probes->recipe_count)
+		return;
+
+	const struct recipe *recipe = &samples->probes->recipes[site];
+	struct hitter hitter = { recipe->in_program ? TAPLINE_NONE : decoded->record.cpu,
+		                 (int32_t)number_at(decoded, offsetof(struct handler_record, tid),
+		                                    4) };
+
+	joiner_keep(&samples->joiner, hitter, recipe, recipe->part_count, &payload);
 }
 
 static void finish_tracepoint(struct tracepoint_format *format, struct perf_decoded *decoded)
@@ -236,6 +260,10 @@ bool samples_finish(struct samples *samples, const struct stream *stream,
 	const struct tapline_request *request = samples->streams->request;
 	const struct source *source = &samples->streams->sources[stream->source];
 
+	if (source->is_output) {
+		keep_handler_record(samples, decoded);
+		return false;
+	}
 	/* The kernel's filter knows neither later threads nor other namespaces' ids. */
 	if (request_excludes(request, decoded->record.pid) ||
 	    (source->in_switch && samples->keeps_members &&

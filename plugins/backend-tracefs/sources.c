@@ -76,6 +76,7 @@ int sources_add(struct streams *streams, const struct probes *probes,
                 struct tapline_error *error)
 {
 	const struct source side = { .ring = SIDE_RING }, watch = { .ring = WATCH_RING };
+	const struct source output = { .is_output = true };
 	const struct binding none = { 0 };
 	struct line exclusions;
 
@@ -84,6 +85,9 @@ int sources_add(struct streams *streams, const struct probes *probes,
 	write_exclusions(streams->request, &exclusions);
 	if (streams_add_source(streams, &side, none, error) != 0 ||
 	    (streams->is_watched && streams_add_source(streams, &watch, none, error) != 0))
+		return -1;
+	if (streams->handlers && streams->handlers->sites &&
+	    streams_add_source(streams, &output, none, error) != 0)
 		return -1;
 	for (uint32_t i = 0; i < probes->events.count; i++)
 		if (probes->events.items[i]->is_defined &&

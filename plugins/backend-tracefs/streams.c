@@ -149,12 +149,20 @@ static int connect_stream(struct streams *streams, struct stream *stream)
 	const struct source *source = &streams->sources[stream->source];
 	int owner = streams->cpus[stream->cpu].owners[source->ring];
 	/* The host is about to look at what runs, and must hear of each change after that. */
-	bool flows = streams->is_running || (source->ring != SAMPLE_RING &&
-	                                     streams->request->scope != TAPLINE_SCOPE_COMMAND);
+	bool flows =
+		streams->is_running || source->is_output ||
+		(source->ring != SAMPLE_RING && streams->request->scope != TAPLINE_SCOPE_COMMAND);
 
 	if (ioctl(stream->descriptor, PERF_EVENT_IOC_ID, &stream->id) != 0 ||
 	    ioctl(stream->descriptor, PERF_EVENT_IOC_SET_OUTPUT, owner) != 0)
 		return errno;
+	int code = source->is_output ? streams->handlers->connect(streams->handlers,
+	                                                          streams->cpus[stream->cpu].number,
+	                                                          stream->descriptor)
+	                             : 0;
+
+	if (code != 0)
+		return code;
 	/* A filter only saves work: all that it tests is tested again. */
 	if (source->filter &&
 	    ioctl(stream->descriptor, PERF_EVENT_IOC_SET_FILTER, source->filter) != 0 &&
@@ -165,8 +173,7 @@ static int connect_stream(struct streams *streams, struct stream *stream)
 		streams->sources[stream->source].filter = NULL;
 	}
 	pthread_mutex_lock(&streams->lock);
-
-	int code = APPEND(streams->items, streams->count, *stream) ? 0 : ENOMEM;
+	code = APPEND(streams->items, streams->count, *stream) ? 0 : ENOMEM;
 
 	if (code == 0 && flows && ioctl(stream->descriptor, PERF_EVENT_IOC_ENABLE, 0) != 0) {
 		code = errno;
@@ -194,7 +201,8 @@ int streams_open_one(struct streams *streams, const struct binding *binding, int
 
 	if (code != 0) {
 		close(stream.descriptor);
-	} else if (binding->source == SIDE_SOURCE && tid == -1) {
+	} else if (tid == -1 && (binding->source == SIDE_SOURCE ||
+	                         streams->sources[binding->source].is_output)) {
 		streams->cpus[cpu].witness = stream.descriptor;
 		streams->cpus[cpu].witness_time = 0;
 	}
@@ -211,7 +219,7 @@ static int switch_some(const struct streams *streams, enum ring_kind ring, bool 
 		                   !streams_is_for_cpus(streams, source);
 
 		if (source->ring == ring && source->is_extra == extras && !awaits_exec &&
-		    stream->descriptor >= 0 &&
+		    !source->is_output && stream->descriptor >= 0 &&
 		    ioctl(stream->descriptor, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
 		          0) != 0)
 			return errno;
@@ -237,10 +245,10 @@ int streams_switch(struct streams *streams, bool on, struct tapline_error *error
 	return 0;
 }
 
-/* Position 0 has an event's count, and 1 what its read_format adds. */
+/* Position 0 has an event's count, and the others what its read_format adds. */
 static uint64_t read_value(int descriptor, size_t position)
 {
-	uint64_t values[2] = { 0 };
+	uint64_t values[3] = { 0 };
 
 	return read(descriptor, values, sizeof(values)) > 0 ? values[position] : 0;
 }
@@ -285,7 +293,7 @@ static void add_counts(const struct streams *streams, const struct stream *strea
 	if (source->ring != SAMPLE_RING || stream->descriptor < 0)
 		return;
 	if (streams->counts_losses && !source->is_extra)
-		counts->lost += read_value(stream->descriptor, 1);
+		counts->lost += read_value(stream->descriptor, source->is_output ? 2 : 1);
 	else if (!streams->counts_losses && source->is_extra)
 		counts->extras += read_value(stream->descriptor, 0);
 }
@@ -336,6 +344,16 @@ void streams_close_one(struct streams *streams, struct stream *stream)
 	stream->descriptor = -1;
 	pthread_mutex_unlock(&streams->lock);
 	close(descriptor);
+}
+
+void streams_drop(struct streams *streams, struct binding *binding)
+{
+	binding->is_dropped = true;
+	for (uint32_t i = 0; i < streams->count; i++)
+		if (streams->items[i].trace_id == binding->trace_id)
+			streams_close_one(streams, &streams->items[i]);
+	if (binding->has_handler)
+		streams->handlers->detach(streams->handlers, binding->trace_id);
 }
 
 void streams_close(struct streams *streams)

@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 #include <tapline/backend.h>
 
+#include "backend-tracefs/handlers.h"
 #include "backend-tracefs/members.h"
 #include "backend-tracefs/notices.h"
 #include "backend-tracefs/support.h"
@@ -25,6 +26,7 @@ struct source {
 	enum ring_kind ring;
 	const struct probe_event *event;  /* of samples: either this */
 	struct tracepoint_format *format; /* or this */
+	bool is_output;                   /* or this: handlers write to it */
 	bool has_stack;
 	bool in_program;
 	bool is_extra;  /* its samples are pieces of other samples, and so do not count */
@@ -37,6 +39,7 @@ struct source {
 struct binding {
 	uint32_t source, trace_id;
 	const struct program *program; /* may be NULL */
+	bool has_handler;
 	bool is_dropped;
 };
 
@@ -56,7 +59,8 @@ struct cpu_rings {
 	int32_t number;
 	int owners[RING_KINDS];
 	struct perf_ring rings[RING_KINDS];
-	/* When tracing everything: an event whose clock stops when the CPU goes offline, or -1. */
+	/* Where the CPU has events of its own: one whose clock stops when the CPU goes offline, or
+	 * -1. */
 	int witness;
 	uint64_t witness_time;
 	struct stream_counts closed; /* of streams that are no longer there to ask */
@@ -65,6 +69,7 @@ struct cpu_rings {
 struct streams {
 	const struct tapline_host *host;
 	const struct tapline_request *request;
+	struct handlers *handlers; /* may be NULL */
 	struct source *sources;
 	uint32_t source_count;
 	struct cpu_rings *cpus;
@@ -102,15 +107,18 @@ int streams_open_one(struct streams *streams, const struct binding *binding, int
                      uint32_t cpu);
 int streams_switch(struct streams *streams, bool on, struct tapline_error *error);
 void streams_close_one(struct streams *streams, struct stream *stream);
+/* Closes all that keeps the kernel event enabled. */
+void streams_drop(struct streams *streams, struct binding *binding);
 void streams_close(struct streams *streams);
 
 /* Whether it is opened for each CPU as a whole, and not for each thread. */
 static inline bool streams_is_for_cpus(const struct streams *streams, const struct source *source)
 {
-	return streams->request->scope == TAPLINE_SCOPE_ALL || source->in_switch;
+	return streams->request->scope == TAPLINE_SCOPE_ALL || source->in_switch ||
+	       source->is_output;
 }
 
-/* When tracing everything: whether the CPU has had its events since the last call. */
+/* Whether the CPU has had its own events since the last call. */
 bool streams_cpu_is_traced(struct streams *streams, uint32_t cpu);
 bool streams_find(struct streams *streams, uint64_t id, struct stream *found);
 struct stream_counts streams_count(struct streams *streams, uint32_t cpu);

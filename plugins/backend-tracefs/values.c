@@ -389,8 +389,7 @@ static uint32_t read_base(const struct hit *hit, const struct reading *reading,
 	return TAPLINE_OK;
 }
 
-/* A module that was loaded again has its data elsewhere. */
-static bool has_moved(const struct hit *hit)
+bool hit_module_has_moved(const struct hit *hit)
 {
 	const struct tapline_place *place = hit->recipe->site->place;
 
@@ -401,7 +400,7 @@ static bool has_moved(const struct hit *hit)
 static uint32_t read_capture(const struct hit *hit, const struct reading *reading,
                              struct tapline_captured *out, unsigned char *room)
 {
-	if (reading->is_unavailable || (reading->fetch.in_module && has_moved(hit)))
+	if (reading->is_unavailable || (reading->fetch.in_module && hit_module_has_moved(hit)))
 		return TAPLINE_UNAVAILABLE;
 	if (reading->store == TAPLINE_STORE_COMM ||
 	    (reading->store == TAPLINE_STORE_STRING && !hit->recipe->in_program))

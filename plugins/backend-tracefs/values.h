@@ -26,6 +26,8 @@ struct hit {
 	uint64_t site_address;          /* at run time */
 };
 
+/* A module that was loaded again has its data elsewhere. */
+bool hit_module_has_moved(const struct hit *hit);
 /* The bytes that values_judge() may need. */
 size_t values_room(const struct recipe *recipe);
 /* Fills in one for each capture. They point into `room` and the payloads. */

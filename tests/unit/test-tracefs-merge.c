@@ -34,7 +34,7 @@ static void lay_out_site(const struct tapline_arch *arch)
 	make_site(&bench.made, arch, TAPLINE_OBJECT_KERNEL);
 	add_capture(&bench.made, TAPLINE_STORE_STRING, "di");
 	add_capture(&bench.made, TAPLINE_STORE_STRING, "si");
-	assert_int_equal(recipe_make(&bench.recipe, &bench.made.site, &options, &error), 0);
+	assert_int_equal(recipe_make(&bench.recipe, &bench.made.site, NULL, &options, &error), 0);
 	assert_int_equal(bench.recipe.part_count, 2);
 	bench.probes = (struct probes){
 		.recipes = &bench.recipe, .recipe_count = 1, .parts = bench.parts, .part_count = 2

@@ -112,7 +112,8 @@ static void lay_out(struct laid_out *out, const struct tapline_arch *kernel)
 
 	out->events = (struct event_list){ 0 };
 	for (uint32_t i = 0; i < 2; i++) {
-		assert_int_equal(recipe_make(&out->recipes[i], sites[i], &options, &error), 0);
+		assert_int_equal(recipe_make(&out->recipes[i], sites[i], NULL, &options, &error),
+		                 0);
 		filter_prepare(&out->recipes[i]);
 		out->recipes[i].parts[0].id = i;
 		assert_int_equal(layout_place(&out->events, &out->recipes[i], &error), 0);

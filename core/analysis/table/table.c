@@ -52,6 +52,42 @@ static struct table *table_of(struct analysis *analysis)
 	return CONTAINER_OF(analysis, struct table, analysis);
 }
 
+static bool has_argument(const struct probe_spec *spec, const char *name)
+{
+	LIST_EACH (argument, &spec->arguments)
+		if (text_equal(argument->name ? argument->name
+		                              : spec_source_name(argument->expression),
+		               name) ||
+		    (*argument->text == '$' && text_equal(argument->text + 1, name)))
+			return true;
+	return false;
+}
+
+/* By the time that /proc could be asked for these two, they may have changed. */
+static int choose_probes(struct analysis *analysis, probe_list *probes, struct tapline_error *error)
+{
+	static const struct expression uid = { .kind = EXPRESSION_UID },
+				       cgroup = { .kind = EXPRESSION_CGROUP };
+	static const struct argument_spec of_task[] = { { "$uid", .expression = &uid },
+		                                        { "$cgroup", .expression = &cgroup } };
+	struct table *table = table_of(analysis);
+
+	(void)error;
+	LIST_EACH (probe, probes) {
+		struct probe_spec *spec = arena_copy(&table->arena, probe->spec, sizeof(*spec));
+
+		spec->arguments = (__typeof__(spec->arguments)){ 0 };
+		LIST_EACH (argument, &probe->spec->arguments)
+			LIST_ADD(&table->arena, &spec->arguments, *argument);
+		for (size_t i = 0; i < COUNT_OF(of_task); i++)
+			if (string_list_has(&table->grouping.keys, of_task[i].text + 1) &&
+			    !has_argument(spec, of_task[i].text + 1))
+				LIST_ADD(&table->arena, &spec->arguments, of_task[i]);
+		probe->spec = spec;
+	}
+	return 0;
+}
+
 static void name_columns(struct table *table)
 {
 	static const char *const sum_prefixes[SUM_COLUMNS] = { "sum", "min", "max" };
@@ -418,9 +454,12 @@ static void destroy(struct analysis *analysis)
 struct analysis *table_create(const struct grouping *grouping, uint64_t top,
                               const struct reporter *reporter)
 {
-	static const struct analysis_ops ops = {
-		.bind = bind, .begin = begin, .take = take, .report = report, .destroy = destroy
-	};
+	static const struct analysis_ops ops = { .choose_probes = choose_probes,
+		                                 .bind = bind,
+		                                 .begin = begin,
+		                                 .take = take,
+		                                 .report = report,
+		                                 .destroy = destroy };
 	struct table *table = heap_alloc(1, sizeof(*table));
 
 	*table = (struct table){ .grouping = *grouping, .top = top, .reporter = reporter };

@@ -18,6 +18,7 @@ enum tapline_ability {
 	TAPLINE_CAN_STACKS = 1 << 4,
 	/* Records come in order of time, so the host need not copy and sort them. */
 	TAPLINE_CAN_ORDER = 1 << 5,
+	TAPLINE_CAN_EVALUATE = 1 << 6, /* see expression.h */
 };
 
 enum tapline_scope {
@@ -160,7 +161,18 @@ struct tapline_backend {
 	int (*undefine)(void *instance, const char *group, const char *event,
 	                struct tapline_error *error);
 
-	uint32_t max_nested_returns; /* unused: a trace has no return sites in programs */
+	uint32_t max_nested_returns;
+
+	/*
+	 * With TAPLINE_CAN_EVALUATE: delivers all that has been counted since the last call. The
+	 * last call comes after stop().
+	 */
+	int (*collect)(void *instance, const struct tapline_sink *sink,
+	               struct tapline_error *error);
+	/* Optional. Fails, with the reason, if this system or this user lacks what it needs. */
+	int (*check_system)(void *instance, struct tapline_error *error);
+	/* Another backend, whose settings hold where this one's are not set. May be NULL. */
+	const char *options_from; /* unused: a trace has no return sites in programs */
 };
 
 #endif

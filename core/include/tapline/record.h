@@ -14,8 +14,9 @@ enum tapline_record_kind {
 	TAPLINE_RECORD_MAPPING = 4,
 	TAPLINE_RECORD_COMM = 5,
 	TAPLINE_RECORD_FORK = 6,
-	TAPLINE_RECORD_EXIT = 7, /* has no more than the header */
-	TAPLINE_RECORD_TABLE = 8, /* to outputs only; no side record: see output.h */
+	TAPLINE_RECORD_EXIT = 7,   /* has no more than the header */
+	TAPLINE_RECORD_TABLE = 8,  /* to outputs only; no side record: see output.h */
+	TAPLINE_RECORD_COUNTS = 9, /* from a backend's collect() only */
 };
 
 /* The first member of each record. It never grows. */
@@ -80,6 +81,24 @@ struct tapline_sample {
 	uint64_t kernel_frame_pointer;
 	const unsigned char *kernel_stack; /* from the stack pointer up */
 	uint32_t kernel_stack_length;
+	/* With TAPLINE_CAN_ORDER, at a return with a pairing: the hit that was kept; or NULL. */
+	const struct tapline_sample *entry;
+};
+
+/* Of one number in many hits. Each member has the sign of its expression. It never grows. */
+struct tapline_measure {
+	uint64_t sum_low, sum_high; /* 128 bits */
+	uint64_t least, most;
+};
+
+/* Hits of a site that its aggregation has counted together. Several rows may have equal keys. */
+struct tapline_counts {
+	struct tapline_record record;
+	uint64_t count;
+	uint32_t site;
+	uint32_t key_stride;
+	const struct tapline_captured *keys;
+	const struct tapline_measure *measures;
 };
 
 struct tapline_event {

@@ -4,6 +4,7 @@
 #define TAPLINE_SITE_H
 
 #include <tapline/arch.h>
+#include <tapline/expression.h>
 
 enum tapline_object_kind {
 	TAPLINE_OBJECT_KERNEL = 1,
@@ -66,6 +67,10 @@ enum tapline_opcode {
 	TAPLINE_OP_SHIFT_LEFT = 22, /* by 64 or more, all bits are shifted out */
 	TAPLINE_OP_SHIFT_RIGHT = 23,
 	TAPLINE_OP_SHIFT_RIGHT_SIGNED = 24,
+
+	/* With TAPLINE_CAN_EVALUATE. These push the task's real user id, and its cgroup's id. */
+	TAPLINE_OP_UID = 32,
+	TAPLINE_OP_CGROUP = 33,
 };
 
 /* No capture needs a deeper stack. */
@@ -185,6 +190,14 @@ struct tapline_site {
 	const struct tapline_condition *condition; /* may be NULL */
 	/* Programs: the file offset of a marker's semaphore, to be raised while armed; or 0. */
 	uint64_t semaphore_offset;
+
+	/*
+	 * With TAPLINE_CAN_EVALUATE; each may be NULL. Hits for which the filter is false are not
+	 * wanted. At a return with a pairing, it and the aggregation hold only if that is done.
+	 */
+	const struct tapline_expression *filter;
+	const struct tapline_pairing *pairing;
+	const struct tapline_aggregation *aggregation;
 };
 
 #endif

@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Turns a --where into expressions for a backend. Where one is true or false, the host's own test
+ * would say the same. What cannot be put so is unknown, which leaves the hit to the host.
+ */
+#include <string.h>
+#include <tapline/cursor.h>
+
+#include "filter/where-tree.h"
+
+/* NULL stands for unknown. */
+typedef const struct tapline_expression *expression;
+
+struct lowering {
+	const struct offload *offload;
+	struct arena *arena;
+	const struct plan_action *report; /* NULL if the site serves more than one event */
+};
+
+struct operand {
+	expression value;
+	bool is_signed;
+	uint32_t width;
+	const struct shape *shape; /* may be NULL */
+};
+
+static expression join(const struct lowering *lowering, uint32_t kind, expression left,
+                       expression right)
+{
+	expression unknown = expression_make(lowering->arena, (struct tapline_expression){ 0 });
+
+	if (!left && !right)
+		return NULL;
+	return expression_make(lowering->arena,
+	                       (struct tapline_expression){ .kind = kind,
+	                                                    .left = left ? left : unknown,
+	                                                    .right = right ? right : unknown });
+}
+
+static expression negate(const struct lowering *lowering, expression test)
+{
+	return join(lowering, TAPLINE_EXPRESSION_NOT, test, NULL);
+}
+
+static bool is_text(expression value)
+{
+	return value->kind == TAPLINE_EXPRESSION_COMM || value->kind == TAPLINE_EXPRESSION_STRING;
+}
+
+static struct operand named_operand(const struct lowering *lowering,
+                                    const struct selector *selector)
+{
+	const struct plan_action *report = lowering->report;
+	int field = report ? selector->fields[report->event->type.id] : TAPLINE_NONE;
+
+	if (field != TAPLINE_NONE) {
+		const struct shape *shape = report->shapes[field];
+		expression value = expression_of_field(lowering->offload, report, field);
+
+		return (struct operand){ value, value && value->is_signed,
+			                 shape ? shape->width : sizeof(uint64_t), shape };
+	}
+	/* A task may be renamed or moved between the hits that make an event, but keeps its pid. */
+	if (!report && (selector->property != PROPERTY_PID || selector->is_field))
+		return (struct operand){ 0 };
+	return (struct operand){ expression_of_property(selector->property), true, sizeof(int32_t),
+		                 NULL };
+}
+
+static struct operand operand_of(const struct lowering *lowering, const struct node *node)
+{
+	const struct tapline_value *constant = &node->constant;
+
+	if (node->kind == NODE_NAME)
+		return named_operand(lowering, &node->selector);
+	if (node->kind == NODE_CONSTANT)
+		return (struct operand){ constant->kind >= TAPLINE_VALUE_FLOAT
+			                         ? NULL
+			                         : expression_constant(lowering->arena,
+			                                               constant->number),
+			                 value_is_negative(constant), sizeof(uint64_t), NULL };
+	struct operand left = operand_of(lowering, node->left);
+	struct operand right = operand_of(lowering, node->right);
+
+	/* Whether the result has a sign would depend on the numbers. */
+	if (!left.value || !right.value || is_text(left.value) || is_text(right.value) ||
+	    (left.is_signed && right.is_signed))
+		return (struct operand){ 0 };
+	return (struct operand){ expression_make(lowering->arena,
+		                                 (struct tapline_expression){
+							 .kind = TAPLINE_EXPRESSION_ARITHMETIC,
+							 .left = left.value,
+							 .right = right.value,
+							 .number = TAPLINE_OP_AND }),
+		                 false, left.width, NULL };
+}
+
+static bool fits_signed(const struct operand *operand)
+{
+	if (operand->value->kind == TAPLINE_EXPRESSION_CONSTANT)
+		return operand->is_signed || operand->value->number <= INT64_MAX;
+	return operand->is_signed || operand->width < sizeof(uint64_t);
+}
+
+static expression compare_numbers(const struct lowering *lowering, unsigned outcomes,
+                                  struct operand left, struct operand right)
+{
+	bool is_ordered = outcomes_are_ordered(outcomes);
+	bool is_greater = outcomes == OUTCOME_GREATER || outcomes == (OUTCOME_LESS | OUTCOME_EQUAL);
+	struct tapline_expression test = {
+		.kind = is_ordered ? TAPLINE_EXPRESSION_LESS : TAPLINE_EXPRESSION_EQUAL,
+		.is_signed = left.is_signed || right.is_signed,
+	};
+
+	/* A pointer or an unsigned number can equal -EINVAL. */
+	if (!is_ordered && !left.is_signed && right.is_signed) {
+		if (right.value->kind != TAPLINE_EXPRESSION_CONSTANT || left.width == 0)
+			return NULL;
+		left.value = expression_sign_extend(lowering->arena, left.value, 8 * left.width);
+	} else if (test.is_signed && (!fits_signed(&left) || !fits_signed(&right))) {
+		return NULL;
+	}
+	test.left = is_greater ? right.value : left.value;
+	test.right = is_greater ? left.value : right.value;
+
+	expression made = expression_make(lowering->arena, test);
+
+	return is_ordered && (outcomes & OUTCOME_EQUAL) ? negate(lowering, made) : made;
+}
+
+static expression match_text(const struct lowering *lowering, expression text,
+                             const struct node *pattern)
+{
+	const char *wanted = pattern->constant.bytes;
+	size_t plain = pattern->is_glob ? strcspn(wanted, "*?[\\") : strlen(wanted);
+	struct tapline_expression test = {
+		.kind = wanted[plain] ? TAPLINE_EXPRESSION_STARTS_WITH : TAPLINE_EXPRESSION_IS_TEXT,
+		.left = text,
+		.text = arena_format(lowering->arena, "%.*s", (int)plain, wanted),
+	};
+
+	if (strlen(wanted) != pattern->constant.length)
+		return NULL;
+	if (!wanted[plain] || strcmp(wanted + plain, "*") == 0)
+		return expression_make(lowering->arena, test);
+	return plain ? join(lowering, TAPLINE_EXPRESSION_BOTH,
+	                    expression_make(lowering->arena, test), NULL)
+	             : NULL;
+}
+
+/* Of enumerators that share a number, only the first is its label. */
+static expression match_enumerator(const struct lowering *lowering, struct operand left,
+                                   const struct node *name)
+{
+	uint64_t mask = tapline_low_bits(UINT64_MAX, 8 * left.width);
+
+	if (!left.shape || left.shape->label != LABEL_ENUM || name->is_glob ||
+	    (!name->name && name->constant.length == 1))
+		return NULL;
+	LIST_EACH (wanted, &left.shape->enumeration->enumerators) {
+		if (strcmp(wanted->name, name->constant.bytes) != 0)
+			continue;
+		LIST_EACH (earlier, &left.shape->enumeration->enumerators)
+			if (earlier < wanted && ((earlier->value ^ wanted->value) & mask) == 0)
+				return NULL;
+		return join(lowering, TAPLINE_EXPRESSION_EQUAL,
+		            expression_with(lowering->arena, TAPLINE_OP_AND, left.value, mask),
+		            expression_constant(lowering->arena, wanted->value & mask));
+	}
+	return NULL;
+}
+
+static expression match_event(const struct lowering *lowering, const struct node *node)
+{
+	const struct selector *selector = &node->left->selector;
+	const struct tapline_event_type *type =
+		lowering->report ? &lowering->report->event->type : NULL;
+
+	if (!type || node->left->kind != NODE_NAME || selector->property != PROPERTY_EVENT ||
+	    selector->fields[type->id] != TAPLINE_NONE || node->right->is_glob)
+		return NULL;
+	return expression_constant(lowering->arena,
+	                           strcmp(type->name, node->right->constant.bytes) == 0);
+}
+
+/* For a test of equality or inequality, whether the two are equal. */
+static expression compare(const struct lowering *lowering, const struct node *node)
+{
+	struct operand left = operand_of(lowering, node->left);
+	struct operand right = operand_of(lowering, node->right);
+
+	if (node->right->kind == NODE_CONSTANT &&
+	    node->right->constant.kind == TAPLINE_VALUE_STRING) {
+		if (outcomes_are_ordered(node->outcomes))
+			return NULL;
+		if (!left.value)
+			return match_event(lowering, node);
+		return is_text(left.value) ? match_text(lowering, left.value, node->right)
+		                           : match_enumerator(lowering, left, node->right);
+	}
+	if (!left.value || !right.value || is_text(left.value) || is_text(right.value))
+		return NULL;
+	return compare_numbers(lowering, node->outcomes, left, right);
+}
+
+static expression lower(const struct lowering *lowering, const struct node *node)
+{
+	if (node->kind == NODE_NOT)
+		return negate(lowering, lower(lowering, node->left));
+	if (node->kind != NODE_COMPARISON)
+		return join(lowering,
+		            node->kind == NODE_AND ? TAPLINE_EXPRESSION_BOTH
+		                                   : TAPLINE_EXPRESSION_EITHER,
+		            lower(lowering, node->left), lower(lowering, node->right));
+	expression test = compare(lowering, node);
+
+	return node->outcomes == (OUTCOME_LESS | OUTCOME_GREATER) ? negate(lowering, test) : test;
+}
+
+void where_offload(const struct where *where, struct offload *offload)
+{
+	for (size_t i = 0; i < offload->plan->sites.count; i++) {
+		struct lowering lowering = { offload, offload->arena, offload->sites[i].report };
+
+		offload->sites[i].filter = lower(&lowering, where->root);
+	}
+}
