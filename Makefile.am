@@ -59,6 +59,7 @@ include core/run/Makefile.inc
 include core/cli/Makefile.inc
 
 include plugins/common/Makefile.inc
+include plugins/common/tracefs/Makefile.inc
 include lib/Makefile.inc
 include plugins/arch-arm/Makefile.inc
 include plugins/arch-x86/Makefile.inc

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend-tracefs/support.h"
+#include "common/tracefs/support.h"
 
 struct jump {
 	uint32_t position;

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "backend-tracefs/support.h"
+#include "common/tracefs/support.h"
 
 #define LONGEST_COMPARED_TEXT 256
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "backend-bpf/memory.h"
-#include "backend-tracefs/support.h"
+#include "common/tracefs/support.h"
 
 /* Around the stack pointer, what is sure to be there. */
 #define NEAR_STACK 128

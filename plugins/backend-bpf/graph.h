@@ -12,7 +12,7 @@
 #include <tapline/record.h>
 #include <tapline/site.h>
 
-#include "backend-tracefs/handlers.h"
+#include "common/tracefs/handlers.h"
 
 #define NO_NODE (-1)
 /* The result of a capture that is neither a node nor LEFT_TO_EVENT. */

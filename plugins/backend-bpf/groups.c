@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "backend-bpf/kernel.h"
-#include "backend-tracefs/support.h"
+#include "common/tracefs/support.h"
 
 #define PAGE_MASK 0xfff
 /* A handler sees an address this far from its site's, at most: after a breakpoint, or a landing

@@ -9,7 +9,7 @@
 
 #include "backend-bpf/kernel.h"
 #include "backend-bpf/rows.h"
-#include "backend-tracefs/streams.h"
+#include "common/tracefs/streams.h"
 
 /* In a larger trace, saving the host some work is not worth the time that more events take to
  * close. */

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "backend-tracefs/support.h"
+#include "common/tracefs/support.h"
 
 #define NAME "tapline"
 /* The kernel lends its tracing helpers only to programs under such a licence. */

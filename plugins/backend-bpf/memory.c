@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 #include "backend-bpf/kernel.h"
-#include "backend-tracefs/support.h"
+#include "common/tracefs/support.h"
 
 /* As many threads of one CPU may be preempted in mid-handler. */
 #define UPROBE_LANES 64

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 #include "backend-bpf/code.h"
-#include "backend-tracefs/handlers.h"
+#include "common/tracefs/handlers.h"
 
 /* An instruction's offset has 16 bits, with a sign. */
 #define MAX_RECORD_SIZE 32000

@@ -12,7 +12,7 @@
 #include "backend-bpf/kernel.h"
 #include "backend-bpf/rows.h"
 #include "backend-bpf/skips.h"
-#include "backend-tracefs/engine.h"
+#include "common/tracefs/engine.h"
 
 /* The hits that the kernel has dropped without running a handler. */
 struct skipped {

@@ -8,7 +8,7 @@
 
 #include "backend-bpf/expressions.h"
 #include "backend-bpf/kernel.h"
-#include "backend-tracefs/support.h"
+#include "common/tracefs/support.h"
 
 /* With its NUL. A hit with a longer one is delivered. */
 #define LONGEST_KEY_TEXT 128

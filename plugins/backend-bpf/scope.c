@@ -12,8 +12,8 @@
 
 #include "backend-bpf/kernel.h"
 #include "backend-bpf/reads.h"
-#include "backend-tracefs/support.h"
-#include "backend-tracefs/tasks.h"
+#include "common/tracefs/support.h"
+#include "common/tracefs/tasks.h"
 
 #define MAX_MEMBERS 32768
 /* The kernel's own encoding of a device, which is not stat's. */

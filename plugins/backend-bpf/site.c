@@ -10,7 +10,7 @@
 
 #include "backend-bpf/expressions.h"
 #include "backend-bpf/rows.h"
-#include "backend-tracefs/support.h"
+#include "common/tracefs/support.h"
 
 #define IN_CALL_KEY(member) (SCRATCH + (int32_t)offsetof(struct call_key, member))
 

@@ -8,7 +8,7 @@
 #define BPF_SKIPS_H
 
 #include "backend-bpf/memory.h"
-#include "backend-tracefs/probes.h"
+#include "common/tracefs/probes.h"
 
 /* Of the hits so far less the runs. The two cannot be read at one instant. */
 struct skip_bounds {

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend-tracefs/fetch.h"
-#include "backend-tracefs/owner.h"
-#include "backend-tracefs/refusal.h"
-#include "backend-tracefs/render.h"
+#include "common/tracefs/fetch.h"
+#include "common/tracefs/owner.h"
+#include "common/tracefs/refusal.h"
+#include "common/tracefs/render.h"
 
 static enum probe_file file_of(const struct tapline_definition *definition)
 {

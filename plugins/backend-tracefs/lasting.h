@@ -5,7 +5,7 @@
 
 #include <tapline/backend.h>
 
-#include "backend-tracefs/tracefs.h"
+#include "common/tracefs/tracefs.h"
 
 int lasting_define(struct tracefs *tracefs, const struct tapline_host *host,
                    const struct tapline_definition *const *definitions, uint32_t count,

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend-tracefs/engine.h"
 #include "backend-tracefs/lasting.h"
-#include "backend-tracefs/render.h"
+#include "common/tracefs/engine.h"
+#include "common/tracefs/render.h"
 
 static int create(const struct tapline_host *host, void **instance, struct tapline_error *error)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The order of records, the place of losses, and the joining of a hit's parts, on made-up rings. */
-#include "backend-tracefs/attributes.h"
-#include "backend-tracefs/merge.h"
+#include "common/tracefs/attributes.h"
+#include "common/tracefs/merge.h"
 #include "unit/tracefs-sites.h"
 
 #define CPUS 2

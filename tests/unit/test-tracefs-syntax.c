@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* What the tracefs backend says to the kernel: definitions, layouts and filters. */
-#include "backend-tracefs/filter.h"
-#include "backend-tracefs/owner.h"
-#include "backend-tracefs/render.h"
+#include "common/tracefs/filter.h"
+#include "common/tracefs/owner.h"
+#include "common/tracefs/render.h"
 #include "unit/tracefs-sites.h"
 
 static struct made_site made, other;
