@@ -47,6 +47,7 @@ pkginclude_HEADERS = \
 include core/base/Makefile.inc
 include core/host/Makefile.inc
 include core/spec/Makefile.inc
+include core/system/Makefile.inc
 include core/object/Makefile.inc
 include core/debug/Makefile.inc
 include core/plan/Makefile.inc

@@ -61,6 +61,7 @@ const struct sorted *sorter_take(struct sorter *sorter, uint64_t limit)
 {
 	struct sorted *record = time_heap_first(&sorter->runs, limit);
 
+	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a block is freed only with its last record
 	let_go(sorter, sorter->spent);
 	sorter->spent = record ? record->block : NULL;
 	if (record == sorter->newest)

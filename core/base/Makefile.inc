@@ -1,6 +1,7 @@
 libcore_a_SOURCES += core/base/clock.h
 libcore_a_SOURCES += core/base/closefrom.c
 libcore_a_SOURCES += core/base/errno-names.c core/base/errno-names.h
+libcore_a_SOURCES += core/base/files.c core/base/files.h
 libcore_a_SOURCES += core/base/map.c core/base/map.h
 libcore_a_SOURCES += core/base/memory.c core/base/memory.h
 libcore_a_SOURCES += core/base/quantity.c core/base/quantity.h

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 
-static const struct command {
+static const struct subcommand {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {

@@ -8,12 +8,12 @@
 
 #include "analysis/table/table.h"
 #include "analysis/why/why.h"
+#include "base/files.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "cli/backend.h"
 #include "cli/keys.h"
 #include "filter/where.h"
-#include "object/files.h"
 
 enum { DEEPEST_STACK = 8192, LARGEST_STACK_COPY = 65528 };
 

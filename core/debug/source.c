@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "debug/index.h"
-#include "object/files.h"
 #include "object/target.h"
 
 static bool read_lines(struct arena *arena, const char *path, struct source *source)

@@ -237,9 +237,11 @@ const char *object_btf_path(struct object *object)
 	const char *name = object->description.kind == TAPLINE_OBJECT_KERNEL
 	                           ? "vmlinux"
 	                           : object->description.name;
-	const char *path = arena_format(&object->arena, "/sys/kernel/btf/%s", name);
+	const struct system *system = object->target->system;
+	const char *path =
+		object->is_running ? system->find_btf(system, &object->arena, name) : NULL;
 
-	if (object->is_running && file_is_regular(path))
+	if (path)
 		return path;
 	/* With .BTF.base, a module's types are renumbered as it is loaded. */
 	if (object->description.kind == TAPLINE_OBJECT_PROGRAM ||

@@ -94,8 +94,8 @@ static void add_definition(struct lookup *lookup, const struct symbol *symbol)
 	struct tapline_error ignored;
 
 	if (symbol->kind == SYMBOL_FUNCTION ||
-	    (symbol->kind == SYMBOL_INDIRECT &&
-	     object_resolve_indirect(lookup->object, symbol, &address, &ignored) == 0))
+	    (symbol->kind == SYMBOL_IFUNC &&
+	     object_resolve_ifunc(lookup->object, symbol, &address, &ignored) == 0))
 		LIST_ADD(lookup->arena, &lookup->found, { lookup->object, address });
 }
 
@@ -136,7 +136,7 @@ static void look_up_resolver(struct object *object, const struct binding *bindin
 	                         : object_word_at(object, binding->relocation.r_offset);
 
 	if (strstr(binding->table->name, "plt"))
-		add_definition(lookup, &(struct symbol){ "", SYMBOL_INDIRECT, .value = value });
+		add_definition(lookup, &(struct symbol){ "", SYMBOL_IFUNC, .value = value });
 }
 
 object_list target_traced_programs(struct target *target, struct arena *arena)

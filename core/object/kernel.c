@@ -31,7 +31,7 @@ static void add_candidates(struct object *kernel)
 		for (size_t i = 0; i < COUNT_OF(usual_places); i++)
 			LIST_ADD(arena, &kernel->debug_candidates,
 			         arena_format(arena, "%s%s%s%s", *folder, usual_places[i].before,
-			                      kernel->target->system.release,
+			                      kernel->target->machine.kernel_release,
 			                      usual_places[i].after));
 }
 
@@ -72,7 +72,7 @@ static struct object *open_running(struct target *target, struct tapline_error *
 	if (!kernel)
 		return NULL;
 	kernel->is_running = true;
-	object_set_build_id(kernel, running_build_id(&kernel->arena, NULL));
+	object_set_build_id(kernel, running_build_id(kernel->target, &kernel->arena, NULL));
 	add_candidates(kernel);
 	/* Only a build-id can tell that a file is this kernel's. */
 	if (object_build_id(kernel).length == 0) {
@@ -93,7 +93,7 @@ static int check_named(struct object *kernel, struct tapline_error *error)
 	const struct target *target = kernel->target;
 	const struct image *image = kernel->code;
 	struct arena *arena = &kernel->arena;
-	struct build_id running = running_build_id(arena, NULL);
+	struct build_id running = running_build_id(target, arena, NULL);
 
 	if (image->header.e_type == ET_REL) {
 		tapline_error_set(error, ENOEXEC, "%s is not a kernel", image->path);
@@ -113,7 +113,7 @@ static int check_named(struct object *kernel, struct tapline_error *error)
 		error, ESTALE, "%s does not match the running kernel: its build-id is %s, not %s",
 		image->path, build_id_text(arena, image->build_id), build_id_text(arena, running));
 	return tapline_fail_hint(error, "%s, and leave out -k",
-	                         kernel_debuginfo_advice(arena, target->system.release));
+	                         kernel_debuginfo_advice(arena, target->machine.kernel_release));
 }
 
 /* The code of a named file that has none may lie beside it, or where it would without .debug. */

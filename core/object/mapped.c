@@ -4,51 +4,42 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
-#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "host/trust.h"
-#include "object/files.h"
+#include "lib/proc.h"
 #include "object/image.h"
 
 #define DELETED " (deleted)"
 
 /* A path by name is best, as the debuginfo may lie beside the file. */
-static const char *best_path(struct arena *arena, int pid, const char *range, const char *path)
+static const char *best_path(struct arena *arena, int pid, const char *link, const char *path)
 {
-	const char *link = arena_format(arena, "/proc/%d/map_files/%s", pid, range);
 	const char *in_root = arena_format(arena, "/proc/%d/root%s", pid, path);
 
-	if (!file_is_regular(link))
-		return NULL;
 	return file_is_same(link, path) ? path : file_is_same(link, in_root) ? in_root : link;
 }
 
-/* A line reads "RANGE ACCESS OFFSET DEVICE INODE PATH". */
 void mapped_by_process(struct arena *arena, int pid, mapped_list *files)
 {
-	char *rest = file_read(arena, arena_format(arena, "/proc/%d/maps", pid), NULL);
+	PROC_EACH_MAPPING (maps, pid) {
+		const struct tapline_mapping *mapping = &maps.mapping;
+		struct proc_path link =
+			proc_mapped_file(mapping->record.tid, mapping->start, mapping->length);
 
-	for (char *line; (line = strsep(&rest, "\n"));) {
-		const char *range = strsep(&line, " "), *access = strsep(&line, " ");
-		char *path = line ? strchr(line, '/') : NULL;
-
-		if (!path || !strchr(access, 'x'))
+		if (!maps.is_code || !file_is_regular(link.text))
 			continue;
+
+		char *path = arena_string(arena, mapping->path);
+
 		if (text_ends_with(path, DELETED))
 			path[strlen(path) - strlen(DELETED)] = '\0';
-
-		/* The names in map_files have no leading zeros. */
-		char *end;
-		unsigned long long start = strtoull(range, &end, 16);
-		const char *best = best_path(
-			arena, pid,
-			arena_format(arena, "%llx-%llx", start, strtoull(end + 1, NULL, 16)), path);
-
-		if (best)
-			LIST_ADD(arena, files, { path_last_component(path), best });
+		LIST_ADD(arena, files,
+		         { path_last_component(path),
+		           best_path(arena, pid, arena_string(arena, link.text), path) });
 	}
 }
 

@@ -58,14 +58,14 @@ static int check_fits_kernel(struct object *module, struct tapline_error *error)
 	const struct target *target = module->target;
 	const struct image *image = module->code;
 	const char *name = module->description.name;
-	const char *release = target->system.release;
+	const char *release = target->machine.kernel_release;
 	const char *magic = module_info(image, "vermagic=");
 	struct arena *arena = &module->arena;
-	struct build_id loaded = running_build_id(arena, name);
+	struct build_id loaded = running_build_id(target, arena, name);
 
-	module->is_running = loaded.length
-	                             ? build_id_equal(loaded, image->build_id)
-	                             : !target->options.offline && running_has_module(arena, name);
+	module->is_running =
+		loaded.length ? build_id_equal(loaded, image->build_id)
+			      : !target->options.offline && running_has_module(target, arena, name);
 	if (target->options.offline)
 		return 0;
 	if (loaded.length && !module->is_running) {
@@ -236,7 +236,7 @@ static void search_beside_kernel(struct search *search, const char *kernel)
 static bool is_built_in(struct search *search)
 {
 	struct arena *arena = &search->arena;
-	const char *release = search->target->system.release;
+	const char *release = search->target->machine.kernel_release;
 	char *rest = file_read(
 		arena, arena_format(arena, "/lib/modules/%s/modules.builtin", release), NULL);
 
@@ -256,7 +256,7 @@ static struct object *open_loaded(struct search *search, struct tapline_error *e
 	if (!module)
 		return NULL;
 	module->is_running = true;
-	object_set_build_id(module, running_build_id(&module->arena, search->name));
+	object_set_build_id(module, running_build_id(module->target, &module->arena, search->name));
 	if (search->has_failed)
 		module->debug_refusal = arena_string(&module->arena, search->failure.message);
 	module->code = object_debug_image(module);
@@ -283,19 +283,19 @@ static struct object *find_by_name(struct search *search, struct tapline_error *
 		elsewhere = !named->is_running;
 	}
 	if (!elsewhere)
-		search_release(search, "", target->system.release);
+		search_release(search, "", target->machine.kernel_release);
 	if (kernel && (kernel = path_resolve(&search->arena, "", kernel)))
 		search_beside_kernel(search, kernel);
 	if (search->found)
 		return search->found;
-	if (!elsewhere && running_has_module(&search->arena, search->name))
+	if (!elsewhere && running_has_module(target, &search->arena, search->name))
 		return open_loaded(search, error);
 	if (search->has_failed) {
 		*error = search->failure;
 		return NULL;
 	}
 	tapline_error_set(error, ENOENT, "there is no module %s for kernel %s", search->name,
-	                  elsewhere ? target->options.kernel_path : target->system.release);
+	                  elsewhere ? target->options.kernel_path : target->machine.kernel_release);
 	if (!elsewhere && is_built_in(search))
 		tapline_error_hint(error, "it is built into the kernel: leave out -m");
 	else if (!suggestions_hint(&search->near, error))
@@ -324,7 +324,7 @@ static const char *release_of(struct object *kernel)
 	size_t length = 0;
 
 	if (kernel->is_running)
-		return arena_format(&kernel->arena, "%s ", kernel->target->system.release);
+		return arena_format(&kernel->arena, "%s ", kernel->target->machine.kernel_release);
 	object_find_symbols(kernel, "linux_banner", false, &kernel->arena, &found);
 	const char *banner =
 		found.count ? (const char *)object_bytes_at(kernel, found.items->address, &length)

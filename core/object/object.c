@@ -11,7 +11,7 @@ static const struct tapline_arch *arch_of(struct target *target, const struct im
 	struct registry *registry = target->options.registry;
 
 	if (!code)
-		return registry_arch_of_machine(registry, target->system.machine, error);
+		return registry_arch_of_machine(registry, target->machine.machine_name, error);
 	return registry_arch_of_elf(registry, code->header.e_machine, image_word_size(code),
 	                            image_is_big_endian(code), error);
 }
@@ -186,7 +186,8 @@ const char *object_compiler(struct object *object)
 		LIST_ADD(&object->arena, &parts, part);
 	if (parts.count > 0 || (!object->is_running && object->target->options.offline))
 		return text_join(&object->arena, &parts, " ");
-	const char *version = file_read(&object->arena, "/proc/version", NULL);
+	const char *version =
+		target_read_kernel_file(object->target, &object->arena, "/proc/version", NULL);
 
 	return version ? version : "";
 }

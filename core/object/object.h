@@ -16,7 +16,7 @@ struct target;
 
 enum symbol_kind {
 	SYMBOL_FUNCTION, /* labels in code too */
-	SYMBOL_INDIRECT, /* an IFUNC: the address is its resolver's */
+	SYMBOL_IFUNC,    /* an IFUNC: the address is its resolver's */
 	SYMBOL_DATA,
 };
 
@@ -104,8 +104,8 @@ bool object_symbol_at(struct object *object, uint64_t address, struct symbol *sy
 /* The last mark such as $t, by which assemblers tell kinds of code, up to an address; or "". */
 const char *object_mapping_symbol_at(struct object *object, uint64_t address);
 /* The implementation that an IFUNC's resolver picks on this machine. */
-int object_resolve_indirect(struct object *object, const struct symbol *symbol, uint64_t *address,
-                            struct tapline_error *error);
+int object_resolve_ifunc(struct object *object, const struct symbol *symbol, uint64_t *address,
+                         struct tapline_error *error);
 void object_markers(struct object *object, struct arena *arena, marker_list *markers);
 /* Where the dynamic linker leaves the address of a variable that another object may define. */
 bool object_import_slot(struct object *object, const char *name, uint64_t *slot);

@@ -153,7 +153,7 @@ const char *kernel_debuginfo_advice(struct arena *arena, const char *release)
 static const char *make_hint(struct object *object)
 {
 	const struct tapline_object *description = &object->description;
-	const char *release = object->target->system.release;
+	const char *release = object->target->machine.kernel_release;
 	struct arena *arena = &object->arena;
 
 	if (description->kind == TAPLINE_OBJECT_PROGRAM)

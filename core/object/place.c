@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "object/private.h"
+#include "object/run-time.h"
 
 /* Unlike _text it is in kallsyms on every architecture, and within the first lines. */
 #define KERNEL_ANCHOR "_stext"
@@ -19,7 +20,7 @@ static bool find_kernel_anchor(struct object *kernel)
 		return false;
 	kernel->anchor = found.items[0].address;
 	if (kernel->is_running)
-		kernel->anchor_now = running_address_of(KERNEL_ANCHOR);
+		kernel->anchor_now = running_address_of(kernel->target, KERNEL_ANCHOR);
 	return true;
 }
 
@@ -38,10 +39,11 @@ static uint64_t section_now(struct object *module, const struct section *section
 	uint64_t *address = &module->section_addresses_now[section - sections->items];
 
 	if (*address == UINT64_MAX) {
-		const char *text = file_read(arena,
-		                             arena_format(arena, "/sys/module/%s/sections/%s",
-		                                          module->description.name, section->name),
-		                             NULL);
+		const char *text = target_read_kernel_file(
+			module->target, arena,
+			arena_format(arena, "/sys/module/%s/sections/%s", module->description.name,
+		                     section->name),
+			NULL);
 
 		*address = text ? strtoull(text, NULL, 16) : 0;
 	}
@@ -211,6 +213,18 @@ void object_anchor_at_symbol(struct object *object, struct tapline_place *place)
 		return;
 	place->anchor = symbol.name;
 	place->anchor_offset = (int64_t)(place->address - symbol.address);
+}
+
+uint64_t object_run_time_address(const struct tapline_object *description, uint64_t address)
+{
+	struct tapline_place place;
+	struct tapline_error ignored;
+
+	if (description->kind == TAPLINE_OBJECT_PROGRAM ||
+	    object_place(CONTAINER_OF(description, struct object, description), address, &place,
+	                 &ignored) != 0)
+		return 0;
+	return place.run_time_address;
 }
 
 bool object_address_of_file_offset(struct object *object, uint64_t offset, uint64_t *address)

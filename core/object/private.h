@@ -3,30 +3,21 @@
 #ifndef OBJECT_PRIVATE_H
 #define OBJECT_PRIVATE_H
 
-#include <sys/utsname.h>
-
+#include "base/files.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "object/files.h"
 #include "object/image.h"
 #include "object/target.h"
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
-
-/* A line of /proc/kallsyms. */
-struct kernel_symbol {
-	const char *name;
-	const char *module; /* NULL in the kernel proper */
-	uint64_t address;
-	char type;
-};
 
 typedef LIST_OF(struct kernel_symbol) kernel_symbol_list;
 
 struct target {
 	struct arena arena;
 	struct target_options options;
-	struct utsname system;
+	const struct system *system;
+	struct tapline_system machine;
 	LIST_OF(struct object *) objects;
 	struct object *kernel;
 	bool has_read_kallsyms;
@@ -120,10 +111,11 @@ const char *object_debuginfo_hint(struct object *object);
 const char *kernel_debuginfo_advice(struct arena *arena, const char *release);
 
 /* running.c */
-struct build_id running_build_id(struct arena *arena, const char *module);
-bool running_has_module(struct arena *arena, const char *name);
+struct build_id running_build_id(const struct target *target, struct arena *arena,
+                                 const char *module);
+bool running_has_module(const struct target *target, struct arena *arena, const char *name);
 /* Reads no further than the symbol. 0 if it is missing or hidden. */
-uint64_t running_address_of(const char *name);
+uint64_t running_address_of(const struct target *target, const char *name);
 const kernel_symbol_list *running_symbols(struct target *target);
 const symbol_list *object_kallsyms(struct object *object);
 

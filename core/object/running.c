@@ -3,58 +3,30 @@
 #include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "object/private.h"
 
 /* The distance between made-up addresses, where the real ones are hidden. */
 enum { MADE_UP_SPACING = 0x4000 };
 
-struct build_id running_build_id(struct arena *arena, const char *module)
+struct build_id running_build_id(const struct target *target, struct arena *arena,
+                                 const char *module)
 {
 	const char *path =
 		module ? arena_format(arena, "/sys/module/%s/notes/.note.gnu.build-id", module)
 		       : "/sys/kernel/notes";
 	size_t length = 0;
-	const char *notes = file_read(arena, path, &length);
+	const char *notes = target_read_kernel_file(target, arena, path, &length);
 
 	return build_id_in_notes(
 		tapline_cursor_over(notes, notes ? length : 0, TAPLINE_HOST_IS_BIG_ENDIAN));
 }
 
 /* kallsyms also shows BPF programs and trampolines as if they were in modules. */
-bool running_has_module(struct arena *arena, const char *name)
+bool running_has_module(const struct target *target, struct arena *arena, const char *name)
 {
-	return access(arena_format(arena, "/sys/module/%s/initstate", name), F_OK) == 0;
-}
-
-/* A line is "ADDRESS TYPE NAME", then perhaps a tab and "[MODULE]". */
-static bool parse_line(char *line, struct kernel_symbol *symbol)
-{
-	char *rest;
-
-	symbol->address = strtoull(line, &rest, 16);
-	if (rest[0] != ' ' || !rest[1] || rest[2] != ' ')
-		return false;
-	symbol->type = rest[1];
-	rest += 3;
-	symbol->name = strsep(&rest, "\t\n");
-	symbol->module = rest && *rest++ == '[' ? strsep(&rest, "]") : NULL;
-	return true;
-}
-
-static void read_kallsyms(bool (*visit)(void *context, struct kernel_symbol symbol), void *context)
-{
-	FILE *file = fopen("/proc/kallsyms", "re");
-	char line[1024];
-	struct kernel_symbol symbol;
-
-	if (!file)
-		return;
-	while (fgets(line, sizeof(line), file))
-		if (parse_line(line, &symbol) && !visit(context, symbol))
-			break;
-	fclose(file);
+	return target_read_kernel_file(target, arena,
+	                               arena_format(arena, "/sys/module/%s/initstate", name), NULL);
 }
 
 static bool take_if_wanted(void *context, struct kernel_symbol symbol)
@@ -67,11 +39,11 @@ static bool take_if_wanted(void *context, struct kernel_symbol symbol)
 	return false;
 }
 
-uint64_t running_address_of(const char *name)
+uint64_t running_address_of(const struct target *target, const char *name)
 {
 	struct kernel_symbol wanted = { .name = name };
 
-	read_kallsyms(take_if_wanted, &wanted);
+	target->system->each_kernel_symbol(target->system, take_if_wanted, &wanted);
 	return wanted.address;
 }
 
@@ -88,7 +60,7 @@ static bool keep(void *context, struct kernel_symbol symbol)
 const kernel_symbol_list *running_symbols(struct target *target)
 {
 	if (!target->has_read_kallsyms)
-		read_kallsyms(keep, target);
+		target->system->each_kernel_symbol(target->system, keep, target);
 	target->has_read_kallsyms = true;
 	return &target->kallsyms;
 }
@@ -133,7 +105,7 @@ string_list target_modules_with(struct target *target, const char *function, str
 			arena_substring(arena, symbol->name, strcspn(symbol->name, "."));
 
 		if ((fnmatch(function, plain, 0) == 0 || fnmatch(function, symbol->name, 0) == 0) &&
-		    running_has_module(arena, symbol->module))
+		    running_has_module(target, arena, symbol->module))
 			LIST_ADD(arena, &modules, symbol->module);
 	}
 	return modules;

@@ -125,7 +125,7 @@ static bool read_symbol(const struct table *table, size_t index, struct symbol *
 	bool is_code = is_function || (type == STT_NOTYPE && section->flags & SHF_EXECINSTR);
 
 	if (type == STT_GNU_IFUNC)
-		symbol->kind = SYMBOL_INDIRECT;
+		symbol->kind = SYMBOL_IFUNC;
 	else if (is_code && !symbol_is_scaffolding(symbol->name))
 		symbol->kind = SYMBOL_FUNCTION;
 	else

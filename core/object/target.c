@@ -8,7 +8,8 @@ struct target *target_create(const struct target_options *options)
 	struct target *target = heap_alloc(1, sizeof(*target));
 
 	target->options = *options;
-	uname(&target->system);
+	target->system = options->system ? options->system : &local_system;
+	target->machine = target->system->describe(target->system, &target->arena);
 	return target;
 }
 
@@ -26,6 +27,17 @@ void target_destroy(struct target *target)
 const struct target_options *target_options(const struct target *target)
 {
 	return &target->options;
+}
+
+const struct system *target_system(const struct target *target)
+{
+	return target->system;
+}
+
+char *target_read_kernel_file(const struct target *target, struct arena *arena, const char *path,
+                              size_t *length)
+{
+	return target->system->read_kernel_file(target->system, arena, path, length);
 }
 
 struct object *target_adopt(struct target *target, struct object *object)

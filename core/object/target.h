@@ -5,12 +5,14 @@
 
 #include "base/reporter.h"
 #include "object/object.h"
+#include "system/system.h"
 
 struct registry;
 
 /* All that it points to must outlive the target. */
 struct target_options {
-	struct registry *registry; /* finds architectures */
+	const struct system *system; /* NULL: this machine */
+	struct registry *registry;   /* finds architectures */
 	const struct reporter *reporter;
 	const char *kernel_path; /* NULL: find the running kernel's debuginfo */
 	/* Nothing will be armed, so files need not match the running kernel. */
@@ -28,6 +30,9 @@ struct target_options {
 struct target *target_create(const struct target_options *options);
 void target_destroy(struct target *target);
 const struct target_options *target_options(const struct target *target);
+const struct system *target_system(const struct target *target);
+char *target_read_kernel_file(const struct target *target, struct arena *arena, const char *path,
+                              size_t *length);
 
 static inline const struct reporter *object_reporter(const struct object *object)
 {

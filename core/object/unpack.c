@@ -9,7 +9,7 @@
 #include <zstd.h>
 #endif
 
-#include "object/files.h"
+#include "base/files.h"
 #include "object/image.h"
 #include "object/optional.h"
 

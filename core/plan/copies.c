@@ -199,8 +199,8 @@ static int search_symbols(struct search *search, const char *name, bool is_glob,
 		if (symbol->kind == SYMBOL_DATA ||
 		    (is_fragment(symbol->name) && !is_fragment(name)))
 			continue;
-		if (symbol->kind == SYMBOL_INDIRECT &&
-		    object_resolve_indirect(search->object, symbol, &entry, error) != 0) {
+		if (symbol->kind == SYMBOL_IFUNC &&
+		    object_resolve_ifunc(search->object, symbol, &entry, error) != 0) {
 			if (!is_glob)
 				return -1;
 			report_warning(resolver_reporter(search->resolver), "%s", error->message);

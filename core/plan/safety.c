@@ -16,8 +16,8 @@
 #include <string.h>
 
 #include "debug/code.h"
-#include "object/kcore.h"
 #include "object/kernel-tables.h"
+#include "object/target.h"
 
 /* The bytes that an optimised probe overwrites, after the first. */
 struct window {
@@ -100,13 +100,15 @@ static int check_in_memory(struct object *object, struct tapline_code code,
                            struct tapline_error *error)
 {
 	struct tapline_place place = { .size = sizeof(place) };
+	const struct system *system = target_system(object_target(object));
 	unsigned char bytes[128];
 
 	if (object_place(object, code.address, &place, error) != 0)
 		return -1;
 	code.bytes = bytes;
 	code.length = place.run_time_address
-	                      ? kcore_read(place.run_time_address, bytes, sizeof(bytes))
+	                      ? system->read_kernel_memory(system, place.run_time_address, bytes,
+	                                                   sizeof(bytes))
 	                      : 0;
 	if (code.length > 0)
 		return object_describe(object)->arch->check_site(&code, error);

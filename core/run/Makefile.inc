@@ -1,12 +1,10 @@
 libcore_a_SOURCES += core/run/consumers.c core/run/consumers.h
-libcore_a_SOURCES += core/run/command.c core/run/command.h
 libcore_a_SOURCES += core/run/descriptors.c core/run/descriptors.h
 libcore_a_SOURCES += core/run/destination.c core/run/destination.h
 libcore_a_SOURCES += core/run/inputs.c core/run/inputs.h
 libcore_a_SOURCES += core/run/live.c
 libcore_a_SOURCES += core/run/offloading.c
 libcore_a_SOURCES += core/run/outputs.c core/run/outputs.h
-libcore_a_SOURCES += core/run/processes.c core/run/processes.h
 libcore_a_SOURCES += core/run/relays.c core/run/relays.h
 libcore_a_SOURCES += core/run/replay.c
 libcore_a_SOURCES += core/run/run.c core/run/run.h

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "run/consumers.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <linux/major.h>
 #include <linux/netlink.h>
@@ -15,7 +14,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "run/processes.h"
+#include "lib/proc.h"
 
 enum { PTMX_MINOR = 2, MOST_VERDICTS = 1 << 16 };
 
@@ -77,9 +76,8 @@ static void look_at_device(struct opening *opening, dev_t device)
 	if (major(device) == UNIX98_PTY_SLAVE_MAJOR)
 		opening->channel = (struct channel){ CHANNEL_TERMINAL, minor(device) };
 	snprintf(file, sizeof(file), "fdinfo/%d", opening->descriptor);
-	opening->receives =
-		device == makedev(TTYAUX_MAJOR, PTMX_MINOR) &&
-		process_read_key(opening->pid, file, "tty-index", number, sizeof(number));
+	opening->receives = device == makedev(TTYAUX_MAJOR, PTMX_MINOR) &&
+	                    proc_read_key(opening->pid, file, "tty-index", number, sizeof(number));
 	if (opening->receives)
 		opening->channel = (struct channel){ CHANNEL_TERMINAL, strtoull(number, NULL, 10) };
 }
@@ -135,27 +133,14 @@ void consumers_add_output(struct consumers *consumers, const char *path)
 		close(descriptor);
 }
 
-/* The next entry whose name is a number, or -1. */
-static int next_number(DIR *folder)
-{
-	for (const struct dirent *entry; folder && (entry = readdir(folder));)
-		if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
-			return (int)strtol(entry->d_name, NULL, 10);
-	return -1;
-}
-
 static void list_openings(struct arena *arena, int32_t pid, opening_list *openings)
 {
-	DIR *folder = opendir(arena_format(arena, "/proc/%d/fd", pid));
-
-	for (int descriptor; (descriptor = next_number(folder)) >= 0;) {
-		struct opening opening = look_at(pid, descriptor);
+	PROC_EACH (descriptors, pid, "fd") {
+		struct opening opening = look_at(pid, descriptors.id);
 
 		if (opening.channel.kind != CHANNEL_NONE)
 			LIST_ADD(arena, openings, opening);
 	}
-	if (folder)
-		closedir(folder);
 }
 
 static bool is_known(const struct consumers *consumers, int32_t pid)
@@ -171,7 +156,7 @@ static void add_consumer(struct consumers *consumers, int32_t pid, enum channel_
 	struct arena *arena = &consumers->arena;
 	char name[64] = "?";
 
-	process_read_key(pid, "status", "Name", name, sizeof(name));
+	proc_read_key(pid, "status", "Name", name, sizeof(name));
 	LIST_ADD(arena, &consumers->pids, pid);
 	LIST_ADD(arena, &consumers->names, arena_format(arena, "%s (%d)", name, pid));
 	struct channel onward = look_at(pid, STDOUT_FILENO).channel;
@@ -194,13 +179,11 @@ void consumers_find(struct consumers *consumers)
 {
 	struct arena arena = { 0 };
 	opening_list openings = { 0 };
-	DIR *folder = consumers->channels.count ? opendir("/proc") : NULL;
 
-	for (int pid; (pid = next_number(folder)) >= 0;)
-		if (pid != getpid())
-			list_openings(&arena, pid, &openings);
-	if (folder)
-		closedir(folder);
+	if (consumers->channels.count > 0)
+		PROC_EACH (processes, 0, NULL)
+			if (processes.id != getpid())
+				list_openings(&arena, processes.id, &openings);
 	for (size_t followed = 0; followed < consumers->channels.count;) {
 		followed = consumers->channels.count;
 		LIST_EACH (opening, &openings) {

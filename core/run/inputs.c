@@ -11,7 +11,6 @@
 #include "debug/source.h"
 #include "plan/request.h"
 #include "run/descriptors.h"
-#include "run/processes.h"
 
 static bool is_at(const struct stat *file, const char *path)
 {
@@ -86,6 +85,18 @@ static bool is_source(const struct inputs *inputs, const struct identity *identi
 	return false;
 }
 
+/* The device that is listed is not what stat() says on btrfs or overlayfs. */
+static bool process_maps_file(int32_t pid, const struct stat *file)
+{
+	PROC_EACH_MAPPING (maps, pid)
+		if (maps.mapping.inode == file->st_ino &&
+		    is_at(file, proc_mapped_file(maps.mapping.record.tid, maps.mapping.start,
+		                                 maps.mapping.length)
+		                        .text))
+			return true;
+	return false;
+}
+
 /* Cutting a file short kills those who have it mapped. Returns one of them, or 0. */
 static int32_t find_mapper(const struct inputs *inputs, const struct stat *file)
 {
@@ -98,17 +109,10 @@ static int32_t find_mapper(const struct inputs *inputs, const struct stat *file)
 			return *pid;
 	if (request->pids.count || request->recording || (request->command && !request->all))
 		return 0;
-	DIR *folder = opendir("/proc");
-	int32_t found = 0;
-
-	for (const struct dirent *entry; folder && !found && (entry = readdir(folder));) {
-		int32_t pid = (int32_t)strtol(entry->d_name, NULL, 10);
-
-		found = pid > 0 && process_maps_file(pid, file) ? pid : 0;
-	}
-	if (folder)
-		closedir(folder);
-	return found;
+	PROC_EACH (processes, 0, NULL)
+		if (process_maps_file(processes.id, file))
+			return processes.id;
+	return 0;
 }
 
 /* What else the file is, or NULL. Standard output is the shell's doing, and is only added to. */

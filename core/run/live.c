@@ -4,12 +4,10 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "run/processes.h"
 #include "run/state.h"
 
 enum {
@@ -31,29 +29,13 @@ enum {
 	TIME_FOR_HEADER = 100 * MILLISECOND,
 };
 
-static void describe_this_system(struct run *run)
-{
-	struct utsname names = { 0 };
-
-	uname(&names);
-	run->system = (struct tapline_system){
-		.size = sizeof(run->system),
-		.cpu_count = (uint32_t)GREATER(sysconf(_SC_NPROCESSORS_CONF), 1),
-		.host_name = arena_string(&run->arena, names.nodename),
-		.kernel_release = arena_string(&run->arena, names.release),
-		.machine_name = arena_string(&run->arena, names.machine),
-		.has_wall_clock = true,
-		.wall_clock_offset = (int64_t)(clock_read(CLOCK_REALTIME) - clock_now()),
-	};
-}
-
 static int list_processes(struct run *run, pid_list *pids, struct tapline_error *error)
 {
 	LIST_EACH (given, &run->request.pids) {
-		int32_t pid = process_of_task(*given);
+		int32_t pid = run->traced->find_process(run->traced, *given);
 		bool repeated = false;
 
-		if (!pid || !process_is_alive(pid) || pid == getpid())
+		if (!pid || pid == getpid())
 			return tapline_fail(error, ESRCH, "there is no process %d to trace",
 			                    *given);
 		LIST_EACH (earlier, pids)
@@ -111,8 +93,9 @@ static int set_scope(struct run *run, struct tapline_error *error)
 	} else {
 		exclude_consumers(run, &excluded);
 	}
-	if (run->request.command && command_prepare(&run->command, run->request.command,
-	                                            run->outputs.own_standard_output, error) < 0)
+	if (run->request.command &&
+	    run->traced->prepare_command(run->traced, &run->command, run->request.command,
+	                                 run->outputs.own_standard_output, error) < 0)
 		return -1;
 	if (request->scope == TAPLINE_SCOPE_COMMAND)
 		LIST_ADD(&run->arena, &pids, run->command.pid);
@@ -229,13 +212,17 @@ static int start(struct run *run, struct tapline_error *error)
 		return -1;
 	if (run->request.started)
 		run->request.started(run->request.context, what_is_armed(run));
-	return command_release(&run->command, error) < 0 ? -1 : stream_commit(run, error);
+	return run->traced->release_command(run->traced, &run->command, error) < 0
+	               ? -1
+	               : stream_commit(run, error);
 }
 
-static bool processes_have_ended(const struct tapline_request *request)
+static bool processes_have_ended(const struct run *run)
 {
+	const struct tapline_request *request = &run->backend_request;
+
 	for (uint32_t i = 0; i < request->pid_count; i++)
-		if (process_is_alive(request->pids[i]))
+		if (run->traced->find_process(run->traced, request->pids[i]))
 			return false;
 	return request->scope == TAPLINE_SCOPE_PROCESSES;
 }
@@ -268,11 +255,12 @@ static int follow(struct run *run, struct tapline_error *error)
 			run->delivered >= LARGE_BATCH || (run->delivered && watermark + LAG < now);
 
 		if (watermark == TAPLINE_FINISHED || stream_is_done(run) ||
-		    report_interrupted(run->reporter) || command_has_ended(&run->command) ||
+		    report_interrupted(run->reporter) ||
+		    run->traced->command_has_ended(run->traced, &run->command) ||
 		    (run->request.duration && now - began >= run->request.duration))
 			return 0;
 		if (now >= next_look) {
-			if (!run->command.pid && processes_have_ended(&run->backend_request))
+			if (!run->command.pid && processes_have_ended(run))
 				return 0;
 			next_look = now + LOOK_PERIOD;
 		}
@@ -338,13 +326,14 @@ static int command_status(const struct run *run)
 
 int run_trace(struct run *run, struct tapline_error *error)
 {
-	describe_this_system(run);
+	run->system = run->traced->describe(run->traced, &run->arena);
 	int result = arm(run, error) < 0 || start(run, error) < 0 ? -1 : run_to_end(run, error);
 
 	run_disarm(run);
 	run->outcome.untraced = text_join(&run->arena, &run->consumers.names, ", ");
-	command_finish(&run->command, report_interrupted(run->reporter) ? PATIENCE : 0,
-	               run->reporter);
+	run->traced->finish_command(run->traced, &run->command,
+	                            report_interrupted(run->reporter) ? PATIENCE : 0,
+	                            run->reporter);
 	run->outcome.command_status = command_status(run);
 	return result;
 }

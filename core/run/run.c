@@ -84,8 +84,8 @@ static int set_up(struct run *run, struct tapline_error *error)
 {
 	const struct run_request *request = &run->request;
 
-	if (request->command &&
-	    !(run->inputs.command_path = command_find(&run->arena, request->command[0], error)))
+	if (request->command && !(run->inputs.command_path = run->traced->find_command(
+					  run->traced, &run->arena, request->command[0], error)))
 		return -1;
 	if (check_abilities(run, error) < 0 || outputs_create(&run->outputs, request, error) < 0)
 		return -1;
@@ -107,6 +107,7 @@ struct run *run_create(const struct run_request *request, struct tapline_error *
 	struct run *run = heap_alloc(1, sizeof(*run));
 
 	run->request = *request;
+	run->traced = target_system(request->target);
 	run->reporter = request->services->reporter;
 	run->backend = &request->backend->backend;
 	run->stack_mode = request->stack_mode;
@@ -169,7 +170,7 @@ void run_abandon(struct run *run)
 	if (run->streaming)
 		stream_end(run, &ignored);
 	run_disarm(run);
-	command_finish(&run->command, 0, run->reporter);
+	run->traced->finish_command(run->traced, &run->command, 0, run->reporter);
 }
 
 void run_destroy(struct run *run)

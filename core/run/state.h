@@ -6,7 +6,6 @@
 #include "analysis/counting.h"
 #include "base/map.h"
 #include "filter/where.h"
-#include "run/command.h"
 #include "run/consumers.h"
 #include "run/inputs.h"
 #include "run/outputs.h"
@@ -34,6 +33,7 @@ struct run {
 	type_list types;           /* the plan's, then the backend's */
 
 	struct inputs inputs;
+	const struct system *traced;
 	struct command command;
 	struct consumers consumers;
 	struct relays relays;

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/records.h"
-#include "symbolize/synthesize.h"
 
 #define UNKNOWN_NAME "?"
 
@@ -43,7 +42,8 @@ static void read_again(struct gaps *gaps, struct process *process)
 	reading->sink = (struct tapline_sink){ sizeof(reading->sink), keep };
 	reading->pid = process->pid;
 	reading->time = process->read_at = clock_now();
-	synthesize_process(process->pid, gaps->has_mappings, &reading->sink);
+	gaps->system->describe_process(gaps->system, process->pid, gaps->has_mappings,
+	                               &reading->sink);
 	*(gaps->first ? &gaps->last->next : &gaps->first) = reading;
 	gaps->last = reading;
 }

@@ -11,9 +11,11 @@
 #include <tapline/backend.h>
 
 #include "symbolize/tasks.h"
+#include "system/system.h"
 
-/* Set the first three, and zero the rest. */
+/* Set the first four, and zero the rest. */
 struct gaps {
+	const struct system *system;
 	struct tasks *tasks;
 	const struct tapline_sink *sink; /* must note the records in `tasks` */
 	bool has_mappings;

@@ -5,11 +5,6 @@
 
 #include "symbolize/binaries.h"
 
-#define BUILD_ID_ROOM 64
-
-/* Returns its length; 0 if there is none. */
-uint32_t file_build_id(int descriptor, unsigned char id[BUILD_ID_ROOM]);
-
 /* At the binary's path, as the tracer sees it. */
 int reach_here(const struct binary *binary);
 /* As a running process sees it, even if it has been deleted. `region` may be NULL. */

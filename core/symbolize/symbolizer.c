@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "symbolize/synthesize.h"
@@ -26,9 +27,11 @@ struct symbolizer *symbolizer_create(const struct symbolizer_options *options)
 	struct symbolizer *symbolizer = heap_alloc(1, sizeof(*symbolizer));
 
 	symbolizer->options = *options;
+	symbolizer->traced = target_system(options->target);
 	symbolizer->own_sink = (struct tapline_sink){ sizeof(symbolizer->own_sink), note_own };
-	symbolizer->gaps =
-		(struct gaps){ .tasks = &symbolizer->tasks, .sink = &symbolizer->own_sink };
+	symbolizer->gaps = (struct gaps){ .system = symbolizer->traced,
+		                          .tasks = &symbolizer->tasks,
+		                          .sink = &symbolizer->own_sink };
 	symbolizer->binaries.options = &symbolizer->options;
 	symbolizer->binaries.tasks = &symbolizer->tasks;
 	symbolizer->cache.binaries = &symbolizer->binaries;
@@ -74,7 +77,8 @@ void symbolizer_prepare(struct symbolizer *symbolizer, const struct tapline_requ
 		return;
 	symbolizer->quiet_sink =
 		(struct tapline_sink){ sizeof(symbolizer->quiet_sink), note_quietly };
-	synthesize_process(getpid(), true, &symbolizer->quiet_sink);
+	symbolizer->traced->describe_process(symbolizer->traced, getpid(), true,
+	                                     &symbolizer->quiet_sink);
 	symbolizer_frame_at(symbolizer, TAPLINE_CONTEXT_USER, getpid(), (uintptr_t)getpid);
 }
 
@@ -83,7 +87,7 @@ static void synthesize_kernel_and_modules(struct symbolizer *symbolizer,
 {
 	symbolizer->knows_kernel = true;
 	synthesize_kernel(symbolizer->options.target, sink);
-	symbolizer->modules_digest = synthesize_modules(0, sink);
+	symbolizer->modules_digest = synthesize_modules(symbolizer->options.target, 0, sink);
 }
 
 void symbolizer_synthesize(struct symbolizer *symbolizer, const struct tapline_request *request,
@@ -91,15 +95,20 @@ void symbolizer_synthesize(struct symbolizer *symbolizer, const struct tapline_r
 {
 	symbolizer->request = request;
 	symbolizer->gaps.has_mappings = mappings;
-	symbolizer->knows_all_tasks = sees_all_tasks();
+	/* Only in the first pid namespace is the second process the kernel's kthreadd. */
+	symbolizer->knows_all_tasks =
+		strcmp(symbolizer->traced->name_thread(symbolizer->traced, 2).text, "kthreadd") ==
+		0;
 	if (mappings && enters_kernel(request))
 		synthesize_kernel_and_modules(symbolizer, sink);
 	if (request->scope == TAPLINE_SCOPE_ALL)
-		synthesize_process(TAPLINE_NONE, mappings, sink);
+		symbolizer->traced->describe_process(symbolizer->traced, TAPLINE_NONE, mappings,
+		                                     sink);
 	/* A command's mappings all come after its exec. */
 	for (uint32_t i = 0; i < request->pid_count; i++)
-		synthesize_process(request->pids[i],
-		                   mappings && request->scope != TAPLINE_SCOPE_COMMAND, sink);
+		symbolizer->traced->describe_process(
+			symbolizer->traced, request->pids[i],
+			mappings && request->scope != TAPLINE_SCOPE_COMMAND, sink);
 }
 
 static void note_mapping(struct symbolizer *symbolizer, const struct tapline_mapping *mapping)
@@ -168,7 +177,9 @@ const char *symbolizer_comm(struct symbolizer *symbolizer, const struct tapline_
 		return "swapper";
 	if (symbolizer->options.live && record->tid > 0) {
 		thread = tasks_meet(&symbolizer->tasks, record->pid, record->tid);
-		if (!read_comm(record->tid, thread->comm, sizeof(thread->comm)))
+		snprintf(thread->comm, sizeof(thread->comm), "%.*s", (int)sizeof(thread->comm) - 1,
+		         symbolizer->traced->name_thread(symbolizer->traced, record->tid).text);
+		if (!thread->comm[0])
 			snprintf(thread->comm, sizeof(thread->comm), ":%" PRId32, record->tid);
 		return thread->comm;
 	}
@@ -189,7 +200,8 @@ void symbolizer_refresh_kernel(struct symbolizer *symbolizer, const uint64_t *ad
 		if ((!region || region->binary->kind != BINARY_KERNEL) &&
 		    time - symbolizer->modules_time >= MODULES_INTERVAL_NS) {
 			symbolizer->modules_time = time;
-			symbolizer->modules_digest = synthesize_modules(symbolizer->modules_digest,
+			symbolizer->modules_digest = synthesize_modules(symbolizer->options.target,
+			                                                symbolizer->modules_digest,
 			                                                &symbolizer->own_sink);
 		}
 	}

@@ -20,6 +20,7 @@ struct symbolizer {
 
 	/* The rest is private. */
 	struct tapline_sink own_sink, quiet_sink;
+	const struct system *traced;
 	struct gaps gaps;
 	struct binaries binaries;
 	bool knows_kernel;

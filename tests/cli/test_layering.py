@@ -7,7 +7,10 @@ import pytest
 from harness import TREE, need_tools, run
 
 # Each may use only those before it.
-CORE_LAYERS = ["base", "host", "spec", "object", "debug", "plan", "symbolize", "unwind", "stream", "filter", "analysis", "run", "cli"]
+CORE_LAYERS = [
+    "base", "host", "spec", "system", "object", "debug", "plan",
+    "symbolize", "unwind", "stream", "filter", "analysis", "run", "cli",
+]
 SDK = TREE / "core/include"
 LIB = TREE / "lib"
 

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "host/registry.h"
-#include "object/files.h"
 #include "object/image.h"
 #include "object/target.h"
 #include "unit/unit.h"
@@ -152,8 +152,8 @@ static void an_ifunc_in_a_program_is_resolved(void **state)
 
 	(void)state;
 	assert_int_equal(picked(1), 82);
-	assert_int_equal(symbol.kind, SYMBOL_INDIRECT);
-	if (object_resolve_indirect(self, &symbol, &address, &error) != 0)
+	assert_int_equal(symbol.kind, SYMBOL_IFUNC);
+	if (object_resolve_ifunc(self, &symbol, &address, &error) != 0)
 		fail_msg("%s", error.message);
 	assert_int_equal(address, find_one(self, "sample").address);
 }
@@ -169,9 +169,9 @@ static void ifuncs_in_the_c_library_are_resolved(void **state)
 	(void)state;
 	assert_ptr_equal(target_program(target, "libc.so.6", &error), library);
 	LIST_EACH (symbol, &found) {
-		if (symbol->kind != SYMBOL_INDIRECT)
+		if (symbol->kind != SYMBOL_IFUNC)
 			continue;
-		assert_int_equal(object_resolve_indirect(library, symbol, &address, &error), 0);
+		assert_int_equal(object_resolve_ifunc(library, symbol, &address, &error), 0);
 		assert_int_equal(address, linked_value(dlsym(loaded, symbol->name)));
 		resolved++;
 	}

@@ -231,7 +231,8 @@ static const struct tapline_record *any_record(struct recording *recording, uint
 	if (header.kind == TAPLINE_RECORD_COMM) {
 		other.comm = (struct tapline_comm){ header, "worker", below(recording, 2) };
 	} else if (header.kind == TAPLINE_RECORD_LOST) {
-		other.lost = (struct tapline_lost){ header, below(recording, 1000), position + 1 };
+		other.lost = (struct tapline_lost){ header, below(recording, 1000),
+			                            .until = position + 1 };
 		recording->totals.lost += other.lost.count;
 	} else {
 		header.tid++;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-#include "object/files.h"
+#include "base/files.h"
 
+#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -53,6 +54,23 @@ char *file_read(struct arena *arena, const char *path, size_t *length)
 	if (length)
 		*length = used;
 	return text;
+}
+
+struct file_build_id file_build_id(int descriptor)
+{
+	struct file_build_id id = { 0 };
+	const void *bytes;
+
+	elf_version(EV_CURRENT);
+	Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
+	ssize_t length = elf ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
+
+	if (length > 0 && (size_t)length <= sizeof(id.bytes)) {
+		id.length = (uint32_t)length;
+		memcpy(id.bytes, bytes, id.length);
+	}
+	elf_end(elf);
+	return id;
 }
 
 int file_in_memory(const void *bytes, size_t length)

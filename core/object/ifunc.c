@@ -225,8 +225,8 @@ static bool ask_program(struct object *object, const struct symbol *symbol, uint
 	return answered;
 }
 
-int object_resolve_indirect(struct object *object, const struct symbol *symbol, uint64_t *address,
-                            struct tapline_error *error)
+int object_resolve_ifunc(struct object *object, const struct symbol *symbol, uint64_t *address,
+                         struct tapline_error *error)
 {
 	const struct tapline_arch *arch = object->description.arch;
 	uint64_t value;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Looking at the file system, perhaps as another process sees it. */
-#ifndef OBJECT_FILES_H
-#define OBJECT_FILES_H
+#ifndef BASE_FILES_H
+#define BASE_FILES_H
 
 #include "base/memory.h"
 
@@ -9,6 +9,12 @@ bool file_is_regular(const char *path);
 bool file_is_same(const char *path, const char *other);
 /* The whole of a small file, with a NUL after it; NULL if it cannot be read. */
 char *file_read(struct arena *arena, const char *path, size_t *length);
+struct file_build_id {
+	unsigned char bytes[64];
+	uint32_t length; /* 0 if it has none */
+};
+
+struct file_build_id file_build_id(int descriptor);
 /* A nameless file that holds these bytes. Returns its descriptor, or -1. */
 int file_in_memory(const void *bytes, size_t length);
 const char *path_folder(struct arena *arena, const char *path);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "run/command.h"
-
+/* The traced command, as a child of this process. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -12,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "system/local.h"
 
 enum { TIME_TO_TERMINATE = 2 * SECOND, STATUS_NOT_RUN = 127 };
 
@@ -35,13 +35,15 @@ static int fault_of_program(const char *path)
 	return S_ISDIR(status.st_mode) ? EISDIR : 0;
 }
 
-const char *command_find(struct arena *arena, const char *name, struct tapline_error *error)
+const char *local_find_command(const struct system *system, struct arena *arena, const char *name,
+                               struct tapline_error *error)
 {
 	const char *search = getenv("PATH");
 	char *rest =
 		strchr(name, '/') ? NULL : arena_string(arena, search ? search : "/bin:/usr/bin");
 	int code = rest ? ENOENT : fault_of_program(name);
 
+	(void)system;
 	for (const char *folder; (folder = strsep(&rest, ":"));) {
 		const char *path = arena_format(arena, "%s/%s", *folder ? folder : ".", name);
 
@@ -67,11 +69,12 @@ static _Noreturn void wait_and_exec(int channel, char *const *words)
 	_exit(STATUS_NOT_RUN);
 }
 
-int command_prepare(struct command *command, char *const *words, bool spares_output,
-                    struct tapline_error *error)
+int local_prepare_command(const struct system *system, struct command *command, char *const *words,
+                          bool spares_output, struct tapline_error *error)
 {
 	int ends[2];
 
+	(void)system;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return cannot_run(words[0], errno, error);
 	pid_t pid = fork();
@@ -99,10 +102,12 @@ static void close_channel(struct command *command)
 	command->channel = -1;
 }
 
-int command_release(struct command *command, struct tapline_error *error)
+int local_release_command(const struct system *system, struct command *command,
+                          struct tapline_error *error)
 {
 	int code = 0;
 
+	(void)system;
 	if (!command->pid)
 		return 0;
 	/* A successful exec closes the child's end. */
@@ -113,11 +118,12 @@ int command_release(struct command *command, struct tapline_error *error)
 	return code ? cannot_run(command->name, code, error) : 0;
 }
 
-bool command_has_ended(struct command *command)
+bool local_command_has_ended(const struct system *system, struct command *command)
 {
 	siginfo_t change = { 0 };
 	int status = 0;
 
+	(void)system;
 	if (!command->pid || command->ended)
 		return command->ended;
 	/* A backend may hold it with ptrace, and that stop is the backend's to collect. */
@@ -137,13 +143,15 @@ static bool ends_within(struct command *command, uint64_t time)
 {
 	uint64_t deadline = clock_now() + time;
 
-	while (!command_has_ended(command) && clock_now() < deadline)
+	while (!local_command_has_ended(&local_system, command) && clock_now() < deadline)
 		poll(NULL, 0, 1);
 	return command->ended;
 }
 
-void command_finish(struct command *command, uint64_t patience, const struct reporter *reporter)
+void local_finish_command(const struct system *system, struct command *command, uint64_t patience,
+                          const struct reporter *reporter)
 {
+	(void)system;
 	if (!command->pid)
 		return;
 	close_channel(command);

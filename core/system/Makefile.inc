@@ -1,0 +1,4 @@
+libcore_a_SOURCES += core/system/command.c
+libcore_a_SOURCES += core/system/local.c core/system/local.h
+libcore_a_SOURCES += core/system/processes.c
+libcore_a_SOURCES += core/system/system.h
