@@ -42,6 +42,14 @@ static struct notice *take(struct notices *notices, struct notice **list)
 	return first;
 }
 
+void notices_tell(struct notices *notices, const char *message)
+{
+	struct notice *notice = make(message);
+
+	if (notice)
+		add(notices, &notices->alerts, notice);
+}
+
 void notices_alert(struct notices *notices, const char *format, ...)
 {
 	char message[1024];
@@ -50,12 +58,8 @@ void notices_alert(struct notices *notices, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
-
-	struct notice *notice = make(message);
-
 	notices->untraced++;
-	if (notice)
-		add(notices, &notices->alerts, notice);
+	notices_tell(notices, message);
 }
 
 void notices_add_exec(struct notices *notices, int32_t pid, const char *comm)

@@ -24,7 +24,9 @@ struct notices {
 	_Atomic uint64_t untraced;
 };
 
-/* Tells the user of something that goes untraced, and counts it. */
+/* Alerts the user to something that may have gone untraced. */
+void notices_tell(struct notices *notices, const char *message);
+/* The same for something that did, which is counted. */
 TAPLINE_PRINTF(2, 3) void notices_alert(struct notices *notices, const char *format, ...);
 /* Both records get the present time. */
 void notices_add_exec(struct notices *notices, int32_t pid, const char *comm);

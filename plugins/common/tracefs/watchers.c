@@ -65,9 +65,9 @@ static void look(struct watched_cpu *cpu)
 	perf_ring_sync(ring);
 	if (ring->head - ring->tail + LARGEST_SIDE_RECORD > ring->size &&
 	    !watchers->has_told_of_loss) {
-		notices_alert(&watchers->streams->notices,
-		              "tapline fell behind the traced processes: a privileged program or a "
-		              "copy of a probed file that started just then may not be traced");
+		notices_tell(&watchers->streams->notices,
+		             "tapline fell behind the traced processes: a privileged program or a "
+		             "copy of a probed file that started just then may not be traced");
 		watchers->has_told_of_loss = true;
 	}
 	peek(cpu);
@@ -191,7 +191,7 @@ int watchers_start(struct watchers *watchers, struct tapline_error *error)
 	}
 	pthread_mutex_lock(&watchers->lock);
 	for (uint32_t i = 0; code == 0 && i < count * FIRST_THREADS; i++)
-		code = add_thread(&watchers->cpus[i % count]);
+		code = add_thread(&watchers->cpus[i / FIRST_THREADS]);
 	pthread_mutex_unlock(&watchers->lock);
 	if (code != 0)
 		return tapline_fail(error, code, "cannot start a thread: %s", strerror(code));
