@@ -259,4 +259,6 @@ void native_count(const struct native *native, struct tapline_totals *totals)
 		totals->task_gaps = notes->totals.task_gaps;
 		totals->untraced = notes->totals.untraced;
 	}
+	if (TAPLINE_HAS(totals, misses_are_bounds))
+		totals->misses_are_bounds = notes->totals.misses_are_bounds;
 }

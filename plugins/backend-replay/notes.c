@@ -179,6 +179,7 @@ static int take_totals(struct notes *notes, struct tapline_cursor *cursor)
 	notes->totals.unpaired_returns = cursor->left > 0 ? take_number(cursor) : 0;
 	notes->totals.task_gaps = cursor->left > 0 ? take_number(cursor) : 0;
 	notes->totals.untraced = cursor->left > 0 ? take_number(cursor) : 0;
+	notes->totals.misses_are_bounds = cursor->left > 0 && take_at_most(cursor, 1);
 	notes->has_totals = !cursor->overrun;
 	return 0;
 }

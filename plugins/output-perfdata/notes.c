@@ -232,13 +232,16 @@ void notes_put_totals(struct notes *notes, struct writer *out, const struct tapl
 	put_number(&notes->note, totals->missed_returns);
 	put_number(&notes->note, totals->missed_hits);
 
+	bool are_bounds = TAPLINE_HAS(totals, misses_are_bounds) && totals->misses_are_bounds;
 	bool has_gaps = TAPLINE_HAS(totals, untraced) && (totals->task_gaps || totals->untraced);
 
-	if (totals->unpaired_returns || has_gaps)
+	if (totals->unpaired_returns || has_gaps || are_bounds)
 		put_number(&notes->note, totals->unpaired_returns);
-	if (has_gaps) {
+	if (has_gaps || are_bounds) {
 		put_number(&notes->note, totals->task_gaps);
 		put_number(&notes->note, totals->untraced);
 	}
+	if (are_bounds)
+		put_number(&notes->note, 1);
 	put_note(out, NOTE_TOTALS, &notes->note);
 }
