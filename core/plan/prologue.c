@@ -85,8 +85,8 @@ bool prologue_spoils_chain(struct object *object, const struct tapline_site *sit
 	    frame_size_at(object, address, NULL) == FRAME_UNKNOWN ||
 	    !object_symbol_at(object, address, &function))
 		return false;
-	return address == function.address ? !chain_holds_at_start(object, &function)
-	                                   : !prologue_is_complete(object, &function, address);
+	return !prologue_is_complete(object, &function, address) &&
+	       (address != function.address || !chain_holds_at_start(object, &function));
 }
 
 /* Where the frame last grows before the first branch. Every call passes there. */

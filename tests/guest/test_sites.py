@@ -60,9 +60,9 @@ def test_an_instruction_that_may_fault_is_not_probed(guest, kernel, tmp_path):
     objcopy = f"{kernel.guest.architecture.tool_prefix}objcopy"
     run(objcopy, "-O", "binary", "-j", "__ex_table", kernel.vmlinux, tmp_path / "table")
     listed = {address for address, _ in struct.iter_unpack("<II", (tmp_path / "table").read_bytes())}
-    start = int(re.search(r"^(\w+) T strncpy_from_user$", run("nm", "-gp", kernel.vmlinux).stdout, re.M)[1], 16)
-    offsets = {offset for offset, _, _ in instructions(kernel, "strncpy_from_user") if start + offset in listed}
-    armed = armed_offsets(guest, "strncpy_from_user+0", *(f"strncpy_from_user+{offset}" for offset in offsets))
+    start = int(re.search(r"^(\w+) T __d_lookup_rcu$", run("nm", "-gp", kernel.vmlinux).stdout, re.M)[1], 16)
+    offsets = {offset for offset, _, _ in instructions(kernel, "__d_lookup_rcu") if start + offset in listed}
+    armed = armed_offsets(guest, "__d_lookup_rcu+0", *(f"__d_lookup_rcu+{offset}" for offset in offsets))
 
     assert offsets and len(armed) > 1 and not armed & offsets
 
@@ -73,7 +73,7 @@ def test_stacks_at_a_lock_that_interrupts_take_hang_nothing(guest, backend):
     result = guest.run(f"""
         tapline trace -b {backend} -a -g _raw_spin_lock -o /dev/null -- sh -c 'sleep 0.3; cat {SWITCH}'
         until [ $(cat {SWITCH}) = 1 ]; do :; done
-        ! dmesg | grep unwind:""", timeout=120)
+        ! dmesg | grep unwind:""")
 
     assert result.stdout == "0\n" and " hits" in result.stderr
 
@@ -87,6 +87,6 @@ def test_the_optimiser_resumes_after_the_last_trace_even_if_that_is_killed(guest
         {trace} sh -c 'touch second; while [ -e first ]; do sleep 0.1; done' & second=$!
         wait $first; cat {SWITCH}; kill -9 $second; rm first second
         until [ $(cat {SWITCH}) = 1 ]; do sleep 0.1; done
-        {trace} true""", timeout=120)
+        {trace} true""")
 
     assert result.stdout == "0\n"
