@@ -90,7 +90,8 @@ class KernelSoak:
 
     def _run(self, machine: Machine, script: str) -> tuple[int, str, str]:
         stdout, stderr = io.BytesIO(), io.BytesIO()
-        status = machine.run(f"share={shlex.quote(str(self._share))}\n{script}", stdout, stderr, timeout=TIMEOUT_SECONDS)
+        script = f"share={shlex.quote(str(self._share))}\n{script}"
+        status = machine.run(script, stdout, stderr, timeout=TIMEOUT_SECONDS)
         return status, stdout.getvalue().decode(errors="replace"), stderr.getvalue().decode(errors="replace")
 
     def _must_run(self, machine: Machine, script: str) -> str:
@@ -172,8 +173,9 @@ class KernelSoak:
         result = results.Result(len(batch.probes))
         probes = shlex.join([*batch.target, *(probe for each in batch.probes.values() for probe in each)])
         script = (
-            f"tapline trace {MODES[mode]} --max-probes 100000 --stack-size 512 --set backend.{mode.partition('-')[0]}.ring_size=256K "
-            f"-o /dev/null {probes} -- sh -c 'wc -l </sys/kernel/debug/kprobes/list; exec ./workload'"
+            f"tapline trace {MODES[mode]} --max-probes 100000 --stack-size 512 -o /dev/null "
+            f"--set backend.{mode.partition('-')[0]}.ring_size=256K {probes} "
+            "-- sh -c 'wc -l </sys/kernel/debug/kprobes/list; exec ./workload'"
         )
         machine = self._booted()
         start = time.monotonic()

@@ -62,7 +62,8 @@ def soak() -> None:
     for name, program in PROGRAMS.items():
         path = results.path_of("programs", name, "all")
         if not results.has_passed(path):
-            _try(path, tapline, probes, ["env", f"LD_LIBRARY_PATH={folder}", "sh", "-c", 'exec "$@" 2>&1', "sh", *program])
+            command = ["env", f"LD_LIBRARY_PATH={folder}", "sh", "-c", 'exec "$@" 2>&1', "sh", *program]
+            _try(path, tapline, probes, command)
 
 
 def _try(path: Path, tapline: Path, probes: list[str], command: list[str]) -> None:
@@ -78,4 +79,5 @@ def _try(path: Path, tapline: Path, probes: list[str], command: list[str]) -> No
         result.fault = "the output or the status differs"
     elif not result.hits:
         result.fault = "nothing was hit"
-    results.save(path, result, f"[untraced: {untraced[0]}]\n{untraced[1]}\n[traced: {status}]\n{output}\n[errors]\n{errors}")
+    log = f"[untraced: {untraced[0]}]\n{untraced[1]}\n[traced: {status}]\n{output}\n[errors]\n{errors}"
+    results.save(path, result, log)

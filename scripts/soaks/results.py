@@ -52,7 +52,8 @@ def print_table() -> bool:
     for folder in sorted({path.parent for path in FOLDER.glob("*/*/*.json")}):
         results = {path: Result(**json.loads(path.read_text())) for path in sorted(folder.glob("*.json"))}
         failed = [f"{path.with_suffix('.log')}: {result.fault}" for path, result in results.items() if result.fault]
-        sums = (sum(getattr(result, name) for result in results.values()) for name in ("functions", "sites", "hits", "seconds"))
+        columns = "functions", "sites", "hits", "seconds"
+        sums = (sum(getattr(result, name) for result in results.values()) for name in columns)
         print(f"| {folder.parent.name} | {folder.name} |", *(f"{each:,.0f} |" for each in sums), f"{len(failed)} |")
         faults += failed
     print(*faults, sep="\n")

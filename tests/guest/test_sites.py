@@ -12,8 +12,8 @@ SWITCH = "/proc/sys/debug/kprobes-optimization"
 def instructions(kernel, function):
     """Gives (offset, length, text) for each of a function's instructions."""
     objdump = f"{kernel.guest.architecture.tool_prefix}objdump"
-    start, size = re.search(rf"^(\w+) (\w+) [tT] {re.escape(function)}$", run("nm", "-pS", kernel.vmlinux).stdout, re.M).groups()
-    start, size = int(start, 16), int(size, 16)
+    symbol = re.search(rf"^(\w+) (\w+) [tT] {re.escape(function)}$", run("nm", "-pS", kernel.vmlinux).stdout, re.M)
+    start, size = int(symbol[1], 16), int(symbol[2], 16)
     limits = f"--start-address={start:#x}", f"--stop-address={start + size:#x}"
     listing = run(objdump, "-d", "--insn-width=16", *limits, kernel.vmlinux).stdout
     found = re.findall(r"^ *(\w+):\t([^\t]*)\t(.*)", listing, re.M)
@@ -44,7 +44,7 @@ def test_an_optimised_probe_covers_no_target_of_the_cold_part(guest, kernel):
         int(match[1], 16) for _, _, text in instructions(kernel, f"{function}.cold")
         if (match := re.match(rf"j\w+ +\w+ <{function}\+0x(\w+)>", text))
     }
-    before = [offset for offset, length, _ in instructions(kernel, function) if length < 5 and offset + length in targets]
+    before = [at for at, length, _ in instructions(kernel, function) if length < 5 and at + length in targets]
     wait = "until grep -q OPTIMIZED /sys/kernel/debug/kprobes/list; do :; done; cat /sys/kernel/debug/kprobes/list"
     probes = "vfs_read+5", *(f"{function}+{offset}" for offset in before)
     listing = guest.tapline("trace", "-o", "/dev/null", *probes, "--", "sh", "-c", wait).stdout
