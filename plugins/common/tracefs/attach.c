@@ -119,7 +119,8 @@ static int attach_processes(struct streams *streams, struct tapline_error *error
 				return -1;
 		if (streams->first_members.count == before)
 			break;
-		streams->may_repeat = pass > 0;
+		/* Any but the first may have started, and so inherited, while we attached. */
+		streams->may_repeat = streams->first_members.count > 1;
 	}
 	if (streams->first_members.count == 0)
 		return tapline_fail(error, ESRCH, "there is no process %d",
