@@ -88,7 +88,7 @@ static int undefine(void *instance, const char *group, const char *event,
 
 static const struct tapline_option guards_option = {
 	sizeof(guards_option), TAPLINE_OPTION_SWITCH, "guards", "yes",
-	.help = "detect every faulting load; if not, only impossible pointers"
+	.help = "tell a zero from a failed read, at some cost; if not, it is unavailable"
 };
 
 static const struct tapline_option *const options[] = { ENGINE_OPTIONS, &guards_option, NULL };

@@ -107,7 +107,7 @@ struct laid_out {
 
 static void lay_out(struct laid_out *out, const struct tapline_arch *kernel)
 {
-	struct recipe_options options = { kernel, 256, true, true };
+	struct recipe_options options = { kernel, 256, true, true, NULL };
 	const struct tapline_site *sites[] = { &made.site, &other.site };
 
 	out->events = (struct event_list){ 0 };

@@ -155,7 +155,7 @@ static int fail_for_arithmetic(struct tapline_error *error)
 {
 	tapline_error_set(error, ENOTSUP,
 	                  "its address must be computed, which the kernel's probes cannot do");
-	return tapline_fail_hint(error, "at a kernel site, try -b kmod");
+	return tapline_fail_hint(error, "try -b bpf");
 }
 
 int fetch_parse(const struct tapline_place *site, const struct tapline_capture *capture,
@@ -251,6 +251,5 @@ int fetch_check_length(const char *expression, const char *type, struct tapline_
 		return 0;
 	tapline_error_set(error, E2BIG, "reading it takes more than the kernel's %d characters: %s",
 	                  FETCH_MAX_TEXT, expression);
-	return tapline_fail_hint(error,
-	                         "start from a nearer pointer or, at a kernel site, try -b kmod");
+	return tapline_fail_hint(error, "start from a nearer pointer, or try -b bpf");
 }

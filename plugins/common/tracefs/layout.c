@@ -107,6 +107,7 @@ static struct event_class class_of(const struct part *part)
 		.program = recipe->in_program ? place->object : NULL,
 		.handler = is_extra ? 0 : recipe->handler,
 		.in_program = recipe->in_program,
+		.alone_width = part->alone_width,
 		.in_switch = runs_in_switch(place),
 		.is_return = recipe->is_return,
 		.has_stack = recipe->has_stack && !is_extra,
@@ -119,7 +120,7 @@ static bool class_equal(struct event_class a, struct event_class b)
 {
 	return a.program == b.program && a.handler == b.handler && a.in_switch == b.in_switch &&
 	       a.is_return == b.is_return && a.has_stack == b.has_stack &&
-	       a.is_extra == b.is_extra && a.bulk == b.bulk;
+	       a.is_extra == b.is_extra && a.bulk == b.bulk && a.alone_width == b.alone_width;
 }
 
 static struct probe_event *add_event(struct event_list *events, struct event_class class,
@@ -296,6 +297,8 @@ void layout_write_arguments(const struct part *part, bool primer, struct line *l
 				expression = slot->expression;
 			else if (slot && slot->is_primed)
 				expression = canary;
+			else if (slot && slot->primed_from != NO_SLOT)
+				expression = part->recipe->slots[slot->primed_from].expression;
 			write_field(line, offset, expression, run->type);
 		}
 	}

@@ -32,7 +32,8 @@ struct event_class {
 	bool in_program, is_return, has_stack;
 	bool in_switch; /* see `struct source` */
 	bool is_extra;  /* its parts are not main ones */
-	uint8_t bulk;   /* keeps small records from being padded to large ones */
+	uint8_t alone_width;
+	uint8_t bulk; /* keeps small records from being padded to large ones */
 };
 
 struct probe_event {

@@ -38,7 +38,7 @@ struct slot_type_name slot_type_name(struct slot_type type)
  */
 static bool part_takes(const struct part *part, const char *expression, struct slot_type type)
 {
-	return part->slot_count < PART_MAX_SLOTS &&
+	return !part->alone_width && part->slot_count < PART_MAX_SLOTS &&
 	       part->bytes + slot_type_size(type) <= PART_MAX_BYTES &&
 	       part->text_length + strlen(expression) <= PART_MAX_TEXT &&
 	       !(part->has_string && type.kind == SLOT_STRING);
@@ -49,24 +49,34 @@ static bool add_part(struct recipe *recipe)
 	return APPEND(recipe->parts, recipe->part_count, (struct part){ .recipe = recipe });
 }
 
+static bool is_slot(const struct slot *slot, const char *expression, struct slot_type type)
+{
+	return slot_type_equal(slot->type, type) && strcmp(slot->expression, expression) == 0;
+}
+
 int32_t recipe_find_slot(const struct recipe *recipe, const char *expression, struct slot_type type)
 {
 	for (uint32_t i = 0; i < recipe->slot_count; i++)
-		if (slot_type_equal(recipe->slots[i].type, type) &&
-		    strcmp(recipe->slots[i].expression, expression) == 0)
+		if (is_slot(&recipe->slots[i], expression, type))
 			return (int32_t)i;
 	return NO_SLOT;
 }
 
-int32_t recipe_add_slot(struct recipe *recipe, const char *expression, struct slot_type type,
-                        struct tapline_error *error)
+static int32_t add_slot(struct recipe *recipe, const char *expression, struct slot_type type,
+                        bool is_alone, struct tapline_error *error)
 {
 	int32_t known = recipe_find_slot(recipe, expression, type);
-	struct slot slot = { .type = type };
+	struct slot slot = { .type = type,
+		             .is_alone = is_alone,
+		             .primed_from = NO_SLOT,
+		             .part = is_alone ? recipe->part_count : 0 };
 
 	if (fetch_check_length(expression, slot_type_name(type).text, error) != 0)
 		return NO_SLOT;
-	if (known != NO_SLOT)
+	for (uint32_t i = 0; is_alone && i < recipe->slot_count; i++)
+		if (recipe->slots[i].is_alone && is_slot(&recipe->slots[i], expression, type))
+			return (int32_t)i;
+	if (known != NO_SLOT && !is_alone)
 		return known;
 	while (slot.part < recipe->part_count &&
 	       !part_takes(&recipe->parts[slot.part], expression, type))
@@ -82,13 +92,21 @@ int32_t recipe_add_slot(struct recipe *recipe, const char *expression, struct sl
 	part->bytes += slot_type_size(type);
 	part->text_length += (uint32_t)strlen(expression);
 	part->has_string |= type.kind == SLOT_STRING;
+	part->alone_width = is_alone ? type.width : 0;
 	return (int32_t)recipe->slot_count - 1;
+}
+
+int32_t recipe_add_slot(struct recipe *recipe, const char *expression, struct slot_type type,
+                        struct tapline_error *error)
+{
+	return add_slot(recipe, expression, type, false, error);
 }
 
 static int add_data(struct recipe *recipe, struct reading *reading, const char *expression,
                     struct slot_type type, struct tapline_error *error)
 {
-	int32_t slot = recipe_add_slot(recipe, expression, type, error);
+	bool is_alone = !recipe->in_program && reading->may_fault && !reading->has_guards;
+	int32_t slot = add_slot(recipe, expression, type, is_alone, error);
 
 	reading->data[reading->data_count++] = slot;
 	return slot == NO_SLOT ? -1 : 0;
@@ -181,6 +199,32 @@ static uint32_t length_to_read(const struct recipe *recipe, const struct tapline
 	return capture->length ? LESSER(capture->length, string_size) : string_size;
 }
 
+/* The loads whose address no other thread can change: the first, and one through a local. */
+static uint32_t fixed_loads(const struct fetch *fetch)
+{
+	return fetch->starts_safe && fetch->base == FETCH_REGISTER ? 2 : 1;
+}
+
+/*
+ * Without guards, a value must come in one fetch that yields zeros if it fails. In a program that
+ * needs each load before the last to succeed, which is known only of those at fixed addresses.
+ */
+static bool can_be_proved(const struct recipe *recipe, const struct reading *reading)
+{
+	uint32_t length = reading->length;
+	bool is_word = length <= sizeof(uint64_t) && (length & (length - 1)) == 0;
+	bool is_array =
+		length % 8 == 0 && length / 8 > FEW_WORDS && length / 8 <= FETCH_MAX_ELEMENTS;
+	uint32_t fixed = fixed_loads(&reading->fetch);
+
+	if (!reading->may_fault || reading->has_guards)
+		return true;
+	if (!recipe->in_program)
+		return is_word;
+	return reading->fetch.load_count <= fixed ||
+	       (reading->fetch.load_count == fixed + 1 && (is_word || is_array));
+}
+
 static int add_reading(struct recipe *recipe, struct reading *reading,
                        const struct tapline_capture *capture, const struct recipe_options *options,
                        struct tapline_error *error)
@@ -200,11 +244,21 @@ static int add_reading(struct recipe *recipe, struct reading *reading,
 	if (fetch->load_count == 0)
 		return add_base(recipe, reading, error);
 
-	reading->length = length_to_read(recipe, capture, fetch, options->string_size);
+	reading->length = reading->limit =
+		length_to_read(recipe, capture, fetch, options->string_size);
 	if (capture->store == TAPLINE_STORE_STRING && !recipe->in_program)
 		return add_data(recipe, reading, fetch_write(fetch, fetch->load_count, 0).text,
 		                string_type, error);
 	reading->may_fault = reading->length > 0 && (fetch->load_count > 1 || !fetch->starts_safe);
+	reading->has_guards =
+		reading->may_fault && options->guards && fetch->load_count <= fixed_loads(fetch);
+	if (capture->store == TAPLINE_STORE_STRING && fetch->load_count > fixed_loads(fetch))
+		reading->length = LESSER(GREATER((reading->length + 7) / 8, FEW_WORDS + 1),
+		                         FETCH_MAX_ELEMENTS) *
+		                  8;
+	reading->is_unavailable = !can_be_proved(recipe, reading);
+	if (reading->is_unavailable)
+		return 0;
 	if (add_pointers(recipe, reading, error) != 0)
 		return -1;
 	return add_bytes(recipe, reading, error);
@@ -242,7 +296,7 @@ static bool shares_guards(const struct reading *a, const struct reading *b)
 {
 	if (a == b)
 		return true;
-	if (!b->may_fault || GREATER(a->length, b->length) > 2 * GUARD_STRETCH)
+	if (!b->has_guards || GREATER(a->length, b->length) > 2 * GUARD_STRETCH)
 		return false;
 
 	int32_t pointer = a->pointers[a->fetch.load_count - 1];
@@ -253,13 +307,35 @@ static bool shares_guards(const struct reading *a, const struct reading *b)
 }
 
 /*
+ * A thread can be preempted after its primer, and then finds the fields as another hit has left
+ * them. So the primer also stores the pointer, in a field that the probe itself never writes.
+ */
+static int add_witness(struct recipe *recipe, const struct reading *reading, struct guard *guard,
+                       struct tapline_error *error)
+{
+	int32_t pointer = reading->pointers[reading->fetch.load_count - 1];
+	uint32_t part = recipe->slots[guard->slot].part;
+	char never_written[32];
+
+	if (pointer == NO_SLOT)
+		return 0;
+	snprintf(never_written, sizeof(never_written), "+%d(@%u)", pointer, 8 + part);
+	guard->witness = recipe_add_slot(recipe, never_written, recipe->slots[pointer].type, error);
+	if (guard->witness == NO_SLOT)
+		return -1;
+	if (recipe->slots[guard->witness].part == part)
+		recipe->slots[guard->witness].primed_from = pointer;
+	return 0;
+}
+
+/*
  * In the kernel, a guard is the string at an address. In a program it follows the word there as a
  * pointer: that leaves the field untouched if the word cannot be read, and in no other case.
  */
 static int add_guard(struct recipe *recipe, struct reading *reading, int32_t offset,
                      struct tapline_error *error)
 {
-	struct guard guard = { .shift = offset - last_load(reading)->offset };
+	struct guard guard = { .witness = NO_SLOT, .shift = offset - last_load(reading)->offset };
 	struct fetch_text at = fetch_write(&reading->fetch, reading->fetch.load_count, guard.shift);
 	char through[sizeof(at.text) + sizeof(FAR_AWAY) + 2];
 
@@ -270,6 +346,8 @@ static int add_guard(struct recipe *recipe, struct reading *reading, int32_t off
 		return -1;
 	recipe->slots[guard.slot].is_primed = recipe->in_program;
 	recipe->parts[recipe->slots[guard.slot].part].needs_primer |= recipe->in_program;
+	if (recipe->in_program && add_witness(recipe, reading, &guard, error) != 0)
+		return -1;
 	reading->guards[reading->guard_count++] = guard;
 	return 0;
 }
@@ -298,9 +376,8 @@ static int add_guards(struct recipe *recipe, struct reading *reading, struct tap
 	if (add_guard(recipe, reading, first, error) != 0)
 		return -1;
 
-	/* A guard costs the kernel a probe. Its own objects, and single words, lie in one piece. */
-	bool one_will_do = recipe->in_program ? last == first
-	                                      : !last_load(reading)->from_user || last - first < 8;
+	/* A guard costs the kernel a probe, and a single word nearly always lies in one page. */
+	bool one_will_do = recipe->in_program ? last == first : last - first < 8;
 
 	return one_will_do ? 0 : add_guard(recipe, reading, last, error);
 }
@@ -383,8 +460,8 @@ int recipe_make(struct recipe *recipe, const struct tapline_site *site,
 		else if (add_reading(recipe, reading, site->captures[i], options, error) != 0)
 			return -1;
 	}
-	for (uint32_t i = 0; options->guards && i < site->capture_count; i++)
-		if (recipe->readings[i].may_fault &&
+	for (uint32_t i = 0; i < site->capture_count; i++)
+		if (recipe->readings[i].has_guards &&
 		    add_guards(recipe, &recipe->readings[i], error) != 0)
 			return -1;
 	return add_kernel_stack(recipe, options->kernel, error);

@@ -1,7 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * How one site is captured. The kernel does not say when a load faults, so beside the values a
- * recipe fetches the pointers on the way to them, and guards: fetches whose failure does show.
+ * How one site is captured. The kernel does not say when a load faults: the field keeps old bytes,
+ * or in a program becomes zero if it was the last load. And it follows a chain of pointers anew for
+ * each field, so what one field shows of a pointer in shared memory says nothing of the next.
+ *
+ * - Where the address is fixed for the hit, a guard tells whether it can be read: a second fetch,
+ *   whose failure does show.
+ * - Elsewhere the value is put where every failure leaves zeros, so all but a zero is known good.
+ * - What neither can vouch for is not fetched.
+ *
  * What one record cannot hold is spread over several probes at the same address, the parts.
  */
 #ifndef TRACEFS_RECIPE_H
@@ -34,6 +41,8 @@ struct slot_type {
 struct slot {
 	struct slot_type type;
 	bool is_primed;
+	bool is_alone; /* in its part, and so in the last word of a record, which is cleared */
+	int32_t primed_from; /* the slot whose expression the primer stores here; or NO_SLOT */
 	uint32_t part;
 	uint32_t offset; /* from the first field; set when its event is laid out */
 	char expression[FETCH_MAX_TEXT + 1];
@@ -41,15 +50,18 @@ struct slot {
 
 struct guard {
 	int32_t slot;
-	int32_t shift; /* from the address of what it guards */
+	int32_t witness; /* in a program: the pointer as the primer saw it; may be NO_SLOT */
+	int32_t shift;   /* from the address of what it guards */
 };
 
 /* Where the pieces of one capture are. */
 struct reading {
 	uint32_t store;  /* enum tapline_store */
 	uint32_t length; /* of the data; for a kernel's string, its limit or 0 */
+	uint32_t limit;  /* of a string: more may be fetched, to make one array */
 	bool is_unavailable;
 	bool may_fault;
+	bool has_guards;
 	struct fetch fetch;
 	int32_t pointers[FETCH_MAX_LOADS]; /* the slot of what each load starts from, or NO_SLOT */
 	int32_t data[MAX_DATA_SLOTS];
@@ -64,6 +76,7 @@ struct part {
 	uint32_t slot_count, bytes, text_length;
 	bool has_string;
 	bool needs_primer;
+	uint8_t alone_width; /* of its only slot, if that must be alone; else 0 */
 	struct probe_event *event;
 };
 

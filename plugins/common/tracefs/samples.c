@@ -142,19 +142,17 @@ static void tell_of_cut_strings(struct samples *samples, const struct recipe *re
 	}
 }
 
-static void tell_of_narrow_pointers(struct samples *samples, const struct recipe *recipe)
+static void tell_of_doubts(struct samples *samples, const struct recipe *recipe)
 {
-	if (recipe->site->place->object->arch->word_size == recipe->kernel_word_size)
-		return;
-	for (uint32_t i = 0; !samples->has_told_of_narrow && i < recipe->site->capture_count; i++) {
+	for (uint32_t i = 0; !samples->has_told_of_doubt && i < recipe->site->capture_count; i++) {
 		if (samples->captured[i].status != TAPLINE_UNAVAILABLE ||
-		    recipe->readings[i].fetch.load_count < 2)
+		    !recipe->readings[i].may_fault)
 			continue;
-		samples->has_told_of_narrow = true;
-		host_warn(
-			samples->probes->host,
-			"a value is <unavailable> because a 64-bit kernel cannot follow a 32-bit "
-			"pointer that is in memory; try a line where the pointer is in a register");
+		samples->has_told_of_doubt = true;
+		host_warn(samples->probes->host,
+		          "a value is <unavailable> because the kernel's probes cannot tell it "
+		          "from a "
+		          "failed read\n-b bpf can, where the kernel has BPF");
 	}
 }
 
@@ -174,10 +172,9 @@ static void fill_in_hit(struct samples *samples, const struct recipe *recipe,
 		handlers->decode(handlers, record->bytes, record->bytes ? record->length : 0,
 		                 hit_module_has_moved(&hit), sample, samples->captured);
 	}
-	if (recipe->in_program) {
+	if (recipe->in_program)
 		tell_of_cut_strings(samples, recipe);
-		tell_of_narrow_pointers(samples, recipe);
-	}
+	tell_of_doubts(samples, recipe);
 	if (recipe->link_slot != NO_SLOT)
 		values_number(&hit, recipe->link_slot, &sample->link_register);
 	values_kernel_stack(&hit, sample, samples->kernel_stack);

@@ -22,7 +22,7 @@ struct samples {
 	unsigned char *room;
 	uint64_t kernel_stack[KERNEL_STACK_WORDS];
 	uint32_t string_size;
-	bool has_told_of_cut, has_told_of_narrow;
+	bool has_told_of_cut, has_told_of_doubt;
 };
 
 int samples_prepare(struct samples *samples, struct probes *probes, const struct streams *streams,

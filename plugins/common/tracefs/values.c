@@ -3,7 +3,6 @@
 
 #include <elf.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/utsname.h>
 #include <tapline/cursor.h>
 
@@ -133,44 +132,11 @@ static uint64_t page_of(uint64_t address)
 	return address / SMALLEST_PAGE;
 }
 
-/* On arm64 the top byte is a tag; on x86, bit 55 is part of the address with 5-level paging. */
-static bool is_in_kernel_half(const struct hit *hit, uint64_t address)
+/* NULL and error pointers. */
+static bool is_never_mapped(const struct hit *hit, uint64_t address)
 {
-	return address >> (hit->recipe->site->place->object->arch->elf_machine == EM_AARCH64 ? 55
-	                                                                                     : 63) &
-	       1;
-}
-
-/* With 5-level paging or the like, a program gets an address beyond 48 bits by asking for one. */
-static bool may_be_mapped_high(uint64_t address)
-{
-	void *wanted = (void *)(uintptr_t)tapline_low_bits(address, 56);
-	void *page = mmap(wanted, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	if (page == MAP_FAILED)
-		return false;
-	munmap(page, 1);
-	return (uint64_t)(uintptr_t)page >> 48 != 0;
-}
-
-/* NULL, error pointers, poison, and addresses in the wrong half. */
-static bool is_never_mapped(const struct hit *hit, const struct reading *reading, uint64_t address,
-                            bool from_user)
-{
-	if (address < SMALLEST_PAGE ||
-	    address > tapline_low_bits(-(uint64_t)SMALLEST_PAGE, word_bits(hit)))
-		return true;
-	if (word_bits(hit) < 64)
-		return false;
-	/*
-	 * A guard knows better: addresses may have tags, and the kernel falls back on user memory.
-	 */
-	if (reading->guard_count > 0)
-		return false;
-	if (hit->recipe->in_program || from_user)
-		return (address >> 48 & 0xff) != 0 &&
-		       (is_in_kernel_half(hit, address) || !may_be_mapped_high(address));
-	return address >> 60 != 0xf;
+	return address < SMALLEST_PAGE ||
+	       address > tapline_low_bits(-(uint64_t)SMALLEST_PAGE, word_bits(hit));
 }
 
 static uint64_t base_address(const struct hit *hit, const struct fetch *fetch)
@@ -202,8 +168,7 @@ static uint32_t follow_pointers(const struct hit *hit, const struct reading *rea
 		                 (fetched != pointer || page_of(*address) != page_of(*address + 7));
 
 		*address = tapline_low_bits(sum, word_bits(hit));
-		if ((i > 0 && pointer == 0) ||
-		    is_never_mapped(hit, reading, *address, fetch->loads[i].from_user))
+		if ((i > 0 && pointer == 0) || is_never_mapped(hit, *address))
 			return TAPLINE_FAULT;
 		if (is_spoilt || (is_narrow && *address != sum))
 			return TAPLINE_UNAVAILABLE;
@@ -211,12 +176,24 @@ static uint32_t follow_pointers(const struct hit *hit, const struct reading *rea
 	return TAPLINE_OK;
 }
 
+/* Whether the guard's field was last written for this pointer. */
+static bool was_primed(const struct hit *hit, const struct guard *guard)
+{
+	int32_t from = guard->witness == NO_SLOT ? NO_SLOT
+	                                         : hit->recipe->slots[guard->witness].primed_from;
+	uint64_t witness, pointer;
+
+	return from != NO_SLOT && values_number(hit, guard->witness, &witness) &&
+	       values_number(hit, from, &pointer) && witness == pointer;
+}
+
 static enum verdict ask_guard(const struct hit *hit, const struct guard *guard)
 {
 	struct tapline_captured string = { 0 };
 	uint64_t field;
 
-	if (!values_number(hit, guard->slot, &field))
+	if (!values_number(hit, guard->slot, &field) ||
+	    (hit->recipe->in_program && !was_primed(hit, guard)))
 		return UNKNOWN;
 	if (hit->recipe->in_program)
 		return field == values_canary(hit->recipe) ? UNREADABLE : READABLE;
@@ -280,21 +257,21 @@ static uint32_t judge_pages(const struct hit *hit, const struct reading *reading
 	return status;
 }
 
+/* Only the last word of a record is cleared before the fetch. */
 static uint32_t judge_kernel_read(const struct hit *hit, const struct reading *reading,
                                   uint64_t address, const unsigned char *bytes)
 {
-	const struct fetch *fetch = &reading->fetch;
+	const struct slot *slot = &hit->recipe->slots[reading->data[0]];
+	const struct payload *payload = &hit->payloads[slot->part];
 	uint32_t good;
-	enum verdict first = ask_guard(hit, &reading->guards[0]);
-	enum verdict last = ask_guard(hit, &reading->guards[reading->guard_count - 1]);
 
-	/* Then `address` may come from stale bytes. */
-	if (first != READABLE && last != READABLE)
-		return first == UNREADABLE && last == UNREADABLE ? TAPLINE_FAULT
-		                                                 : TAPLINE_UNAVAILABLE;
-	if (fetch->loads[fetch->load_count - 1].from_user ||
-	    (word_bits(hit) == 64 && !is_in_kernel_half(hit, address)))
+	if (reading->has_guards)
 		return judge_pages(hit, reading, address, bytes, &good);
+	if (!reading->may_fault)
+		return TAPLINE_OK;
+	if (payload->fields_start + slot->offset + sizeof(uint64_t) < payload->length ||
+	    is_all_zero(bytes, reading->length))
+		return TAPLINE_UNAVAILABLE;
 	return TAPLINE_OK;
 }
 
@@ -319,16 +296,14 @@ static uint32_t judge_program_read(const struct hit *hit, const struct reading *
 	uint32_t good = reading->length;
 	uint32_t status = TAPLINE_OK;
 
-	if (reading->guard_count || (reading->may_fault && reading->store == TAPLINE_STORE_STRING))
+	if (reading->may_fault)
 		status = judge_pages(hit, reading, address, out->bytes, &good);
-	/* With no guards, only impossible pointers are faults. */
-	if (good == 0 && reading->guard_count == 0)
-		good = LESSER(reading->length, SMALLEST_PAGE - (uint32_t)(address % SMALLEST_PAGE));
 	if (status != TAPLINE_OK && good > 0 && (good = before_hole(hit, out->bytes, good)) == 0)
 		return reading->store == TAPLINE_STORE_STRING ? TAPLINE_UNAVAILABLE : status;
 	if (good == 0 || reading->store == TAPLINE_STORE_NUMBER)
 		return status;
 	if (reading->store == TAPLINE_STORE_STRING) {
+		good = LESSER(good, reading->limit);
 		out->length = (uint32_t)strnlen((const char *)out->bytes, good);
 		return out->length == good ? TAPLINE_TRUNCATED : TAPLINE_OK;
 	}
@@ -372,8 +347,6 @@ static uint32_t read_memory(const struct hit *hit, const struct reading *reading
 		out->length = reading->length;
 	if (hit->recipe->in_program)
 		return judge_program_read(hit, reading, address, out);
-	if (reading->guard_count == 0)
-		return TAPLINE_OK;
 	return judge_kernel_read(hit, reading, address, out->bytes);
 }
 
