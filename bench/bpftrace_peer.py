@@ -13,7 +13,8 @@ BATCHES = 200
 
 def figures(bench: Bench, script: str, names: list[str]) -> dict[str, list[float]]:
     """The numbers after each `figure NAME`. A first round, which fills the guest's page cache, does not count."""
-    printed = bench.vm("--share", bench.folder, "--timeout", 1800, bench.guest, "set -e\n" + script * (bench.repeats + 1))
+    rounds = "set -e\n" + script * (bench.repeats + 1)
+    printed = bench.vm("--share", bench.folder, "--timeout", 1800, bench.guest, rounds)
     found = defaultdict(list)
     for name, number in re.findall(r"^figure (\S+) ([\d.]+)$", printed, re.MULTILINE):
         found[name].append(float(number))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from measure import TREE, Bench, BenchError, Row, duration
+from measure import TREE, Bench, BenchError, Row, Word, duration
 
 PROBES = 1000
 THREADS = 32
@@ -22,14 +22,14 @@ def many_uprobes(bench: Bench) -> Iterator[Row]:
     (bench.folder / "many.c").write_text("".join(functions) + "int main(void) { int n = 0; return f0(&n); }\n")
     bench.run("gcc", "-O2", "-g", "-o", "many", "many.c")
     for probe in ("f[0-9]*", "f[0-9]* p[0]"):
-        trace = [bench.tapline, "trace", "--max-probes", PROBES, "-x", "many", probe, "--", "./many"]
+        trace: list[Word] = [bench.tapline, "trace", "--max-probes", PROBES, "-x", "many", probe, "--", "./many"]
         cost, = bench.in_turns(lambda: bench.run(*trace))
         yield Row(f"Start and end {PROBES:,} probes in a program: `{probe}`", "", str(cost), duration(cost.seconds))
 
 
 def busy_threads(bench: Bench) -> Iterator[Row]:
     bench.run("gcc", "-O2", "-g", "-pthread", "-o", "threads", TREE / "bench/threads.c")
-    trace = [bench.tapline, "trace", "-g", "-x", "threads", "work n", "-o", "threads.data", "--", "./threads"]
+    trace: list[Word] = [bench.tapline, "trace", "-g", "-x", "threads", "work n", "-o", "all.data", "--", "./threads"]
     lost = max(lost_in(bench.run(*trace, THREADS, CALLS).stderr) for _ in range(bench.repeats))
     yield Row(
         f"`-g`, while {THREADS} threads make {THREADS * CALLS:,} hits", "", f"{lost:,} lost", "", "none lost", not lost

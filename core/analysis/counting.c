@@ -63,7 +63,8 @@ static struct shape *key_shape(const struct builder *builder, const struct shape
 	struct shape *copy = arena_copy(arena, shape, sizeof(*shape));
 	bool has_term = shape->term && shape->term->kind != TERM_MISSING;
 
-	if (names_code(builder, shape) || (shape->pointer && !has_term))
+	if (shape->form > FORM_WIDE_CHARACTERS || names_code(builder, shape) ||
+	    (shape->pointer && !has_term))
 		return NULL;
 	if (has_term)
 		copy->term = add_key(builder,

@@ -1,6 +1,6 @@
 bin_PROGRAMS += tapline
 # The plugins used unless the configuration names others. The code knows none by name.
-default_plugins = -DAUTO_CANDIDATES='"tracefs"' -DDEFAULT_DEFINER='"tracefs"' \
+default_plugins = -DAUTO_CANDIDATES='"bpf","tracefs"' -DDEFAULT_DEFINER='"tracefs"' \
 	-DDEFAULT_FORMAT='"text"' \
 	-DDEFAULT_READER='"replay"'
 install_places = -DINSTALL_PREFIX='"$(prefix)"' -DINSTALL_BINDIR='"$(bindir)"' \

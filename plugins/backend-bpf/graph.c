@@ -201,7 +201,7 @@ static uint32_t size_in_record(const struct node *node)
 {
 	if (node->kind == NODE_STRING)
 		return sizeof(struct string_place);
-	return node_is_stored(node) ? (node->width + 7) / 8 * 8 : 0;
+	return node_is_stored(node) ? ((node->width + 7) / 8 + node_is_block(node)) * 8 : 0;
 }
 
 static int take_capture(struct graph *graph, uint32_t index, uint32_t *size,
@@ -297,6 +297,10 @@ static struct tapline_captured decode(const struct node *node, const unsigned ch
 		return (struct tapline_captured){ .status = TAPLINE_UNAVAILABLE };
 	if (node->kind == NODE_STRING)
 		return decode_string(node, record, length);
+	if (record[node->status_at] & NODE_CUT) {
+		captured.status = TAPLINE_TRUNCATED;
+		memcpy(&captured.length, record + node_cut_size_at(node), sizeof(captured.length));
+	}
 	if (node->kind == NODE_COMM)
 		captured.length = (uint32_t)strnlen((const char *)captured.bytes, COMM_SIZE);
 	if (node->kind == NODE_RESULT) {

@@ -35,7 +35,7 @@ enum node_kind {
 
 enum node_status {
 	NODE_FAULTED = 1 << 0,
-	NODE_CUT = 1 << 1, /* a string ran into memory that cannot be read */
+	NODE_CUT = 1 << 1, /* a string or a block ran into memory that cannot be read */
 	NODE_CROWDED_OUT = 1 << 2,
 };
 
@@ -85,6 +85,17 @@ void graph_decode(const struct graph *graph, const unsigned char *record, uint32
 static inline bool node_is_stored(const struct node *node)
 {
 	return node->kind >= NODE_RESULT;
+}
+
+static inline bool node_is_block(const struct node *node)
+{
+	return node->kind == NODE_BYTES && node->width > sizeof(uint64_t);
+}
+
+/* After a block's bytes: how many there are, if it was cut. */
+static inline uint32_t node_cut_size_at(const struct node *node)
+{
+	return node->value_at + (node->width + 7) / 8 * 8;
 }
 
 static inline bool graph_is_in_program(const struct graph *graph)

@@ -16,6 +16,7 @@
 #define MAX_SITES_TO_EVALUATE 512
 /* An entry with longer strings is delivered. */
 #define MAX_KEPT_SIZE 512U
+#define MAX_CLOSERS 64
 
 /* A perf event that holds a program on a kernel event. */
 struct attachment {
@@ -54,13 +55,33 @@ static int attach(struct handlers *public, uint32_t number, uint32_t trace_id)
 	return code ? code : attach_program(handlers, group->handler, trace_id);
 }
 
+static void *close_attachment(void *context)
+{
+	kernel_close(&((struct attachment *)context)->descriptor);
+	return NULL;
+}
+
+/* Newer kernels wait for a grace period after each, and many can wait for the same one. */
 static void detach(struct handlers *public, uint32_t trace_id)
 {
 	struct bpf_handlers *handlers = own_of(public);
+	pthread_t threads[MAX_CLOSERS];
+	uint32_t count = 0;
 
-	for (uint32_t i = 0; i < handlers->attachment_count; i++)
-		if (handlers->attachments[i].trace_id == trace_id || trace_id == EVERY_EVENT)
-			kernel_close(&handlers->attachments[i].descriptor);
+	for (uint32_t i = 0; i < handlers->attachment_count; i++) {
+		struct attachment *attachment = &handlers->attachments[i];
+
+		if (attachment->descriptor < 0 ||
+		    (attachment->trace_id != trace_id && trace_id != EVERY_EVENT))
+			continue;
+		if (count < MAX_CLOSERS &&
+		    thread_start(&threads[count], close_attachment, attachment) == 0)
+			count++;
+		else
+			close_attachment(attachment);
+	}
+	while (count > 0)
+		pthread_join(threads[--count], NULL);
 }
 
 static int connect_output(struct handlers *public, int32_t cpu, int descriptor)

@@ -56,12 +56,11 @@ void emit_operation(struct code *code, uint32_t opcode)
 
 static void emit_value(const struct reader *reader, int32_t index, uint32_t depth);
 
-static void emit_address(const struct reader *reader, const struct node *node, uint64_t beyond,
-                         uint32_t depth)
+static void emit_address(const struct reader *reader, const struct node *node, uint32_t depth)
 {
 	emit_value(reader, node->left, depth);
-	if (node->number + beyond != 0) {
-		emit_constant(reader->code, R4, node->number + beyond);
+	if (node->number != 0) {
+		emit_constant(reader->code, R4, node->number);
 		emit_alu(reader->code, BPF_ADD, VALUE, R4);
 	}
 	emit_cut(reader->code, VALUE, reader->graph->site->place->object->arch->word_size);
@@ -113,7 +112,7 @@ static void emit_value(const struct reader *reader, int32_t index, uint32_t dept
 	} else if (node->kind == NODE_ARITHMETIC) {
 		emit_arithmetic(reader, node, depth);
 	} else if (reader->on_fault) {
-		emit_address(reader, node, 0, depth);
+		emit_address(reader, node, depth);
 		emit_sleeping_load(reader, node->width);
 		emit_load(code, node->width, VALUE, FP, SCRATCH);
 	} else {
@@ -149,16 +148,48 @@ static enum bpf_func_id helper_for_string(const struct node *node)
 	return node->in_user_memory ? BPF_FUNC_probe_read_user_str : BPF_FUNC_probe_read_str;
 }
 
+/* Sets R2 to the bytes from the address in R8 to the end of its page. Jumps if they are too many.
+ */
+static void emit_rest_of_page(struct code *code, uint32_t most, label too_many)
+{
+	emit_alu(code, BPF_MOV, R2, R8);
+	emit_alu_with(code, BPF_XOR, R2, -1);
+	emit_alu_with(code, BPF_AND, R2, SMALLEST_PAGE - 1);
+	emit_alu_with(code, BPF_ADD, R2, 1);
+	emit_if(code, R2, BPF_JGT, (int32_t)most, too_many);
+}
+
+/* With the size in R2. */
+static void emit_copy_to_node(struct code *code, const struct node *node)
+{
+	emit_pointer(code, R1, LANE, in_record(node->value_at));
+	emit_call(code, helper_for_bytes(node));
+	emit_alu_with(code, BPF_RSH, R0, 63);
+}
+
 /* Each of these leaves the node's own status in R0. */
 static void emit_bytes(const struct reader *reader, const struct node *node)
 {
 	struct code *code = reader->code;
+	label done = code_label(code);
 
-	emit_address(reader, node, 0, 0);
-	emit_pointer(code, R1, LANE, in_record(node->value_at));
+	emit_address(reader, node, 0);
+	if (node_is_block(node))
+		emit_alu(code, BPF_MOV, R8, VALUE);
 	emit_constant(code, R2, node->width);
-	emit_call(code, helper_for_bytes(node));
-	emit_alu_with(code, BPF_RSH, R0, 63);
+	emit_copy_to_node(code, node);
+	if (!node_is_block(node))
+		return;
+
+	/* It may hold a text that ends before the page that is not there. */
+	emit_if(code, R0, BPF_JEQ, 0, done);
+	emit_rest_of_page(code, node->width - 1, done);
+	emit_store(code, 4, LANE, in_record(node_cut_size_at(node)), R2);
+	emit_alu(code, BPF_MOV, VALUE, R8);
+	emit_copy_to_node(code, node);
+	emit_if(code, R0, BPF_JNE, 0, done);
+	emit_constant(code, R0, NODE_CUT);
+	code_place(code, done);
 }
 
 /* With the string's address in R8 and the record's length in R9, and the size in R2. */
@@ -187,7 +218,7 @@ static void emit_string(const struct reader *reader, const struct node *node)
 	struct code *code = reader->code;
 	label broken = code_label(code), done = code_label(code);
 
-	emit_address(reader, node, 0, 0);
+	emit_address(reader, node, 0);
 	emit_alu(code, BPF_MOV, R8, VALUE);
 	emit_load(code, 4, R9, LANE, IN_LANE(record.length));
 	emit_store(code, 4, LANE, in_record(node->value_at), R9);
@@ -201,12 +232,8 @@ static void emit_string(const struct reader *reader, const struct node *node)
 
 	/* Its first page may be there all the same. */
 	code_place(code, broken);
-	emit_alu(code, BPF_MOV, R2, R8);
-	emit_alu_with(code, BPF_XOR, R2, -1);
-	emit_alu_with(code, BPF_AND, R2, SMALLEST_PAGE - 1);
-	emit_alu_with(code, BPF_ADD, R2, 1);
 	emit_constant(code, R0, NODE_FAULTED);
-	emit_if(code, R2, BPF_JGT, (int32_t)node->width, done);
+	emit_rest_of_page(code, node->width, done);
 	emit_store(code, 4, LANE, size_at, R2);
 	emit_copy_to_end(code, helper_for_bytes(node));
 	emit_alu_with(code, BPF_RSH, R0, 63);
@@ -277,9 +304,9 @@ static void emit_touch(const struct reader *reader, const struct node *node)
 		emit_value(reader, node->left, 0);
 		return;
 	}
-	emit_address(reader, node, 0, 0);
+	emit_address(reader, node, 0);
 	emit_alu(code, BPF_MOV, R8, VALUE);
-	if (node->width <= sizeof(uint64_t) && node->kind == NODE_BYTES) {
+	if (node->kind == NODE_BYTES && !node_is_block(node)) {
 		emit_sleeping_load(reader, node->width);
 		return;
 	}

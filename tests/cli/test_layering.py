@@ -145,7 +145,8 @@ PROGRAM = "__attribute__((noinline)) int work(int n) { return n * n; }\nint main
     [
         ("output-csv", ["--format", "csv"], "csv", []),
         ("output-text", [], "text", ["--format", "csv"]),
-        ("backend-tracefs", [], "tracefs", None),
+        ("backend-tracefs", ["-b", "tracefs"], "tracefs", []),
+        ("backend-bpf", ["-b", "bpf"], "bpf", []),
         ("arch-x86", [], "arch", None),
         ("arch-arm", None, None, []),
     ],

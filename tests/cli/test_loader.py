@@ -54,8 +54,8 @@ def loaded(result):
 
 
 def test_only_the_plugins_in_use_are_loaded(tapline):
-    assert loaded(plan(tapline, "-v")) == ["output-text.so", "backend-tracefs.so"]
-    assert loaded(plan(tapline, "-v", "-o", "hits.CSV")) == ["output-csv.so", "backend-tracefs.so"]
+    assert loaded(plan(tapline, "-v")) == ["output-text.so", "backend-bpf.so"]
+    assert loaded(plan(tapline, "-v", "-o", "hits.CSV")) == ["output-csv.so", "backend-bpf.so"]
 
 
 def test_a_plugin_is_found_whatever_its_file_is_called(tapline, vendor):

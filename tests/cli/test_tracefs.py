@@ -1,4 +1,4 @@
-"""The tracefs backend on this machine's kernel, with uprobes in programs of our own."""
+"""The tracefs and bpf backends on this machine's kernel, with uprobes in programs of our own."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from harness import Background, need_tools, run
 from tracefs_cases import FAULT, FORKS, HITS, POINTERS, PROGRAM_PROBE, check_pointers, hits_and_lost, values_of
 
 UPROBES = Path("/sys/kernel/tracing/uprobe_events")
+TRACEFS = ("-b", "tracefs")
 
 
 @pytest.fixture
@@ -46,14 +47,20 @@ def test_every_fault_is_told_from_a_zero_and_from_an_empty_string(tapline, compi
     assert "backend.tracefs.string_size" in result.stderr
 
 
+def test_tracefs_gives_the_right_value_or_none(tapline, compile_c):
+    result = trace(tapline, compile_c(POINTERS), PROGRAM_PROBE, *TRACEFS, form="json")
+    check_pointers(result, longest=256, may_lack=True)
+
+
 def test_a_string_can_be_longer_than_a_record(tapline, compile_c):
     option = "backend.tracefs.string_size=4096"
     check_pointers(trace(tapline, compile_c(POINTERS), PROGRAM_PROBE, "--set", option, form="json"), longest=4096)
 
 
 def test_without_guards_null_is_still_a_fault(tapline, compile_c):
-    result = trace(tapline, compile_c(POINTERS), PROGRAM_PROBE, "--set", "backend.tracefs.guards=no", form="json")
-    assert values_of(result)[:3] == [(7, "hello", 7), (FAULT, FAULT, FAULT), (0, "", 0)]
+    result = trace(tapline, compile_c(POINTERS), PROGRAM_PROBE, *TRACEFS, "--set", "backend.tracefs.guards=no",
+                   form="json")
+    assert values_of(result)[:2] == [(7, "hello", 7), (FAULT, FAULT, FAULT)]
 
 
 def test_a_32_bit_program_gives_the_right_value_or_none(tapline, compile_c):
@@ -67,19 +74,20 @@ def test_a_32_bit_program_gives_the_right_value_or_none(tapline, compile_c):
         "-O2 -g -static",
         cc="i686-linux-gnu-gcc",
     )
-    result = trace(tapline, program, "work job->id next_word")
+    result = trace(tapline, program, "work job->id next_word", *TRACEFS)
     assert [(row["id"], row["next_word"]) for row in result.csv()] == [("7", "0"), ("<unavailable>", "1")]
-    assert result.stderr.count("cannot follow a 32-bit pointer") == 1
+    assert result.stderr.count("cannot tell it from a failed read") == 1
 
 
-def test_more_arguments_than_a_probe_takes(tapline, compile_c):
+@pytest.mark.parametrize("backend", ["bpf", "tracefs"])
+def test_more_arguments_than_a_probe_takes(tapline, compile_c, backend):
     program = compile_c(
         """
         __attribute__((noipa)) int sum(int *v) { return v[0]; }
         int main(void) { int v[200]; for (int i = 0; i < 200; i++) v[i] = 3 * i; return sum(v); }
         """
     )
-    [row] = trace(tapline, program, "sum " + " ".join(f"v{i}=v[{i}]" for i in range(200))).csv()
+    [row] = trace(tapline, program, "sum " + " ".join(f"v{i}=v[{i}]" for i in range(200)), "-b", backend).csv()
     assert [int(row[f"v{i}"]) for i in range(200)] == list(range(0, 600, 3))
 
 

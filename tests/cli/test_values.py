@@ -73,7 +73,7 @@ READABLE = {
     "letter=all->name[1]:char": "letter='e'",
     "part=all->big:b4@2/8": "part=15",
     "$comm": 'comm="prog"',
-    "moving=all->grid[0][i]": "moving=<unavailable>",
+    "moving=all->grid[0][i]": "moving=2",
 }
 
 

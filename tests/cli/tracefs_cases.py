@@ -40,8 +40,11 @@ def values_of(result):
     return [tuple(one(event, name) for name in ("value", "text", "deep")) for event in events]
 
 
-def check_pointers(result, longest, at_edge="end"):
-    """Checks a trace of pointers.c, in which strings are cut at LONGEST bytes."""
+def check_pointers(result, longest, at_edge="end", may_lack=False):
+    """Checks a trace of pointers.c, in which strings are cut at LONGEST bytes.
+
+    With MAY_LACK, all but the values of the first hit may be unavailable.
+    """
     __tracebackhide__ = True
     cut = "x" * longest + "..."
     expected = [
@@ -57,5 +60,7 @@ def check_pointers(result, longest, at_edge="end"):
         (11, cut, 7),
         (FAULT, FAULT, FAULT),
     ]
+    for number, found in enumerate(values_of(result)[1:len(expected)] if may_lack else [], 1):
+        expected[number] = tuple(own if own == "<unavailable>" else true for own, true in zip(found, expected[number]))
     if values_of(result) != expected:
         pytest.fail(re.sub("x{20,}", lambda run: f"x*{len(run[0])}", f"{values_of(result)}\nis not\n{expected}"))

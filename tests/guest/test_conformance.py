@@ -1,10 +1,10 @@
-"""Both backends pass the conformance suite, and see the same values and stacks."""
+"""All backends pass the conformance suite, and see the same values and stacks."""
 
 import pytest
 from harness import TREE
 
 SUITE = TREE / "tests/conformance"
-BACKENDS = ["tracefs", "kmod"]
+BACKENDS = ["bpf", "tracefs", "kmod"]
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def test_passes_every_check(outcomes, backend):
 def test_values_and_stacks_are_equal(outcomes):
     _, expected = outcomes["tracefs"]
     assert {"values.seen", "stacks.seen", "frame_pointers.seen", "module.seen"} <= set(expected)
-    assert outcomes["kmod"][1] == expected
+    assert outcomes["bpf"][1] == outcomes["kmod"][1] == expected
 
 
 @pytest.mark.guests("x86-6.1")

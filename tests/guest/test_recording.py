@@ -30,7 +30,7 @@ def frames_in(script):
     return re.findall(r"^\t *[0-9a-f]+ (\S+)", script, re.MULTILINE)
 
 
-@pytest.mark.parametrize("backend", ["tracefs", "kmod"])
+@pytest.mark.parametrize("backend", ["bpf", "kmod"])
 def test_a_recording_replays_on_the_host_and_perf_reads_it(guest, tapline, program, tmp_path, backend):
     need_tools("perf")
     probe = "lo_ioctl cmd arg disk=bdev->bd_disk->disk_name:string"
@@ -49,7 +49,7 @@ def test_a_recording_replays_on_the_host_and_perf_reads_it(guest, tapline, progr
     assert frames_in(shown)[:3] == ["[unknown]"] * 3, "the host's kernel must not lend its names"
     names = frames_in(run(*script, "-k", guest.kernel.vmlinux, env=here).stdout)
     assert re.search(r"sys_ioctl;.*;ask;main;", ";".join(names))
-    if guest.name == "x86-6.1" and backend == "tracefs":
+    if guest.name == "x86-6.1" and backend == "bpf":
         names = frames_in(guest.run(" ".join(map(str, script))).stdout)
         assert names[:2] == ["lo_ioctl", "blkdev_ioctl"] and {"ask", "main"} <= set(names)
 

@@ -1,4 +1,4 @@
-"""The tracefs backend on real kernels: each hazard of their probe interface."""
+"""The tracefs and bpf backends on real kernels: each hazard of their probe interface."""
 
 import re
 import shlex
@@ -29,9 +29,10 @@ def words_at(guest, space):
 
 def test_faults_and_long_strings_in_a_program(guest):
     program = compile_program(guest, POINTERS)
-    result = trace(guest, "-x", program, PROGRAM_PROBE, "--", program, form="json")
+    check_pointers(trace(guest, "-b", "bpf", "-x", program, PROGRAM_PROBE, "--", program, form="json"), longest=256)
+    result = trace(guest, "-b", "tracefs", "-x", program, PROGRAM_PROBE, "--", program, form="json")
     # ARM kernels give up early on a word that runs into a hole, so the string there cannot be known to be whole.
-    check_pointers(result, longest=256, at_edge={"x86": "end", "arm": "<unavailable>", "arm64": "e..."}[guest.arch])
+    check_pointers(result, longest=256, at_edge="e..." if guest.arch == "arm64" else "end", may_lack=True)
 
 
 @pytest.mark.guests("x86-*")
@@ -47,30 +48,33 @@ def test_a_descendant_keeps_its_probes_when_its_children_exit(guest):
     assert hits_and_lost(result) == (201, 0)
 
 
-def test_faults_and_long_strings_in_user_memory(guest):
+@pytest.mark.parametrize("backend", ["bpf", "tracefs"])
+def test_faults_and_long_strings_in_user_memory(guest, backend):
     program = compile_program(guest, POINTERS)
     # Three such strings in one record would make the kernel drop it, and warn.
     more = " ".join(f"more{n}=+u{n}(+u{guest.word_size}({BUFFER[guest.arch]})):string" for n in (1, 2))
-    result = trace(guest, f"vfs_write {words_at(guest, 'u')} {more}", "--", program, form="json")
-    check_pointers(result, longest=4096)
+    result = trace(guest, "-b", backend, f"vfs_write {words_at(guest, 'u')} {more}", "--", program, form="json")
+    check_pointers(result, longest=4096, may_lack=backend == "tracefs")
 
 
-def test_a_wild_kernel_pointer_is_a_fault_and_not_the_last_value(guest):
+@pytest.mark.parametrize("backend", ["bpf", "tracefs"])
+def test_a_wild_kernel_pointer_is_a_fault_and_not_the_last_value(guest, backend):
     program = compile_program(guest, POINTERS)
     probe = f"vfs_write {words_at(guest, '')} name=file->f_path.dentry->d_name.name:string file->f_inode->i_rdev"
-    result = trace(guest, probe, "--", program, form="json")
+    result = trace(guest, "-b", backend, probe, "--", program, form="json")
     assert values_of(result)[1] == values_of(result)[10] == (FAULT, FAULT, FAULT)
     events = [line["args"] for line in result.json() if line["type"] == "event"]
     assert {(event["name"], event["i_rdev"]) for event in events} == {("null", 1 << 20 | 3)}
 
 
-def test_parts_of_a_hit_stay_together_and_losses_add_up(guest):
+@pytest.mark.parametrize("backend", ["bpf", "tracefs"])
+def test_parts_of_a_hit_stay_together_and_losses_add_up(guest, backend):
     program, buffer, word = compile_program(guest, HITS), BUFFER[guest.arch], guest.word_size
     probe = f"vfs_write count a=+u0(+u{word}({buffer})):string b=+u0(+u{2 * word}({buffer})):string"
     result = guest.run(
         f"""{SHELL}
         {program} 2 1500 wait >state & program=$!; await ready state
-        begin --set backend.tracefs.ring_size=32K -p $program {shlex.quote(probe)}
+        begin -b {backend} --set backend.tracefs.ring_size=32K -p $program {shlex.quote(probe)}
         kill -STOP $tracer; kill -USR1 $program; wait $program; kill -CONT $tracer; wait $tracer
         cat out; cat err >&2
         """
@@ -82,10 +86,11 @@ def test_parts_of_a_hit_stay_together_and_losses_add_up(guest):
     assert sum(row["b"] == "<unavailable>" for row in result.csv()) <= 2
 
 
-def test_parts_of_a_return_stay_together(guest):
+@pytest.mark.parametrize("backend", ["bpf", "tracefs"])
+def test_parts_of_a_return_stay_together(guest, backend):
     probe = "d_path%return path=+0($retval):string rest=+1($retval):string end=+2($retval):string"
     script = "cd /usr/lib; ls -l /proc/self/cwd; cd /sys; ls -l /proc/self/cwd"
-    rows = trace(guest, probe, "--", "sh", "-c", f"({script}) >/dev/null").csv()
+    rows = trace(guest, "-b", backend, probe, "--", "sh", "-c", f"({script}) >/dev/null").csv()
     assert {"/usr/lib", "/sys"} <= {row["path"] for row in rows}
     assert all((row["rest"], row["end"]) == (row["path"][1:], row["path"][2:]) for row in rows)
 

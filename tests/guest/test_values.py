@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-BACKENDS = ["tracefs", "kmod"]
+BACKENDS = ["bpf", "tracefs", "kmod"]
 
 WORKLOAD = r"""
 #include <arpa/inet.h>
@@ -72,7 +72,8 @@ def test_values_read_as_a_person_would(guest, workload, backend):
     ]
     text = guest.tapline("trace", "-b", backend, *probes, "--", workload).stdout
     assert "vfs_read(count=10) = -EISDIR" in text
-    assert 'sin_port=8080 sin_addr="127.0.0.1" name="TCP" close=tcp_close comm="swapper/0"' in text
+    name = "<unavailable>" if backend == "tracefs" else '"TCP"'
+    assert f'sin_port=8080 sin_addr="127.0.0.1" name={name} close=tcp_close comm="swapper/0"' in text
     assert 'length=4321 short="known"' in text
 
 
