@@ -163,17 +163,17 @@ static void unlike_sites_are_padded_into_one_event(void **state)
 	other.place.object = &made.object;
 	lay_out(&out, arch);
 	assert_int_equal(out.events.count, 1);
-	assert_string_equal(
-		arguments_of(&out, out.recipes[0].parts, false),
-		" id=\\0:u32 f4=%di:u64 fc=+999999999(+8(%di)):u64 f14=+12(%di):u32 f18=\\0:u16 "
-		"f1a=\\0:u16");
+	assert_string_equal(arguments_of(&out, out.recipes[0].parts, false),
+	                    " id=\\0:u32 f4=%di:u64 fc=+999999999(+8(%di)):u64 f14=+0(@8):u64 "
+	                    "f1c=+12(%di):u32 f20=\\0:u16 f22=\\0:u16");
 	assert_string_equal(
 		arguments_of(&out, out.recipes[0].parts, true),
-		" id=\\2147483648:u32 f4=\\0:u64 fc=\\0x7ab1c5e9d2f0486b:u64 f14=\\0:u32 "
-		"f18=\\0:u16 f1a=\\0:u16");
+		" id=\\2147483648:u32 f4=\\0:u64 fc=\\0x7ab1c5e9d2f0486b:u64 f14=%di:u64 "
+		"f1c=\\0:u32 f20=\\0:u16 f22=\\0:u16");
 	assert_string_equal(
 		arguments_of(&out, out.recipes[1].parts, false),
-		" id=\\1:u32 f4=\\0:u64 fc=\\0:u64 f14=\\0:u32 f18=+8(%sp):u16 f1a=\\0:u16");
+		" id=\\1:u32 f4=\\0:u64 fc=\\0:u64 f14=\\0:u64 f1c=\\0:u32 f20=+8(%sp):u16 "
+		"f22=\\0:u16");
 	assert_false(out.recipes[1].parts[0].needs_primer);
 	assert_string_equal(filter_of(&out), "id<2147483648");
 	release(&out);
