@@ -15,14 +15,14 @@ WORKLOAD = (
 ANSWERS = {
     "Which files are opened": r'filename="/dev/zero"\) = 3',
     "Which opens fail": r'filename="/missing"\) = -ENOENT',
-    "Which programs start": r"sched_process_exec .*filename=\S+ pid=\d+",
+    "Which programs start": r"sched_process_exec .*filename=\"/bin/sh\"",
     "Who makes the most system calls": r"^dd +\d+",
     "How many bytes does each program read": r"^dd +\d+ +3\d,?\d\d\d +1 +5,?000",
     "How large are its reads": r"^ +5,?000 +7 \|#",
     "How long do they take": r"^dd +\d+\n +duration_ns: ",
     "Which reads are slow": r"vfs_read\(count=77\) = 1 ",
     "Which files are read most": r"^zero +7 +35,?000",
-    "How often is each function called": r"^vfs_read +\d+$(.|\n)*^vfs_write +\d+$",
+    "How often is each function called": r"^vfs_write +10$",
     "By which paths": r"vfs_write\n +ksys_write\n",
     "Who sends signals": r"signal_generate .*sig=10",
 }

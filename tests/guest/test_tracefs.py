@@ -62,7 +62,9 @@ def test_a_wild_kernel_pointer_is_a_fault_and_not_the_last_value(guest, backend)
     program = compile_program(guest, POINTERS)
     probe = f"vfs_write {words_at(guest, '')} name=file->f_path.dentry->d_name.name:string file->f_inode->i_rdev"
     result = trace(guest, "-b", backend, probe, "--", program, form="json")
-    assert values_of(result)[1] == values_of(result)[10] == (FAULT, FAULT, FAULT)
+    # Behind a second pointer, tracefs cannot tell a failed read from a zero.
+    deep = [FAULT, "<unavailable>"] if backend == "tracefs" else [FAULT]
+    assert {values_of(result)[1], values_of(result)[10]} <= {(FAULT, FAULT, value) for value in deep}
     events = [line["args"] for line in result.json() if line["type"] == "event"]
     assert {(event["name"], event["i_rdev"]) for event in events} == {("null", 1 << 20 | 3)}
 
@@ -238,7 +240,7 @@ def test_tracefs_is_mounted_and_rcu_is_left_as_it_was(guest):
 
 
 @pytest.mark.guests("arm-6.1")
-def test_a_lasting_return_probe_is_recorded_without_the_stack_that_would_crash(guest):
+def test_a_persistent_return_probe_is_recorded_without_the_stack_that_would_crash(guest):
     result = guest.run(
         f"""
         echo 'r:mine/back vfs_read n=$retval:s32' >>{TRACING}/kprobe_events
