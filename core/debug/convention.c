@@ -19,6 +19,17 @@ static const struct tapline_parameter *classify(struct arena *arena, const struc
 	return parameter;
 }
 
+static bool is_empty(const struct type *type, int depth)
+{
+	const struct type_body *body = type_body(type);
+
+	LIST_EACH (member, &body->members)
+		if (!member->is_base || depth >= DIE_MAX_DEPTH ||
+		    !is_empty(member->type, depth + 1))
+			return false;
+	return !body->is_nontrivial && !body->problem;
+}
+
 static bool is_plain(const struct type *type, int depth)
 {
 	if (type->kind == TYPE_ARRAY)
@@ -31,6 +42,8 @@ static bool is_plain(const struct type *type, int depth)
 	LIST_EACH (member, &type_body(type)->members) {
 		uint64_t unit = 8 * LESSER(type_size(member->type), 8U);
 
+		if (member->is_base && !member->is_virtual && is_empty(member->type, depth + 1))
+			continue;
 		/* A member that packing has put out of line sends the whole to memory. */
 		if (depth == DIE_MAX_DEPTH || !is_plain(member->type, depth + 1) ||
 		    (!member->bit_size && unit && member->bit_offset % (unit & -unit) != 0))
@@ -38,14 +51,15 @@ static bool is_plain(const struct type *type, int depth)
 		end = GREATER(end, member->bit_offset + 8 * type_size(member->type));
 	}
 	/* A word of nothing but padding may take no register. */
-	return end > 0 && end + 64 > 8 * type_size(type);
+	return end > 0 && end + 64 > 8 * type_size(type) && !type_body(type)->is_nontrivial;
 }
 
-/* C++ passes by reference whatever has a constructor or destructor of its own. */
 static bool is_plain_aggregate(const struct position *pos, const struct type *type)
 {
+	Dwarf_Die *unit = pos->instance ? &pos->instance->function->unit->die : NULL;
+
 	if (object_describe(pos->object)->kind == TAPLINE_OBJECT_PROGRAM &&
-	    !(pos->instance && die_is_in_c(&pos->instance->function->unit->die)))
+	    !(unit && (die_is_in_c(unit) || die_is_in_cxx(unit))))
 		return false;
 	return type->kind == TYPE_STRUCT && is_plain(type, 0);
 }
@@ -113,6 +127,26 @@ const struct storage *convention_argument(const struct position *pos,
 	return storage_in_memory(pos->arena, arch->big_endian, address, false);
 }
 
+/* A vector of floats can fill a wide register, and clang drops a static function's hidden pointer.
+ */
+static bool leaves_result_address(const struct position *pos, const struct type *type)
+{
+	struct function *function = pos->instance ? pos->instance->function : NULL;
+	const struct type *inner = type;
+
+	for (int depth = 0; inner->kind == TYPE_STRUCT && type_body(inner)->members.count == 1 &&
+	                    depth < DIE_MAX_DEPTH;
+	     depth++)
+		inner = type_body(inner)->members.items->type;
+	return position_arch(pos)->returns_result_address && type->kind == TYPE_STRUCT &&
+	       type_size(type) > 16 &&
+	       !(inner->kind == TYPE_ARRAY && (type_size(type) == 32 || type_size(type) == 64)) &&
+	       function &&
+	       (!function->is_optimized || unit_is_by_gcc(function->unit) ||
+	        ((die_is_in_c(&function->unit->die) || die_is_in_cxx(&function->unit->die)) &&
+	         die_flag(&function->die, DW_AT_external)));
+}
+
 const struct storage *convention_result(const struct position *pos, const struct type *type)
 {
 	const struct tapline_arch *arch = position_arch(pos);
@@ -121,6 +155,9 @@ const struct storage *convention_result(const struct position *pos, const struct
 	bool is_pair = type_size(type) > arch->word_size;
 	const char *problem = NULL;
 
+	if (low != TAPLINE_NONE && leaves_result_address(pos, type))
+		return storage_in_memory(pos->arena, arch->big_endian,
+		                         term_register(pos->arena, (uint32_t)low), false);
 	if (type->kind == TYPE_FLOAT)
 		problem = "it is in a floating-point register, which probes cannot read";
 	else if (type->kind == TYPE_VOID || !is_plain_or_scalar(pos, type) ||

@@ -3,9 +3,11 @@
 
 #include <errno.h>
 #include <string.h>
+#include <tapline/cursor.h>
 
 #include "debug/index.h"
 #include "debug/scan.h"
+#include "debug/variable.h"
 
 enum { MAX_TYPE_DEPTH = 64, MAX_DIMENSIONS = 16 };
 
@@ -101,6 +103,24 @@ static bool offset_of_member(Dwarf_Die *die, uint64_t *offset)
 	return true;
 }
 
+/* Every compiler reads the vtable's address, goes back from there, and adds what it finds. */
+static int64_t vtable_offset_of(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (dwarf_getlocation(dwarf_attr(die, DW_AT_data_member_location, &attribute), &ops,
+	                      &count) != 0 ||
+	    count != 6 || ops[0].atom != DW_OP_dup || ops[1].atom != DW_OP_deref ||
+	    ops[3].atom != DW_OP_minus || ops[4].atom != DW_OP_deref || ops[5].atom != DW_OP_plus)
+		return 0;
+	if (ops[2].atom >= DW_OP_lit0 && ops[2].atom <= DW_OP_lit31)
+		return DW_OP_lit0 - ops[2].atom;
+	return ops[2].atom >= DW_OP_const1u && ops[2].atom <= DW_OP_consts ? -(int64_t)ops[2].number
+	                                                                   : 0;
+}
+
 static struct member convert_member(struct debug *debug, Dwarf_Die *die)
 {
 	uint64_t offset;
@@ -112,6 +132,7 @@ static struct member convert_member(struct debug *debug, Dwarf_Die *die)
 		.is_virtual = !offset_of_member(die, &offset),
 	};
 
+	member.vtable_offset = member.is_virtual ? vtable_offset_of(die) : 0;
 	member.bit_offset = offset * 8 + die_number(die, DW_AT_data_bit_offset, 0);
 	if (dwarf_hasattr(die, DW_AT_bit_offset)) {
 		/* Before DWARF 5 it counts from the top of a container, and may be negative. */
@@ -123,6 +144,77 @@ static struct member convert_member(struct debug *debug, Dwarf_Die *die)
 		                             : container - from_top - member.bit_size;
 	}
 	return member;
+}
+
+static int language_of(Dwarf_Die *die)
+{
+	Dwarf_Die unit;
+
+	return dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : 0;
+}
+
+static void load_variants(struct debug *debug, Dwarf_Die *part, struct type_body *body)
+{
+	Dwarf_Die member;
+
+	if (language_of(part) != DW_LANG_Rust) {
+		body->problem = "it has variants, which cannot be told apart";
+		return;
+	}
+	if (die_follow(part, DW_AT_discr, &member))
+		body->discriminant = convert_member(debug, &member);
+	DIE_EACH_CHILD (child, part)
+		if (dwarf_tag(child) == DW_TAG_variant && dwarf_child(child, &member) == 0)
+			LIST_ADD(&debug->arena, &body->variants,
+			         { convert_member(debug, &member),
+			           die_number(child, DW_AT_discr_value, 0),
+			           !dwarf_hasattr(child, DW_AT_discr_value) });
+	uint64_t bits = body->discriminant.type ? 8 * type_size(body->discriminant.type) : 64;
+
+	if (bits > 64)
+		body->problem = "its variants are told apart by more than 64 bits";
+	LIST_EACH (variant, &body->variants)
+		variant->tag = tapline_low_bits(variant->tag, (unsigned)LESSER(bits, 64U));
+}
+
+static const char *scoped_name_of(struct arena *arena, Dwarf_Die *die)
+{
+	enum { GO_KIND = 0x2900, GO_KIND_SLICE = 23, GO_KIND_STRING = 24 };
+	uint64_t kind = die_number(die, GO_KIND, 0);
+	Dwarf_Die unit;
+
+	if (language_of(die) == DW_LANG_Go)
+		return kind == GO_KIND_SLICE ? GO_SLICE : kind == GO_KIND_STRING ? GO_STRING : NULL;
+	if (!dwarf_diecu(die, &unit, NULL, NULL) || die_is_in_c(&unit))
+		return NULL;
+	return die_qualified_name(arena, die);
+}
+
+/* A destructor, or a constructor from the class itself, unless the compiler writes it. */
+static bool makes_nontrivial(Dwarf_Die *method, Dwarf_Die *owner)
+{
+	const char *name = dwarf_diename(method);
+	const char *own = dwarf_diename(owner);
+	Dwarf_Die type;
+
+	if (dwarf_hasattr(method, DW_AT_virtuality))
+		return true;
+	if (!name || die_flag(method, DW_AT_artificial) ||
+	    die_number(method, DW_AT_defaulted, DW_DEFAULTED_no) == DW_DEFAULTED_in_class)
+		return false;
+	if (*name == '~')
+		return true;
+	if (!own || strncmp(name, own, strcspn(own, "<")) != 0 || name[strcspn(own, "<")] != '\0')
+		return false;
+	DIE_EACH_CHILD (parameter, method)
+		if (!die_flag(parameter, DW_AT_artificial) &&
+		    die_follow(parameter, DW_AT_type, &type) &&
+		    dwarf_peel_type(&type, &type) == 0 && dwarf_tag(&type) != DW_TAG_pointer_type &&
+		    dwarf_tag(&type) != DW_TAG_enumeration_type &&
+		    die_follow(&type, DW_AT_type, &type) && dwarf_peel_type(&type, &type) == 0 &&
+		    text_equal(dwarf_diename(&type), own))
+			return true;
+	return false;
 }
 
 static void load_body(struct type_body *body)
@@ -147,11 +239,18 @@ static void load_body(struct type_body *body)
 		own->die = search.found;
 	}
 	body->size = die_number(&own->die, DW_AT_byte_size, 0);
+	body->scoped_name = scoped_name_of(arena, &own->die);
+	body->is_nontrivial =
+		die_number(&own->die, DW_AT_calling_convention, 0) == DW_CC_pass_by_reference;
 	DIE_EACH_CHILD (child, &own->die) {
 		int tag = dwarf_tag(child);
 
 		if (tag == DW_TAG_variant_part)
-			body->problem = "it has variants, which cannot be told apart";
+			load_variants(own->debug, child, body);
+		else if (tag == DW_TAG_subprogram)
+			body->is_nontrivial |= makes_nontrivial(child, &own->die);
+		else if (tag == DW_TAG_template_type_parameter && !body->parameter)
+			body->parameter = debug_type_of(own->debug, child);
 		else if (tag == DW_TAG_enumerator && dwarf_diename(child))
 			LIST_ADD(arena, &body->enumerators,
 			         { dwarf_diename(child), die_number(child, DW_AT_const_value, 0) });
@@ -243,6 +342,8 @@ static void convert_array(struct debug *debug, Dwarf_Die *die, struct type *type
 
 		dimension->kind = TYPE_ARRAY;
 		dimension->has_count = count_of_dimension(child, &dimension->count);
+		if (!dimension->has_count)
+			dimension->bounds = arena_copy(&debug->arena, child, sizeof(*child));
 		if (innermost)
 			innermost->target = dimension;
 		innermost = dimension;
@@ -274,6 +375,9 @@ static void fill(struct debug *debug, Dwarf_Die *die, struct type *type, int dep
 		*type = *type_pointer_to(&debug->arena, convert_target(debug, die, depth),
 		                         object_describe(debug->object)->arch->word_size);
 		type->is_reference = tag != DW_TAG_pointer_type;
+		type->is_borrow = language_of(die) == DW_LANG_Go ||
+		                  (language_of(die) == DW_LANG_Rust && dwarf_diename(die) &&
+		                   *dwarf_diename(die) != '*');
 		break;
 	case DW_TAG_array_type:
 		if (is_laid_out_as_in_c(die))
@@ -309,6 +413,44 @@ static const struct type *convert(struct debug *debug, Dwarf_Die *die, int depth
 	fill(debug, die, type, depth);
 	map_put(&debug->types, (uintptr_t)die->addr, 0, type);
 	return type;
+}
+
+/* A bound is a variable of the compiler's own, or an expression for its value. */
+static const struct term *count_at(const struct position *pos, const struct type *array)
+{
+	struct arena *arena = pos->arena;
+	Dwarf_Die bounds = *(const Dwarf_Die *)array->bounds;
+	unsigned name = dwarf_hasattr(&bounds, DW_AT_count) ? DW_AT_count : DW_AT_upper_bound;
+	const struct term *bound =
+		term_unavailable(arena, "the length of its rows is not known here");
+	Dwarf_Attribute attribute;
+	Dwarf_Block block;
+	struct variable variable = { "", .instance = pos->instance, .is_in_block = true };
+
+	if (!pos->instance || pos->begins_call || !dwarf_attr(&bounds, name, &attribute))
+		return bound;
+	if (dwarf_formblock(&attribute, &block) == 0) {
+		const struct storage *storage = position_locate_attribute(pos, &bounds, name, 0);
+
+		if (storage->pieces.count == 1 && storage->pieces.items->kind == PIECE_MEMORY)
+			bound = storage->pieces.items->term;
+	} else if (die_follow(&bounds, name, &variable.die)) {
+		uint64_t size = type_size(debug_type_of(pos->debug, &variable.die));
+
+		if (size > 0 && size <= 8)
+			bound = storage_read(arena, variable_storage(pos, &variable), 0,
+			                     8 * (unsigned)size);
+	}
+	return term_with(arena, TERM_ADD, bound, name == DW_AT_upper_bound);
+}
+
+const struct term *type_size_at(const struct position *pos, const struct type *type)
+{
+	if (type->kind != TYPE_ARRAY || type_size(type) > 0)
+		return term_constant(pos->arena, type_size(type));
+	return term_binary(pos->arena, TERM_MULTIPLY, type_size_at(pos, type->target),
+	                   type->bounds ? count_at(pos, type)
+	                                : term_constant(pos->arena, type->count));
 }
 
 const struct type *debug_find_type(struct debug *debug, struct unit *unit, const char *name,

@@ -25,7 +25,20 @@ struct member {
 	uint32_t bit_size;   /* 0 unless it is a bitfield */
 	bool is_base;
 	bool is_virtual; /* its offset is known only at run time */
+	/* Of a virtual base: where in the object's vtable that offset is; 0 if it is not known. */
+	int64_t vtable_offset;
 };
+
+/* One of the forms that a Rust enumeration takes. */
+struct variant {
+	struct member member;
+	uint64_t tag;
+	bool is_default; /* it has every tag that no other has */
+};
+
+/* The scoped names of Go's types, which it marks whatever they are called. */
+#define GO_STRING "go string"
+#define GO_SLICE "go slice"
 
 struct enumerator {
 	const char *name;
@@ -39,6 +52,11 @@ struct type_body {
 	uint64_t size;
 	LIST_OF(struct member) members;
 	LIST_OF(struct enumerator) enumerators;
+	LIST_OF(struct variant) variants;
+	struct member discriminant;   /* of the variants; has no type if there is only one */
+	const char *scoped_name;      /* NULL in C */
+	const struct type *parameter; /* a template's first type; may be NULL */
+	bool is_nontrivial;           /* C++ passes it by reference, or may */
 };
 
 struct type {
@@ -52,8 +70,10 @@ struct type {
 	bool is_big_endian; /* __be16 and its kin */
 	bool is_reversed;   /* stored in the other byte order than the machine's */
 	bool is_reference;  /* of a pointer */
+	bool is_borrow;     /* of a pointer: Rust's or Go's, which is to one value and no array */
 	bool has_count;     /* of an array */
 	uint64_t count;
+	const void *bounds;        /* of an array of variable length: a Dwarf_Die */
 	const struct type *target; /* of a pointer or array; a function's result */
 	struct type_body *body;    /* use type_body() */
 };

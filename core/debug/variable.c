@@ -5,6 +5,7 @@
 
 #include "debug/code.h"
 #include "debug/convention.h"
+#include "debug/languages.h"
 #include "debug/type-dwarf.h"
 
 struct gathering {
@@ -206,6 +207,42 @@ static bool follows_convention(const struct position *pos)
 	       (unit_is_by_gcc(function->unit) && position_arch(pos)->word_size == 8);
 }
 
+/*
+ * An optimised function may have lost a parameter, or have what a pointer led to in its place. So
+ * each of them must be in use, and where the debuginfo names a register, it must be the expected
+ * one.
+ */
+static bool rust_keeps_parameters(const struct position *pos, const struct signature *signature)
+{
+	struct function *function = pos->instance->function;
+	struct position entry = *pos;
+	size_t index = 0;
+
+	entry.address = function->entry;
+	entry.view = 0;
+	if (die_number(&function->die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal)
+		return false;
+	variable_list variables = variables_of(pos, function->instances.items[0]);
+
+	LIST_EACH (variable, &variables) {
+		if (!variable->is_parameter || index == signature->parameters.count)
+			break;
+		const struct type *type = signature->parameters.items[index];
+		const struct storage *described = position_locate(&entry, &variable->die);
+		const struct storage *passed = rust_argument(&entry, signature, index++);
+		const struct term *first = storage_read(pos->arena, described, 0, 8);
+		bool is_in_register = described->pieces.items->kind == PIECE_NUMBER &&
+		                      first->kind != TERM_MISSING;
+
+		if (type_size(type) > 0 && !dwarf_hasattr(&variable->die, DW_AT_location))
+			return false;
+		if (is_in_register && passed &&
+		    !term_equal(first, storage_read(pos->arena, passed, 0, 8)))
+			return false;
+	}
+	return index == signature->parameters.count;
+}
+
 /* Where the caller put a parameter, or NULL. */
 static const struct storage *as_passed(const struct position *pos, struct variable *variable)
 {
@@ -224,6 +261,10 @@ static const struct storage *as_passed(const struct position *pos, struct variab
 			index = signature.parameters.count;
 		LIST_ADD(pos->arena, &signature.parameters, debug_type_of(pos->debug, child));
 	}
+	if (index != SIZE_MAX && dwarf_srclang(&function->unit->die) == DW_LANG_Rust)
+		return rust_keeps_parameters(pos, &signature)
+		               ? rust_argument(pos, &signature, index)
+		               : NULL;
 	if (index == SIZE_MAX || !follows_convention(pos))
 		return NULL;
 	return convention_argument(pos, &signature, index);

@@ -82,6 +82,7 @@ static struct shape *export_shape(struct exporter *exporter, const struct shape 
 	struct shape *copy = arena_copy(exporter->arena, shape, sizeof(*shape));
 
 	copy->name = arena_string(exporter->arena, shape->name);
+	copy->otherwise = arena_string(exporter->arena, shape->otherwise);
 	copy->term = export_term(exporter, shape->term);
 	copy->pointer = export_term(exporter, shape->pointer);
 	copy->enumeration = export_enumeration(exporter, shape->enumeration);

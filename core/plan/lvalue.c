@@ -6,6 +6,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "debug/type-dwarf.h"
+
 struct lexical_scope scope_of_point(const struct point *point, bool at_return,
                                     struct tapline_error *error)
 {
@@ -84,11 +86,41 @@ struct lvalue lvalue_pointee(const struct lexical_scope *scope, const struct lva
 	                        scope->user);
 }
 
+static struct lvalue virtual_base(const struct lexical_scope *scope, const struct lvalue *whole,
+                                  const struct member *base)
+{
+	struct arena *arena = scope->pos.arena;
+	unsigned word = position_arch(&scope->pos)->word_size;
+	bool user;
+	const struct term *address = lvalue_address(scope, whole, &user);
+	const struct term *entry = term_with(arena, TERM_ADD, term_load(arena, address, word, user),
+	                                     (uint64_t)base->vtable_offset);
+
+	if (!base->vtable_offset)
+		return unavailable(scope, base->type, "it is in a virtual base class");
+	return lvalue_in_memory(
+		scope, base->type,
+		term_binary(arena, TERM_ADD, address, term_load(arena, entry, word, user)), user);
+}
+
 struct lvalue lvalue_of_member(const struct lexical_scope *scope, const struct lvalue *whole,
                                const struct member *member)
 {
+	struct member inner;
+
+	if (member->is_virtual && !member->name)
+		return virtual_base(scope, whole, member);
+	/* Go by way of each base class, since a virtual one may be anywhere. */
 	if (member->is_virtual)
-		return unavailable(scope, member->type, "it is in a virtual base class");
+		LIST_EACH (base, &type_body(whole->type)->members)
+			if (!base->name &&
+			    type_find_member(base->type, member->name, &inner, NULL)) {
+				struct lvalue part = lvalue_of_member(scope, whole, base);
+
+				return lvalue_of_member(scope, &part, &inner);
+			}
+	if (member->is_virtual)
+		return unavailable(scope, member->type, "its offset is not a constant");
 	return (struct lvalue){ member->type, whole->storage,
 		                whole->bit_offset + member->bit_offset,
 		                .bit_size = member->bit_size };
@@ -98,6 +130,100 @@ struct lvalue lvalue_of_element(const struct lvalue *array, const struct type *t
 {
 	return (struct lvalue){ type, array->storage,
 		                .bit_offset = array->bit_offset + 8 * index * type_size(type) };
+}
+
+const struct term *lvalue_length(const struct lexical_scope *scope, const struct lvalue *whole,
+                                 const struct container *container)
+{
+	struct arena *arena = scope->pos.arena;
+	struct lvalue data = lvalue_of_member(scope, whole, &container->data);
+	struct lvalue length = lvalue_of_member(scope, whole, &container->length);
+
+	if (length.type->kind != TYPE_POINTER)
+		return lvalue_read(scope, &length);
+	return term_with(arena, TERM_DIVIDE,
+	                 term_binary(arena, TERM_SUBTRACT, lvalue_read(scope, &length),
+	                             lvalue_read(scope, &data)),
+	                 type_size(data.type->target));
+}
+
+const struct term *lvalue_tag(const struct lexical_scope *scope, const struct lvalue *whole)
+{
+	const struct member *tag = &type_body(whole->type)->discriminant;
+
+	if (!tag->type)
+		return term_constant(scope->pos.arena, 0);
+	return storage_read(scope->pos.arena, whole->storage, whole->bit_offset + tag->bit_offset,
+	                    8 * (unsigned)type_size(tag->type));
+}
+
+/* Replaces an lvalue with one that was reached from it, and so exists on the same condition. */
+static void move_to(struct lvalue *lvalue, struct lvalue next)
+{
+	next.condition = lvalue->condition;
+	next.otherwise = lvalue->otherwise;
+	*lvalue = next;
+}
+
+static void require(const struct lexical_scope *scope, struct lvalue *lvalue,
+                    const struct term *condition, const char *otherwise)
+{
+	if (lvalue->condition && !text_equal(lvalue->otherwise, otherwise))
+		otherwise = "unavailable";
+	lvalue->condition = lvalue->condition ? term_binary(scope->pos.arena, TERM_AND,
+	                                                    lvalue->condition, condition)
+	                                      : condition;
+	lvalue->otherwise = otherwise;
+}
+
+/* Replaces a smart pointer with a plain one. */
+static void unwrap_pointer(const struct lexical_scope *scope, struct lvalue *lvalue)
+{
+	struct container container;
+	struct member held;
+	bool user;
+
+	if (!type_as_container(scope->pos.arena, lvalue->type, &container) ||
+	    container.kind != CONTAINER_POINTER)
+		return;
+	const struct type *pointer = container.data.type;
+
+	if (container.held_member &&
+	    (pointer->target->kind != TYPE_STRUCT ||
+	     !type_find_member(pointer->target, container.held_member, &held, NULL)))
+		return;
+	move_to(lvalue, lvalue_of_member(scope, lvalue, &container.data));
+	if (!container.held_member)
+		return;
+	struct lvalue value = lvalue_pointee(scope, lvalue);
+
+	value = lvalue_of_member(scope, &value, &held);
+	move_to(lvalue,
+	        lvalue_of_number(scope, type_pointer_to(scope->pos.arena, held.type, pointer->size),
+	                         lvalue_address(scope, &value, &user)));
+}
+
+static bool select_variant(const struct lexical_scope *scope, const char *name,
+                           struct lvalue *lvalue)
+{
+	struct arena *arena = scope->pos.arena;
+	const struct type_body *body = type_body(lvalue->type);
+	const struct variant *chosen = NULL;
+	const struct term *is_tagged = term_constant(arena, 0);
+
+	LIST_EACH (variant, &body->variants)
+		chosen = text_equal(variant->member.name, name) ? variant : chosen;
+	if (!chosen)
+		return false;
+	LIST_EACH (variant, &body->variants)
+		if (chosen->is_default ? !variant->is_default : variant == chosen)
+			is_tagged = term_binary(arena, TERM_OR, is_tagged,
+			                        term_with(arena, TERM_EQUAL,
+			                                  lvalue_tag(scope, lvalue), variant->tag));
+	require(scope, lvalue, term_with(arena, TERM_XOR, is_tagged, chosen->is_default),
+	        "another variant");
+	move_to(lvalue, lvalue_of_member(scope, lvalue, &chosen->member));
+	return true;
 }
 
 static const char *spelling(const struct lexical_scope *scope, const struct lvalue *lvalue)
@@ -131,7 +257,11 @@ static int refuse_member(const struct lexical_scope *scope, const struct lvalue 
 static int select_member(const struct lexical_scope *scope, const struct expression *expression,
                          struct lvalue *lvalue)
 {
-	bool is_arrow = expression->kind == EXPRESSION_ARROW;
+	/* Rust and Go write a dot for both. */
+	bool is_arrow = expression->kind == EXPRESSION_ARROW || lvalue->type->is_borrow;
+
+	if (is_arrow)
+		unwrap_pointer(scope, lvalue);
 	enum type_kind kind = lvalue->type->kind;
 	bool is_pointer = kind == TYPE_POINTER || kind == TYPE_ARRAY;
 	const struct type *whole = is_pointer ? lvalue->type->target : lvalue->type;
@@ -151,11 +281,13 @@ static int select_member(const struct lexical_scope *scope, const struct express
 		                         expression->name);
 	}
 	if (is_pointer)
-		*lvalue = kind == TYPE_ARRAY ? lvalue_of_element(lvalue, whole, 0)
-		                             : lvalue_pointee(scope, lvalue);
+		move_to(lvalue, kind == TYPE_ARRAY ? lvalue_of_element(lvalue, whole, 0)
+		                                   : lvalue_pointee(scope, lvalue));
+	if (select_variant(scope, expression->name, lvalue))
+		return 0;
 	if (!type_find_member(whole, expression->name, &member, &near))
 		return refuse_member(scope, lvalue, expression->name, &near);
-	*lvalue = lvalue_of_member(scope, lvalue, &member);
+	move_to(lvalue, lvalue_of_member(scope, lvalue, &member));
 	return 0;
 }
 
@@ -164,16 +296,16 @@ static struct lvalue step_over(const struct lexical_scope *scope, const struct l
                                const struct term *index)
 {
 	struct arena *arena = scope->pos.arena;
-	uint64_t size = type_size(first->type);
+	const struct term *size = type_size_at(&scope->pos, first->type);
 	bool user;
 	const struct term *address = lvalue_address(scope, first, &user);
 
 	if (index->kind == TERM_CONSTANT && (index->number == 0 || address->kind == TERM_MISSING))
 		return lvalue_of_element(first, first->type, index->number);
-	if (size == 0)
+	if (size->kind == TERM_CONSTANT && size->number == 0)
 		return unavailable(scope, first->type,
 		                   "the size of its elements is not a constant");
-	const struct term *distance = term_with(arena, TERM_MULTIPLY, index, size);
+	const struct term *distance = term_binary(arena, TERM_MULTIPLY, index, size);
 
 	return lvalue_in_memory(scope, first->type, term_binary(arena, TERM_ADD, address, distance),
 	                        user);
@@ -182,6 +314,7 @@ static struct lvalue step_over(const struct lexical_scope *scope, const struct l
 static int dereference(const struct lexical_scope *scope, const struct term *index,
                        struct lvalue *lvalue)
 {
+	unwrap_pointer(scope, lvalue);
 	const struct type *type = lvalue->type;
 
 	if ((type->kind != TYPE_POINTER && type->kind != TYPE_ARRAY) ||
@@ -199,7 +332,7 @@ static int dereference(const struct lexical_scope *scope, const struct term *ind
 	struct lvalue first = type->kind == TYPE_ARRAY ? lvalue_of_element(lvalue, type->target, 0)
 	                                               : lvalue_pointee(scope, lvalue);
 
-	*lvalue = step_over(scope, &first, index);
+	move_to(lvalue, step_over(scope, &first, index));
 	return 0;
 }
 
@@ -213,7 +346,27 @@ static int select_element(const struct lexical_scope *scope, const struct expres
 	if (index.string || !type_is_integer(index.type))
 		return tapline_fail(scope->error, EINVAL, "an index must be an integer, not %s",
 		                    spelling(scope, &index));
-	return dereference(scope, lvalue_read(scope, &index), lvalue);
+	const struct term *number = lvalue_read(scope, &index);
+	struct container container;
+
+	if (index.condition)
+		require(scope, lvalue, index.condition, index.otherwise);
+	if (lvalue->type->is_borrow &&
+	    (lvalue->type->target->kind == TYPE_ARRAY ||
+	     type_as_container(scope->pos.arena, lvalue->type->target, &container)))
+		move_to(lvalue, lvalue_pointee(scope, lvalue));
+	if (type_as_container(scope->pos.arena, lvalue->type, &container) &&
+	    container.kind != CONTAINER_POINTER) {
+		require(scope, lvalue,
+		        term_binary(scope->pos.arena, TERM_LESS, number,
+		                    container.length.type
+		                            ? lvalue_length(scope, lvalue, &container)
+		                            : term_constant(scope->pos.arena,
+		                                            container.data.type->count)),
+		        "out of range");
+		move_to(lvalue, lvalue_of_member(scope, lvalue, &container.data));
+	}
+	return dereference(scope, number, lvalue);
 }
 
 static int cast(const struct lexical_scope *scope, const struct expression *expression,
@@ -246,7 +399,7 @@ static int cast(const struct lexical_scope *scope, const struct expression *expr
 	if (type->kind == TYPE_BOOL)
 		number = term_binary(scope->pos.arena, TERM_LESS,
 		                     term_constant(scope->pos.arena, 0), number);
-	*lvalue = lvalue_of_number(scope, type, number);
+	move_to(lvalue, lvalue_of_number(scope, type, number));
 	return 0;
 }
 
@@ -268,10 +421,11 @@ static int apply(const struct lexical_scope *scope, const struct expression *exp
 	case EXPRESSION_CAST:
 		return cast(scope, expression, lvalue);
 	case EXPRESSION_ADDRESS_OF:
-		*lvalue = lvalue_of_number(
-			scope,
-			type_pointer_to(arena, lvalue->type, position_arch(&scope->pos)->word_size),
-			lvalue_address(scope, lvalue, &user));
+		move_to(lvalue,
+		        lvalue_of_number(scope,
+		                         type_pointer_to(arena, lvalue->type,
+		                                         position_arch(&scope->pos)->word_size),
+		                         lvalue_address(scope, lvalue, &user)));
 		return 0;
 	default:
 		return select_member(scope, expression, lvalue);
@@ -304,6 +458,6 @@ int lvalue_of_expression(const struct lexical_scope *scope, const struct express
 	if (evaluate(scope, expression, lvalue) != 0)
 		return -1;
 	if (!lvalue->string && lvalue->type->is_reference)
-		*lvalue = lvalue_pointee(scope, lvalue);
+		move_to(lvalue, lvalue_pointee(scope, lvalue));
 	return 0;
 }

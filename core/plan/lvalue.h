@@ -3,7 +3,7 @@
 #ifndef PLAN_LVALUE_H
 #define PLAN_LVALUE_H
 
-#include "debug/type.h"
+#include "debug/containers.h"
 #include "debug/variable.h"
 #include "plan/points.h"
 #include "plan/shape.h"
@@ -16,6 +16,9 @@ struct lvalue {
 	bool is_raw;       /* memory without a type, as in +8(%di): the display type gives one */
 	bool is_result;    /* $retval */
 	const struct term *string; /* not NULL: it is this TERM_COMM, and nothing else is set */
+	/* Not NULL: it exists only while this is not 0, and `otherwise` says why not. */
+	const struct term *condition;
+	const char *otherwise;
 };
 
 struct lexical_scope {
@@ -49,6 +52,11 @@ struct lvalue lvalue_of_element(const struct lvalue *array, const struct type *t
                                 uint64_t index);
 /* What a pointer points to. */
 struct lvalue lvalue_pointee(const struct lexical_scope *scope, const struct lvalue *pointer);
+/* How many elements a container has. */
+const struct term *lvalue_length(const struct lexical_scope *scope, const struct lvalue *whole,
+                                 const struct container *container);
+/* The tag of a Rust enumeration. */
+const struct term *lvalue_tag(const struct lexical_scope *scope, const struct lvalue *whole);
 /* A number or pointer, extended to 64 bits as its type says. */
 const struct term *lvalue_read(const struct lexical_scope *scope, const struct lvalue *lvalue);
 /* A missing term unless it is in memory. */

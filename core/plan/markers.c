@@ -48,6 +48,20 @@ static const struct term *unreadable(const struct lexical_scope *scope)
 	return term_unavailable(scope->pos.arena, "the marker keeps it where probes cannot read");
 }
 
+/* Several files can have a static variable of one name. A marker means that of its own. */
+static const struct term *address_of_symbol(const struct lexical_scope *scope, const char *name)
+{
+	const struct term *address = global_symbol_address(&scope->pos, name);
+	struct global global;
+	bool user;
+
+	if (!address || address->kind != TERM_MISSING || !scope->pos.instance ||
+	    !global_find_in_unit(&scope->pos, name, &global))
+		return address;
+	return lvalue_address(scope, &(struct lvalue){ global.type, .storage = global.storage },
+	                      &user);
+}
+
 /* A register, or a sum of numbers and symbols. */
 static const struct term *atom(const struct lexical_scope *scope, char *text)
 {
@@ -64,7 +78,7 @@ static const struct term *atom(const struct lexical_scope *scope, char *text)
 		const char *part = arena_substring(arena, text, length);
 		const struct term *term = *part == '-' || isdigit((unsigned char)*part)
 		                                  ? term_constant(arena, strtoull(part, NULL, 0))
-		                                  : global_symbol_address(&scope->pos, part);
+		                                  : address_of_symbol(scope, part);
 
 		sum = term_binary(arena, TERM_ADD, sum, term ? term : unreadable(scope));
 		text += length;

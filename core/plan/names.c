@@ -7,6 +7,7 @@
 #include "debug/convention.h"
 #include "debug/global.h"
 #include "debug/index.h"
+#include "debug/languages.h"
 #include "debug/type-dwarf.h"
 #include "plan/lvalue.h"
 
@@ -187,6 +188,48 @@ static void warn_of_unmarked_loss(const struct point *point)
 		               point->function);
 }
 
+static int language_at(const struct position *pos)
+{
+	return pos->instance ? dwarf_srclang(&pos->instance->function->unit->die) : 0;
+}
+
+/* Whether the instructions that lead straight to a return set the second result register. */
+static bool sets_second_result(const struct point *point)
+{
+	int high = tapline_register_with_role(position_arch(&point->pos),
+	                                      TAPLINE_REGISTER_RESULT_HIGH);
+	const struct node *node =
+		point->exit && point->exit->body && high != TAPLINE_NONE
+			? flow_node_at(point->exit->body->flow, point->exit->site.address)
+			: NULL;
+
+	for (int steps = 0; node && node->in.count == 1 && steps < 8; steps++) {
+		node = node->in.items[0]->from;
+		if (node->instruction.flow == TAPLINE_FLOW_CALL)
+			break;
+		if (node->instruction.writes >> high & 1)
+			return true;
+	}
+	return false;
+}
+
+static const struct storage *result_storage(const struct point *point, const struct type *type)
+{
+	const struct position *pos = &point->pos;
+	const struct storage *storage = NULL;
+
+	if (language_at(pos) == DW_LANG_Go)
+		return go_result(pos, type);
+	if (language_at(pos) == DW_LANG_Rust && type->kind == TYPE_STRUCT)
+		storage = rust_result(pos, type);
+	/* An extern "C" function would pack a small pair into one register, and nothing else tells.
+	 */
+	if (storage &&
+	    (storage->pieces.count == 1 || type_size(type) > 8 || sets_second_result(point)))
+		return storage;
+	return convention_result(pos, type);
+}
+
 int lvalue_of_result(const struct lexical_scope *scope, struct lvalue *lvalue)
 {
 	const struct position *pos = &scope->pos;
@@ -194,8 +237,9 @@ int lvalue_of_result(const struct lexical_scope *scope, struct lvalue *lvalue)
 	const struct type *type = type_pointer_to(pos->arena, type_builtin(pos->arena, "void", 0),
 	                                          position_arch(pos)->word_size);
 
-	if (pos->instance &&
-	    dwarf_srclang(&pos->instance->function->unit->die) != DW_LANG_Mips_Assembler)
+	if (language_at(pos) == DW_LANG_Go)
+		type = go_result_type(pos);
+	else if (pos->instance && language_at(pos) != DW_LANG_Mips_Assembler)
 		type = debug_type_of(pos->debug, &pos->instance->die);
 	const struct type *declared = scope_may_use_btf(scope) ? prototype_result(scope) : NULL;
 
@@ -214,7 +258,7 @@ int lvalue_of_result(const struct lexical_scope *scope, struct lvalue *lvalue)
 			term_unavailable(pos->arena, "this optimised copy may not compute it"));
 	} else {
 		warn_of_unmarked_loss(scope->point);
-		*lvalue = (struct lvalue){ type, .storage = convention_result(pos, type) };
+		*lvalue = (struct lvalue){ type, .storage = result_storage(scope->point, type) };
 	}
 	lvalue->is_result = true;
 	return 0;

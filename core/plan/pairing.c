@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Adds the hidden sites that tie a hit to its call: its entry, its guards, and its tail calls. */
+#include "debug/languages.h"
 #include "plan/planner.h"
 
 /* For frames and return addresses, which no neighbour's store overwrites. */
@@ -255,6 +256,9 @@ const struct term *pair_with_entry(struct planner *planner, struct action *repor
 
 	if (report->entry.memo)
 		return NULL;
+	if (go_uses_registers(&point->pos))
+		return term_unavailable(planner->arena,
+		                        "Go moves its stacks, so the call's entry is not known");
 	const struct term *frame = frame_of_report(planner, report);
 
 	if (frame->kind == TERM_MISSING)

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "debug/languages.h"
 #include "plan/safety.h"
 
 struct query {
@@ -215,11 +216,15 @@ static void warn_of_unwinders(struct query *query)
 
 static int adapt_returns_to_program(struct query *query)
 {
-	if (is_in_go(query->object)) {
+	bool can_follow = query->resolver->is_for_trace && query->wanted->kind == POINT_RETURN;
+
+	LIST_EACH (point, query->points) {
+		if (!is_in_go(query->object) || (can_follow && go_uses_registers(&point->pos)))
+			continue;
 		tapline_error_set(
 			query->error, ENOTSUP,
-			"cannot follow a call in %s to its return, since Go moves its stacks",
-			object_describe(query->object)->name);
+			"cannot follow a call of %s to its return, since Go moves its stacks",
+			point->function);
 		return tapline_fail_hint(query->error, "probe the line of the return statement");
 	}
 	if (query->resolver->is_for_trace)

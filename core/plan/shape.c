@@ -14,6 +14,9 @@ struct shaper {
 	uint32_t block_size;
 	uint64_t bit_limit; /* in the storage: nothing beyond it was captured */
 	int depth;
+	/* The storage that was read in blocks, and the lvalue that it stands for. */
+	const struct storage *blocks;
+	struct lvalue original;
 };
 
 static struct shape *new_shape(const struct shaper *shaper, struct shape shape)
@@ -45,6 +48,8 @@ static struct lvalue in_blocks_from(struct shaper *shaper, const struct lvalue *
 		return *lvalue;
 	storage->big_endian = lvalue->storage->big_endian;
 	shaper->bit_limit = 8 * size;
+	shaper->blocks = storage;
+	shaper->original = *lvalue;
 	for (uint64_t done = 0, step = first_size; done < size; done += step, step = size) {
 		step = LESSER(step, shaper->block_size);
 
@@ -157,6 +162,96 @@ static struct shape *wide_string_at(const struct shaper *outer, const struct lva
 
 static struct shape *natural(struct shaper *shaper, const struct lvalue *lvalue);
 
+static struct shape *counted_string(const struct shaper *shaper, const struct lvalue *lvalue,
+                                    const struct container *container, uint32_t limit)
+{
+	struct lvalue whole = *lvalue;
+
+	/* A pointer cannot be followed out of a copy. */
+	if (whole.storage == shaper->blocks) {
+		whole.storage = shaper->original.storage;
+		whole.bit_offset += shaper->original.bit_offset;
+	}
+	struct lvalue data = lvalue_of_member(shaper->scope, &whole, &container->data);
+	struct lvalue start = lvalue_pointee(shaper->scope, &data);
+	struct shape *shape = string_at(shaper, &start, limit ? limit : MOST_CHARACTERS, false);
+
+	if (shape->form != FORM_STRING)
+		return unavailable(shaper,
+		                   "its text is a constant that is described without a length");
+	shape->form = FORM_COUNTED_STRING;
+	LIST_ADD(shaper->arena, &shape->children,
+	         number_shape(shaper, lvalue_length(shaper->scope, lvalue, container),
+	                      TAPLINE_VALUE_UNSIGNED, 8));
+	return shape;
+}
+
+/* NULL unless it is a string of C++, Rust or Go, or a reference to one. */
+static struct shape *library_string(const struct shaper *shaper, const struct lvalue *lvalue,
+                                    uint32_t limit)
+{
+	bool is_borrowed = lvalue->type->is_borrow && shaper->depth == 0;
+	struct container container;
+
+	if (!type_as_container(shaper->arena, is_borrowed ? lvalue->type->target : lvalue->type,
+	                       &container) ||
+	    container.kind != CONTAINER_TEXT)
+		return NULL;
+	struct lvalue whole = is_borrowed ? lvalue_pointee(shaper->scope, lvalue) : *lvalue;
+
+	return counted_string(shaper, &whole, &container, limit);
+}
+
+/* A variant with no fields shows as its name, and one with a single nameless field as that. */
+static void add_variants(struct shaper *shaper, const struct lvalue *whole, struct shape *shape)
+{
+	shape->form = FORM_VARIANT;
+	shape->term = lvalue_tag(shaper->scope, whole);
+	LIST_EACH (variant, &type_body(whole->type)->variants) {
+		struct lvalue part = lvalue_of_member(shaper->scope, whole, &variant->member);
+		struct shape *child = natural(shaper, &part);
+
+		if (child->form == FORM_STRUCT && child->children.count == 1 &&
+		    text_equal(child->children.items[0]->name, "__0"))
+			child = child->children.items[0];
+		child->name = variant->member.name;
+		child->tag = variant->tag;
+		child->is_default = variant->is_default;
+		LIST_ADD(shaper->arena, &shape->children, child);
+	}
+}
+
+static struct shape *long_number(struct shaper *shaper, const struct lvalue *lvalue)
+{
+	const struct type *type = lvalue->type;
+	bool big_endian = lvalue->storage->big_endian;
+	uint32_t width =
+		type->kind == TYPE_FLOAT && text_matches_any("long double|*64x|*80", type->name)
+			? position_arch(&shaper->scope->pos)->long_double_bits / 8
+			: (uint32_t)type->size;
+
+	if ((width != 10 && width != 16) || lvalue->bit_size || type->is_reversed)
+		return unavailable(shaper, "numbers of its size cannot be shown");
+	struct shape *shape = number_shape(shaper, NULL,
+	                                   type->kind == TYPE_FLOAT ? TAPLINE_VALUE_FLOAT
+	                                   : type->is_signed        ? TAPLINE_VALUE_SIGNED
+	                                                            : TAPLINE_VALUE_UNSIGNED,
+	                                   8);
+
+	shape->form = FORM_LONG_NUMBER;
+	for (unsigned high = 0; high < 2; high++) {
+		unsigned size = high ? width - 8 : 8;
+
+		LIST_ADD(shaper->arena, &shape->children,
+		         number_shape(shaper,
+		                      storage_read(shaper->arena, lvalue->storage,
+		                                   lvalue->bit_offset + 64 * (high != big_endian),
+		                                   8 * size),
+		                      TAPLINE_VALUE_UNSIGNED, size));
+	}
+	return shape;
+}
+
 static bool is_captured(const struct shaper *shaper, const struct lvalue *part)
 {
 	bool is_aggregate = part->type->kind == TYPE_ARRAY || part->type->kind == TYPE_STRUCT;
@@ -223,6 +318,8 @@ static struct shape *aggregate(struct shaper *shaper, const struct lvalue *lvalu
 	shaper->depth++;
 	if (is_array)
 		add_elements(shaper, &read, shape);
+	else if (type_body(type)->variants.count > 0 && shaper->depth <= MOST_NESTING)
+		add_variants(shaper, &read, shape);
 	else
 		add_members(shaper, &read, shape);
 	shaper->depth--;
@@ -267,15 +364,20 @@ static struct shape *scalar(struct shaper *shaper, const struct lvalue *lvalue)
 static struct shape *natural(struct shaper *shaper, const struct lvalue *lvalue)
 {
 	const struct type *type = lvalue->type;
+	struct shape *text = library_string(shaper, lvalue, 0);
 
+	if (text)
+		return text;
 	if (type->kind == TYPE_ARRAY && type->target->is_char)
 		return characters_of(shaper, lvalue, false);
 	if (type->kind == TYPE_ARRAY && type->target->is_wide_char)
 		return wide_string_at(shaper, lvalue, type, 0, false);
 	if (type->kind == TYPE_ARRAY || type->kind == TYPE_STRUCT)
 		return aggregate(shaper, lvalue);
+	if ((type->kind == TYPE_FLOAT || type->kind == TYPE_INTEGER) && type->size > 8)
+		return long_number(shaper, lvalue);
 	if (type->kind == TYPE_FLOAT && type->size != 4 && type->size != 8)
-		return unavailable(shaper, "only float and double can be shown");
+		return unavailable(shaper, "numbers of its size cannot be shown");
 	if (!type_is_integer(type) && type->kind != TYPE_POINTER && type->kind != TYPE_FLOAT)
 		return unavailable(shaper,
 		                   "values of its type cannot be shown; give a type, as in :x64");
@@ -333,7 +435,10 @@ static struct shape *as_string(struct shaper *shaper, const struct lvalue *lvalu
 	const struct type *type = lvalue->type;
 	uint32_t limit = display->string_limit;
 	struct lvalue start = *lvalue;
+	struct shape *text = lvalue->is_raw ? NULL : library_string(shaper, lvalue, limit);
 
+	if (text)
+		return text;
 	if (!lvalue->is_raw && type->kind == TYPE_ARRAY && has_wide_units(type))
 		return wide_string_at(shaper, lvalue, type, limit, display->user);
 	if (!lvalue->is_raw && type->kind == TYPE_ARRAY && type_size(type->target) == 1)
@@ -472,8 +577,18 @@ struct shape *shape_of_lvalue(const struct lexical_scope *scope, const struct lv
 	if (lvalue->string)
 		return new_shape(&shaper, (struct shape){ FORM_STRING, TAPLINE_VALUE_STRING,
 		                                          .term = lvalue->string });
-	return display->element_count ? displayed_array(&shaper, lvalue, display)
-	                              : displayed(&shaper, lvalue, display);
+	struct shape *shape = display->element_count ? displayed_array(&shaper, lvalue, display)
+	                                             : displayed(&shaper, lvalue, display);
+
+	if (!shape || !lvalue->condition)
+		return shape;
+	struct shape *conditional =
+		new_shape(&shaper, (struct shape){ FORM_CONDITIONAL, shape->kind, shape->width,
+	                                           .term = lvalue->condition,
+	                                           .otherwise = lvalue->otherwise });
+
+	LIST_ADD(shaper.arena, &conditional->children, shape);
+	return conditional;
 }
 
 const struct term *shape_absence(const struct shape *shape)
@@ -483,8 +598,11 @@ const struct term *shape_absence(const struct shape *shape)
 	if (shape->term)
 		absence = shape->term->kind == TERM_MISSING ? shape->term : NULL;
 	LIST_EACH (child, &shape->children)
-		if (!(absence = shape_absence(*child)))
+		if ((shape->term && absence) || !(absence = shape_absence(*child)))
 			break;
+	/* Which variant it is can be known without what it holds. */
+	if (shape->form == FORM_VARIANT && shape->term->kind != TERM_MISSING)
+		return NULL;
 	if (absence && shape->pointer)
 		return shape->pointer->kind == TERM_MISSING ? shape->pointer : NULL;
 	return absence;

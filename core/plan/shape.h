@@ -17,6 +17,10 @@ enum form {
 	FORM_ARRAY,
 	FORM_STRUCT,
 	FORM_WIDE_CHARACTERS, /* the children are the units of UTF-16 or UTF-32 */
+	FORM_COUNTED_STRING,  /* term: a TERM_STRING; the child is its length */
+	FORM_CONDITIONAL,     /* the child, if term is not 0; else `otherwise` */
+	FORM_VARIANT,         /* the child that has term as its tag, or else the default one */
+	FORM_LONG_NUMBER,     /* the children are its low and high 64 bits */
 };
 
 enum label {
@@ -39,6 +43,9 @@ struct shape {
 	uint64_t capacity;          /* of a string in an array: at that length it is whole */
 	enum label label;
 	const struct type_body *enumeration;
+	const char *otherwise;
+	uint64_t tag;
+	bool is_default;
 	bool is_truncated; /* there is more than the children */
 	LIST_OF(struct shape *) children;
 };

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <tapline/cursor.h>
 
+#include "debug/long-number.h"
+
 static const struct tapline_captured *captured_by(const struct finisher *finisher,
                                                   const struct term *term)
 {
@@ -222,6 +224,76 @@ static void finish_children(const struct finisher *finisher, const struct shape 
 	value->length = (uint32_t)count;
 }
 
+static void finish_counted(const struct finisher *finisher, const struct shape *shape,
+                           struct tapline_value *value)
+{
+	uint64_t length = 0;
+
+	value->status = finish_number(finisher, shape->children.items[0]->term, &length);
+	/* An empty string's pointer need lead nowhere. */
+	if (value->status != TAPLINE_OK || length == 0) {
+		value->bytes = value->status == TAPLINE_OK ? "" : NULL;
+		return;
+	}
+	finish_string(finisher, shape, value);
+	if (value->status > TAPLINE_TRUNCATED)
+		return;
+	value->status = value->length < length ? TAPLINE_TRUNCATED : TAPLINE_OK;
+	value->length = (uint32_t)LESSER(value->length, length);
+}
+
+static void finish_conditional(const struct finisher *finisher, const struct shape *shape,
+                               struct tapline_value *value)
+{
+	uint64_t holds = 0;
+
+	value->status = finish_number(finisher, shape->term, &holds);
+	if (value->status == TAPLINE_OK && holds) {
+		finish_value(finisher, shape->children.items[0], value);
+	} else if (value->status == TAPLINE_OK) {
+		value->status = TAPLINE_UNAVAILABLE;
+		value->label = shape->otherwise;
+	}
+}
+
+static void finish_variant(const struct finisher *finisher, const struct shape *shape,
+                           struct tapline_value *value)
+{
+	const struct shape *chosen = NULL;
+	uint64_t tag = 0;
+
+	value->status = finish_number(finisher, shape->term, &tag);
+	LIST_EACH (child, &shape->children)
+		if ((*child)->is_default ? !chosen : (*child)->tag == tag)
+			chosen = *child;
+	if (value->status != TAPLINE_OK || !chosen) {
+		value->status = value->status ? value->status : TAPLINE_UNAVAILABLE;
+	} else if (chosen->form == FORM_STRUCT && chosen->children.count == 0 &&
+	           !chosen->is_truncated) {
+		value->kind = TAPLINE_VALUE_STRING;
+		value->label = chosen->name;
+		set_text(value, chosen->name);
+	} else {
+		struct tapline_value *held = ARENA_NEW(finisher->arena, struct tapline_value);
+
+		finish_value(finisher, chosen, held);
+		value->children = arena_copy(finisher->arena, &held, sizeof(held));
+		value->length = 1;
+	}
+}
+
+static void finish_long_number(const struct finisher *finisher, const struct shape *shape,
+                               struct tapline_value *value)
+{
+	uint64_t halves[2] = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(halves) && value->status == TAPLINE_OK; i++)
+		value->status = finish_number(finisher, shape->children.items[i]->term, &halves[i]);
+	if (value->status == TAPLINE_OK)
+		long_number_value(finisher->arena, halves[0], halves[1],
+		                  shape->children.items[1]->width, value);
+}
+
 void finish_value(const struct finisher *finisher, const struct shape *shape,
                   struct tapline_value *value)
 {
@@ -242,6 +314,18 @@ void finish_value(const struct finisher *finisher, const struct shape *shape,
 		break;
 	case FORM_WIDE_CHARACTERS:
 		finish_wide(finisher, shape, value);
+		break;
+	case FORM_COUNTED_STRING:
+		finish_counted(finisher, shape, value);
+		break;
+	case FORM_CONDITIONAL:
+		finish_conditional(finisher, shape, value);
+		break;
+	case FORM_VARIANT:
+		finish_variant(finisher, shape, value);
+		break;
+	case FORM_LONG_NUMBER:
+		finish_long_number(finisher, shape, value);
 		break;
 	default:
 		finish_children(finisher, shape, value);

@@ -116,6 +116,8 @@ static const struct tapline_arch arm_arch = {
 	.signal_trampolines = "*sa_restorer*",
 };
 
+static const uint32_t go_registers[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+
 static const struct tapline_arch arm64_arch = {
 	.plugin = { TAPLINE_DESCRIBE(struct tapline_arch, TAPLINE_PLUGIN_ARCH), .name = "arm64",
 	            .summary = "64-bit ARM, little-endian" },
@@ -133,6 +135,9 @@ static const struct tapline_arch arm64_arch = {
 	.exception_entries = "el1h_64_irq|el1h_64_sync|el1_irq|el1_sync",
 	.locate_argument = arm64_locate_argument,
 	.largest_aggregate_result = 16,
+	.long_double_bits = 128,
+	.go_registers = go_registers,
+	.go_register_count = sizeof(go_registers) / sizeof(go_registers[0]),
 	.decode = arm64_decode,
 	.jump_slot = arm64_jump_slot,
 	.check_site = arm64_check_site,

@@ -55,6 +55,9 @@ static const struct tapline_register i386_registers[] = {
 };
 /* clang-format on */
 
+static const uint32_t go_registers[] = { X86_AX, X86_BX, X86_CX,     X86_DI,    X86_SI,
+	                                 X86_R8, X86_R9, X86_R9 + 1, X86_R9 + 2 };
+
 static const struct tapline_arch x86_64_arch = {
 	.plugin = { TAPLINE_DESCRIBE(struct tapline_arch, TAPLINE_PLUGIN_ARCH), .name = "x86-64",
 	            .summary = "64-bit x86" },
@@ -70,6 +73,10 @@ static const struct tapline_arch x86_64_arch = {
 	.instruction_alignment = 1,
 	.locate_argument = x86_64_locate_argument,
 	.largest_aggregate_result = 16,
+	.long_double_bits = 80,
+	.returns_result_address = true,
+	.go_registers = go_registers,
+	.go_register_count = sizeof(go_registers) / sizeof(go_registers[0]),
 	.decode = x86_64_decode,
 	.jump_slot = x86_64_jump_slot,
 	.jump_is_taken = x86_jump_is_taken,
@@ -94,6 +101,8 @@ static const struct tapline_arch i386_arch = {
 	.entry_frame_offset = 4,
 	.instruction_alignment = 1,
 	.locate_argument = i386_locate_argument,
+	.long_double_bits = 80,
+	.returns_result_address = true,
 	.decode = i386_decode,
 	.jump_slot = i386_jump_slot,
 	.jump_is_taken = x86_jump_is_taken,

@@ -21,7 +21,7 @@ def test_there_are_cases():
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(tapline, tmp_path, case):
-    need_tools("gcc", "g++", "clang", "go")
+    need_tools("gcc", "g++", "clang", "go", "rustc")
     folder = tmp_path / "case"
     shutil.copytree(case, folder, copy_function=shutil.copyfile)
     # make distcheck takes the sources' write permission away.

@@ -233,6 +233,14 @@ struct tapline_arch {
 	const char *exception_entries;
 	/* Likewise: programs' functions that signal handlers return to, if no table says so. */
 	const char *signal_trampolines;
+
+	/* Of a long double that is more than a double: 80 for the x87's, 128 for IEEE's; else 0. */
+	uint32_t long_double_bits;
+	/* A function that builds its result in memory leaves the address in the result register. */
+	bool returns_result_address;
+	/* The registers in which Go passes integers, in order. */
+	uint32_t go_register_count;
+	const uint32_t *go_registers;
 };
 
 static inline bool tapline_register_is_known(const struct tapline_registers *registers,
