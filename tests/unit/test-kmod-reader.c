@@ -149,7 +149,10 @@ static void test_losses_at_the_very_end_are_announced(void **state)
 	reader_finish(reader);
 	assert_string_equal(drain(), "[2 lost 20-30] ");
 	assert_int_equal(watermark, TAPLINE_FINISHED);
-	assert_int_equal(reader_lost(reader), 3);
+	struct tapline_totals totals = { .size = sizeof(totals) };
+
+	reader_count(reader, &totals);
+	assert_int_equal(totals.lost, 3);
 }
 
 static void test_a_record_runs_on_past_the_end_of_its_ring(void **state)

@@ -87,6 +87,10 @@ static const char *show(const struct expression *e)
 		return arena_format(&arena, "\\\"%s\"", e->name);
 	case EXPRESSION_RETVAL:
 		return "$retval";
+	case EXPRESSION_UID:
+		return "$uid";
+	case EXPRESSION_CGROUP:
+		return "$cgroup";
 	case EXPRESSION_COMM:
 		return "$comm";
 	case EXPRESSION_STACK:
