@@ -601,7 +601,7 @@ const struct term *shape_absence(const struct shape *shape)
 		if ((shape->term && absence) || !(absence = shape_absence(*child)))
 			break;
 	/* Which variant it is can be known without what it holds. */
-	if (shape->form == FORM_VARIANT && shape->term->kind != TERM_MISSING)
+	if (shape->form == FORM_VARIANT && shape->term && shape->term->kind != TERM_MISSING)
 		return NULL;
 	if (absence && shape->pointer)
 		return shape->pointer->kind == TERM_MISSING ? shape->pointer : NULL;
