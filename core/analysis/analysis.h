@@ -91,15 +91,4 @@ struct analysis {
 
 typedef LIST_OF(struct analysis *) analysis_list;
 
-/* In a recording, a result may take several events: the first is chosen or not for them all. */
-static inline bool event_is_continued(const struct tapline_event_type *type)
-{
-	return type->kind == TAPLINE_EVENT_FAILURE;
-}
-
-static inline bool event_is_continuation(const struct tapline_event_type *type)
-{
-	return type->kind == TAPLINE_EVENT_TRAIL;
-}
-
 #endif

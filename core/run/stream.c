@@ -68,7 +68,7 @@ static void take_event(void *context, struct tapline_event *event,
 	}
 	event->comm =
 		sample->comm ? sample->comm : symbolizer_comm(run->symbolizer, &event->record);
-	if (event_is_continuation(event->type)) {
+	if (tapline_event_is(event->type, TAPLINE_TRAIT_MEMBER)) {
 		if (run->was_chosen)
 			emit(run, &event->record);
 		return;
@@ -85,7 +85,8 @@ static void take_event(void *context, struct tapline_event *event,
 	analyse(run, event, chosen);
 	if (chosen && !run->traits.replaces_events)
 		emit(run, &event->record);
-	if (chosen && ++run->matches == run->request.count && !event_is_continued(event->type))
+	if (chosen && ++run->matches == run->request.count &&
+	    !tapline_event_is(event->type, TAPLINE_TRAIT_HEAD))
 		run->satisfied = true;
 }
 
@@ -296,8 +297,8 @@ static void warn_of_unmatched_types(struct run *run)
 	string_list names = { 0 };
 
 	LIST_EACH (type, &run->types)
-		if (!event_is_continuation(*type) && !where_can_match(run->request.where, *type) &&
-		    names.count < 8)
+		if (!tapline_event_is(*type, TAPLINE_TRAIT_MEMBER) &&
+		    !where_can_match(run->request.where, *type) && names.count < 8)
 			LIST_ADD(&run->arena, &names, (*type)->name);
 	if (names.count)
 		report_warning(

@@ -52,7 +52,7 @@ int profile_begin(void *instance, const struct tapline_trace *trace, struct tapl
 	struct profile *profile = instance;
 
 	profile->trace = trace;
-	profile->failure_calls = 1;
+	profile->head_weight = 1;
 	writer_open(&profile->out, trace);
 	return trace->weight ? check_weight(trace, error) : 0;
 }
@@ -83,13 +83,13 @@ bool profile_weigh(struct profile *profile, const struct tapline_event *event, u
 		int position = field_position(event->type, profile->trace->weight);
 
 		known = position >= 0 && read_count(event->values[position], weight);
-	} else if (event->type->kind == TAPLINE_EVENT_FAILURE) {
+	} else if (tapline_event_is(event->type, TAPLINE_TRAIT_HEAD)) {
 		const struct tapline_value *calls = event_result(event, "calls");
 
 		known = !calls || read_count(calls, weight);
-		profile->failure_calls = *weight;
-	} else if (event->type->kind == TAPLINE_EVENT_TRAIL) {
-		*weight = profile->failure_calls;
+		profile->head_weight = *weight;
+	} else if (tapline_event_is(event->type, TAPLINE_TRAIT_MEMBER)) {
+		*weight = profile->head_weight;
 	}
 	/* A sum that wrapped would be a wrong value. */
 	known = known && *weight <= UINT64_MAX - profile->root.total;
@@ -164,7 +164,6 @@ static struct call_node *add_site(struct call_node *parent, const struct tapline
 static bool lacks_callee(const struct tapline_event *event)
 {
 	const struct tapline_stack *stack = event->stack;
-	uint32_t kind = event->type->kind;
 	uint32_t first = 0;
 
 	while (stack && first < stack->frame_count && stack->frames[first]->inlined)
@@ -172,7 +171,7 @@ static bool lacks_callee(const struct tapline_event *event)
 	if (!stack || first == stack->frame_count)
 		return first == 0;
 	/* Unless it had to be taken at the entry. */
-	return (kind == TAPLINE_EVENT_CALL || kind == TAPLINE_EVENT_FAILURE) &&
+	return tapline_event_is(event->type, TAPLINE_TRAIT_CALL) &&
 	       (stack->frames[first]->offset != 0 || !stack->frames[first]->function);
 }
 
@@ -181,10 +180,8 @@ static struct call_node *add_line(struct profile *profile, struct call_node *par
                                   const struct tapline_event *event)
 {
 	const struct tapline_location *location = event->location;
-	uint32_t kind = event->type->kind;
 
-	if ((kind != TAPLINE_EVENT_STEP && kind != TAPLINE_EVENT_TRAIL) || !location ||
-	    !location->file)
+	if (!tapline_event_is(event->type, TAPLINE_TRAIT_LINE) || !location || !location->file)
 		return parent;
 	writer_text(&profile->name, location->file);
 	writer_char(&profile->name, ':');

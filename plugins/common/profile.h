@@ -11,9 +11,9 @@ struct profile {
 	const struct tapline_trace *trace;
 	struct writer out;
 	struct call_node root;
-	uint64_t events;        /* in the tree */
-	uint64_t unweighed;     /* left out, since their weight was not a count */
-	uint64_t failure_calls; /* of the last failure: the lines of its trail weigh as much */
+	uint64_t events;      /* in the tree */
+	uint64_t unweighed;   /* left out, since their weight was not a count */
+	uint64_t head_weight; /* of the last failure: the lines of its trail weigh as much */
 	struct writer name;
 };
 

@@ -121,11 +121,11 @@ uint32_t argument_count(const struct tapline_event_type *type)
 {
 	uint32_t count = type->field_count;
 
-	if (type->kind == TAPLINE_EVENT_TRAIL)
+	if (tapline_event_is(type, TAPLINE_TRAIT_MEMBER))
 		return without_last(type, count, "note");
-	if (type->kind == TAPLINE_EVENT_FAILURE)
+	if (tapline_event_is(type, TAPLINE_TRAIT_HEAD))
 		count = without_last(type, count, "calls");
-	else if (type->kind != TAPLINE_EVENT_CALL)
+	if (!tapline_event_is(type, TAPLINE_TRAIT_CALL))
 		return count;
 	return without_last(type, without_last(type, count, "duration_ns"), "retval");
 }

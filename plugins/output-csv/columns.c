@@ -101,10 +101,8 @@ int columns_lay_out(struct columns *columns, const struct tapline_trace *trace)
 	size_t field_count = 0;
 
 	for (uint32_t i = 0; i < trace->type_count; i++) {
-		uint32_t kind = trace->types[i]->kind;
-
 		field_count += trace->types[i]->field_count;
-		columns->has_source |= kind == TAPLINE_EVENT_STEP || kind == TAPLINE_EVENT_TRAIL;
+		columns->has_source |= tapline_event_is(trace->types[i], TAPLINE_TRAIT_LINE);
 	}
 	uint32_t *positions = calloc(field_count + 1, sizeof(*positions));
 

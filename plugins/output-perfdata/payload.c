@@ -171,7 +171,7 @@ static void put_arguments(struct writer *out, const struct tapline_event_type *t
 void payload_put_format(struct writer *out, const struct tapline_event_type *type)
 {
 	bool has_address = type->kind != TAPLINE_EVENT_TRACEPOINT;
-	bool has_line = type->kind == TAPLINE_EVENT_STEP || type->kind == TAPLINE_EVENT_TRAIL;
+	bool has_line = tapline_event_is(type, TAPLINE_TRAIT_LINE);
 
 	writer_text(out, "name: ");
 	payload_put_identifier(out, type->name);

@@ -144,11 +144,6 @@ static bool print_arguments(struct printer *printer, const struct tapline_event 
 	return any;
 }
 
-static bool is_call(const struct tapline_event_type *type)
-{
-	return type->kind == TAPLINE_EVENT_CALL || type->kind == TAPLINE_EVENT_FAILURE;
-}
-
 static void write_event_name(void *context, struct writer *out, const void *key)
 {
 	struct printer *printer = context;
@@ -162,7 +157,7 @@ static void write_event_name(void *context, struct writer *out, const void *key)
 		writer_char(out, ':');
 	}
 	render_text(out, printer->host, type->name);
-	if (!is_call(type))
+	if (!tapline_event_is(type, TAPLINE_TRAIT_CALL))
 		render_pad(out, start, printer->name_width);
 	paint(printer, PLAIN);
 }
@@ -223,7 +218,7 @@ static void print_call(struct printer *printer, const struct tapline_event *even
 	writer_char(out, ')');
 	if (result) {
 		writer_text(out, " = ");
-		paint(printer, event->type->kind == TAPLINE_EVENT_FAILURE ? RED : BOLD);
+		paint(printer, tapline_event_is(event->type, TAPLINE_TRAIT_HEAD) ? RED : BOLD);
 		print_value(printer, result);
 		paint(printer, PLAIN);
 	}
@@ -367,19 +362,20 @@ void print_event(struct printer *printer, const struct tapline_event *event)
 {
 	const struct tapline_event_type *type = event->type;
 	struct writer *out = &printer->out;
+	bool is_member = tapline_event_is(type, TAPLINE_TRAIT_MEMBER);
 
-	if (type->kind == TAPLINE_EVENT_FAILURE && printer->has_printed)
+	if (tapline_event_is(type, TAPLINE_TRAIT_HEAD) && printer->has_printed)
 		writer_char(out, '\n');
 	size_t start = out->length;
 
-	if (type->kind != TAPLINE_EVENT_TRAIL) {
+	if (!is_member) {
 		print_origin(printer, event);
 		memo_write(&printer->memo, out, type, write_event_name, printer);
 	}
-	if (type->kind == TAPLINE_EVENT_TRAIL || type->kind == TAPLINE_EVENT_STEP) {
-		writer_text(out, type->kind == TAPLINE_EVENT_TRAIL ? "    " : "  ");
+	if (tapline_event_is(type, TAPLINE_TRAIT_LINE)) {
+		writer_text(out, is_member ? "    " : "  ");
 		print_line(printer, event);
-	} else if (is_call(type)) {
+	} else if (tapline_event_is(type, TAPLINE_TRAIT_CALL)) {
 		print_call(printer, event);
 	} else {
 		print_hit(printer, event);
@@ -387,7 +383,7 @@ void print_event(struct printer *printer, const struct tapline_event *event)
 	while (out->length > start && out->bytes[out->length - 1] == ' ')
 		out->length--;
 	writer_char(out, '\n');
-	if (event->stack && type->kind != TAPLINE_EVENT_TRAIL)
+	if (event->stack && !is_member)
 		print_stack(printer, event->stack);
 }
 

@@ -93,8 +93,7 @@ static int tree_record(void *instance, const struct tapline_record *record,
 	struct call_node *node =
 		profile_symbol(profile, profile_heading(section->node, event->comm), event);
 
-	if (event->stack || event->type->kind == TAPLINE_EVENT_STEP ||
-	    event->type->kind == TAPLINE_EVENT_TRAIL)
+	if (event->stack || tapline_event_is(event->type, TAPLINE_TRAIT_LINE))
 		node = profile_frames(profile, node, event, tree->outermost_first);
 	return profile_count(profile, node, weight, error);
 }

@@ -42,8 +42,7 @@ static uint32_t position_of_caller(const struct tapline_event *event)
 	uint32_t kind = event->type->kind;
 	uint32_t first = 0;
 
-	if (kind != TAPLINE_EVENT_RETURN && kind != TAPLINE_EVENT_CALL &&
-	    kind != TAPLINE_EVENT_FAILURE)
+	if (kind != TAPLINE_EVENT_RETURN && !tapline_event_is(event->type, TAPLINE_TRAIT_CALL))
 		return 1;
 	while (first < stack->frame_count && stack->frames[first]->inlined)
 		first++;

@@ -57,6 +57,18 @@ enum tapline_event_kind {
 };
 
 /* Lives, with all that it points to, until the trace has ended. */
+/* How to show an event, whatever made it. */
+enum tapline_event_trait {
+	TAPLINE_TRAIT_CALL =
+		1 << 0, /* its fields end with retval and duration_ns, if it has those */
+	TAPLINE_TRAIT_LINE = 1 << 1, /* it is about the source line of its location */
+	/* It heads a group, and stands for as many events as its last field, `calls`, says. */
+	TAPLINE_TRAIT_HEAD = 1 << 2,
+	/* It belongs to the head before it, and has that one's task and stack. It ends with `note`.
+	 */
+	TAPLINE_TRAIT_MEMBER = 1 << 3,
+};
+
 struct tapline_event_type {
 	uint32_t size;
 	uint32_t id;   /* its position among the trace's types */
@@ -66,6 +78,19 @@ struct tapline_event_type {
 	const struct tapline_field *const *fields;
 	uint32_t field_count;
 };
+
+/* Whether it has any of these traits. */
+static inline bool tapline_event_is(const struct tapline_event_type *type, uint32_t traits)
+{
+	static const uint32_t by_kind[] = {
+		[TAPLINE_EVENT_CALL] = TAPLINE_TRAIT_CALL,
+		[TAPLINE_EVENT_STEP] = TAPLINE_TRAIT_LINE,
+		[TAPLINE_EVENT_FAILURE] = TAPLINE_TRAIT_CALL | TAPLINE_TRAIT_HEAD,
+		[TAPLINE_EVENT_TRAIL] = TAPLINE_TRAIT_LINE | TAPLINE_TRAIT_MEMBER,
+	};
+
+	return type->kind < sizeof(by_kind) / sizeof(by_kind[0]) && (by_kind[type->kind] & traits);
+}
 
 /* Lives until the trace has ended. Any text but `text` may be NULL, and `line` may be 0. */
 struct tapline_location {
