@@ -18,7 +18,7 @@ struct measured {
 };
 
 /* How the rows of one site are read. */
-struct layout {
+struct row_layout {
 	const struct plan_action *report; /* NULL if it is not counted */
 	expression_list keys, measures;
 	const struct shape **shapes;    /* for each field: NULL unless it is a key */
@@ -27,18 +27,18 @@ struct layout {
 };
 
 struct counting {
-	struct layout *layouts;
+	struct row_layout *layouts;
 	size_t count;
 };
 
-struct builder {
+struct event_maker {
 	struct offload *offload;
 	const type_list *types;
-	struct layout *layout;
+	struct row_layout *layout;
 };
 
 /* Returns the term that reads it from a row, or NULL. */
-static const struct term *add_key(const struct builder *builder,
+static const struct term *add_key(const struct event_maker *builder,
                                   const struct tapline_expression *key)
 {
 	struct arena *arena = builder->offload->arena;
@@ -51,13 +51,13 @@ static const struct term *add_key(const struct builder *builder,
 }
 
 /* In a program, a name depends on the process and the time. */
-static bool names_code(const struct builder *builder, const struct shape *shape)
+static bool names_code(const struct event_maker *builder, const struct shape *shape)
 {
 	return (shape->form == FORM_SYMBOL || shape->label == LABEL_FUNCTION) &&
 	       builder->layout->report->site->public.place->object->kind == TAPLINE_OBJECT_PROGRAM;
 }
 
-static struct shape *key_shape(const struct builder *builder, const struct shape *shape)
+static struct shape *key_shape(const struct event_maker *builder, const struct shape *shape)
 {
 	struct arena *arena = builder->offload->arena;
 	struct shape *copy = arena_copy(arena, shape, sizeof(*shape));
@@ -83,8 +83,8 @@ static struct shape *key_shape(const struct builder *builder, const struct shape
 	return has_term && !copy->term ? NULL : copy;
 }
 
-static bool find_field(const struct builder *builder, const char *name, struct selector *selector,
-                       int *field)
+static bool find_field(const struct event_maker *builder, const char *name,
+                       struct selector *selector, int *field)
 {
 	struct tapline_error ignored;
 
@@ -94,9 +94,9 @@ static bool find_field(const struct builder *builder, const char *name, struct s
 	return true;
 }
 
-static bool group_by(const struct builder *builder, const char *name)
+static bool group_by(const struct event_maker *builder, const char *name)
 {
-	struct layout *layout = builder->layout;
+	struct row_layout *layout = builder->layout;
 	struct selector selector;
 	int field;
 
@@ -113,7 +113,7 @@ static bool group_by(const struct builder *builder, const char *name)
 }
 
 /* Numbers that are shown by name must not share a row with others. */
-static void keep_labels_apart(const struct builder *builder, const struct shape *shape,
+static void keep_labels_apart(const struct event_maker *builder, const struct shape *shape,
                               const struct tapline_expression *number)
 {
 	struct arena *arena = builder->offload->arena;
@@ -131,9 +131,9 @@ static void keep_labels_apart(const struct builder *builder, const struct shape 
 }
 
 /* What is no integer can only be a key. */
-static bool measure(const struct builder *builder, const char *name)
+static bool measure(const struct event_maker *builder, const char *name)
 {
-	struct layout *layout = builder->layout;
+	struct row_layout *layout = builder->layout;
 	struct selector selector;
 	int field;
 
@@ -155,10 +155,10 @@ static bool measure(const struct builder *builder, const char *name)
 	return true;
 }
 
-static const struct tapline_aggregation *aggregate(const struct builder *builder,
+static const struct tapline_aggregation *aggregate(const struct event_maker *builder,
                                                    const struct grouping *grouping)
 {
-	struct layout *layout = builder->layout;
+	struct row_layout *layout = builder->layout;
 	struct arena *arena = builder->offload->arena;
 	const char *histogram = grouping->histograms.count ? grouping->histograms.items[0] : NULL;
 
@@ -191,16 +191,16 @@ struct counting *counting_create(struct offload *offload, const struct grouping 
 	struct counting *counting = ARENA_NEW(offload->arena, struct counting);
 
 	counting->count = offload->plan->sites.count;
-	counting->layouts = ARENA_ARRAY(offload->arena, struct layout, counting->count);
+	counting->layouts = ARENA_ARRAY(offload->arena, struct row_layout, counting->count);
 	for (size_t i = 0; i < counting->count; i++) {
 		struct site_offload *site = &offload->sites[i];
-		struct layout *layout = &counting->layouts[i];
+		struct row_layout *layout = &counting->layouts[i];
 
 		if (!site->report || (is_filtered && !site->filter))
 			continue;
 		layout->report = site->report;
 		site->aggregation =
-			aggregate(&(struct builder){ offload, types, layout }, grouping);
+			aggregate(&(struct event_maker){ offload, types, layout }, grouping);
 		if (!site->aggregation)
 			layout->report = NULL;
 	}
@@ -239,7 +239,7 @@ static void finish_least(const struct finisher *finisher, const struct shape *sh
 	finish_value(finisher, &constant, value);
 }
 
-static int32_t read_id(const struct layout *layout, const struct tapline_counts *row,
+static int32_t read_id(const struct row_layout *layout, const struct tapline_counts *row,
                        enum property property)
 {
 	int position = layout->properties[property];
@@ -248,7 +248,7 @@ static int32_t read_id(const struct layout *layout, const struct tapline_counts 
 	                : TAPLINE_NONE;
 }
 
-static const char *read_comm(const struct layout *layout, const struct tapline_counts *row,
+static const char *read_comm(const struct row_layout *layout, const struct tapline_counts *row,
                              struct arena *arena)
 {
 	int position = layout->properties[PROPERTY_COMM];
@@ -263,7 +263,7 @@ bool counting_read_row(const struct counting *counting, const struct tapline_cou
                        struct finisher finisher, struct tapline_event *event,
                        struct repeats *repeats)
 {
-	const struct layout *layout =
+	const struct row_layout *layout =
 		row->site < counting->count ? &counting->layouts[row->site] : NULL;
 
 	if (!layout || !layout->report)

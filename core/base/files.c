@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LARGEST_SMALL_FILE = 64 << 20, MOST_LINKS = 40 };
+enum { LARGEST_SMALL_FILE = 64 << 20, MAX_LINKS = 40 };
 
 bool file_is_regular(const char *path)
 {
@@ -119,7 +119,7 @@ static const char *resolve_in_root(struct arena *arena, const char *root, const 
 			done = next;
 			continue;
 		}
-		if (++links > MOST_LINKS) {
+		if (++links > MAX_LINKS) {
 			errno = ELOOP;
 			return NULL;
 		}

@@ -29,7 +29,7 @@ void *map_get(const struct map *map, uint64_t key, uint64_t subkey)
 
 static void grow(struct map *map)
 {
-	struct map grown = { .count = map->count, .capacity = GREATER(2 * map->capacity, 16U) };
+	struct map grown = { .count = map->count, .capacity = MAX(2 * map->capacity, 16U) };
 
 	grown.entries = heap_alloc(grown.capacity, sizeof(*grown.entries));
 	MAP_EACH (entry, map)

@@ -73,7 +73,7 @@ static const struct tapline_value *const *copy_values(struct copier *copier,
 	for (uint32_t i = 0; values && i < count; i++) {
 		struct tapline_value value = { 0 };
 
-		memcpy(&value, values[i], LESSER(values[i]->size, sizeof(value)));
+		memcpy(&value, values[i], MIN(values[i]->size, sizeof(value)));
 		bool nested =
 			value.kind == TAPLINE_VALUE_ARRAY || value.kind == TAPLINE_VALUE_STRUCT;
 

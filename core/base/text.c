@@ -108,11 +108,11 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
 		for (size_t j = 1; j <= b_length; j++) {
 			size_t cost = above[j - 1] + !same_letter(a[i - 1], b[j - 1]);
 
-			cost = LESSER(cost, LESSER(above[j], row[j - 1]) + 1);
+			cost = MIN(cost, MIN(above[j], row[j - 1]) + 1);
 			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-				cost = LESSER(cost, rows[(i + 1) % 3][j - 2] + 1);
+				cost = MIN(cost, rows[(i + 1) % 3][j - 2] + 1);
 			row[j] = cost;
-			least = LESSER(least, cost);
+			least = MIN(least, cost);
 		}
 		if (least > limit)
 			return least;
@@ -124,8 +124,8 @@ void suggestions_offer(struct suggestions *suggestions, const char *name)
 {
 	size_t wanted_length = strlen(suggestions->wanted);
 	size_t length = strlen(name);
-	size_t limit = LESSER((wanted_length + 2) / 3, 4U);
-	size_t gap = GREATER(length, wanted_length) - LESSER(length, wanted_length);
+	size_t limit = MIN((wanted_length + 2) / 3, 4U);
+	size_t gap = MAX(length, wanted_length) - MIN(length, wanted_length);
 	size_t distance = limit + 1;
 
 	if (length > LONGEST_SUGGESTION || wanted_length > LONGEST_SUGGESTION)
@@ -140,7 +140,7 @@ void suggestions_offer(struct suggestions *suggestions, const char *name)
 	/* As __x64_sys_getpid is for sys_getpid: as near as two slips. */
 	if (length > wanted_length && name[gap - 1] == '_' &&
 	    text_ends_with(name, suggestions->wanted))
-		distance = LESSER(distance, (size_t)2);
+		distance = MIN(distance, (size_t)2);
 	size_t place = 0;
 
 	for (size_t i = 0; i < suggestions->count; i++) {
@@ -150,7 +150,7 @@ void suggestions_offer(struct suggestions *suggestions, const char *name)
 	}
 	if (place == COUNT_OF(suggestions->best))
 		return;
-	suggestions->count = LESSER(suggestions->count + 1, COUNT_OF(suggestions->best));
+	suggestions->count = MIN(suggestions->count + 1, COUNT_OF(suggestions->best));
 	for (size_t i = suggestions->count - 1; i > place; i--)
 		suggestions->best[i] = suggestions->best[i - 1];
 	memcpy(suggestions->best[place].name, name, length + 1);

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "cli/keys.h"
-#include "cli/places.h"
+#include "cli/paths.h"
 #include "cli/signals.h"
 #include "host/config-file.h"
 
@@ -68,7 +68,7 @@ int cli_take_option(struct cli *cli, int option, char *const *argv, const struct
 		cli->terminal.verbosity = -1;
 		return 0;
 	case 'v':
-		cli->terminal.verbosity = GREATER(cli->terminal.verbosity, 0) + 1;
+		cli->terminal.verbosity = MAX(cli->terminal.verbosity, 0) + 1;
 		return 0;
 	case OPTION_SET:
 		return take_assignment(cli, optarg);
@@ -104,8 +104,8 @@ static int read_config(struct cli *cli, const char *path, enum config_layer laye
 
 static int read_configs(struct cli *cli, struct tapline_error *error)
 {
-	if (read_config(cli, place_of_system_config(&cli->arena), CONFIG_SYSTEM, error) < 0 ||
-	    read_config(cli, place_of_user_config(&cli->arena), CONFIG_USER, error) < 0)
+	if (read_config(cli, path_of_system_config(&cli->arena), CONFIG_SYSTEM, error) < 0 ||
+	    read_config(cli, path_of_user_config(&cli->arena), CONFIG_USER, error) < 0)
 		return -1;
 	LIST_EACH (path, &cli->config_files)
 		if (read_config(cli, *path, CONFIG_GIVEN, error) < 0)
@@ -131,7 +131,7 @@ static int find_plugins(struct cli *cli, struct tapline_error *error)
 			                                "current directory: give the whole path");
 		}
 	}
-	LIST_ADD(&cli->arena, &folders, place_of_plugins(&cli->arena));
+	LIST_ADD(&cli->arena, &folders, path_of_plugins(&cli->arena));
 	cli->services.registry = registry_create(&folders, cli->services.reporter);
 	signals_watch_loading(cli->services.registry);
 	return keys_check_plugins(&cli->services, error);
@@ -150,7 +150,7 @@ static const char *cache_path(struct cli *cli)
 	const char *text = config_text(&cli->config, "tapline", "cache_path", NULL);
 
 	if (!text)
-		return place_of_cache(&cli->arena);
+		return path_of_cache(&cli->arena);
 	return strcasecmp(text, "none") == 0 ? NULL : path_setting(cli, "cache_path");
 }
 

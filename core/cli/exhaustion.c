@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 
-enum { MOST_ATTEMPTS = 4 };
+enum { MAX_ATTEMPTS = 4 };
 
 static void (*watcher)(void *context);
 static void *watcher_context;
@@ -25,7 +25,7 @@ void memory_exhausted(void)
 	static int attempts;
 
 	pthread_mutex_lock(&lock);
-	if (watcher && attempts++ < MOST_ATTEMPTS)
+	if (watcher && attempts++ < MAX_ATTEMPTS)
 		watcher(watcher_context);
 	else
 		fputs("tapline: out of memory\n", stderr);

@@ -22,7 +22,7 @@ static const char help[] =
 	"Commands:\n"
 	"  trace    arm probes, stream their values, and clean up\n"
 	"  why      show which source lines made a function fail\n"
-	"  probe    list lines, variables and functions; define lasting probes\n"
+	"  probe    list lines, variables and functions; define persistent probes\n"
 	"  report   replay a recording\n"
 	"  plugins  list the plugins, where they come from, and their options\n"
 	"\n"

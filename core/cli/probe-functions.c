@@ -4,7 +4,7 @@
 
 #define DEFAULT_FILTER "!_*"
 
-struct listing {
+struct name_listing {
 	struct arena *arena;
 	const struct filter *filter;
 	bool mangled;
@@ -13,7 +13,7 @@ struct listing {
 
 static bool collect(void *context, const struct symbol *symbol)
 {
-	struct listing *listing = context;
+	struct name_listing *listing = context;
 
 	if (symbol->kind == SYMBOL_DATA)
 		return true;
@@ -28,7 +28,7 @@ static bool collect(void *context, const struct symbol *symbol)
 int probe_show_functions(struct probe_command *command, struct tapline_error *error)
 {
 	struct arena *arena = &command->cli.arena;
-	struct listing listing = {
+	struct name_listing listing = {
 		.arena = arena,
 		.filter = filter_parse(arena, command->filter ? command->filter : DEFAULT_FILTER,
 		                       error),

@@ -48,10 +48,10 @@ static int show_code(struct probe_command *command, const struct line_range *ran
 		return -1;
 	uint64_t last_code = page.lines.items[page.lines.count - 1].number;
 
-	page.first = GREATER(page.base + range->first, 1U);
-	page.last = range->last == SPEC_LAST_LINE ? GREATER(last_code, page.first) + TRAILING_LINES
+	page.first = MAX(page.base + range->first, 1U);
+	page.last = range->last == SPEC_LAST_LINE ? MAX(last_code, page.first) + TRAILING_LINES
 	                                          : page.base + range->last;
-	page.last = LESSER(page.last, (uint64_t)page.source->lines.count);
+	page.last = MIN(page.last, (uint64_t)page.source->lines.count);
 	if (range->function && page.first > last_code + TRAILING_LINES)
 		return tapline_fail(error, ERANGE, "the code of %s ends at its line %" PRIu64,
 		                    instance->name, last_code - page.base);

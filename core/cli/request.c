@@ -190,7 +190,7 @@ static const char *format_flag_of(const struct flags *flags, size_t index, size_
 	if (flags->formats.count == file_count)
 		return flags->formats.items[index].value;
 	LIST_EACH (flag, &flags->formats)
-		if (LESSER(flag->after, file_count - 1) == index)
+		if (MIN(flag->after, file_count - 1) == index)
 			format = flag->value;
 	return format;
 }
@@ -278,8 +278,7 @@ static int complete_stacks(struct cli *cli, struct flags *flags)
 	if (size < sizeof(uint64_t) || size > LARGEST_STACK_COPY + sizeof(uint64_t))
 		return reject(cli, config_find(&cli->config, "trace", "stack_size"), "8 to 64K");
 	request->stack_depth = (uint32_t)depth;
-	request->stack_size =
-		(uint32_t)(LESSER(size, LARGEST_STACK_COPY) & ~(sizeof(uint64_t) - 1));
+	request->stack_size = (uint32_t)(MIN(size, LARGEST_STACK_COPY) & ~(sizeof(uint64_t) - 1));
 	return 0;
 }
 
@@ -392,7 +391,7 @@ int request_complete(struct cli *cli, struct flags *flags)
 		request->recording = "perf.data";
 	request->services = &cli->services;
 	request->no_inlines = !trace_number(&cli->config, "inlines");
-	request->max_sites = (size_t)LESSER(trace_number(&cli->config, "max_probes"), SIZE_MAX);
+	request->max_sites = (size_t)MIN(trace_number(&cli->config, "max_probes"), SIZE_MAX);
 	status = status ? status : complete_stacks(cli, flags);
 	status = status ? status : take_number(cli, "count", &request->count);
 	status = status ? status : take_time(cli, "duration", &request->duration);

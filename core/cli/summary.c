@@ -81,7 +81,7 @@ void summary_print(struct cli *cli, const struct run_request *request,
 		fputs(outcome->summary.text, stderr);
 	if (totals->lost || totals->missed_returns || totals->missed_hits || totals->cut ||
 	    totals->untraced || totals->task_gaps || outcome->malformed)
-		terminal->verbosity = GREATER(terminal->verbosity, 0);
+		terminal->verbosity = MAX(terminal->verbosity, 0);
 	if (outcome->untraced && *outcome->untraced)
 		terminal_note(terminal, "not traced, as they carry the output: %s",
 		              outcome->untraced);

@@ -10,7 +10,7 @@
 
 enum { MAX_WRAPPERS = 16 };
 
-static const struct layout {
+static const struct library_type {
 	const char *names; /* globs, joined by '|' */
 	enum container_kind kind;
 	const char *data, *length; /* members, joined by '.' */
@@ -79,7 +79,7 @@ static unsigned find_pointers(struct member within, int depth, struct member *fo
 	return count;
 }
 
-static bool fits(struct arena *arena, const struct type *type, const struct layout *layout,
+static bool fits(struct arena *arena, const struct type *type, const struct library_type *layout,
                  struct container *container)
 {
 	struct member *data = &container->data;

@@ -40,7 +40,7 @@ static bool is_plain(const struct type *type, int depth)
 	uint64_t end = 0;
 
 	LIST_EACH (member, &type_body(type)->members) {
-		uint64_t unit = 8 * LESSER(type_size(member->type), 8U);
+		uint64_t unit = 8 * MIN(type_size(member->type), 8U);
 
 		if (member->is_base && !member->is_virtual && is_empty(member->type, depth + 1))
 			continue;
@@ -48,7 +48,7 @@ static bool is_plain(const struct type *type, int depth)
 		if (depth == DIE_MAX_DEPTH || !is_plain(member->type, depth + 1) ||
 		    (!member->bit_size && unit && member->bit_offset % (unit & -unit) != 0))
 			return false;
-		end = GREATER(end, member->bit_offset + 8 * type_size(member->type));
+		end = MAX(end, member->bit_offset + 8 * type_size(member->type));
 	}
 	/* A word of nothing but padding may take no register. */
 	return end > 0 && end + 64 > 8 * type_size(type) && !type_body(type)->is_nontrivial;

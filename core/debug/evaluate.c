@@ -478,7 +478,7 @@ static struct piece branch(struct machine *machine, struct stack *stack, size_t 
 	if (!taken.term || !passed.term)
 		return number_piece(malformed(machine));
 	taken.term = choose(machine->arena, test, taken.term, passed.term);
-	taken.length = LESSER(taken.length, passed.length);
+	taken.length = MIN(taken.length, passed.length);
 	return taken;
 }
 

@@ -74,12 +74,12 @@ struct function *debug_function_at(struct debug *debug, uint64_t address)
 
 uint64_t function_symbol_start(const struct function *function)
 {
-	const uint64_t most_padding = 16;
+	const uint64_t max_padding = 16;
 	struct debug *debug = function->unit->debug;
 	struct symbol symbol;
 
 	if (!object_symbol_at(debug->object, function->entry, &symbol) ||
-	    symbol.address == function->entry || function->entry - symbol.address > most_padding ||
+	    symbol.address == function->entry || function->entry - symbol.address > max_padding ||
 	    function->entry - symbol.address >= symbol.size)
 		return function->entry;
 	return debug_function_at(debug, symbol.address) ? function->entry : symbol.address;

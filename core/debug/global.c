@@ -9,13 +9,13 @@
 #include "debug/type-dwarf.h"
 #include "object/target.h"
 
-struct search {
+struct global_search {
 	const struct position *pos;
 	const char *name, *last_part, *file;
 	LIST_OF(Dwarf_Die) definitions, declarations;
 };
 
-static bool ends_with_scopes(const struct search *search, const char *qualified)
+static bool ends_with_scopes(const struct global_search *search, const char *qualified)
 {
 	struct arena *arena = search->pos->arena;
 
@@ -23,7 +23,7 @@ static bool ends_with_scopes(const struct search *search, const char *qualified)
 	                      arena_format(arena, "::%s", search->name));
 }
 
-static bool has_name(const struct search *search, Dwarf_Die *die)
+static bool has_name(const struct global_search *search, Dwarf_Die *die)
 {
 	if (!text_equal(die_string(die, DW_AT_name), search->last_part))
 		return false;
@@ -34,7 +34,7 @@ static bool has_name(const struct search *search, Dwarf_Die *die)
 
 static void consider(void *context, const struct scanned *scanned)
 {
-	struct search *search = context;
+	struct global_search *search = context;
 	Dwarf_Die *die = scanned->die;
 
 	if (!has_name(search, die) ||
@@ -47,14 +47,15 @@ static void consider(void *context, const struct scanned *scanned)
 		LIST_ADD(search->pos->arena, &search->definitions, *die);
 }
 
-static struct search search_for(const struct position *pos, const char *name, const char *file)
+static struct global_search search_for(const struct position *pos, const char *name,
+                                       const char *file)
 {
 	const char *colon = strrchr(name, ':');
 
-	return (struct search){ pos, name, colon ? colon + 1 : name, .file = file };
+	return (struct global_search){ pos, name, colon ? colon + 1 : name, .file = file };
 }
 
-static void search_unit(struct search *search, struct unit *unit)
+static void search_unit(struct global_search *search, struct unit *unit)
 {
 	scan_unit(&unit->die, SCAN_VARIABLES, NULL, consider, search);
 }
@@ -127,7 +128,7 @@ static struct global locate(const struct position *pos, Dwarf_Die *die)
 static struct global locate_elsewhere(const struct position *pos, const char *name,
                                       Dwarf_Die *described)
 {
-	struct search search = search_for(pos, name, NULL);
+	struct global_search search = search_for(pos, name, NULL);
 	unit_list units = index_find(pos->debug, INDEX_VARIABLE, search.last_part, pos->arena);
 
 	LIST_EACH (unit, &units)
@@ -140,7 +141,7 @@ static struct global locate_elsewhere(const struct position *pos, const char *na
 
 bool global_find_in_unit(const struct position *pos, const char *name, struct global *found)
 {
-	struct search search = search_for(pos, name, NULL);
+	struct global_search search = search_for(pos, name, NULL);
 
 	if (!pos->instance)
 		return false;
@@ -171,7 +172,7 @@ bool global_find_in_unit(const struct position *pos, const char *name, struct gl
 	return true;
 }
 
-static int refuse_ambiguous(const struct search *search, struct tapline_error *error)
+static int refuse_ambiguous(const struct global_search *search, struct tapline_error *error)
 {
 	const struct position *pos = search->pos;
 	string_list choices = { 0 };
@@ -191,7 +192,7 @@ static int refuse_ambiguous(const struct search *search, struct tapline_error *e
 }
 
 /* The linker or assembly code defines some variables, and the compiler drops others. */
-static bool find_declared(struct search *search, struct global *found)
+static bool find_declared(struct global_search *search, struct global *found)
 {
 	unit_list units = index_find(search->pos->debug, INDEX_DECLARATION, search->last_part,
 	                             search->pos->arena);
@@ -207,7 +208,7 @@ static bool find_declared(struct search *search, struct global *found)
 }
 
 /* In C the name would mean nothing here, so it may be a slip for a local's. */
-static void warn_of_stranger(const struct search *search, Dwarf_Die *die)
+static void warn_of_stranger(const struct global_search *search, Dwarf_Die *die)
 {
 	struct debug *debug = search->pos->debug;
 	const char *file = debug_file_of(debug, die, DW_AT_decl_file);
@@ -225,7 +226,7 @@ static void warn_of_stranger(const struct search *search, Dwarf_Die *die)
 int global_find(const struct position *pos, const char *name, const char *file,
                 struct global *found, struct tapline_error *error)
 {
-	struct search search = search_for(pos, name, file);
+	struct global_search search = search_for(pos, name, file);
 	unit_list units = index_find(pos->debug, INDEX_VARIABLE, search.last_part, pos->arena);
 	Dwarf_Die *chosen = NULL;
 	size_t count = 0;

@@ -281,8 +281,7 @@ static size_t start_workers(struct debug *debug, struct worker *workers, uint64_
 {
 	long cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	/* Each maps the whole file, which a 32-bit address space has little room for. */
-	uint64_t wanted =
-		LESSER(dwarf_size / BYTES_PER_WORKER, sizeof(long) < 8 ? 2U : MAX_WORKERS);
+	uint64_t wanted = MIN(dwarf_size / BYTES_PER_WORKER, sizeof(long) < 8 ? 2U : MAX_WORKERS);
 	size_t count = 1;
 
 	for (; count < wanted && (long)count < cpus; count++) {

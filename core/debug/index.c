@@ -28,7 +28,7 @@ static uint64_t identify(Dwarf *dwarf)
 {
 	size_t size;
 	const unsigned char *bytes = dwarf_section_bytes(dwarf, "info", &size);
-	size_t sampled = LESSER(size, (size_t)SAMPLED_BYTES);
+	size_t sampled = MIN(size, (size_t)SAMPLED_BYTES);
 
 	if (!bytes)
 		return 0;
@@ -43,7 +43,7 @@ static const char *path_for(struct debug *debug, uint64_t identity)
 
 	if (!folder || object->build_id_length == 0)
 		return NULL;
-	for (uint32_t i = 0; i < LESSER(object->build_id_length, 32U); i++)
+	for (uint32_t i = 0; i < MIN(object->build_id_length, 32U); i++)
 		build = arena_format(&debug->arena, "%s%02x", build, object->build_id[i]);
 	return arena_format(&debug->arena, "%s/%s-%016" PRIx64 ".index", folder, build, identity);
 }

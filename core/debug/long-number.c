@@ -67,7 +67,7 @@ static void finish_float(struct arena *arena, uint64_t low, uint64_t high, bool 
 	long double mantissa = ldexpl((long double)upper, 64) + (long double)low;
 	long double number = exponent == SPECIAL
 	                             ? (is_whole ? INFINITY : NAN)
-	                             : ldexpl(mantissa, GREATER(exponent, 1) - BIAS - (digits - 1));
+	                             : ldexpl(mantissa, MAX(exponent, 1) - BIAS - (digits - 1));
 	bool is_beyond_host =
 		exponent != SPECIAL && (isinf(number) || (number == 0 && mantissa != 0));
 
@@ -79,9 +79,8 @@ static void finish_float(struct arena *arena, uint64_t low, uint64_t high, bool 
 	else if (narrow == number || isnan(number))
 		memcpy(&value->number, &narrow, sizeof(narrow));
 	else
-		set_digits(value,
-		           arena_format(arena, "%.*Lg",
-		                        is_quad ? LDBL_DIG : LESSER(LDBL_DIG, 18) + 1, number));
+		set_digits(value, arena_format(arena, "%.*Lg",
+		                               is_quad ? LDBL_DIG : MIN(LDBL_DIG, 18) + 1, number));
 }
 
 void long_number_value(struct arena *arena, uint64_t low, uint64_t high, unsigned high_size,

@@ -163,7 +163,7 @@ static uint64_t distance_to(const struct instance *instance, uint64_t address)
 		uint64_t gap =
 			range->start > address ? range->start - address : address - range->end;
 
-		least = LESSER(least, gap);
+		least = MIN(least, gap);
 	}
 	return least;
 }

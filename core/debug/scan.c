@@ -58,7 +58,7 @@ static bool ends_unit(Dwarf_Die *last)
 	const unsigned char *bytes =
 		dwarf_section_bytes(dwarf_cu_getdwarf(last->cu), "info", &size);
 
-	for (const unsigned char *at = end.addr; at && at < bytes + LESSER(next, size); at++)
+	for (const unsigned char *at = end.addr; at && at < bytes + MIN(next, size); at++)
 		if (*at)
 			return false;
 	return true;

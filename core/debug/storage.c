@@ -89,7 +89,7 @@ static const struct term *read_piece(struct arena *arena, const struct storage *
 
 	while (width > needed)
 		width /= 2;
-	*bit_size = LESSER(*bit_size, 8 * width - skipped);
+	*bit_size = MIN(*bit_size, 8 * width - skipped);
 	return term_with(arena, TERM_SHIFT_RIGHT,
 	                 read_bytes(arena, storage, piece, bit_offset / 8, width),
 	                 storage->big_endian ? 8 * width - skipped - *bit_size : skipped);
@@ -106,7 +106,7 @@ const struct term *storage_read(struct arena *arena, const struct storage *stora
 
 		if (!piece)
 			return term_optimized_out(arena);
-		unsigned size = (unsigned)LESSER(bit_size - done, piece->bit_size - offset);
+		unsigned size = (unsigned)MIN(bit_size - done, piece->bit_size - offset);
 		const struct term *part =
 			read_piece(arena, storage, piece, offset + piece->bit_offset, &size);
 

@@ -87,7 +87,7 @@ static uint64_t compute(enum term_kind kind, uint64_t a, uint64_t b)
 	case TERM_SHIFT_RIGHT:
 		return b < 64 ? a >> b : 0;
 	case TERM_SHIFT_RIGHT_SIGNED:
-		return (uint64_t)((int64_t)a >> LESSER(b, 63U));
+		return (uint64_t)((int64_t)a >> MIN(b, 63U));
 	case TERM_SIGN_EXTEND:
 		return (uint64_t)tapline_sign_extend(a, (unsigned)b);
 	case TERM_SWAP_BYTES:

@@ -174,7 +174,7 @@ static void load_variants(struct debug *debug, Dwarf_Die *part, struct type_body
 	if (bits > 64)
 		body->problem = "its variants are told apart by more than 64 bits";
 	LIST_EACH (variant, &body->variants)
-		variant->tag = tapline_low_bits(variant->tag, (unsigned)LESSER(bits, 64U));
+		variant->tag = tapline_low_bits(variant->tag, (unsigned)MIN(bits, 64U));
 }
 
 static const char *scoped_name_of(struct arena *arena, Dwarf_Die *die)
@@ -470,7 +470,7 @@ const struct type *debug_find_type(struct debug *debug, struct unit *unit, const
 		search.keyword = "";
 	if (unit)
 		scan_unit(&unit->die, SCAN_TYPES, NULL, consider_type, &search);
-	search.count = LESSER(search.count, 1U);
+	search.count = MIN(search.count, 1U);
 	if (search.count == 0)
 		search_everywhere(&search);
 	if (search.count == 1)

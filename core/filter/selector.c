@@ -32,7 +32,7 @@ static int field_named(const struct tapline_event_type *type, const char *name)
 static int unknown_name(struct arena *arena, const char *name, const type_list *types,
                         struct tapline_error *error)
 {
-	enum { MOST_LISTED = 24 };
+	enum { MAX_LISTED = 24 };
 	struct suggestions near = { .wanted = name };
 	string_list names = { 0 };
 
@@ -41,7 +41,7 @@ static int unknown_name(struct arena *arena, const char *name, const type_list *
 			const char *field = (*type)->fields[i]->name;
 
 			suggestions_offer(&near, field);
-			if (names.count < MOST_LISTED && !string_list_has(&names, field))
+			if (names.count < MAX_LISTED && !string_list_has(&names, field))
 				LIST_ADD(arena, &names, field);
 		}
 	}

@@ -11,7 +11,7 @@
 /* NULL stands for unknown. */
 typedef const struct tapline_expression *expression;
 
-struct lowering {
+struct offloader {
 	const struct offload *offload;
 	struct arena *arena;
 	const struct plan_action *report; /* NULL if the site serves more than one event */
@@ -24,7 +24,7 @@ struct operand {
 	const struct shape *shape; /* may be NULL */
 };
 
-static expression join(const struct lowering *lowering, uint32_t kind, expression left,
+static expression join(const struct offloader *lowering, uint32_t kind, expression left,
                        expression right)
 {
 	expression unknown = expression_make(lowering->arena, (struct tapline_expression){ 0 });
@@ -37,7 +37,7 @@ static expression join(const struct lowering *lowering, uint32_t kind, expressio
 	                                                    .right = right ? right : unknown });
 }
 
-static expression negate(const struct lowering *lowering, expression test)
+static expression negate(const struct offloader *lowering, expression test)
 {
 	return join(lowering, TAPLINE_EXPRESSION_NOT, test, NULL);
 }
@@ -47,7 +47,7 @@ static bool is_text(expression value)
 	return value->kind == TAPLINE_EXPRESSION_COMM || value->kind == TAPLINE_EXPRESSION_STRING;
 }
 
-static struct operand named_operand(const struct lowering *lowering,
+static struct operand named_operand(const struct offloader *lowering,
                                     const struct selector *selector)
 {
 	const struct plan_action *report = lowering->report;
@@ -67,7 +67,7 @@ static struct operand named_operand(const struct lowering *lowering,
 		                 NULL };
 }
 
-static struct operand operand_of(const struct lowering *lowering, const struct node *node)
+static struct operand operand_of(const struct offloader *lowering, const struct where_node *node)
 {
 	const struct tapline_value *constant = &node->constant;
 
@@ -102,7 +102,7 @@ static bool fits_signed(const struct operand *operand)
 	return operand->is_signed || operand->width < sizeof(uint64_t);
 }
 
-static expression compare_numbers(const struct lowering *lowering, unsigned outcomes,
+static expression compare_numbers(const struct offloader *lowering, unsigned outcomes,
                                   struct operand left, struct operand right)
 {
 	bool is_ordered = outcomes_are_ordered(outcomes);
@@ -128,8 +128,8 @@ static expression compare_numbers(const struct lowering *lowering, unsigned outc
 	return is_ordered && (outcomes & OUTCOME_EQUAL) ? negate(lowering, made) : made;
 }
 
-static expression match_text(const struct lowering *lowering, expression text,
-                             const struct node *pattern)
+static expression match_text(const struct offloader *lowering, expression text,
+                             const struct where_node *pattern)
 {
 	const char *wanted = pattern->constant.bytes;
 	size_t plain = pattern->is_glob ? strcspn(wanted, "*?[\\") : strlen(wanted);
@@ -149,8 +149,8 @@ static expression match_text(const struct lowering *lowering, expression text,
 }
 
 /* Of enumerators that share a number, only the first is its label. */
-static expression match_enumerator(const struct lowering *lowering, struct operand left,
-                                   const struct node *name)
+static expression match_enumerator(const struct offloader *lowering, struct operand left,
+                                   const struct where_node *name)
 {
 	uint64_t mask = tapline_low_bits(UINT64_MAX, 8 * left.width);
 
@@ -170,7 +170,7 @@ static expression match_enumerator(const struct lowering *lowering, struct opera
 	return NULL;
 }
 
-static expression match_event(const struct lowering *lowering, const struct node *node)
+static expression match_event(const struct offloader *lowering, const struct where_node *node)
 {
 	const struct selector *selector = &node->left->selector;
 	const struct tapline_event_type *type =
@@ -184,7 +184,7 @@ static expression match_event(const struct lowering *lowering, const struct node
 }
 
 /* For a test of equality or inequality, whether the two are equal. */
-static expression compare(const struct lowering *lowering, const struct node *node)
+static expression compare(const struct offloader *lowering, const struct where_node *node)
 {
 	struct operand left = operand_of(lowering, node->left);
 	struct operand right = operand_of(lowering, node->right);
@@ -203,7 +203,7 @@ static expression compare(const struct lowering *lowering, const struct node *no
 	return compare_numbers(lowering, node->outcomes, left, right);
 }
 
-static expression lower(const struct lowering *lowering, const struct node *node)
+static expression lower(const struct offloader *lowering, const struct where_node *node)
 {
 	if (node->kind == NODE_NOT)
 		return negate(lowering, lower(lowering, node->left));
@@ -220,7 +220,7 @@ static expression lower(const struct lowering *lowering, const struct node *node
 void where_offload(const struct where *where, struct offload *offload)
 {
 	for (size_t i = 0; i < offload->plan->sites.count; i++) {
-		struct lowering lowering = { offload, offload->arena, offload->sites[i].report };
+		struct offloader lowering = { offload, offload->arena, offload->sites[i].report };
 
 		offload->sites[i].filter = lower(&lowering, where->root);
 	}

@@ -9,9 +9,9 @@
 #include "base/text.h"
 #include "filter/where-tree.h"
 
-enum { DEEPEST_NESTING = 64, MOST_NODES = 4096, SHOWN_AROUND = 60 };
+enum { DEEPEST_NESTING = 64, MAX_NODES = 4096, SHOWN_AROUND = 60 };
 
-struct parser {
+struct where_parser {
 	struct where *where;
 	const char *at;
 	unsigned depth, node_count;
@@ -36,31 +36,31 @@ int where_point_at(const struct where *where, size_t column, struct tapline_erro
 	return tapline_fail_hint(error, "%s\n%*s^\n%s", shown, indent, "", hint);
 }
 
-static size_t column_of(const struct parser *parser)
+static size_t column_of(const struct where_parser *parser)
 {
 	return (size_t)(parser->at - parser->where->text);
 }
 
-static struct node *fail_at(struct parser *parser, size_t column, const char *message)
+static struct where_node *fail_at(struct where_parser *parser, size_t column, const char *message)
 {
 	tapline_error_set(parser->error, EINVAL, "%s", message);
 	where_point_at(parser->where, column, parser->error);
 	return NULL;
 }
 
-static struct node *fail(struct parser *parser, const char *message)
+static struct where_node *fail(struct where_parser *parser, const char *message)
 {
 	return fail_at(parser, column_of(parser), message);
 }
 
-static bool comes(struct parser *parser, const char *token)
+static bool comes(struct where_parser *parser, const char *token)
 {
 	while (isspace((unsigned char)*parser->at))
 		parser->at++;
 	return text_starts_with(parser->at, token);
 }
 
-static bool take(struct parser *parser, const char *token)
+static bool take(struct where_parser *parser, const char *token)
 {
 	if (!comes(parser, token))
 		return false;
@@ -68,9 +68,9 @@ static bool take(struct parser *parser, const char *token)
 	return true;
 }
 
-static struct node *new_node(struct parser *parser, enum node_kind kind, size_t column)
+static struct where_node *new_node(struct where_parser *parser, enum node_kind kind, size_t column)
 {
-	struct node *node = ARENA_NEW(parser->where->arena, struct node);
+	struct where_node *node = ARENA_NEW(parser->where->arena, struct where_node);
 
 	node->kind = kind;
 	node->column = column;
@@ -80,12 +80,12 @@ static struct node *new_node(struct parser *parser, enum node_kind kind, size_t 
 	return node;
 }
 
-static struct node *join(struct parser *parser, enum node_kind kind, struct node *left,
-                         struct node *right)
+static struct where_node *join(struct where_parser *parser, enum node_kind kind,
+                               struct where_node *left, struct where_node *right)
 {
 	if (!left || (!right && kind != NODE_NOT))
 		return NULL;
-	struct node *node = new_node(parser, kind, left->column);
+	struct where_node *node = new_node(parser, kind, left->column);
 
 	node->left = left;
 	node->right = right;
@@ -93,7 +93,7 @@ static struct node *join(struct parser *parser, enum node_kind kind, struct node
 }
 
 /* As in C, a value by itself asks whether it is not zero. */
-static struct node *as_test(struct parser *parser, struct node *node)
+static struct where_node *as_test(struct where_parser *parser, struct where_node *node)
 {
 	if (!node || node_is_test(node))
 		return node;
@@ -102,14 +102,14 @@ static struct node *as_test(struct parser *parser, struct node *node)
 	return node;
 }
 
-static struct node *as_value(struct parser *parser, struct node *node)
+static struct where_node *as_value(struct where_parser *parser, struct where_node *node)
 {
 	if (node && node_is_test(node))
 		return fail_at(parser, node->column, "this is a test, where a value is needed");
 	return node;
 }
 
-void node_set_text(struct node *node, const char *text, size_t length)
+void node_set_text(struct where_node *node, const char *text, size_t length)
 {
 	node->kind = NODE_CONSTANT;
 	node->constant.kind = TAPLINE_VALUE_STRING;
@@ -118,7 +118,7 @@ void node_set_text(struct node *node, const char *text, size_t length)
 	node->is_glob = strpbrk(text, "*?[\\") != NULL;
 }
 
-bool node_resolve_constant(struct node *node)
+bool node_resolve_constant(struct where_node *node)
 {
 	int number = text_equal(node->name, "true") ? 1 : -1;
 
@@ -133,10 +133,10 @@ bool node_resolve_constant(struct node *node)
 	return true;
 }
 
-static struct node *parse_string(struct parser *parser)
+static struct where_node *parse_string(struct where_parser *parser)
 {
 	static const char escapes[] = "n\nt\tr\r\\\\\"\"''";
-	struct node *node = new_node(parser, NODE_CONSTANT, column_of(parser));
+	struct where_node *node = new_node(parser, NODE_CONSTANT, column_of(parser));
 	char quote = *parser->at++;
 	const char *end = parser->at;
 
@@ -163,13 +163,13 @@ static struct node *parse_string(struct parser *parser)
 	return node;
 }
 
-static void set_float(struct node *node, double number)
+static void set_float(struct where_node *node, double number)
 {
 	node->constant.kind = TAPLINE_VALUE_FLOAT;
 	memcpy(&node->constant.number, &number, sizeof(number));
 }
 
-static bool read_number(const char *word, struct node *node)
+static bool read_number(const char *word, struct where_node *node)
 {
 	char *end = NULL;
 
@@ -184,9 +184,9 @@ static bool read_number(const char *word, struct node *node)
 	return !*end;
 }
 
-static struct node *parse_number(struct parser *parser)
+static struct where_node *parse_number(struct where_parser *parser)
 {
-	struct node *node = new_node(parser, NODE_CONSTANT, column_of(parser));
+	struct where_node *node = new_node(parser, NODE_CONSTANT, column_of(parser));
 	const char *start = parser->at;
 
 	while (isalnum((unsigned char)*parser->at) || *parser->at == '.' ||
@@ -200,9 +200,9 @@ static struct node *parse_number(struct parser *parser)
 	return node;
 }
 
-static struct node *parse_name(struct parser *parser)
+static struct where_node *parse_name(struct where_parser *parser)
 {
-	struct node *node = new_node(parser, NODE_NAME, column_of(parser));
+	struct where_node *node = new_node(parser, NODE_NAME, column_of(parser));
 	const char *start = parser->at++;
 
 	while (isalnum((unsigned char)*parser->at) || *parser->at == '_')
@@ -214,7 +214,7 @@ static struct node *parse_name(struct parser *parser)
 	return node;
 }
 
-static struct node *negate(struct parser *parser, struct node *node)
+static struct where_node *negate(struct where_parser *parser, struct where_node *node)
 {
 	if (!node)
 		return NULL;
@@ -238,10 +238,10 @@ static struct node *negate(struct parser *parser, struct node *node)
 	return node;
 }
 
-static struct node *parse_or(struct parser *parser);
-static struct node *parse_operand(struct parser *parser);
+static struct where_node *parse_or(struct where_parser *parser);
+static struct where_node *parse_operand(struct where_parser *parser);
 
-static struct node *parse_nested(struct parser *parser)
+static struct where_node *parse_nested(struct where_parser *parser)
 {
 	char opening = *parser->at;
 
@@ -249,7 +249,7 @@ static struct node *parse_nested(struct parser *parser)
 		return fail(parser, "the expression is nested more than 64 deep");
 	parser->at++;
 	parser->depth++;
-	struct node *node = opening == '(' ? parse_or(parser) : parse_operand(parser);
+	struct where_node *node = opening == '(' ? parse_or(parser) : parse_operand(parser);
 
 	parser->depth--;
 	if (opening == '!')
@@ -259,9 +259,9 @@ static struct node *parse_nested(struct parser *parser)
 	return !node || take(parser, ")") ? node : fail(parser, "expected ')'");
 }
 
-static struct node *parse_operand(struct parser *parser)
+static struct where_node *parse_operand(struct where_parser *parser)
 {
-	if (parser->node_count > MOST_NODES)
+	if (parser->node_count > MAX_NODES)
 		return fail(parser, "the expression has more than 4096 parts");
 	if (comes(parser, "(") || comes(parser, "!") || comes(parser, "-"))
 		return parse_nested(parser);
@@ -277,9 +277,9 @@ static struct node *parse_operand(struct parser *parser)
 }
 
 /* Unlike C's, this '&' binds more tightly than a comparison: flags & 3 == 1 is what it seems. */
-static struct node *parse_mask(struct parser *parser)
+static struct where_node *parse_mask(struct where_parser *parser)
 {
-	struct node *node = parse_operand(parser);
+	struct where_node *node = parse_operand(parser);
 
 	while (node && !comes(parser, "&&") && take(parser, "&"))
 		node = as_value(parser, node) ? join(parser, NODE_MASK, node,
@@ -288,7 +288,7 @@ static struct node *parse_mask(struct parser *parser)
 	return node;
 }
 
-static struct node *parse_comparison(struct parser *parser)
+static struct where_node *parse_comparison(struct where_parser *parser)
 {
 	static const struct {
 		const char *token;
@@ -304,7 +304,7 @@ static struct node *parse_comparison(struct parser *parser)
 		{ "<", OUTCOME_LESS },
 		{ ">", OUTCOME_GREATER },
 	};
-	struct node *node = parse_mask(parser);
+	struct where_node *node = parse_mask(parser);
 
 	for (size_t i = 0; node && i < COUNT_OF(operators); i++) {
 		if (!take(parser, operators[i].token))
@@ -319,9 +319,9 @@ static struct node *parse_comparison(struct parser *parser)
 	return node && comes(parser, "=") ? fail(parser, "write == to compare") : node;
 }
 
-static struct node *parse_and(struct parser *parser)
+static struct where_node *parse_and(struct where_parser *parser)
 {
-	struct node *node = parse_comparison(parser);
+	struct where_node *node = parse_comparison(parser);
 
 	while (node && take(parser, "&&"))
 		node = join(parser, NODE_AND, as_test(parser, node),
@@ -329,9 +329,9 @@ static struct node *parse_and(struct parser *parser)
 	return node;
 }
 
-static struct node *parse_or(struct parser *parser)
+static struct where_node *parse_or(struct where_parser *parser)
 {
-	struct node *node = parse_and(parser);
+	struct where_node *node = parse_and(parser);
 
 	while (node && take(parser, "||"))
 		node = join(parser, NODE_OR, as_test(parser, node),
@@ -345,7 +345,7 @@ struct where *where_parse(struct arena *arena, const char *text, struct tapline_
 
 	where->arena = arena;
 	where->text = arena_string(arena, text);
-	struct parser parser = { where, where->text, .error = error };
+	struct where_parser parser = { where, where->text, .error = error };
 
 	where->root = as_test(&parser, parse_or(&parser));
 	if (where->root && *parser.at)

@@ -80,7 +80,7 @@ static bool set_number(struct tapline_condition *condition, const struct tapline
 	       value_is_negative(constant) == ((int64_t)number < 0);
 }
 
-static bool set_text(struct tapline_condition *condition, const struct node *constant)
+static bool set_text(struct tapline_condition *condition, const struct where_node *constant)
 {
 	condition->text = constant->constant.bytes;
 	if (!constant->is_glob)
@@ -93,8 +93,8 @@ static bool set_text(struct tapline_condition *condition, const struct node *con
 	return true;
 }
 
-static const struct tapline_condition *push_comparison(const struct pushing *pushing,
-                                                       const struct node *node, unsigned outcomes)
+static const struct tapline_condition *
+push_comparison(const struct pushing *pushing, const struct where_node *node, unsigned outcomes)
 {
 	static const uint32_t tests[] = {
 		[OUTCOME_LESS] = TAPLINE_TEST_LESS,
@@ -105,7 +105,7 @@ static const struct tapline_condition *push_comparison(const struct pushing *pus
 		[OUTCOME_LESS | OUTCOME_GREATER] = TAPLINE_TEST_NOT_EQUAL,
 	};
 	const struct selector *selector = &node->left->selector;
-	const struct node *constant = node->right;
+	const struct where_node *constant = node->right;
 	struct tapline_condition condition = { .size = sizeof(condition) };
 
 	if (node->left->kind != NODE_NAME || constant->kind != NODE_CONSTANT ||
@@ -119,8 +119,8 @@ static const struct tapline_condition *push_comparison(const struct pushing *pus
 	return arena_copy(pushing->arena, &condition, sizeof(condition));
 }
 
-static const struct tapline_condition *push(const struct pushing *pushing, const struct node *node,
-                                            bool negated)
+static const struct tapline_condition *push(const struct pushing *pushing,
+                                            const struct where_node *node, bool negated)
 {
 	if (node->kind == NODE_NOT)
 		return push(pushing, node->left, !negated);

@@ -9,22 +9,22 @@
 #include "base/text.h"
 #include "filter/where-tree.h"
 
-/* Besides enum outcome: the values differ but have no order, or cannot be compared. */
+/* Besides enum ordering: the values differ but have no order, or cannot be compared. */
 enum { UNEQUAL = OUTCOME_LESS | OUTCOME_GREATER, UNDECIDED = 0 };
 
-static bool is_text(const struct node *node)
+static bool is_text(const struct where_node *node)
 {
 	if (node->kind == NODE_NAME)
 		return node->selector.is_text;
 	return node->kind == NODE_CONSTANT && node->constant.kind == TAPLINE_VALUE_STRING;
 }
 
-static bool is_number(const struct node *node)
+static bool is_number(const struct where_node *node)
 {
 	return node->kind == NODE_NAME ? node->selector.is_number : !is_text(node);
 }
 
-static int bind_value(struct where *where, struct node *node, const type_list *types,
+static int bind_value(struct where *where, struct where_node *node, const type_list *types,
                       struct tapline_error *error)
 {
 	if (node->kind == NODE_NAME &&
@@ -43,9 +43,9 @@ static int bind_value(struct where *where, struct node *node, const type_list *t
 }
 
 /* The shell often eats the quotes of `comm == "dd"`, and an enumerator never had any. */
-static bool may_be_bare_word(const struct node *comparison)
+static bool may_be_bare_word(const struct where_node *comparison)
 {
-	const struct node *word = comparison->right;
+	const struct where_node *word = comparison->right;
 
 	if (comparison->left->kind != NODE_NAME || word->kind != NODE_NAME ||
 	    outcomes_are_ordered(comparison->outcomes))
@@ -53,10 +53,11 @@ static bool may_be_bare_word(const struct node *comparison)
 	return is_text(comparison->left) || isupper((unsigned char)*word->name);
 }
 
-static int check_kinds(struct where *where, const struct node *node, struct tapline_error *error)
+static int check_kinds(struct where *where, const struct where_node *node,
+                       struct tapline_error *error)
 {
-	const struct node *left = node->left;
-	const struct node *right = node->right;
+	const struct where_node *left = node->left;
+	const struct where_node *right = node->right;
 
 	/* A number may be compared with its label, and a string by itself asks if it is empty. */
 	if (is_text(left) && is_number(right) && right->column != left->column)
@@ -69,10 +70,10 @@ static int check_kinds(struct where *where, const struct node *node, struct tapl
 	return where_point_at(where, right->column, error);
 }
 
-static int bind_comparison(struct where *where, struct node *node, const type_list *types,
+static int bind_comparison(struct where *where, struct where_node *node, const type_list *types,
                            struct tapline_error *error)
 {
-	struct node *right = node->right;
+	struct where_node *right = node->right;
 
 	if (bind_value(where, node->left, types, error) < 0)
 		return -1;
@@ -93,7 +94,7 @@ static int bind_comparison(struct where *where, struct node *node, const type_li
 	return check_kinds(where, node, error);
 }
 
-static int bind_test(struct where *where, struct node *node, const type_list *types,
+static int bind_test(struct where *where, struct where_node *node, const type_list *types,
                      struct tapline_error *error)
 {
 	if (node->kind == NODE_COMPARISON)
@@ -114,8 +115,9 @@ static bool is_integer(const struct tapline_value *value)
 }
 
 /* NULL if there is none to be had. */
-static const struct tapline_value *
-value_of(const struct node *node, const struct tapline_event *event, struct tapline_value *spare)
+static const struct tapline_value *value_of(const struct where_node *node,
+                                            const struct tapline_event *event,
+                                            struct tapline_value *spare)
 {
 	if (node->kind == NODE_CONSTANT)
 		return &node->constant;
@@ -170,7 +172,7 @@ static unsigned compare_floats(const struct tapline_value *left, const struct ta
 }
 
 /* By value, whatever their signs; but a pointer or an unsigned number can equal -EINVAL. */
-static unsigned compare_integers(const struct node *node, const struct tapline_value *left,
+static unsigned compare_integers(const struct where_node *node, const struct tapline_value *left,
                                  const struct tapline_value *right)
 {
 	bool negative = value_is_negative(left);
@@ -196,10 +198,10 @@ static bool matches_glob(struct where *where, const char *glob, const struct tap
 	return fnmatch(glob, where->subject, 0) == 0;
 }
 
-static unsigned compare_strings(struct where *where, const struct node *node,
+static unsigned compare_strings(struct where *where, const struct where_node *node,
                                 const struct tapline_value *left, const struct tapline_value *right)
 {
-	uint32_t common = LESSER(left->length, right->length);
+	uint32_t common = MIN(left->length, right->length);
 	int order = common ? memcmp(left->bytes, right->bytes, common) : 0;
 	bool cut = left->status == TAPLINE_TRUNCATED;
 
@@ -218,7 +220,7 @@ static unsigned compare_strings(struct where *where, const struct node *node,
 	return outcome_of(order ? order : COMPARE(left->length, right->length));
 }
 
-static unsigned compare_with_text(struct where *where, const struct node *node,
+static unsigned compare_with_text(struct where *where, const struct where_node *node,
                                   const struct tapline_value *left,
                                   const struct tapline_value *right)
 {
@@ -241,7 +243,7 @@ static unsigned compare_with_text(struct where *where, const struct node *node,
 	return compare_integers(node, left, &other);
 }
 
-static unsigned compare(struct where *where, const struct node *node,
+static unsigned compare(struct where *where, const struct where_node *node,
                         const struct tapline_value *left, const struct tapline_value *right)
 {
 	if (right->kind == TAPLINE_VALUE_STRING)
@@ -255,7 +257,7 @@ static unsigned compare(struct where *where, const struct node *node,
 	return UNDECIDED;
 }
 
-static enum verdict test_comparison(struct where *where, const struct node *node,
+static enum verdict test_comparison(struct where *where, const struct where_node *node,
                                     const struct tapline_event *event)
 {
 	struct tapline_value spare[2];
@@ -268,7 +270,7 @@ static enum verdict test_comparison(struct where *where, const struct node *node
 	return (node->outcomes & outcome) == outcome ? VERDICT_TRUE : VERDICT_FALSE;
 }
 
-static enum verdict test(struct where *where, const struct node *node,
+static enum verdict test(struct where *where, const struct where_node *node,
                          const struct tapline_event *event)
 {
 	if (node->kind == NODE_COMPARISON)
@@ -281,7 +283,7 @@ static enum verdict test(struct where *where, const struct node *node,
 		return left;
 	enum verdict right = test(where, node->right, event);
 
-	return node->kind == NODE_AND ? LESSER(left, right) : GREATER(left, right);
+	return node->kind == NODE_AND ? MIN(left, right) : MAX(left, right);
 }
 
 enum verdict where_test(struct where *where, const struct tapline_event *event)
@@ -289,7 +291,8 @@ enum verdict where_test(struct where *where, const struct tapline_event *event)
 	return test(where, where->root, event);
 }
 
-static bool can_be(const struct node *node, const struct tapline_event_type *type, bool wanted)
+static bool can_be(const struct where_node *node, const struct tapline_event_type *type,
+                   bool wanted)
 {
 	if (node->kind == NODE_CONSTANT)
 		return true;
@@ -307,7 +310,7 @@ bool where_can_match(const struct where *where, const struct tapline_event_type 
 	return can_be(where->root, type, true);
 }
 
-static bool mentions(const struct node *node, const char *name)
+static bool mentions(const struct where_node *node, const char *name)
 {
 	return node && ((node->kind == NODE_NAME && text_equal(node->name, name)) ||
 	                mentions(node->left, name) || mentions(node->right, name));
@@ -318,7 +321,7 @@ bool where_mentions(const struct where *where, const char *name)
 	return mentions(where->root, name);
 }
 
-static void warn_of_names(const struct node *node, const struct reporter *reporter)
+static void warn_of_names(const struct where_node *node, const struct reporter *reporter)
 {
 	if (!node)
 		return;

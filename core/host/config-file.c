@@ -19,7 +19,7 @@
 
 enum { LARGEST_FILE = 4 << 20 };
 
-struct reading {
+struct ini_reader {
 	struct config *config;
 	struct arena *arena;
 	const char *path, *folder;
@@ -44,7 +44,7 @@ static char *trim(char *text)
 
 static char *next_line(char *buffer, int capacity, void *context)
 {
-	struct reading *reading = context;
+	struct ini_reader *reading = context;
 	char *line = reading->rest;
 
 	if (!*line)
@@ -114,7 +114,7 @@ static const char *plain_value(char *value)
 
 static int take_setting(void *context, const char *section, const char *key, const char *value)
 {
-	struct reading *reading = context;
+	struct ini_reader *reading = context;
 	char *separator = strpbrk(reading->line, "=:");
 
 	(void)section;
@@ -197,7 +197,7 @@ static const char *folder_of(struct arena *arena, const char *path)
 	return folder;
 }
 
-static int parse(struct reading *reading, struct tapline_error *error)
+static int parse(struct ini_reader *reading, struct tapline_error *error)
 {
 	if (!reading->rest) {
 		tapline_error_set(error, EINVAL, "%s is not a text file", reading->path);
@@ -221,7 +221,7 @@ int config_read_bytes(struct config *config, const char *bytes, size_t length, c
                       enum config_layer layer, struct tapline_error *error)
 {
 	struct arena arena = { 0 };
-	struct reading reading = {
+	struct ini_reader reading = {
 		.config = config,
 		.arena = &arena,
 		.path = path,

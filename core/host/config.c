@@ -168,7 +168,7 @@ static bool parse_value(const struct tapline_option *option, const char *text, u
 		position = position_in("no|yes|off|on|false|true|0|1", text) % 2;
 	else if (option->type == TAPLINE_OPTION_CHOICE)
 		position = position_in(option->choices, text);
-	*number = (uint64_t)GREATER(position, 0);
+	*number = (uint64_t)MAX(position, 0);
 	return position >= 0;
 }
 

@@ -13,29 +13,28 @@ enum { DEEPEST_NESTING = 64 };
 
 static const char hex_digits[] = "0123456789abcdef";
 
-struct output {
+struct buffer {
 	char *buffer;
 	size_t capacity;
 	size_t length; /* of the whole, which may be more than fits */
 };
 
-static void put_bytes(struct output *out, const char *bytes, size_t length)
+static void put_bytes(struct buffer *out, const char *bytes, size_t length)
 {
 	if (length && out->length < out->capacity)
-		memcpy(out->buffer + out->length, bytes,
-		       LESSER(length, out->capacity - out->length));
+		memcpy(out->buffer + out->length, bytes, MIN(length, out->capacity - out->length));
 	out->length += length;
 }
 
-static void put_text(struct output *out, const char *text)
+static void put_text(struct buffer *out, const char *text)
 {
 	put_bytes(out, text, strlen(text));
 }
 
-static size_t finish(const struct output *out)
+static size_t finish(const struct buffer *out)
 {
 	if (out->capacity)
-		out->buffer[LESSER(out->length, out->capacity - 1)] = '\0';
+		out->buffer[MIN(out->length, out->capacity - 1)] = '\0';
 	return out->length;
 }
 
@@ -56,7 +55,7 @@ static size_t printable_span(const char *text, size_t length, bool quoted)
 	return at;
 }
 
-static void put_escape(struct output *out, unsigned char byte)
+static void put_escape(struct buffer *out, unsigned char byte)
 {
 	static const char named[] = "\n\r\t\"\\";
 	const char *found = memchr(named, byte, sizeof(named) - 1);
@@ -68,7 +67,7 @@ static void put_escape(struct output *out, unsigned char byte)
 		          4);
 }
 
-static void put_escaped(struct output *out, const char *text, size_t length, bool quoted)
+static void put_escaped(struct buffer *out, const char *text, size_t length, bool quoted)
 {
 	for (size_t at = 0; at < length;) {
 		size_t span = printable_span(text + at, length - at, quoted);
@@ -82,7 +81,7 @@ static void put_escaped(struct output *out, const char *text, size_t length, boo
 
 size_t escape_text(const char *text, size_t length, char *buffer, size_t capacity)
 {
-	struct output out = { .capacity = capacity };
+	struct buffer out = { .capacity = capacity };
 
 	out.buffer = buffer;
 	put_escaped(&out, text, length, false);
@@ -90,7 +89,7 @@ size_t escape_text(const char *text, size_t length, char *buffer, size_t capacit
 }
 
 /* Straight into the buffer, last digit first: copying them from a scratch array took longer. */
-static inline void put_digits(struct output *out, uint64_t number, unsigned base)
+static inline void put_digits(struct buffer *out, uint64_t number, unsigned base)
 {
 	char *buffer = out->buffer;
 	size_t capacity = out->capacity;
@@ -107,7 +106,7 @@ static inline void put_digits(struct output *out, uint64_t number, unsigned base
 }
 
 /* The fewest digits that read back as the same float or double. */
-static void put_float(struct output *out, uint64_t bits, uint32_t width)
+static void put_float(struct buffer *out, uint64_t bits, uint32_t width)
 {
 	bool single = width == sizeof(float);
 	char text[48];
@@ -131,10 +130,10 @@ static void put_float(struct output *out, uint64_t bits, uint32_t width)
 	put_text(out, text);
 }
 
-static void put_value(struct output *out, const struct tapline_value *value, uint32_t style,
+static void put_value(struct buffer *out, const struct tapline_value *value, uint32_t style,
                       unsigned depth);
 
-static void put_children(struct output *out, const struct tapline_value *value, uint32_t style,
+static void put_children(struct buffer *out, const struct tapline_value *value, uint32_t style,
                          unsigned depth)
 {
 	bool named = value->kind == TAPLINE_VALUE_STRUCT;
@@ -162,7 +161,7 @@ static void put_children(struct output *out, const struct tapline_value *value, 
 	put_text(out, "}");
 }
 
-static void put_string(struct output *out, const struct tapline_value *value, bool quoted)
+static void put_string(struct buffer *out, const struct tapline_value *value, bool quoted)
 {
 	bool truncated = value->status == TAPLINE_TRUNCATED;
 
@@ -176,7 +175,7 @@ static void put_string(struct output *out, const struct tapline_value *value, bo
 	}
 }
 
-static void put_number(struct output *out, const struct tapline_value *value)
+static void put_number(struct buffer *out, const struct tapline_value *value)
 {
 	bool negative = value->kind == TAPLINE_VALUE_SIGNED && (int64_t)value->number < 0;
 
@@ -193,14 +192,14 @@ static void put_number(struct output *out, const struct tapline_value *value)
 		put_text(out, "<truncated>");
 }
 
-static void put_reason(struct output *out, const char *reason)
+static void put_reason(struct buffer *out, const char *reason)
 {
 	put_text(out, "<");
 	put_escaped(out, reason, strlen(reason), false);
 	put_text(out, ">");
 }
 
-static void put_value(struct output *out, const struct tapline_value *value, uint32_t style,
+static void put_value(struct buffer *out, const struct tapline_value *value, uint32_t style,
                       unsigned depth)
 {
 	bool readable = style == TAPLINE_STYLE_READABLE;
@@ -229,7 +228,7 @@ static void put_value(struct output *out, const struct tapline_value *value, uin
 size_t format_value(const struct tapline_value *value, uint32_t style, char *buffer,
                     size_t capacity)
 {
-	struct output out = { .capacity = capacity };
+	struct buffer out = { .capacity = capacity };
 
 	out.buffer = buffer;
 	put_value(&out, value, style, 0);

@@ -67,7 +67,8 @@ static const char *fault_of_arch(const struct tapline_arch *arch)
 
 static const char *fault_of_backend(const struct tapline_backend *backend)
 {
-	int lasting = !!backend->render + !!backend->define + !!backend->list + !!backend->undefine;
+	int persistent =
+		!!backend->render + !!backend->define + !!backend->list + !!backend->undefine;
 
 	if (!backend->arm && !backend->open)
 		return "has neither arm() nor open()";
@@ -75,7 +76,7 @@ static const char *fault_of_backend(const struct tapline_backend *backend)
 		return "has arm(), but lacks start() or stop()";
 	if (!backend->drain || !backend->count)
 		return "lacks drain() or count()";
-	if (lasting != 0 && lasting != 4)
+	if (persistent != 0 && persistent != 4)
 		return "needs all of render(), define(), list() and undefine(), or none";
 	return NULL;
 }
@@ -119,7 +120,7 @@ static int add_plugin(struct plugin_file *file, struct arena *arena,
 		return 0;
 	union descriptor *copy = ARENA_NEW(arena, union descriptor);
 
-	memcpy(copy, plugin, LESSER(plugin->size, sizeof(*copy)));
+	memcpy(copy, plugin, MIN(plugin->size, sizeof(*copy)));
 	const char *fault = fault_of_descriptor(copy);
 
 	if (fault)

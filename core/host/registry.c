@@ -20,10 +20,10 @@ struct registry {
 	const char *volatile loading;
 };
 
-struct query {
+struct lookup_key {
 	enum tapline_plugin_kind kind;
 	const char *likely_name; /* KIND-NAME.so is tried first; may be NULL */
-	bool (*matches)(const struct query *query, const union descriptor *descriptor);
+	bool (*matches)(const struct lookup_key *query, const union descriptor *descriptor);
 	const char *text;
 	unsigned elf_machine, word_size;
 	bool big_endian;
@@ -109,7 +109,7 @@ const struct plugin_file *registry_files(struct registry *registry, size_t *coun
 	return registry->files.items;
 }
 
-static enum likeness likeness_of(const struct plugin_file *file, const struct query *query)
+static enum likeness likeness_of(const struct plugin_file *file, const struct lookup_key *query)
 {
 	const char *kind = plugin_kind_name(query->kind);
 	const char *name = path_last_component(file->path);
@@ -130,7 +130,7 @@ static enum likeness likeness_of(const struct plugin_file *file, const struct qu
 }
 
 static const union descriptor *search_files(struct registry *registry, size_t first, size_t end,
-                                            const struct query *query)
+                                            const struct lookup_key *query)
 {
 	for (enum likeness likeness = SAME_NAME; likeness <= UNLIKE; likeness++) {
 		for (size_t i = first; i < end; i++) {
@@ -151,7 +151,7 @@ static const union descriptor *search_files(struct registry *registry, size_t fi
 /* A broken file that was meant to replace a plugin must not be passed over in silence. */
 static void warn_of_fallback(struct registry *registry, const struct tapline_plugin *found)
 {
-	struct query query = { found->kind, .likely_name = found->name };
+	struct lookup_key query = { found->kind, .likely_name = found->name };
 
 	LIST_EACH (file, &registry->files) {
 		if (!file->failure || likeness_of(file, &query) != SAME_NAME ||
@@ -164,7 +164,7 @@ static void warn_of_fallback(struct registry *registry, const struct tapline_plu
 	}
 }
 
-static const union descriptor *search(struct registry *registry, const struct query *query)
+static const union descriptor *search(struct registry *registry, const struct lookup_key *query)
 {
 	const union descriptor *found = NULL;
 	size_t first = 0;
@@ -180,7 +180,7 @@ static const union descriptor *search(struct registry *registry, const struct qu
 }
 
 /* Completes the error of a search in vain, which has tried every file. */
-static void explain_absence(struct registry *registry, const struct query *query,
+static void explain_absence(struct registry *registry, const struct lookup_key *query,
                             struct tapline_error *error)
 {
 	struct suggestions near = { .wanted = query->text ? query->text : "" };
@@ -215,7 +215,7 @@ static void explain_absence(struct registry *registry, const struct query *query
 	                                           : "a folder of your own");
 }
 
-static bool has_elf_machine(const struct query *query, const union descriptor *descriptor)
+static bool has_elf_machine(const struct lookup_key *query, const union descriptor *descriptor)
 {
 	const struct tapline_arch *arch = &descriptor->arch;
 
@@ -227,7 +227,7 @@ const struct tapline_arch *registry_arch_of_elf(struct registry *registry, unsig
                                                 unsigned word_size, bool big_endian,
                                                 struct tapline_error *error)
 {
-	struct query query = {
+	struct lookup_key query = {
 		.kind = TAPLINE_PLUGIN_ARCH,
 		.matches = has_elf_machine,
 		.elf_machine = elf_machine,
@@ -244,7 +244,7 @@ const struct tapline_arch *registry_arch_of_elf(struct registry *registry, unsig
 	return NULL;
 }
 
-static bool has_machine_name(const struct query *query, const union descriptor *descriptor)
+static bool has_machine_name(const struct lookup_key *query, const union descriptor *descriptor)
 {
 	return text_matches_any(descriptor->arch.machine_names, query->text);
 }
@@ -253,8 +253,8 @@ const struct tapline_arch *registry_arch_of_machine(struct registry *registry,
                                                     const char *machine_name,
                                                     struct tapline_error *error)
 {
-	struct query query = { TAPLINE_PLUGIN_ARCH, .matches = has_machine_name,
-		               .text = machine_name };
+	struct lookup_key query = { TAPLINE_PLUGIN_ARCH, .matches = has_machine_name,
+		                    .text = machine_name };
 	const union descriptor *found = search(registry, &query);
 
 	if (found)
@@ -264,7 +264,7 @@ const struct tapline_arch *registry_arch_of_machine(struct registry *registry,
 	return NULL;
 }
 
-static bool has_name(const struct query *query, const union descriptor *descriptor)
+static bool has_name(const struct lookup_key *query, const union descriptor *descriptor)
 {
 	return strcasecmp(descriptor->plugin.name, query->text) == 0;
 }
@@ -272,7 +272,7 @@ static bool has_name(const struct query *query, const union descriptor *descript
 const union descriptor *registry_find(struct registry *registry, enum tapline_plugin_kind kind,
                                       const char *name, struct tapline_error *error)
 {
-	struct query query = { kind, name, has_name, .text = name };
+	struct lookup_key query = { kind, name, has_name, .text = name };
 	const union descriptor *found = search(registry, &query);
 
 	if (found)
@@ -283,7 +283,7 @@ const union descriptor *registry_find(struct registry *registry, enum tapline_pl
 	return NULL;
 }
 
-static bool has_extension(const struct query *query, const union descriptor *descriptor)
+static bool has_extension(const struct lookup_key *query, const union descriptor *descriptor)
 {
 	const char *endings = descriptor->output.extensions;
 	size_t path_length = strlen(query->text);
@@ -302,8 +302,8 @@ static bool has_extension(const struct query *query, const union descriptor *des
 const struct tapline_output *registry_output_of_path(struct registry *registry, const char *path)
 {
 	const char *dot = strrchr(path_last_component(path), '.');
-	struct query query = { TAPLINE_PLUGIN_OUTPUT, dot ? dot + 1 : NULL, has_extension,
-		               .text = path };
+	struct lookup_key query = { TAPLINE_PLUGIN_OUTPUT, dot ? dot + 1 : NULL, has_extension,
+		                    .text = path };
 	const union descriptor *found = search(registry, &query);
 
 	return found ? &found->output : NULL;

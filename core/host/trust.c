@@ -10,7 +10,7 @@
 
 #include "base/memory.h"
 
-enum { MOST_LINKS = 40 };
+enum { MAX_LINKS = 40 };
 
 /* The user counts under sudo too; and whoever owns the command itself needs no plugin. */
 static bool is_trusted_owner(uid_t owner)
@@ -58,7 +58,7 @@ static int check_way(struct arena *arena, const char *path, char *rest, struct t
 			folder = entry;
 			continue;
 		}
-		if (++links > MOST_LINKS)
+		if (++links > MAX_LINKS)
 			return tapline_fail(error, ELOOP, "cannot read %s: %s", path,
 			                    strerror(ELOOP));
 		rest = arena_format(arena, "%.*s/%s", (int)length, target, rest ? rest : "");

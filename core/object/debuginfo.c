@@ -2,7 +2,7 @@
 /* Finding the file that holds an object's debuginfo, and making sure that it is the right one. */
 #include "object/private.h"
 
-struct search {
+struct debug_search {
 	struct object *object;
 	struct arena arena;
 	string_list folders;
@@ -42,7 +42,7 @@ static uint32_t checksum_of(const struct image *image)
 }
 
 /* Why the image is not the one sought; NULL if it is. */
-static const char *mismatch(struct search *search, const struct image *image)
+static const char *mismatch(struct debug_search *search, const struct image *image)
 {
 	struct arena *arena = &search->arena;
 	struct build_id id = image->build_id;
@@ -60,7 +60,7 @@ static const char *mismatch(struct search *search, const struct image *image)
 	                    build_id_text(arena, search->build_id));
 }
 
-static void try_file(struct search *search, const char *path)
+static void try_file(struct debug_search *search, const char *path)
 {
 	struct object *object = search->object;
 	struct tapline_error error;
@@ -88,7 +88,7 @@ static void try_file(struct search *search, const char *path)
 }
 
 /* Looks in the object's mount namespace, and then in ours. */
-TAPLINE_PRINTF(2, 3) static void try_path(struct search *search, const char *format, ...)
+TAPLINE_PRINTF(2, 3) static void try_path(struct debug_search *search, const char *format, ...)
 {
 	const char *root = search->object->root;
 	va_list arguments;
@@ -104,7 +104,7 @@ TAPLINE_PRINTF(2, 3) static void try_path(struct search *search, const char *for
 	try_file(search, path_reach(&search->arena, "", path));
 }
 
-static void try_build_id_folders(struct search *search)
+static void try_build_id_folders(struct debug_search *search)
 {
 	const char *id = build_id_text(&search->arena, search->build_id);
 
@@ -117,7 +117,7 @@ static void try_build_id_folders(struct search *search)
 }
 
 /* The folder of a file, as the object's mount namespace has it. */
-static const char *folder_within_root(struct search *search, const char *path)
+static const char *folder_within_root(struct debug_search *search, const char *path)
 {
 	const char *root = search->object->root;
 
@@ -125,7 +125,7 @@ static const char *folder_within_root(struct search *search, const char *path)
 	                   text_starts_with(path, root) ? path + strlen(root) : path);
 }
 
-static void try_name(struct search *search, const char *name)
+static void try_name(struct debug_search *search, const char *name)
 {
 	const char *own = folder_within_root(search, search->object->code->path);
 
@@ -140,7 +140,7 @@ static void try_name(struct search *search, const char *name)
 	}
 }
 
-static void try_debuglink(struct search *search)
+static void try_debuglink(struct debug_search *search)
 {
 	const struct image *code = search->object->code;
 	struct tapline_cursor link =
@@ -155,7 +155,7 @@ static void try_debuglink(struct search *search)
 	try_name(search, path_last_component(name));
 }
 
-static struct image *finish(struct search *search)
+static struct image *finish(struct debug_search *search)
 {
 	struct object *object = search->object;
 
@@ -175,7 +175,7 @@ static struct image *finish(struct search *search)
 
 static struct image *find_separate_file(struct object *object)
 {
-	struct search search = { .object = object, .build_id = object_build_id(object) };
+	struct debug_search search = { .object = object, .build_id = object_build_id(object) };
 
 	search.folders = target_debug_folders(object->target, &search.arena);
 	try_build_id_folders(&search);
@@ -219,7 +219,7 @@ struct image *target_find_debug_image(struct target *target, struct build_id id,
 
 struct image *object_find_supplement(struct object *object, const char *path, struct build_id id)
 {
-	struct search search = { .object = object, .build_id = id, .is_supplement = true };
+	struct debug_search search = { .object = object, .build_id = id, .is_supplement = true };
 	const char *own = folder_within_root(&search, object->debug->path);
 
 	search.folders = target_debug_folders(object->target, &search.arena);

@@ -6,7 +6,7 @@
  * .debug_frame has no index, and libdw files away every entry that it passes: 20 ms for a kernel.
  * So the first few lookups in a large table hand it an excerpt with just the entry they need.
  */
-enum { LARGE_TABLE = 256 << 10, MOST_EXCERPTS = 16 };
+enum { LARGE_TABLE = 256 << 10, MAX_EXCERPTS = 16 };
 
 static Dwarf_Frame *frame_in(Dwarf_CFI *table, uint64_t address)
 {
@@ -97,7 +97,7 @@ static Dwarf_CFI *debug_frames_around(struct object *object, uint64_t address)
 	if (excerpt || (!section && !image_section_named(image, ".zdebug_frame")))
 		return excerpt;
 	if (section && section->size >= LARGE_TABLE && !(section->flags & SHF_COMPRESSED) &&
-	    image->header.e_type != ET_REL && object->debug_frame_lookups++ < MOST_EXCERPTS &&
+	    image->header.e_type != ET_REL && object->debug_frame_lookups++ < MAX_EXCERPTS &&
 	    add_excerpt(object, section, address))
 		return excerpt_around(object, address);
 	return dwarf_getcfi(object_dwarf(object, NULL));

@@ -22,7 +22,7 @@
 #include "object/imports.h"
 #include "object/private.h"
 
-enum { NOBODY = 65534, PATIENCE_SECONDS = 10, MOST_SYSTEM_CALL_STOPS = 20000 };
+enum { NOBODY = 65534, PATIENCE_SECONDS = 10, MAX_SYSTEM_CALL_STOPS = 20000 };
 /* The child's descriptors. */
 enum { FILE_FD = 3, ANSWER_FD = 4, FIRST_UNUSED_FD = 5 };
 #define FILE_FD_PATH "/proc/self/fd/3"
@@ -184,7 +184,7 @@ static bool watch_slot(struct object *object, const struct symbol *symbol, pid_t
 
 	if (!has_stopped(child) || !find_load_bias(object->code, child, &bias))
 		return false;
-	for (int stops = 0; stops < MOST_SYSTEM_CALL_STOPS; stops++) {
+	for (int stops = 0; stops < MAX_SYSTEM_CALL_STOPS; stops++) {
 		unsigned long word = 0;
 
 		if (ptrace(PTRACE_SYSCALL, child, NULL, NULL) != 0 || !has_stopped(child) ||

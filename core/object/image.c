@@ -21,7 +21,7 @@ bool note_next(struct tapline_cursor *notes, struct note *note)
 
 	if (notes->overrun)
 		return false;
-	tapline_take_bytes(notes, LESSER(-content_size & 3, notes->left));
+	tapline_take_bytes(notes, MIN(-content_size & 3, notes->left));
 	note->owner = owner_size > 0 && owner[owner_size - 1] == '\0' ? owner : "";
 	note->content = tapline_cursor_over(content, (size_t)content_size, notes->big_endian);
 	return true;

@@ -232,7 +232,7 @@ static void build_address_index(struct object *object)
 	object_each_symbol(object, index_address, object);
 	LIST_SORT(ordered, compare_ordered);
 	LIST_EACH (entry, ordered)
-		entry->reach = reach = GREATER(reach, entry->symbol.address + entry->symbol.size);
+		entry->reach = reach = MAX(reach, entry->symbol.address + entry->symbol.size);
 }
 
 static void search_address_index(struct object *object, struct address_search *search)

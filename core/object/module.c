@@ -9,7 +9,7 @@
 
 enum { DEEPEST_FOLDER = 12 };
 
-struct search {
+struct module_search {
 	struct target *target;
 	struct arena arena;
 	const char *name;
@@ -140,7 +140,7 @@ static struct object *open_file(struct target *target, const char *path,
 	return target_adopt(target, module);
 }
 
-static void consider(struct search *search, const char *folder, const char *file)
+static void consider(struct module_search *search, const char *folder, const char *file)
 {
 	struct tapline_error error;
 
@@ -164,7 +164,7 @@ static void consider(struct search *search, const char *folder, const char *file
 	}
 }
 
-static void walk(struct search *search, const char *folder, int depth)
+static void walk(struct module_search *search, const char *folder, int depth)
 {
 	DIR *entries = depth < DEEPEST_FOLDER ? opendir(folder) : NULL;
 
@@ -182,7 +182,7 @@ static void walk(struct search *search, const char *folder, int depth)
 }
 
 /* depmod's list is quicker than a walk, and tells which of two files the system would load. */
-static void search_folder(struct search *search, const char *folder)
+static void search_folder(struct module_search *search, const char *folder)
 {
 	struct arena *arena = &search->arena;
 
@@ -201,7 +201,7 @@ static void search_folder(struct search *search, const char *folder)
 		walk(search, folder, 0);
 }
 
-static void search_release(struct search *search, const char *root, const char *release)
+static void search_release(struct module_search *search, const char *root, const char *release)
 {
 	struct arena *arena = &search->arena;
 	string_list folders = { 0 };
@@ -215,7 +215,7 @@ static void search_release(struct search *search, const char *root, const char *
 }
 
 /* A vmlinux lies in a build tree, or in a package that was unpacked somewhere. */
-static void search_beside_kernel(struct search *search, const char *kernel)
+static void search_beside_kernel(struct module_search *search, const char *kernel)
 {
 	struct arena *arena = &search->arena;
 	const char *folder = path_folder(arena, kernel);
@@ -233,7 +233,7 @@ static void search_beside_kernel(struct search *search, const char *kernel)
 	consider(search, folder, arena_format(arena, "%s.ko", search->name));
 }
 
-static bool is_built_in(struct search *search)
+static bool is_built_in(struct module_search *search)
 {
 	struct arena *arena = &search->arena;
 	const char *release = search->target->machine.kernel_release;
@@ -247,7 +247,7 @@ static bool is_built_in(struct search *search)
 }
 
 /* A loaded module whose file is lost still has its symbols in kallsyms. */
-static struct object *open_loaded(struct search *search, struct tapline_error *error)
+static struct object *open_loaded(struct module_search *search, struct tapline_error *error)
 {
 	struct target *target = search->target;
 	struct object *module =
@@ -265,7 +265,7 @@ static struct object *open_loaded(struct search *search, struct tapline_error *e
 	return target_adopt(target, module);
 }
 
-static struct object *find_by_name(struct search *search, struct tapline_error *error)
+static struct object *find_by_name(struct module_search *search, struct tapline_error *error)
 {
 	struct target *target = search->target;
 	const char *kernel = target->options.kernel_path;
@@ -307,7 +307,7 @@ struct object *target_module(struct target *target, const char *name, struct tap
 {
 	if (strchr(name, '/') || (stem_length(name) && file_is_regular(name)))
 		return open_file(target, name, error);
-	struct search search = { .target = target };
+	struct module_search search = { .target = target };
 
 	search.name = search.near.wanted = name_of_file(&search.arena, name);
 	struct object *module = find_by_name(&search, error);

@@ -71,7 +71,7 @@ static const char *package_of(struct arena *arena, const char *path)
 		if (files && (strstr(files, line) || strstr(files, short_line)))
 			package = arena_substring(
 				arena, name,
-				LESSER(strcspn(name, ":"), strlen(name) - strlen(".list")));
+				MIN(strcspn(name, ":"), strlen(name) - strlen(".list")));
 		arena_reset(&scratch);
 	}
 	arena_release(&scratch);

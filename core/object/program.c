@@ -16,7 +16,7 @@
 /* The linker's name for our own ELF header. */
 extern const ElfW(Ehdr) own_header __asm__("__ehdr_start") __attribute__((visibility("hidden")));
 
-struct search {
+struct path_lookup {
 	struct arena arena;
 	const char *root;
 	const char *name;
@@ -31,7 +31,7 @@ static void add_folders(struct arena *arena, string_list *folders, const char *l
 			LIST_ADD(arena, folders, folder);
 }
 
-static const char *existing(struct search *search, const char *folder, const char *file)
+static const char *existing(struct path_lookup *search, const char *folder, const char *file)
 {
 	struct arena *arena = &search->arena;
 	const char *path =
@@ -40,7 +40,7 @@ static const char *existing(struct search *search, const char *folder, const cha
 	return file_is_regular(path) ? path : NULL;
 }
 
-static const char *find_command(struct search *search)
+static const char *find_command(struct path_lookup *search)
 {
 	string_list folders = { 0 };
 
@@ -55,7 +55,7 @@ static const char *find_command(struct search *search)
 	return NULL;
 }
 
-static string_list library_folders(struct search *search)
+static string_list library_folders(struct path_lookup *search)
 {
 	struct arena *arena = &search->arena;
 	string_list folders = { 0 };
@@ -94,7 +94,7 @@ static bool is_library(const char *path, bool *native)
 	return true;
 }
 
-static const char *find_library(struct search *search, const char *name)
+static const char *find_library(struct path_lookup *search, const char *name)
 {
 	struct arena *arena = &search->arena;
 	string_list folders = library_folders(search);
@@ -126,7 +126,7 @@ static const char *find_library(struct search *search, const char *name)
 	return foreign;
 }
 
-static const char *find_path(struct search *search, int pid)
+static const char *find_path(struct path_lookup *search, int pid)
 {
 	struct arena *arena = &search->arena;
 	const char *name = search->name;
@@ -146,7 +146,7 @@ static const char *find_path(struct search *search, int pid)
 	return path_reach(arena, search->root, name);
 }
 
-static const char *find(struct search *search, int pid, struct tapline_error *error)
+static const char *find(struct path_lookup *search, int pid, struct tapline_error *error)
 {
 	const char *name = search->name;
 
@@ -222,11 +222,11 @@ static bool is_library_name(const char *name)
 	return text_matches_any("*.so|*.so.*", name);
 }
 
-static mapped_list files_in_scope(struct search *search, const struct target_options *options,
+static mapped_list files_in_scope(struct path_lookup *search, const struct target_options *options,
                                   const char *found)
 {
 	struct arena *arena = &search->arena;
-	struct search command = { .root = "", .name = options->command };
+	struct path_lookup command = { .root = "", .name = options->command };
 	mapped_list files = { 0 };
 
 	for (size_t i = 0; i < options->pid_count; i++)
@@ -247,7 +247,7 @@ static mapped_list files_in_scope(struct search *search, const struct target_opt
 	return files;
 }
 
-static bool answers_to(struct search *search, const char *found, const char *file)
+static bool answers_to(struct path_lookup *search, const char *found, const char *file)
 {
 	const char *name = path_last_component(search->name);
 	const char *suffix = strstr(name, ".so");
@@ -280,8 +280,8 @@ static bool is_same_build(const char *path, const char *other)
 }
 
 /* The file that is run in place of the one found, which may be NULL; or one with no path. */
-static struct mapped_file find_stand_in(struct search *search, const struct target_options *options,
-                                        const char *found)
+static struct mapped_file find_stand_in(struct path_lookup *search,
+                                        const struct target_options *options, const char *found)
 {
 	mapped_list files = files_in_scope(search, options, found);
 	struct mapped_file best = { 0 };
@@ -301,7 +301,7 @@ static struct mapped_file find_stand_in(struct search *search, const struct targ
 struct object *target_program(struct target *target, const char *name, struct tapline_error *error)
 {
 	int pid = target->options.namespace_pid;
-	struct search search = { .name = name };
+	struct path_lookup search = { .name = name };
 
 	search.root = pid ? arena_format(&search.arena, "/proc/%d/root", pid) : "";
 	const char *path = find(&search, pid, error);

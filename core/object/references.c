@@ -113,7 +113,7 @@ static void read_table(struct object *object, uint64_t start, uint64_t end, uint
 {
 	size_t length;
 	const unsigned char *bytes = object_bytes_at(object, start, &length);
-	struct tapline_cursor table = tapline_cursor_over(bytes, LESSER(length, end - start),
+	struct tapline_cursor table = tapline_cursor_over(bytes, MIN(length, end - start),
 	                                                  object->description.arch->big_endian);
 
 	for (uint64_t at = start; entry_size >= 8 && table.left >= entry_size; at += entry_size) {

@@ -27,7 +27,7 @@ static uint64_t end_of_layout(const struct image *image)
 
 	LIST_EACH (section, &image->sections)
 		if (section->flags & SHF_ALLOC)
-			end = GREATER(end, section->address + section->size);
+			end = MAX(end, section->address + section->size);
 	return end;
 }
 

@@ -4,7 +4,7 @@
 
 enum { VERSION_NUMBER_MASK = 0x7fff };
 
-struct table {
+struct symtab {
 	const struct image *image;
 	const struct tapline_arch *arch;
 	const void *entries;
@@ -13,7 +13,7 @@ struct table {
 	Elf_Data *versions, *definitions, *wide_sections;
 };
 
-static bool open_table(struct table *table, const struct image *image, uint32_t type)
+static bool open_table(struct symtab *table, const struct image *image, uint32_t type)
 {
 	if (!image)
 		return false;
@@ -39,12 +39,12 @@ static bool open_table(struct table *table, const struct image *image, uint32_t 
 	return table->names.left > 0 && table->names.at[table->names.left - 1] == '\0';
 }
 
-static const char *name_at(const struct table *table, size_t offset)
+static const char *name_at(const struct symtab *table, size_t offset)
 {
 	return offset < table->names.left ? (const char *)table->names.at + offset : "";
 }
 
-static inline GElf_Sym entry_at(const struct table *table, size_t index)
+static inline GElf_Sym entry_at(const struct symtab *table, size_t index)
 {
 	GElf_Sym wide;
 	Elf32_Sym narrow;
@@ -61,7 +61,7 @@ static inline GElf_Sym entry_at(const struct table *table, size_t index)
 		           .st_size = narrow.st_size };
 }
 
-static const struct section *section_of(const struct table *table, size_t index, uint32_t number)
+static const struct section *section_of(const struct symtab *table, size_t index, uint32_t number)
 {
 	if (number == SHN_XINDEX && table->wide_sections &&
 	    index < table->wide_sections->d_size / sizeof(number))
@@ -74,7 +74,7 @@ static const struct section *section_of(const struct table *table, size_t index,
 	return &table->image->sections.items[number];
 }
 
-static const char *version_of(const struct table *table, size_t index)
+static const char *version_of(const struct symtab *table, size_t index)
 {
 	GElf_Versym number;
 	GElf_Verdef definition;
@@ -109,7 +109,7 @@ bool symbol_is_scaffolding(const char *name)
 	return text_ends_with(name, ".cfi_jt");
 }
 
-static bool read_symbol(const struct table *table, size_t index, struct symbol *symbol)
+static bool read_symbol(const struct symtab *table, size_t index, struct symbol *symbol)
 {
 	GElf_Sym entry = entry_at(table, index);
 	const struct section *section = section_of(table, index, entry.st_shndx);
@@ -142,7 +142,7 @@ static bool read_symbol(const struct table *table, size_t index, struct symbol *
 	return true;
 }
 
-static bool may_pass(const struct table *table, size_t index, const struct sieve *sieve)
+static bool may_pass(const struct symtab *table, size_t index, const struct sieve *sieve)
 {
 	GElf_Sym entry = entry_at(table, index);
 
@@ -164,7 +164,7 @@ static bool may_pass(const struct table *table, size_t index, const struct sieve
 static bool visit_table(struct object *object, const struct image *image, uint32_t type,
                         const struct sieve *sieve, symbol_visitor *visit, void *context)
 {
-	struct table table = { .arch = object->description.arch };
+	struct symtab table = { .arch = object->description.arch };
 	struct symbol symbol;
 
 	if (!open_table(&table, image, type))
@@ -225,7 +225,7 @@ bool object_has_all_symbols(struct object *object)
 bool object_imports(struct object *object, const char *name)
 {
 	bool is_program = object->description.kind == TAPLINE_OBJECT_PROGRAM;
-	struct table table = { 0 };
+	struct symtab table = { 0 };
 
 	if (!open_table(&table, object->code, is_program ? SHT_DYNSYM : SHT_SYMTAB))
 		return false;
@@ -272,7 +272,7 @@ const char *object_mapping_symbol_at(struct object *object, uint64_t address)
 {
 	const struct image *image = object->code ? image_with_symbols(object) : NULL;
 	const struct section *section = image_section_at(image, address);
-	struct table table = { 0 };
+	struct symtab table = { 0 };
 	const char *found = "";
 	uint64_t nearest = 0;
 

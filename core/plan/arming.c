@@ -104,7 +104,7 @@ static const char *refusal_of(const struct arming *arming, const struct plan_act
 	                          : "the function's entry cannot be probed";
 }
 
-struct summary {
+struct refusals {
 	size_t total, refused;
 	const char *reasons;
 };
@@ -114,10 +114,10 @@ struct reason {
 	size_t count;
 };
 
-static struct summary sum_up(struct arming *arming, const struct planned_probe *probe)
+static struct refusals sum_up(struct arming *arming, const struct planned_probe *probe)
 {
 	LIST_OF(struct reason) reasons = { 0 };
-	struct summary summary = { .reasons = "" };
+	struct refusals summary = { .reasons = "" };
 
 	LIST_EACH (event, &probe->events) {
 		LIST_EACH (report, &(*event)->reports) {
@@ -156,7 +156,7 @@ static int check_probes(struct arming *arming, struct tapline_error *error)
 	LIST_EACH (probe, &arming->plan->probes) {
 		if (probe->need == PROBE_OPTIONAL)
 			continue;
-		struct summary summary = sum_up(arming, probe);
+		struct refusals summary = sum_up(arming, probe);
 
 		has_others |= summary.refused < summary.total;
 		if (summary.refused == summary.total &&
@@ -210,7 +210,7 @@ int arming_check(struct arming *arming, const struct reporter *reporter,
 	if (check_probes(arming, error) != 0)
 		return -1;
 	LIST_EACH (probe, &arming->plan->probes) {
-		struct summary summary = sum_up(arming, probe);
+		struct refusals summary = sum_up(arming, probe);
 
 		if (summary.refused == 0 || probe->need == PROBE_OPTIONAL)
 			continue;

@@ -46,7 +46,7 @@ static void decode_section(struct arena *arena, struct branches *branches, uint6
                            size_t size)
 {
 	struct object *object = branches->object;
-	uint32_t alignment = GREATER(object_describe(object)->arch->instruction_alignment, 1U);
+	uint32_t alignment = MAX(object_describe(object)->arch->instruction_alignment, 1U);
 	struct tapline_code code = code_at(object, start, branches->base);
 	struct tapline_instruction at;
 

@@ -24,7 +24,7 @@ struct search {
 	const char *other_file; /* where a copy is that the point's file ruled out */
 };
 
-struct answer {
+struct known_copies {
 	const char *question;
 	copy_list copies;
 	const char *other_file;
@@ -257,7 +257,7 @@ static bool hint_modules(struct resolver *resolver, struct object *object,
 }
 
 static int refuse_unknown(struct resolver *resolver, struct object *searched,
-                          const struct probe_point *point, const struct answer *answer,
+                          const struct probe_point *point, const struct known_copies *answer,
                           struct tapline_error *error)
 {
 	const struct tapline_object *object = object_describe(searched);
@@ -301,7 +301,7 @@ static int compare_copies(const void *a, const void *b)
 }
 
 static int search_copies(struct resolver *resolver, struct object *object,
-                         const struct probe_point *point, struct answer *answer,
+                         const struct probe_point *point, struct known_copies *answer,
                          struct tapline_error *error)
 {
 	struct search search = { resolver,
@@ -336,7 +336,7 @@ static int search_copies(struct resolver *resolver, struct object *object,
  * around _NAME_noprof. People still write, and mean, NAME.
  */
 static int search_spellings(struct resolver *resolver, struct object *object,
-                            const struct probe_point *point, struct answer *answer,
+                            const struct probe_point *point, struct known_copies *answer,
                             struct tapline_error *error)
 {
 	const char *names[] = { point->function,
@@ -355,17 +355,17 @@ static int search_spellings(struct resolver *resolver, struct object *object,
 }
 
 /* Probes on many lines of one function each ask for it, and a search scans whole units. */
-static const struct answer *ask(struct resolver *resolver, struct object *object,
-                                const struct probe_point *point, struct tapline_error *error)
+static const struct known_copies *ask(struct resolver *resolver, struct object *object,
+                                      const struct probe_point *point, struct tapline_error *error)
 {
 	const char *question =
 		arena_format(&resolver->arena, "%d%d%s\n%s", point->is_glob, resolver->no_inlines,
 	                     point->function, point->file ? point->file : "");
 	uint64_t hash = hash_bytes(question, strlen(question));
-	struct answer *answer = map_get(&resolver->copies, (uintptr_t)object, hash);
+	struct known_copies *answer = map_get(&resolver->copies, (uintptr_t)object, hash);
 
 	if (!answer || strcmp(answer->question, question) != 0) {
-		answer = ARENA_NEW(&resolver->arena, struct answer);
+		answer = ARENA_NEW(&resolver->arena, struct known_copies);
 		answer->question = question;
 		if (search_spellings(resolver, object, point, answer, error) != 0)
 			return NULL;
@@ -377,7 +377,7 @@ static const struct answer *ask(struct resolver *resolver, struct object *object
 int copies_find(struct resolver *resolver, struct object *object, const struct probe_point *point,
                 copy_list *copies, struct tapline_error *error)
 {
-	const struct answer *answer = ask(resolver, object, point, error);
+	const struct known_copies *answer = ask(resolver, object, point, error);
 
 	if (!answer)
 		return -1;
@@ -395,7 +395,7 @@ struct object *copies_home(struct resolver *resolver, struct object *object,
 
 	if (object_describe(object)->kind != TAPLINE_OBJECT_KERNEL)
 		return object;
-	const struct answer *answer = ask(resolver, object, point, &ignored);
+	const struct known_copies *answer = ask(resolver, object, point, &ignored);
 
 	if (!answer || answer->copies.count > 0)
 		return object;

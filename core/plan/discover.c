@@ -68,7 +68,7 @@ static struct range unwind_extent(struct object *object, uint64_t address)
 
 	if (!bytes || size < HEADER + ROW || memcmp(bytes, usual, sizeof(usual)) != 0)
 		return (struct range){ 0 };
-	for (size_t high = LESSER((size - HEADER) / ROW, (uint32_t)word_at(object, table + 8));
+	for (size_t high = MIN((size - HEADER) / ROW, (uint32_t)word_at(object, table + 8));
 	     low + 1 < high;) {
 		size_t middle = low + (high - low) / 2;
 

@@ -216,23 +216,23 @@ static struct body *body_at(struct resolver *resolver, struct object *object, ui
 	return body;
 }
 
-struct search {
+struct exit_search {
 	struct resolver *resolver;
-	struct route *route;
+	struct exit_map *map;
 	size_t sites;
 };
 
-/* False if the route cannot take it in. */
-static bool follow_into(struct search *search, const struct definition *target)
+/* False if the map cannot take it in. */
+static bool follow_into(struct exit_search *search, const struct definition *target)
 {
 	struct resolver *resolver = search->resolver;
-	struct route *route = search->route;
+	struct exit_map *map = search->map;
 
-	LIST_EACH (known, &route->bodies)
+	LIST_EACH (known, &map->bodies)
 		if ((*known)->object == target->object && (*known)->start == target->address)
 			return true;
 	/* Reading another file's debuginfo would cost more than it tells. */
-	struct debug *debug = target->object == route->bodies.items[0]->object
+	struct debug *debug = target->object == map->bodies.items[0]->object
 	                              ? resolver_debug(resolver, target->object, NULL)
 	                              : NULL;
 	struct body *body =
@@ -245,45 +245,45 @@ static bool follow_into(struct search *search, const struct definition *target)
 	    !neighbour_ahead(body->object, body->flow, body->start, body->start, &arrival))
 		return false;
 	search->sites += sites;
-	LIST_ADD(&resolver->arena, &route->bodies, body);
+	LIST_ADD(&resolver->arena, &map->bodies, body);
 	return true;
 }
 
-static void follow_tail_calls(struct search *search, bool into_libraries)
+static void follow_tail_calls(struct exit_search *search, bool into_libraries)
 {
-	struct route *route = search->route;
+	struct exit_map *map = search->map;
 
-	route->is_open = false;
-	for (size_t i = 0; i < route->bodies.count; i++) {
-		struct body *body = route->bodies.items[i];
+	map->is_open = false;
+	for (size_t i = 0; i < map->bodies.count; i++) {
+		struct body *body = map->bodies.items[i];
 
-		route->is_open |= body->leaks;
+		map->is_open |= body->leaks;
 		LIST_EACH (call, &body->tail_calls) {
 			if (into_libraries && call->slot && call->targets.count == 0 &&
 			    !call->has_searched_libraries)
 				call->targets = object_slot_targets(body->object, call->slot, true,
 				                                    &search->resolver->arena);
 			call->has_searched_libraries |= into_libraries;
-			route->is_open |= call->targets.count == 0;
+			map->is_open |= call->targets.count == 0;
 			LIST_EACH (target, &call->targets)
-				route->is_open |=
+				map->is_open |=
 					(target->object != body->object && !into_libraries) ||
 					!follow_into(search, target);
 		}
 	}
 }
 
-static void add_exits(struct arena *arena, struct route *route)
+static void add_exits(struct arena *arena, struct exit_map *map)
 {
-	const struct tapline_arch *arch = object_describe(route->bodies.items[0]->object)->arch;
+	const struct tapline_arch *arch = object_describe(map->bodies.items[0]->object)->arch;
 
-	LIST_EACH (body, &route->bodies)
+	LIST_EACH (body, &map->bodies)
 		LIST_EACH (exit, &(*body)->returns)
-			LIST_ADD(arena, &route->exits, *exit);
+			LIST_ADD(arena, &map->exits, *exit);
 	/* The call has returned before its caller does anything. */
-	LIST_EACH (caller, &route->callers)
+	LIST_EACH (caller, &map->callers)
 		if (caller->length)
-			LIST_ADD(arena, &route->exits,
+			LIST_ADD(arena, &map->exits,
 			         { caller->object,
 			           caller->start,
 			           { caller->address + caller->length, .steps = INT32_MIN },
@@ -291,27 +291,28 @@ static void add_exits(struct arena *arena, struct route *route)
 			                                       arch->return_frame_offset) });
 }
 
-const struct route *route_of(struct resolver *resolver, struct object *object, uint64_t start,
-                             struct function *function)
+const struct exit_map *exit_map_of(struct resolver *resolver, struct object *object, uint64_t start,
+                                   struct function *function)
 {
-	struct route *route = map_get(&resolver->routes, (uintptr_t)object, start);
+	struct exit_map *map = map_get(&resolver->exit_maps, (uintptr_t)object, start);
 
-	if (route)
-		return route;
+	if (map)
+		return map;
 	struct body *own = body_at(resolver, object, start, function);
-	struct search search = { resolver, .route = ARENA_NEW(&resolver->arena, struct route) };
+	struct exit_search search = { resolver,
+		                      .map = ARENA_NEW(&resolver->arena, struct exit_map) };
 
-	route = search.route;
-	LIST_ADD(&resolver->arena, &route->bodies, own);
+	map = search.map;
+	LIST_ADD(&resolver->arena, &map->bodies, own);
 	follow_tail_calls(&search, false);
 	/* Libraries are the last resort, since sites in free() or memcpy() slow everything down. */
-	if (route->is_open && !callers_find(resolver, object, start, &route->callers))
+	if (map->is_open && !callers_find(resolver, object, start, &map->callers))
 		follow_tail_calls(&search, true);
-	add_exits(&resolver->arena, route);
-	route->is_followed = !own->is_private || route->bodies.count > 1 || route->is_open ||
-	                     route->exits.count == 0;
-	map_put(&resolver->routes, (uintptr_t)object, start, route);
-	return route;
+	add_exits(&resolver->arena, map);
+	map->is_followed =
+		!own->is_private || map->bodies.count > 1 || map->is_open || map->exits.count == 0;
+	map_put(&resolver->exit_maps, (uintptr_t)object, start, map);
+	return map;
 }
 
 void points_find_exits(struct resolver *resolver, point_list *points)
@@ -323,20 +324,19 @@ void points_find_exits(struct resolver *resolver, point_list *points)
 		struct function *function = instance ? instance->function : NULL;
 		struct point exit = *point;
 
-		exit.route = route_of(resolver, point->pos.object,
-		                      function ? function_symbol_start(function) : point->start,
-		                      function);
+		exit.exit_map = exit_map_of(
+			resolver, point->pos.object,
+			function ? function_symbol_start(function) : point->start, function);
 		/* It never reports, but gives the event its fields, and its calls are counted. */
-		if (exit.route->exits.count == 0)
+		if (exit.exit_map->exits.count == 0)
 			LIST_ADD(&resolver->arena, &found, exit);
-		LIST_EACH (way, &exit.route->exits) {
+		LIST_EACH (way, &exit.exit_map->exits) {
 			exit.exit = way;
 			exit.neighbour = way->site;
 			exit.at.line = point->at.line;
 			if (point_has_own_exit(&exit))
-				exit.at.line =
-					GREATER(instance_line_at(instance, way->site.address),
-				                point->at.line);
+				exit.at.line = MAX(instance_line_at(instance, way->site.address),
+				                   point->at.line);
 			LIST_ADD(&resolver->arena, &found, exit);
 		}
 	}

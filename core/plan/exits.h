@@ -48,7 +48,7 @@ struct caller {
 typedef LIST_OF(struct caller) caller_list;
 
 /* All the ways by which a function's calls can end. */
-struct route {
+struct exit_map {
 	LIST_OF(struct body *) bodies; /* its own first */
 	LIST_OF(struct exit) exits;
 	caller_list callers; /* those after which there are exits */
@@ -57,8 +57,8 @@ struct route {
 };
 
 /* `function` may be NULL. */
-const struct route *route_of(struct resolver *resolver, struct object *object, uint64_t start,
-                             struct function *function);
+const struct exit_map *exit_map_of(struct resolver *resolver, struct object *object, uint64_t start,
+                                   struct function *function);
 
 /*
  * callers.c: adds the direct calls that a call of the function can return to, in its own file and

@@ -136,7 +136,7 @@ static const struct plan_memo *export_memo(struct exporter *exporter, const stru
 	if (is_new && memo->action)
 		*copy = (struct plan_memo){
 			site_for(exporter, memo->action->site),
-			memo->route ? ARENA_NEW(exporter->arena, struct plan_memo) : NULL,
+			memo->exit_map ? ARENA_NEW(exporter->arena, struct plan_memo) : NULL,
 			.by_registers = memo == &memo->action->site->by_registers,
 		};
 	return copy;
@@ -155,7 +155,7 @@ static const struct tapline_code *export_branch(struct arena *arena,
 
 	if (!code)
 		return NULL;
-	size_t length = LESSER(code->length, (size_t)LONGEST_INSTRUCTION);
+	size_t length = MIN(code->length, (size_t)LONGEST_INSTRUCTION);
 	struct tapline_code copy = { code->size,
 		                     code->in_kernel,
 		                     code->address,
@@ -173,8 +173,8 @@ static const char *remark_on(struct arena *arena, const struct action *report)
 	if (report->kind != ACTION_REPORT_FOLLOWED)
 		return "";
 	if (!exit)
-		return report->point->route->is_open ? ", which cannot be seen"
-		                                     : ", which never comes";
+		return report->point->exit_map->is_open ? ", which cannot be seen"
+		                                        : ", which never comes";
 	return arena_format(arena, ", seen %s %s", exit->body ? "at" : "after the call, at",
 	                    address_symbol_text(arena, exit->object, exit->site.address));
 }

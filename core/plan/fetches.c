@@ -9,7 +9,7 @@
 #include "debug/global.h"
 #include "plan/lvalue.h"
 
-enum { MOST_ARGUMENTS = 64 };
+enum { MAX_ARGUMENTS = 64 };
 
 static const struct type *word_type(const struct lexical_scope *scope)
 {
@@ -137,7 +137,7 @@ static int fetch_argument(const struct lexical_scope *scope, int64_t number, str
 		return lvalue_of_marker_argument(scope, (uint64_t)number, lvalue);
 	if (scope->persistent && object_describe(pos->object)->kind != TAPLINE_OBJECT_PROGRAM)
 		return fetch_special(scope, TAPLINE_OP_ARGUMENT, number, lvalue);
-	if (number < 1 || number > MOST_ARGUMENTS)
+	if (number < 1 || number > MAX_ARGUMENTS)
 		return tapline_fail(scope->error, EINVAL, "there is no $arg%" PRId64, number);
 	if (pos->instance ? pos->instance->caller && pos->begins_call
 	                  : pos->address != scope->point->start)

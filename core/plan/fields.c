@@ -6,9 +6,9 @@
 #include "plan/lines.h"
 #include "plan/planner.h"
 
-enum { MOST_LINES_NAMED = 16 };
+enum { MAX_LINES_NAMED = 16 };
 
-struct builder {
+struct field_builder {
 	struct planner *planner;
 	struct event *event;
 	struct tapline_error *error;
@@ -24,7 +24,7 @@ static size_t index_of_field(const struct event *event, const char *name)
 	return index;
 }
 
-static size_t add_field(const struct builder *builder, const char *name)
+static size_t add_field(const struct field_builder *builder, const char *name)
 {
 	struct arena *arena = builder->planner->arena;
 	struct field *field = ARENA_NEW(arena, struct field);
@@ -36,7 +36,7 @@ static size_t add_field(const struct builder *builder, const char *name)
 	return builder->event->fields.count - 1;
 }
 
-static void set_shape(const struct builder *builder, struct action *report, size_t index,
+static void set_shape(const struct field_builder *builder, struct action *report, size_t index,
                       struct shape *shape, bool at_entry)
 {
 	struct field *field = builder->event->fields.items[index];
@@ -47,7 +47,7 @@ static void set_shape(const struct builder *builder, struct action *report, size
 
 	if (!field->is_had && (!absence || !field->public.kind))
 		field->public.kind = shape->kind;
-	field->public.width = GREATER(field->public.width, shape->width);
+	field->public.width = MAX(field->public.width, shape->width);
 	field->is_had |= !absence;
 	if (absence && (!field->absence || field->absence->status == TAPLINE_OPTIMIZED_OUT))
 		field->absence = absence;
@@ -67,7 +67,8 @@ static bool is_read_at_entry(const struct event *event, const struct expression 
 	       root_of(expression)->kind != EXPRESSION_RETVAL;
 }
 
-static struct shape *shape_of_argument(const struct builder *builder, const struct point *point,
+static struct shape *shape_of_argument(const struct field_builder *builder,
+                                       const struct point *point,
                                        const struct argument_spec *argument,
                                        struct tapline_error *error)
 {
@@ -83,7 +84,8 @@ static struct shape *shape_of_argument(const struct builder *builder, const stru
 	                       builder->planner->request->backend->max_capture_bytes);
 }
 
-static const char *default_name(const struct builder *builder, const struct expression *expression)
+static const char *default_name(const struct field_builder *builder,
+                                const struct expression *expression)
 {
 	struct arena *arena = builder->planner->arena;
 
@@ -127,7 +129,7 @@ static bool is_name_taken(const struct event *event, const char *name)
 	        text_matches_any("retval|duration_ns", name));
 }
 
-static const char *free_name(const struct builder *builder, const char *wanted)
+static const char *free_name(const struct field_builder *builder, const char *wanted)
 {
 	const char *name = wanted;
 
@@ -137,7 +139,7 @@ static const char *free_name(const struct builder *builder, const char *wanted)
 }
 
 /* A name need not mean something in every copy: overloads and globs differ. */
-static int add_argument(const struct builder *builder, const struct argument_spec *argument,
+static int add_argument(const struct field_builder *builder, const struct argument_spec *argument,
                         const char *name)
 {
 	struct arena *arena = builder->planner->arena;
@@ -165,7 +167,7 @@ static int add_argument(const struct builder *builder, const struct argument_spe
 	return is_anywhere ? 0 : -1;
 }
 
-static void add_variable(const struct builder *builder, struct action *report,
+static void add_variable(const struct field_builder *builder, struct action *report,
                          const struct lexical_scope *scope, const char *name,
                          const struct lvalue *lvalue)
 {
@@ -190,7 +192,7 @@ static void add_variable(const struct builder *builder, struct action *report,
 		set_shape(builder, report, index, shape, is_call);
 }
 
-static int add_variables(const struct builder *builder, bool only_parameters)
+static int add_variables(const struct field_builder *builder, bool only_parameters)
 {
 	struct event *event = builder->event;
 	bool is_described = false;
@@ -215,13 +217,13 @@ static int add_variables(const struct builder *builder, bool only_parameters)
 	return is_described ? 0 : -1;
 }
 
-static void add_marker_arguments(const struct builder *builder)
+static void add_marker_arguments(const struct field_builder *builder)
 {
 	struct arena *arena = builder->planner->arena;
 	size_t count = 0;
 
 	LIST_EACH (report, &builder->event->reports)
-		count = GREATER(count, marker_argument_count((*report)->point->marker));
+		count = MAX(count, marker_argument_count((*report)->point->marker));
 	for (size_t number = 1; number <= count; number++) {
 		struct expression expression = { EXPRESSION_ARGUMENT, .number = (int64_t)number };
 		struct argument_spec argument = { arena_format(arena, "$arg%zu", number),
@@ -233,12 +235,12 @@ static void add_marker_arguments(const struct builder *builder)
 	}
 }
 
-static int add_call_fields(const struct builder *builder, const struct argument_spec *result)
+static int add_call_fields(const struct field_builder *builder, const struct argument_spec *result)
 {
 	static const struct expression retval = { .kind = EXPRESSION_RETVAL };
 	static const struct argument_spec plain_result = { "$retval", .expression = &retval };
 	struct tapline_error reason;
-	struct builder quiet = { builder->planner, builder->event, &reason };
+	struct field_builder quiet = { builder->planner, builder->event, &reason };
 
 	if (add_argument(&quiet, result ? result : &plain_result, "retval") != 0) {
 		if (result && !builder->event->probe->spec->point.is_glob) {
@@ -263,7 +265,7 @@ int add_fields(struct planner *planner, struct event *event, struct tapline_erro
 {
 	const struct probe_spec *spec = event->probe->spec;
 	const struct argument_spec *result = NULL;
-	struct builder builder = { planner, event, error };
+	struct field_builder builder = { planner, event, error };
 	bool is_call = event->type.kind == TAPLINE_EVENT_CALL;
 	int status = 0;
 
@@ -290,7 +292,7 @@ int add_fields(struct planner *planner, struct event *event, struct tapline_erro
 	return is_call ? status | add_call_fields(&builder, result) : status;
 }
 
-static bool is_had_at(const struct builder *builder, struct instance *instance, uint32_t line,
+static bool is_had_at(const struct field_builder *builder, struct instance *instance, uint32_t line,
                       const struct argument_spec *argument)
 {
 	point_list points = { 0 };
@@ -311,7 +313,8 @@ static bool is_had_at(const struct builder *builder, struct instance *instance, 
 	return false;
 }
 
-static const char *where_else(const struct builder *builder, const struct argument_spec *argument)
+static const char *where_else(const struct field_builder *builder,
+                              const struct argument_spec *argument)
 {
 	struct arena *arena = builder->planner->arena;
 	const struct point *point = builder->event->reports.items[0]->point;
@@ -324,7 +327,7 @@ static const char *where_else(const struct builder *builder, const struct argume
 	line_list lines = lines_of(builder->planner->resolver, instance);
 
 	LIST_EACH (line, &lines) {
-		if (offsets.count < MOST_LINES_NAMED && line_can_be_probed(line) &&
+		if (offsets.count < MAX_LINES_NAMED && line_can_be_probed(line) &&
 		    line->number != point->at.line &&
 		    is_had_at(builder, instance, line->number, argument))
 			LIST_ADD(arena, &offsets,
@@ -341,7 +344,7 @@ static const char *where_else(const struct builder *builder, const struct argume
 
 void warn_of_absent_fields(struct planner *planner, const struct event *event)
 {
-	struct builder builder = { planner, .event = (struct event *)event };
+	struct field_builder builder = { planner, .event = (struct event *)event };
 
 	LIST_EACH (each, &event->fields) {
 		const struct field *field = *each;

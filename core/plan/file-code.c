@@ -9,7 +9,7 @@
 enum { FEW_UNITS = 8 };
 enum { SEEN_FUNCTION, SEEN_INCLUDER };
 
-struct search {
+struct code_search {
 	struct resolver *resolver;
 	struct arena *arena;
 	struct debug *debug;
@@ -75,7 +75,7 @@ static bool is_file(const char *file, const char *typed)
 	       path_matches(file, typed);
 }
 
-static void add_includers(struct search *search, struct function *function, const char *typed,
+static void add_includers(struct code_search *search, struct function *function, const char *typed,
                           file_code_list *found)
 {
 	const char *file = NULL;
@@ -97,7 +97,7 @@ static void add_includers(struct search *search, struct function *function, cons
 	}
 }
 
-static void search_file(struct search *search, struct unit *unit, const char *typed,
+static void search_file(struct code_search *search, struct unit *unit, const char *typed,
                         file_code_list *found)
 {
 	unit_list_functions(unit);
@@ -116,8 +116,8 @@ static void search_file(struct search *search, struct unit *unit, const char *ty
 int copies_in_file(struct resolver *resolver, struct object *object, const char *typed,
                    uint32_t line, file_code_list *found, struct tapline_error *error)
 {
-	struct search search = { resolver, &resolver->arena,
-		                 .debug = resolver_debug(resolver, object, error) };
+	struct code_search search = { resolver, &resolver->arena,
+		                      .debug = resolver_debug(resolver, object, error) };
 	struct suggestions near = { .wanted = path_last_component(typed) };
 
 	if (!search.debug)

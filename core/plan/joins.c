@@ -54,7 +54,7 @@ static bool ends_branch(struct instance *instance, struct row *mark)
 	LIST_EACH (row, &function->rows)
 		if (row->at.line > instance->declared.line + 1 &&
 		    row_is_statement_of(row, instance))
-			outermost = LESSER(outermost, row->at.column);
+			outermost = MIN(outermost, row->at.column);
 	for (struct row *row = mark;
 	     mark->at.column > outermost && (row = row_next_at_address(function, row));)
 		if (row->at.line != mark->at.line && row->at.column < mark->at.column &&

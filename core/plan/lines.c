@@ -21,9 +21,9 @@ uint32_t closing_line_of(struct instance *instance)
 		return 0;
 	LIST_EACH (row, &instance->function->rows) {
 		if (row_is_statement_of(row, instance))
-			last_statement = GREATER(last_statement, row->at.line);
+			last_statement = MAX(last_statement, row->at.line);
 		if (row->at.file == instance->declared.file && row->at.column == 1)
-			last_code = GREATER(last_code, line_of_code(instance, row));
+			last_code = MAX(last_code, line_of_code(instance, row));
 	}
 	return last_code > last_statement ? last_code : 0;
 }

@@ -16,11 +16,11 @@ const struct storage *storage_as_at_entry(const struct lexical_scope *scope,
 {
 	struct arena *arena = scope->pos.arena;
 	struct storage *storage = ARENA_NEW(arena, struct storage);
-	uint64_t bits = LESSER(8 * type_size(lvalue->type), 1024U);
+	uint64_t bits = MIN(8 * type_size(lvalue->type), 1024U);
 
 	storage->big_endian = lvalue->storage->big_endian;
 	for (uint64_t done = 0; done < bits || done == 0; done += 64) {
-		unsigned size = (unsigned)LESSER(bits - done, 64U);
+		unsigned size = (unsigned)MIN(bits - done, 64U);
 		struct term entry = { TERM_ENTRY,
 			              .a = storage_read(arena, lvalue->storage, done, size) };
 

@@ -134,7 +134,7 @@ neighbour_list neighbours_of(struct object *object, struct flow *flow, uint64_t 
 		return found;
 	found = neighbours_behind(object, flow, start, node);
 	LIST_EACH (behind, &found)
-		cost = GREATER(cost, cost_of(behind));
+		cost = MAX(cost, cost_of(behind));
 	if (neighbour_ahead(object, flow, start, address, &ahead) &&
 	    (found.count == 0 || cost_of(&ahead) <= cost)) {
 		found.count = 0;

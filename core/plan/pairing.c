@@ -151,7 +151,7 @@ static void follow_body(struct planner *planner, const struct memo *memo, struct
 		jump->tail_call = call;
 		jump->own.frame = lower_word_at(planner, jump->site, call->frame);
 	}
-	if (body == memo->route->bodies.items[0])
+	if (body == memo->exit_map->bodies.items[0])
 		return;
 	neighbour_ahead(body->object, body->flow, body->start, body->start, &site);
 	struct action *arrival = add_step(planner, memo, ACTION_ARRIVE, body, &site);
@@ -181,22 +181,22 @@ static void watch_caller(struct planner *planner, const struct memo *memo,
 		                  caller->length));
 }
 
-static void follow_route(struct planner *planner, struct memo *memo, const struct route *route,
-                         const struct position *entry)
+static void follow_exits(struct planner *planner, struct memo *memo,
+                         const struct exit_map *exit_map, const struct position *entry)
 {
 	struct action *remember = memo->action;
 
-	memo->route = route;
-	remember->body = route->bodies.items[0];
+	memo->exit_map = exit_map;
+	remember->body = exit_map->bodies.items[0];
 	remember->return_address = lower_word(
 		planner, remember,
 		return_address(planner, position_arch(entry), position_frame_address(entry)));
 	/* A loop back to the start is followed as the other jumps are. */
 	if (entry->address == remember->body->start)
 		remember->guard.memo = NULL;
-	LIST_EACH (body, &route->bodies)
+	LIST_EACH (body, &exit_map->bodies)
 		follow_body(planner, memo, *body);
-	LIST_EACH (caller, &route->callers)
+	LIST_EACH (caller, &exit_map->callers)
 		watch_caller(planner, memo, caller);
 }
 
@@ -268,8 +268,8 @@ const struct term *pair_with_entry(struct planner *planner, struct action *repor
 
 	if (!memo)
 		return term_unavailable(planner->arena, "the function's entry cannot be probed");
-	if (point->route && point->route->is_followed && !memo->route)
-		follow_route(planner, memo, point->route, &entry);
+	if (point->exit_map && point->exit_map->is_followed && !memo->exit_map)
+		follow_exits(planner, memo, point->exit_map, &entry);
 	if (point->exit && !point->exit->body)
 		report->return_address = lower_word(
 			planner, report,

@@ -7,7 +7,7 @@ enum state {
 	INSIDE = 1 << 1,
 };
 
-struct analysis {
+struct dataflow {
 	struct arena arena;
 	struct flow *flow;
 	pass_row_list *marks;
@@ -19,7 +19,7 @@ struct analysis {
 	LIST_OF(struct node *) pending;
 };
 
-static struct pass_row *next_mark(const struct analysis *analysis, struct pass_row *mark)
+static struct pass_row *next_mark(const struct dataflow *analysis, struct pass_row *mark)
 {
 	struct pass_row *next = mark + 1;
 
@@ -29,7 +29,7 @@ static struct pass_row *next_mark(const struct analysis *analysis, struct pass_r
 	               : NULL;
 }
 
-static unsigned past_mark(const struct analysis *analysis, const struct pass_row *mark,
+static unsigned past_mark(const struct dataflow *analysis, const struct pass_row *mark,
                           unsigned state)
 {
 	if (state && mark->is_own)
@@ -38,7 +38,7 @@ static unsigned past_mark(const struct analysis *analysis, const struct pass_row
 	                                                                              : state;
 }
 
-static unsigned state_along(const struct analysis *analysis, struct edge *edge)
+static unsigned state_along(const struct dataflow *analysis, struct edge *edge)
 {
 	unsigned state = analysis->before[edge->from->index];
 
@@ -56,7 +56,7 @@ static unsigned state_along(const struct analysis *analysis, struct edge *edge)
 	return state;
 }
 
-static void arrive(struct analysis *analysis, struct node *node, unsigned state)
+static void arrive(struct dataflow *analysis, struct node *node, unsigned state)
 {
 	if ((analysis->before[node->index] | state) == analysis->before[node->index])
 		return;
@@ -64,7 +64,7 @@ static void arrive(struct analysis *analysis, struct node *node, unsigned state)
 	LIST_ADD(&analysis->arena, &analysis->pending, node);
 }
 
-static void spread(struct analysis *analysis)
+static void spread(struct dataflow *analysis)
 {
 	while (analysis->pending.count > 0) {
 		struct node *node = analysis->pending.items[--analysis->pending.count];
@@ -79,7 +79,7 @@ static void spread(struct analysis *analysis)
  * Code that nothing seems to lead to handles exceptions, or is reached from a no-op that the kernel
  * patches into a jump. If such a no-op lies within the pass, take the code to be part of it.
  */
-static void enter_orphans(struct analysis *analysis)
+static void enter_orphans(struct dataflow *analysis)
 {
 	unsigned state = OUTSIDE;
 
@@ -93,7 +93,7 @@ static void enter_orphans(struct analysis *analysis)
 	spread(analysis);
 }
 
-static void judge(struct analysis *analysis)
+static void judge(struct dataflow *analysis)
 {
 	struct flow *flow = analysis->flow;
 
@@ -115,7 +115,7 @@ static void judge(struct analysis *analysis)
 	}
 }
 
-static void index_marks(struct analysis *analysis)
+static void index_marks(struct dataflow *analysis)
 {
 	analysis->first_mark =
 		ARENA_ARRAY(&analysis->arena, struct pass_row *, analysis->flow->nodes.count);
@@ -127,7 +127,7 @@ static void index_marks(struct analysis *analysis)
 	}
 }
 
-static bool turns_pass(const struct analysis *analysis, struct edge *edge)
+static bool turns_pass(const struct dataflow *analysis, struct edge *edge)
 {
 	const struct pass_row *branch = analysis->first_mark[edge->from->index];
 	/* A loop is someone else's if the branch that closes it is. */
@@ -147,7 +147,7 @@ static bool turns_pass(const struct analysis *analysis, struct edge *edge)
 	return has_own && has_other;
 }
 
-static void choose_turning_edges(struct analysis *analysis)
+static void choose_turning_edges(struct dataflow *analysis)
 {
 	analysis->ignores_loops = true;
 	if (analysis->rule == PASS_ENDS_WITH_OUTER_TURN)
@@ -160,7 +160,7 @@ static void choose_turning_edges(struct analysis *analysis)
 }
 
 /* Whether control runs straight on to a doubtful mark, as from a loop's start to its test. */
-static bool leads_to_doubt(const struct analysis *analysis, struct pass_row *mark)
+static bool leads_to_doubt(const struct dataflow *analysis, struct pass_row *mark)
 {
 	struct node *node = flow_node_at(analysis->flow, mark->row->address);
 
@@ -175,7 +175,7 @@ static bool leads_to_doubt(const struct analysis *analysis, struct pass_row *mar
 }
 
 /* Letting the doubtful mark stand for those that lead to it saves guards. */
-static bool defer_to_doubtful_marks(struct analysis *analysis)
+static bool defer_to_doubtful_marks(struct dataflow *analysis)
 {
 	pass_row_list kept = { 0 };
 	bool is_deferring = false;
@@ -234,7 +234,7 @@ void guard_edge(struct flow *flow, guard_list *guards, const struct edge *edge)
 }
 
 /* Walks back from doubtful marks to where a pass is sure to be under way. */
-static void guard_doubts(struct analysis *analysis, guard_list *guards)
+static void guard_doubts(struct dataflow *analysis, guard_list *guards)
 {
 	struct flow *flow = analysis->flow;
 	bool *is_doubtful = ARENA_ARRAY(&analysis->arena, bool, flow->nodes.count);
@@ -268,7 +268,7 @@ static void guard_doubts(struct analysis *analysis, guard_list *guards)
 				allow_at(flow, guards, (*other)->to);
 }
 
-static void guard_labels(struct analysis *analysis, guard_list *guards)
+static void guard_labels(struct dataflow *analysis, guard_list *guards)
 {
 	LIST_EACH (mark, analysis->marks) {
 		if (!mark->precedes_label || mark->begins == NEVER_BEGINS)
@@ -282,7 +282,7 @@ static void guard_labels(struct analysis *analysis, guard_list *guards)
 
 guard_list find_passes(struct flow *flow, pass_row_list *marks, enum pass_rule rule)
 {
-	struct analysis analysis = { .flow = flow, .marks = marks, .rule = rule };
+	struct dataflow analysis = { .flow = flow, .marks = marks, .rule = rule };
 	guard_list guards = { 0 };
 
 	if (!flow->entry)

@@ -110,9 +110,8 @@ static int emit_bits(const struct request *request, const struct lvalue *lvalue,
 /* In a container of its declared type; if it is packed, in the smallest that holds it. */
 static int emit_bitfield(const struct request *request, const struct lvalue *lvalue)
 {
-	uint32_t width = (uint32_t)LESSER(type_size(lvalue->type), 8U);
-	uint64_t first =
-		lvalue->bit_offset - lvalue->bit_offset % (8 * (uint64_t)GREATER(width, 1U));
+	uint32_t width = (uint32_t)MIN(type_size(lvalue->type), 8U);
+	uint64_t first = lvalue->bit_offset - lvalue->bit_offset % (8 * (uint64_t)MAX(width, 1U));
 
 	if (notation_of(request, lvalue->type) == TAPLINE_NOTATION_SIGNED)
 		return refuse(request, "the kernel's bitfields have no sign (:u shows its bits)");

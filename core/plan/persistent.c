@@ -9,7 +9,7 @@
 enum {
 	LONGEST_FIELD_NAME = 32,
 	QUICK_SITES = 1000,
-	MOST_SYMBOLS_PER_SITE = 4, /* fragments, padding and init code have symbols, but no sites */
+	MAX_SYMBOLS_PER_SITE = 4, /* fragments, padding and init code have symbols, but no sites */
 };
 
 struct draft {
@@ -19,17 +19,17 @@ struct draft {
 	LIST_OF(const struct tapline_capture *) captures;
 };
 
-struct builder {
+struct drafter {
 	struct resolver *resolver;
 	struct arena *arena;
 	const struct probe_spec *spec;
-	size_t most_sites;
+	size_t max_sites;
 	LIST_OF(struct draft *) drafts;
 	string_list names; /* of the arguments so far */
 	struct tapline_error *error;
 };
 
-static bool has_site_for(const struct builder *builder, const struct point *point)
+static bool has_site_for(const struct drafter *builder, const struct point *point)
 {
 	for (size_t i = builder->drafts.count; i-- > 0;) {
 		const struct point *other = builder->drafts.items[i]->point;
@@ -42,7 +42,7 @@ static bool has_site_for(const struct builder *builder, const struct point *poin
 	return false;
 }
 
-static const char *add_draft(struct builder *builder, const struct point *point)
+static const char *add_draft(struct drafter *builder, const struct point *point)
 {
 	struct draft *draft = ARENA_NEW(builder->arena, struct draft);
 	uint64_t address = point_site_address(point);
@@ -63,17 +63,17 @@ static const char *add_draft(struct builder *builder, const struct point *point)
 	return NULL;
 }
 
-static int refuse_as_too_many(struct builder *builder, const char *count)
+static int refuse_as_too_many(struct drafter *builder, const char *count)
 {
 	tapline_error_set(builder->error, E2BIG, "'%.200s' has %s sites, and the limit is %zu",
-	                  builder->spec->text, count, builder->most_sites);
+	                  builder->spec->text, count, builder->max_sites);
 	return tapline_fail_hint(builder->error,
 	                         "raise it with --max-probes, narrow the probe with @FILE or "
 	                         "--no-inlines, or use tapline trace");
 }
 
 /* Finding every copy for a glob such as '*' takes seconds, and its symbols tell at once. */
-static int check_breadth(struct builder *builder, struct object *object)
+static int check_breadth(struct drafter *builder, struct object *object)
 {
 	const struct probe_point *point = &builder->spec->point;
 	symbol_list symbols = { 0 };
@@ -85,18 +85,18 @@ static int check_breadth(struct builder *builder, struct object *object)
 	object_find_symbols(object, point->function, true, builder->arena, &symbols);
 	LIST_EACH (symbol, &symbols)
 		functions += symbol->kind == SYMBOL_FUNCTION;
-	if (functions / MOST_SYMBOLS_PER_SITE <= GREATER(builder->most_sites, (size_t)QUICK_SITES))
+	if (functions / MAX_SYMBOLS_PER_SITE <= MAX(builder->max_sites, (size_t)QUICK_SITES))
 		return 0;
 	return refuse_as_too_many(builder, "thousands of");
 }
 
 /* A glob tends to take in some helper that is inlined everywhere, which must not fail the rest. */
-static int keep_within_limit(struct builder *builder)
+static int keep_within_limit(struct drafter *builder)
 {
 	size_t count = builder->drafts.count;
 	size_t kept = 0;
 
-	if (count <= builder->most_sites)
+	if (count <= builder->max_sites)
 		return 0;
 	LIST_EACH (draft, &builder->drafts) {
 		const struct instance *instance = (*draft)->point->pos.instance;
@@ -104,7 +104,7 @@ static int keep_within_limit(struct builder *builder)
 		if (!instance || !instance->caller)
 			builder->drafts.items[kept++] = *draft;
 	}
-	if (!builder->spec->point.is_glob || kept == 0 || kept > builder->most_sites)
+	if (!builder->spec->point.is_glob || kept == 0 || kept > builder->max_sites)
 		return refuse_as_too_many(builder, arena_format(builder->arena, "%zu", count));
 	builder->drafts.count = kept;
 	report_warning(resolver_reporter(builder->resolver),
@@ -114,7 +114,7 @@ static int keep_within_limit(struct builder *builder)
 	return 0;
 }
 
-static int add_drafts(struct builder *builder, const point_list *points)
+static int add_drafts(struct drafter *builder, const point_list *points)
 {
 	const struct reporter *reporter = resolver_reporter(builder->resolver);
 	const char *refusal = NULL;
@@ -154,7 +154,7 @@ static struct lexical_scope scope_of(const struct draft *draft, struct tapline_e
 	return scope;
 }
 
-static void keep(struct builder *builder, struct draft *draft, struct tapline_capture capture,
+static void keep(struct drafter *builder, struct draft *draft, struct tapline_capture capture,
                  const char *name)
 {
 	capture.name = name;
@@ -162,7 +162,7 @@ static void keep(struct builder *builder, struct draft *draft, struct tapline_ca
 	         arena_copy(builder->arena, &capture, sizeof(capture)));
 }
 
-static bool is_name_taken(const struct builder *builder, const char *name)
+static bool is_name_taken(const struct drafter *builder, const char *name)
 {
 	LIST_EACH (argument, &builder->spec->arguments)
 		if (text_equal(argument->name, name))
@@ -170,7 +170,7 @@ static bool is_name_taken(const struct builder *builder, const char *name)
 	return string_list_has(&builder->names, name);
 }
 
-static const char *claim_name(struct builder *builder, const char *wanted)
+static const char *claim_name(struct drafter *builder, const char *wanted)
 {
 	const char *name =
 		wanted ? arena_format(builder->arena, "%.*s", LONGEST_FIELD_NAME, wanted) : NULL;
@@ -229,7 +229,7 @@ static const char *default_name(struct arena *arena, const struct argument_spec 
 	return arena_format(arena, "%s_%s", name, argument->type.name);
 }
 
-static int add_argument(struct builder *builder, const struct argument_spec *argument)
+static int add_argument(struct drafter *builder, const struct argument_spec *argument)
 {
 	const char *name = argument->name
 	                           ? argument->name
@@ -255,7 +255,7 @@ static int add_argument(struct builder *builder, const struct argument_spec *arg
 	return 0;
 }
 
-static int add_variables(struct builder *builder, bool only_parameters)
+static int add_variables(struct drafter *builder, bool only_parameters)
 {
 	string_list added = { 0 };
 	string_list left_out = { 0 };
@@ -294,12 +294,12 @@ static int add_variables(struct builder *builder, bool only_parameters)
 	return result;
 }
 
-static void add_marker_arguments(struct builder *builder)
+static void add_marker_arguments(struct drafter *builder)
 {
 	size_t count = 0;
 
 	LIST_EACH (draft, &builder->drafts)
-		count = GREATER(count, marker_argument_count((*draft)->point->marker));
+		count = MAX(count, marker_argument_count((*draft)->point->marker));
 	for (size_t number = 1; number <= count; number++) {
 		struct expression expression = { EXPRESSION_ARGUMENT, .number = (int64_t)number };
 		const char *text = arena_format(builder->arena, "$arg%zu", number);
@@ -318,7 +318,7 @@ static void add_marker_arguments(struct builder *builder)
 	}
 }
 
-static int add_arguments(struct builder *builder)
+static int add_arguments(struct drafter *builder)
 {
 	const struct probe_spec *spec = builder->spec;
 
@@ -345,10 +345,10 @@ static int fullest_first(const void *first, const void *second)
 }
 
 int persistent_sites(struct resolver *resolver, struct object *object,
-                     const struct probe_spec *spec, size_t most_sites, persistent_site_list *sites,
+                     const struct probe_spec *spec, size_t max_sites, persistent_site_list *sites,
                      struct tapline_error *error)
 {
-	struct builder builder = { resolver, &resolver->arena, spec, most_sites, .error = error };
+	struct drafter builder = { resolver, &resolver->arena, spec, max_sites, .error = error };
 	point_list points = { 0 };
 
 	if (spec->point.kind == POINT_CALL || spec->point.kind == POINT_STEPS) {

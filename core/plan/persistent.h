@@ -21,7 +21,7 @@ typedef LIST_OF(struct persistent_site) persistent_site_list;
  * have is left out of the others, with a warning.
  */
 int persistent_sites(struct resolver *resolver, struct object *object,
-                     const struct probe_spec *spec, size_t most_sites, persistent_site_list *sites,
+                     const struct probe_spec *spec, size_t max_sites, persistent_site_list *sites,
                      struct tapline_error *error);
 
 /* persistent-capture.c. `is_typed`: the place's type is the source's, and not just a machine word.

@@ -7,8 +7,8 @@
 #include "plan/request.h"
 
 struct memo {
-	struct action *action;     /* whose hit it keeps; NULL for a flag or a step's values */
-	const struct route *route; /* along which the call is followed; may be NULL */
+	struct action *action; /* whose hit it keeps; NULL for a flag or a step's values */
+	const struct exit_map *exit_map; /* along which the call is followed; may be NULL */
 };
 
 struct recall {

@@ -91,7 +91,7 @@ struct flow *point_flow(struct resolver *resolver, const struct point *point, ui
 	/* A patchable entry's NOPs can lie before the code that is described. */
 	if (instance && ranges_contain(&instance->function->ranges, address))
 		return resolver_flow(resolver, instance->function);
-	return resolver_flow_from(resolver, point->pos.object, LESSER(point->start, address));
+	return resolver_flow_from(resolver, point->pos.object, MIN(point->start, address));
 }
 
 neighbour_list point_neighbours(struct resolver *resolver, const struct point *point,
@@ -140,8 +140,8 @@ const char *address_symbol_text(struct arena *arena, struct object *object, uint
 const char *point_symbol_text(struct arena *arena, const struct point *point)
 {
 	return address_symbol_text(arena, point->pos.object,
-	                           point->route && !point_has_own_exit(point)
-	                                   ? point->route->bodies.items[0]->start
+	                           point->exit_map && !point_has_own_exit(point)
+	                                   ? point->exit_map->bodies.items[0]->start
 	                                   : point_site_address(point));
 }
 

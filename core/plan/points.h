@@ -20,7 +20,7 @@ struct point {
 	bool is_return;
 	/* Of a traced program's return: how its calls end, and one of those ways if there is any.
 	 */
-	const struct route *route;
+	const struct exit_map *exit_map;
 	const struct exit *exit;
 	/* It was named by address, so the functions that it is inlined into count too. */
 	bool sees_callers;
@@ -34,13 +34,13 @@ typedef LIST_OF(struct point) point_list;
 
 static inline bool point_takes_return_probe(const struct point *point)
 {
-	return point->is_return && !point->route;
+	return point->is_return && !point->exit_map;
 }
 
 /* Whether every hit is a return of the point's function. */
 static inline bool point_has_own_exit(const struct point *point)
 {
-	return point->exit && point->exit->body == point->route->bodies.items[0] &&
+	return point->exit && point->exit->body == point->exit_map->bodies.items[0] &&
 	       point->exit->body->is_private;
 }
 

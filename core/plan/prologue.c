@@ -47,7 +47,7 @@ bool prologue_is_complete(struct object *object, const struct symbol *function, 
 	if (own == FRAME_UNKNOWN)
 		return address - function->address >= LONGEST_PROLOGUE;
 	for (Dwarf_Addr at = function->address, next = at; at - function->address < function->size;
-	     at = GREATER(next, at + 1))
+	     at = MAX(next, at + 1))
 		if (frame_size_at(object, at, &next) > own)
 			return false;
 	return true;
@@ -100,7 +100,7 @@ static uint64_t end_of_prologue(struct object *object, const struct symbol *symb
 	struct tapline_instruction instruction = { .size = sizeof(instruction) };
 	uint64_t end = symbol->address;
 
-	for (; code.address - symbol->address < LESSER(symbol->size, LONGEST_PROLOGUE);
+	for (; code.address - symbol->address < MIN(symbol->size, LONGEST_PROLOGUE);
 	     code.address += instruction.length) {
 		code.bytes = object_bytes_at(object, code.address, &code.length);
 		if (!arch->decode(&code, &instruction))

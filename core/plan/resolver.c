@@ -19,7 +19,7 @@ void resolver_release(struct resolver *resolver)
 	map_release(&resolver->debugs);
 	map_release(&resolver->flows);
 	map_release(&resolver->bodies);
-	map_release(&resolver->routes);
+	map_release(&resolver->exit_maps);
 	map_release(&resolver->branches);
 	map_release(&resolver->copies);
 	arena_release(&resolver->arena);

@@ -12,12 +12,12 @@ struct resolver {
 	bool no_inlines;
 	bool is_for_trace; /* else for persistent definitions, which have no hidden sites */
 	struct arena arena;
-	struct map debugs;         /* by object */
-	struct map btfs;           /* by object */
-	struct map flows;          /* by function, or by object and start */
-	struct map bodies, routes; /* by object and start */
-	struct map branches;       /* by object and section */
-	struct map copies;         /* by object and the hash of what was asked */
+	struct map debugs;            /* by object */
+	struct map btfs;              /* by object */
+	struct map flows;             /* by function, or by object and start */
+	struct map bodies, exit_maps; /* by object and start */
+	struct map branches;          /* by object and section */
+	struct map copies;            /* by object and the hash of what was asked */
 };
 
 /* Leaves it empty. */

@@ -4,7 +4,7 @@
 #include "plan/lvalue.h"
 
 /* Limits on what is shown without being asked for by length. */
-enum { MOST_BYTES = 2048, MOST_ELEMENTS = 64, MOST_CHARACTERS = 256, MOST_NESTING = 16 };
+enum { MAX_BYTES = 2048, MAX_ELEMENTS = 64, MAX_CHARACTERS = 256, MAX_NESTING = 16 };
 /* Most wide strings end in this many bytes, and some backends read a block whole or not at all. */
 enum { FIRST_WIDE_BLOCK = 64 };
 
@@ -51,9 +51,9 @@ static struct lvalue in_blocks_from(struct shaper *shaper, const struct lvalue *
 	shaper->blocks = storage;
 	shaper->original = *lvalue;
 	for (uint64_t done = 0, step = first_size; done < size; done += step, step = size) {
-		step = LESSER(step, shaper->block_size);
+		step = MIN(step, shaper->block_size);
 
-		struct term block = { TERM_BLOCK, (uint32_t)LESSER(size - done, step),
+		struct term block = { TERM_BLOCK, (uint32_t)MIN(size - done, step),
 			              .user = user || in_user_memory,
 			              .a = term_with(shaper->arena, TERM_ADD, address, done) };
 
@@ -111,19 +111,18 @@ static struct shape *characters_of(struct shaper *shaper, const struct lvalue *a
 
 	if (!array->type->has_count || (size == 1 && shaper->depth == 0))
 		return string_at(shaper, array, 0, user);
-	if (size > MOST_CHARACTERS && shaper->depth == 0) {
+	if (size > MAX_CHARACTERS && shaper->depth == 0) {
 		struct shape *string =
-			string_at(shaper, array, (uint32_t)LESSER(size, UINT32_MAX), user);
+			string_at(shaper, array, (uint32_t)MIN(size, UINT32_MAX), user);
 
 		string->capacity = size;
 		return string;
 	}
 	struct lvalue read = shaper->depth == 0 ? in_blocks(shaper, array, size) : *array;
-	uint64_t shown = LESSER(size, (shaper->bit_limit - read.bit_offset) / 8);
-	struct shape *shape =
-		spelled_shape(shaper, &read, FORM_CHARACTERS, LESSER(shown, MOST_BYTES));
+	uint64_t shown = MIN(size, (shaper->bit_limit - read.bit_offset) / 8);
+	struct shape *shape = spelled_shape(shaper, &read, FORM_CHARACTERS, MIN(shown, MAX_BYTES));
 
-	shape->is_truncated = LESSER(shown, MOST_BYTES) < size;
+	shape->is_truncated = MIN(shown, MAX_BYTES) < size;
 	return shape;
 }
 
@@ -135,19 +134,19 @@ static struct shape *wide_string_at(const struct shaper *outer, const struct lva
 	uint64_t unit = type_size(array ? array->target : start->type);
 	/* One of a single element is the old way to write a flexible array. */
 	bool is_bounded = array && array->has_count && (array->count > 1 || shaper.depth > 0);
-	uint64_t count = limit ? limit : MOST_CHARACTERS;
+	uint64_t count = limit ? limit : MAX_CHARACTERS;
 	struct shape *shape = new_shape(
 		&shaper, (struct shape){ FORM_WIDE_CHARACTERS, .kind = TAPLINE_VALUE_STRING });
 	struct lvalue read = *start;
 
-	count = LESSER(count, is_bounded ? array->count : count);
+	count = MIN(count, is_bounded ? array->count : count);
 	user &= object_describe(shaper.scope->pos.object)->kind != TAPLINE_OBJECT_PROGRAM;
 	if (shaper.depth == 0)
 		read = in_blocks_from(&shaper, start, count * unit,
 		                      is_bounded ? count * unit : FIRST_WIDE_BLOCK, user);
 	if (read.storage == start->storage)
 		shaper.bit_limit = outer->bit_limit;
-	count = LESSER(count, (shaper.bit_limit - read.bit_offset) / (8 * unit));
+	count = MIN(count, (shaper.bit_limit - read.bit_offset) / (8 * unit));
 	for (uint64_t i = 0; i < count; i++) {
 		const struct term *part =
 			storage_read(shaper.arena, read.storage, read.bit_offset + 8 * unit * i,
@@ -174,7 +173,7 @@ static struct shape *counted_string(const struct shaper *shaper, const struct lv
 	}
 	struct lvalue data = lvalue_of_member(shaper->scope, &whole, &container->data);
 	struct lvalue start = lvalue_pointee(shaper->scope, &data);
-	struct shape *shape = string_at(shaper, &start, limit ? limit : MOST_CHARACTERS, false);
+	struct shape *shape = string_at(shaper, &start, limit ? limit : MAX_CHARACTERS, false);
 
 	if (shape->form != FORM_STRING)
 		return unavailable(shaper,
@@ -268,7 +267,7 @@ static void add_members(struct shaper *shaper, const struct lvalue *whole, struc
 
 		if (type_size(member->type) == 0 || (!member->name && !is_group))
 			continue;
-		if (!is_captured(shaper, &part) || shaper->depth > MOST_NESTING) {
+		if (!is_captured(shaper, &part) || shaper->depth > MAX_NESTING) {
 			shape->is_truncated = true;
 		} else if (is_group) {
 			shaper->depth++;
@@ -286,7 +285,7 @@ static void add_elements(struct shaper *shaper, const struct lvalue *array, stru
 	for (uint64_t i = 0; i < array->type->count; i++) {
 		struct lvalue element = lvalue_of_element(array, array->type->target, i);
 
-		shape->is_truncated = i == MOST_ELEMENTS || !is_captured(shaper, &element);
+		shape->is_truncated = i == MAX_ELEMENTS || !is_captured(shaper, &element);
 		if (shape->is_truncated)
 			break;
 		LIST_ADD(shaper->arena, &shape->children, natural(shaper, &element));
@@ -310,15 +309,15 @@ static struct shape *aggregate(struct shaper *shaper, const struct lvalue *lvalu
 		return unavailable(shaper, "its length is not a constant; give one, as in :u32[4]");
 	if (!is_array && type_body(type)->problem)
 		return unavailable(shaper, type_body(type)->problem);
-	if (is_array && type->count > MOST_ELEMENTS)
-		size = MOST_ELEMENTS * type_size(type->target);
+	if (is_array && type->count > MAX_ELEMENTS)
+		size = MAX_ELEMENTS * type_size(type->target);
 	struct lvalue read =
-		shaper->depth == 0 ? in_blocks(shaper, lvalue, LESSER(size, MOST_BYTES)) : *lvalue;
+		shaper->depth == 0 ? in_blocks(shaper, lvalue, MIN(size, MAX_BYTES)) : *lvalue;
 
 	shaper->depth++;
 	if (is_array)
 		add_elements(shaper, &read, shape);
-	else if (type_body(type)->variants.count > 0 && shaper->depth <= MOST_NESTING)
+	else if (type_body(type)->variants.count > 0 && shaper->depth <= MAX_NESTING)
 		add_variants(shaper, &read, shape);
 	else
 		add_members(shaper, &read, shape);
@@ -387,7 +386,7 @@ static struct shape *natural(struct shaper *shaper, const struct lvalue *lvalue)
 	    type->target->is_const && shaper->depth == 0) {
 		struct lvalue start = lvalue_pointee(shaper->scope, lvalue);
 		struct shape *string = type->target->is_char
-		                               ? string_at(shaper, &start, MOST_CHARACTERS, false)
+		                               ? string_at(shaper, &start, MAX_CHARACTERS, false)
 		                               : wide_string_at(shaper, &start, NULL, 0, false);
 
 		string->pointer = string->form != FORM_CHARACTERS ? shape->term : NULL;
@@ -571,7 +570,7 @@ static struct shape *displayed_array(struct shaper *shaper, const struct lvalue 
 struct shape *shape_of_lvalue(const struct lexical_scope *scope, const struct lvalue *lvalue,
                               const struct display_type *display, uint32_t block_size)
 {
-	struct shaper shaper = { scope, scope->pos.arena, block_size ? block_size : MOST_BYTES,
+	struct shaper shaper = { scope, scope->pos.arena, block_size ? block_size : MAX_BYTES,
 		                 .bit_limit = UINT64_MAX };
 
 	if (lvalue->string)

@@ -263,7 +263,7 @@ struct action *report_point(struct planner *planner, struct event *event, const 
 {
 	enum action_kind kind = point->is_return ? ACTION_REPORT_RETURN : ACTION_REPORT;
 
-	if (point->route && !point_has_own_exit(point))
+	if (point->exit_map && !point_has_own_exit(point))
 		kind = ACTION_REPORT_FOLLOWED;
 	struct action *report =
 		add_action(planner, site_of_point(planner, point), kind, &point->neighbour);
@@ -279,7 +279,7 @@ struct action *report_point(struct planner *planner, struct event *event, const 
 	                      (point_takes_return_probe(point) && point->guards &&
 	                       point->pos.address == point->start);
 	if (report->needs_entry || event->type.kind == TAPLINE_EVENT_CALL ||
-	    (point->route && point->route->is_followed))
+	    (point->exit_map && point->exit_map->is_followed))
 		pair_with_entry(planner, report);
 	if (point->guards && !point->is_return)
 		add_guards(planner, point, point->guards, report, event);

@@ -16,7 +16,7 @@
 #include "base/text.h"
 #include "lib/proc.h"
 
-enum { PTMX_MINOR = 2, MOST_VERDICTS = 1 << 16 };
+enum { PTMX_MINOR = 2, MAX_VERDICTS = 1 << 16 };
 
 /* An open descriptor of some process. */
 struct opening {
@@ -214,7 +214,7 @@ bool consumers_include(struct consumers *consumers, int32_t pid)
 		if (input.receives && has_channel(consumers, input.channel))
 			add_consumer(consumers, pid, input.channel.kind);
 	}
-	if (consumers->verdicts.count == MOST_VERDICTS)
+	if (consumers->verdicts.count == MAX_VERDICTS)
 		map_release(&consumers->verdicts);
 	map_put(&consumers->verdicts, (uint64_t)pid, 0,
 	        (void *)&verdicts[is_known(consumers, pid)]);

@@ -14,7 +14,7 @@
 
 #define BACKUP_ENDING ".old"
 
-enum { MOST_LINKS = 40, RETRY_MILLISECONDS = 10 };
+enum { MAX_LINKS = 40, RETRY_MILLISECONDS = 10 };
 
 /* Unlike realpath(), this also follows a link to a file that is yet to be made. */
 static int follow_links(const char *given, char path[PATH_MAX])
@@ -22,7 +22,7 @@ static int follow_links(const char *given, char path[PATH_MAX])
 	char link[PATH_MAX];
 	size_t kept = 0;
 
-	for (int links = 0; links < MOST_LINKS; links++) {
+	for (int links = 0; links < MAX_LINKS; links++) {
 		if ((size_t)snprintf(path + kept, PATH_MAX - kept, "%s", given) >= PATH_MAX - kept)
 			return ENAMETOOLONG;
 		ssize_t length = readlink(path, link, sizeof(link) - 1);

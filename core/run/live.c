@@ -23,9 +23,9 @@ enum {
 	FRAME_POINTER_STACK_SIZE = 512,
 	/* Beyond this much for a slow reader, hits wait in the backend, which counts those it
 	   drops. */
-	MOST_BACKLOG = 2 << 20,
+	MAX_BACKLOG = 2 << 20,
 	/* To see the last event that is wanted, and so to end, all before it must be taken. */
-	MOST_BACKLOG_WITH_COUNT = 256 << 20,
+	MAX_BACKLOG_WITH_COUNT = 256 << 20,
 	TIME_FOR_HEADER = 100 * MILLISECOND,
 };
 
@@ -112,7 +112,7 @@ static uint32_t user_stack_size(const struct run *run, const struct tapline_arch
 		return 0;
 	if (run->stack_mode == TAPLINE_STACK_FRAME_POINTERS &&
 	    !(arch->flags & TAPLINE_ARCH_NO_USER_CHAIN))
-		return LESSER(run->request.stack_size, (uint32_t)FRAME_POINTER_STACK_SIZE);
+		return MIN(run->request.stack_size, (uint32_t)FRAME_POINTER_STACK_SIZE);
 	return run->request.stack_size;
 }
 
@@ -203,8 +203,8 @@ static int start(struct run *run, struct tapline_error *error)
 	if (run->backend->start(run->backend_instance->state, error) < 0)
 		return -1;
 	run->flowing = true;
-	if (run->assembler)
-		assembler_trust(run->assembler, clock_now(), UINT64_MAX);
+	if (run->events)
+		events_trust(run->events, clock_now(), UINT64_MAX);
 	/* After the start, so that nothing can change unseen in between. */
 	symbolizer_synthesize(run->symbolizer, request, run->stack_mode || request->wants_mappings,
 	                      &run->sink);
@@ -242,10 +242,10 @@ static int follow(struct run *run, struct tapline_error *error)
 	uint64_t began = clock_now();
 	uint64_t next_flush = 0;
 	uint64_t next_look = 0;
-	uint64_t most_backlog = run->request.count ? MOST_BACKLOG_WITH_COUNT : MOST_BACKLOG;
+	uint64_t max_backlog = run->request.count ? MAX_BACKLOG_WITH_COUNT : MAX_BACKLOG;
 
 	for (uint64_t watermark = 0;;) {
-		bool is_held_up = relays_backlog(&run->relays) > most_backlog;
+		bool is_held_up = relays_backlog(&run->relays) > max_backlog;
 
 		run->delivered = 0;
 		if (!is_held_up && stream_drain(run, &watermark, error) < 0)
@@ -278,8 +278,8 @@ static int stop(struct run *run, struct tapline_error *error)
 {
 	uint64_t watermark = 0;
 
-	if (run->assembler)
-		assembler_trust(run->assembler, 0, clock_now());
+	if (run->events)
+		events_trust(run->events, 0, clock_now());
 	run->flowing = false;
 	relays_divert(&run->relays);
 	if (run->backend->stop(run->backend_instance->state, error) < 0)

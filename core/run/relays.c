@@ -72,7 +72,7 @@ static void pass_on(struct relay *relay, off_t *sent)
 {
 	for (off_t end; !relay->abandoned && (end = spooled(relay)) > *sent;) {
 		ssize_t length = pread(relay->spool, relay->chunk,
-		                       (size_t)LESSER(end - *sent, (off_t)CHUNK_SIZE), *sent);
+		                       (size_t)MIN(end - *sent, (off_t)CHUNK_SIZE), *sent);
 
 		if (length <= 0)
 			return;
@@ -199,7 +199,7 @@ uint64_t relays_backlog(const struct relays *relays)
 		size_t sent = relay->sent;
 		size_t left = relay->has_thread ? (size_t)spooled(relay) - sent : 0;
 
-		most = GREATER(most, left);
+		most = MAX(most, left);
 	}
 	return most;
 }

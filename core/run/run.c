@@ -41,7 +41,7 @@ static void describe(const struct tapline_setup *setup, const struct tapline_sys
 {
 	struct run *run = run_of_setup(setup);
 
-	memcpy(&run->system, system, LESSER(system->size, sizeof(run->system)));
+	memcpy(&run->system, system, MIN(system->size, sizeof(run->system)));
 	run->system.size = sizeof(run->system);
 	if (!has_stacks)
 		run->stack_mode = TAPLINE_STACK_NONE;
@@ -134,13 +134,13 @@ void run_disarm(struct run *run)
 	outputs_destroy(&run->outputs);
 	/* These may have been left in the middle of a change. */
 	if (!run->abandoned) {
-		if (run->assembler)
-			assembler_destroy(run->assembler);
+		if (run->events)
+			events_destroy(run->events);
 		unwinder_destroy(run->unwinder);
 		symbolizer_destroy(run->symbolizer);
 		order_destroy(run->order);
 	}
-	run->assembler = NULL;
+	run->events = NULL;
 	run->unwinder = NULL;
 	run->symbolizer = NULL;
 	run->order = NULL;
@@ -279,7 +279,7 @@ static int plan_probes(struct run *run, struct tapline_error *error)
 
 	for (size_t i = count; i < probes.count; i++)
 		LIST_EACH (event, &run->plan->probes.items[i].events)
-			own_events = LESSER(own_events, (*event)->type.id);
+			own_events = MIN(own_events, (*event)->type.id);
 	for (size_t i = 0; i < own_events; i++)
 		LIST_ADD(&run->arena, &run->types, &run->plan->events.items[i]->type);
 	return 0;

@@ -9,7 +9,7 @@
 #include "run/consumers.h"
 #include "run/inputs.h"
 #include "run/outputs.h"
-#include "stream/assembler.h"
+#include "stream/events.h"
 #include "stream/order.h"
 
 struct run {
@@ -45,7 +45,7 @@ struct run {
 	struct symbolizer *symbolizer;
 	struct unwinder *unwinder;
 	struct tapline_sink discoveries; /* from the stacks to the outputs */
-	struct assembler *assembler;
+	struct event_builder *events;
 	struct map locations;   /* by frame: of probes that another tool has recorded */
 	struct analysis traits; /* of any of the analyses; it has no functions */
 	struct outputs outputs;

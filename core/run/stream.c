@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "run/state.h"
 
-enum { MOST_HELD_BYTES = 512 << 20, RESERVE_SIZE = 8 << 20 };
+enum { MAX_HELD_BYTES = 512 << 20, RESERVE_SIZE = 8 << 20 };
 
 bool stream_is_done(const struct run *run)
 {
@@ -147,7 +147,7 @@ static bool is_past_duration(struct run *run, uint64_t time)
 {
 	if (!run->request.recording || !run->request.duration)
 		return false;
-	run->first_time = LESSER(run->first_time, time);
+	run->first_time = MIN(run->first_time, time);
 	return time - run->first_time >= run->request.duration;
 }
 
@@ -210,12 +210,11 @@ static void pass_time(struct run *run, uint64_t time)
 
 	if (!run->period_start)
 		run->period_start = time;
-	run->latest_time = GREATER(run->latest_time, time);
+	run->latest_time = MAX(run->latest_time, time);
 	while (interval && time > run->period_start && time - run->period_start >= interval) {
 		LIST_EACH (analysis, &run->request.analyses)
 			report(run, *analysis, run->period_start + interval, false);
-		run->period_start +=
-			GREATER((time - run->period_start) / interval - 1, 1U) * interval;
+		run->period_start += MAX((time - run->period_start) / interval - 1, 1U) * interval;
 	}
 }
 
@@ -231,7 +230,7 @@ static void take_sample(struct run *run, const struct tapline_sample *sample)
 	if (sample->type)
 		take_typed_sample(run, sample);
 	else
-		assembler_feed(run->assembler, &sample->record);
+		events_feed(run->events, &sample->record);
 }
 
 static void take_record(void *context, const struct tapline_record *record)
@@ -245,8 +244,8 @@ static void take_record(void *context, const struct tapline_record *record)
 		take_sample(run, (const struct tapline_sample *)record);
 		return;
 	}
-	if (run->assembler)
-		assembler_feed(run->assembler, record);
+	if (run->events)
+		events_feed(run->events, record);
 	symbolizer_note(run->symbolizer, record);
 	/* A loss of side records alone is none of events. */
 	if (record->kind == TAPLINE_RECORD_LOST &&
@@ -369,11 +368,11 @@ int stream_begin(struct run *run, struct tapline_error *error)
 	run->discoveries = (struct tapline_sink){ sizeof(run->discoveries), pass_on_discovery };
 	run->sink = (struct tapline_sink){ .size = sizeof(run->sink), .deliver = deliver };
 	if (!(run->backend->abilities & TAPLINE_CAN_ORDER))
-		run->order = order_create(MOST_HELD_BYTES, take_record, run);
+		run->order = order_create(MAX_HELD_BYTES, take_record, run);
 	run->symbolizer = symbolizer_create(&options);
 	run->unwinder = unwinder_create(run->symbolizer, run->stack_mode, run->request.stack_depth);
 	if (run->plan)
-		run->assembler = assembler_create(run->arming, run->unwinder, take_event, run);
+		run->events = events_create(run->arming, run->unwinder, take_event, run);
 	return outputs_begin(&run->outputs, &trace, error);
 }
 
@@ -431,8 +430,8 @@ int stream_end(struct run *run, struct tapline_error *error)
 	totals.events = outcome->totals.events;
 	outcome->exhausted = run->abandoned || run->outputs.exhausted;
 	totals.cut |= outcome->exhausted;
-	if (run->assembler)
-		assembler_count(run->assembler, &totals);
+	if (run->events)
+		events_count(run->events, &totals);
 	outcome->totals = totals;
 	outcome->started = true;
 	outcome->late = run->order ? order_late(run->order) : 0;

@@ -6,7 +6,7 @@
 
 #include "spec/scanner.h"
 
-enum { MOST_DEPTH = 64 };
+enum { MAX_DEPTH = 64 };
 
 struct filter {
 	char sign; /* '!', '&' or '|'; none for a glob */
@@ -37,8 +37,8 @@ static const struct filter *parse_operand(struct scanner *scanner, unsigned dept
 	const struct filter *inner;
 
 	scan_spaces(scanner);
-	if (depth > MOST_DEPTH) {
-		scan_fail(scanner, scanner->at, "it can be nested at most %d deep", MOST_DEPTH);
+	if (depth > MAX_DEPTH) {
+		scan_fail(scanner, scanner->at, "it can be nested at most %d deep", MAX_DEPTH);
 		return NULL;
 	}
 	if (scan_text(scanner, "(")) {

@@ -12,7 +12,7 @@
 #define ALLOCATORS " new| new[!a-zA-Z0-9_]*| delete| delete[!a-zA-Z0-9_]*"
 #define SOURCE_NAMES "*.[chCsS]|*.cc|*.hh|*.[ch]pp|*.[ch]xx|*.rs|*.go"
 
-struct name {
+struct typed_name {
 	const char *start;
 	char *plain; /* without escapes */
 	char *glob;  /* with those that fnmatch() needs */
@@ -21,7 +21,7 @@ struct name {
 	bool has_dot; /* or a slash, and not escaped */
 };
 
-static void append(struct name *name, char c, bool literal)
+static void append(struct typed_name *name, char c, bool literal)
 {
 	if (literal && strchr("*?[]\\", c))
 		name->glob[name->glob_length++] = '\\';
@@ -29,14 +29,14 @@ static void append(struct name *name, char c, bool literal)
 	name->plain[name->plain_length++] = c;
 }
 
-static void take(struct scanner *scanner, struct name *name, size_t count)
+static void take(struct scanner *scanner, struct typed_name *name, size_t count)
 {
 	while (count-- > 0)
 		append(name, *scanner->at++, true);
 }
 
 /* How many characters of a C++ operator's sign come next, if the name so far wants one. */
-static size_t operator_length(const struct name *name, const char *at)
+static size_t operator_length(const struct typed_name *name, const char *at)
 {
 	const size_t word = strlen("operator");
 	size_t length = 0;
@@ -55,7 +55,7 @@ static size_t operator_length(const struct name *name, const char *at)
 }
 
 /* The same for words that a space parts from a C++ name: operator new, operator int, f() const. */
-static size_t spaced_word_length(const struct name *name, const char *at)
+static size_t spaced_word_length(const struct typed_name *name, const char *at)
 {
 	size_t length = 1;
 
@@ -86,7 +86,7 @@ static size_t bracketed_length(const char *at)
 	return 0;
 }
 
-static void take_bracketed(struct scanner *scanner, struct name *name, size_t length)
+static void take_bracketed(struct scanner *scanner, struct typed_name *name, size_t length)
 {
 	for (const char *end = scanner->at + length; scanner->at < end; scanner->at++) {
 		/* After a bracket a star is a glob; after a type it makes a pointer. */
@@ -99,13 +99,13 @@ static void take_bracketed(struct scanner *scanner, struct name *name, size_t le
 	}
 }
 
-static int scan_name(struct scanner *scanner, struct name *name)
+static int scan_name(struct scanner *scanner, struct typed_name *name)
 {
 	size_t room = strlen(scanner->at) + 1;
 
-	*name = (struct name){ .start = scanner->at,
-		               .plain = arena_alloc(scanner->arena, room, 1),
-		               .glob = arena_alloc(scanner->arena, room, 2) };
+	*name = (struct typed_name){ .start = scanner->at,
+		                     .plain = arena_alloc(scanner->arena, room, 1),
+		                     .glob = arena_alloc(scanner->arena, room, 2) };
 	for (size_t length;
 	     (length = spaced_word_length(name, scanner->at)) || !scan_at_word_end(scanner);) {
 		char c = *scanner->at;
@@ -130,7 +130,7 @@ static int scan_name(struct scanner *scanner, struct name *name)
 	return 0;
 }
 
-static bool names_a_file(const struct name *name)
+static bool names_a_file(const struct typed_name *name)
 {
 	return name->has_dot && !text_matches_any(CLONE_NAMES, name->plain);
 }
@@ -221,7 +221,7 @@ static bool is_marker(const char *text)
 
 static int parse_marker(struct scanner *scanner, struct probe_point *point)
 {
-	struct name name;
+	struct typed_name name;
 
 	scan_text(scanner, "%");
 	if (scan_name(scanner, &name) != 0)
@@ -285,7 +285,8 @@ static int parse_position(struct scanner *scanner, struct probe_point *point)
 }
 
 /* Decides whether the first name was a function's or a file's. */
-static int settle_name(struct scanner *scanner, const struct name *name, struct probe_point *point)
+static int settle_name(struct scanner *scanner, const struct typed_name *name,
+                       struct probe_point *point)
 {
 	bool by_line = point->kind == POINT_LINE || point->kind == POINT_PATTERN;
 
@@ -310,7 +311,7 @@ static int settle_name(struct scanner *scanner, const struct name *name, struct 
 
 static int parse_named_point(struct scanner *scanner, struct probe_point *point)
 {
-	struct name name;
+	struct typed_name name;
 
 	if (scan_name(scanner, &name) != 0)
 		return -1;
@@ -368,7 +369,7 @@ int spec_parse_line_range(struct arena *arena, const char *text, struct line_ran
                           struct tapline_error *error)
 {
 	struct scanner scanner = { arena, error, "range of lines", text, text };
-	struct name name;
+	struct typed_name name;
 
 	*range = (struct line_range){ .last = SPEC_LAST_LINE };
 	if (scan_begin(&scanner) != 0 || scan_name(&scanner, &name) != 0)

@@ -27,7 +27,7 @@ static size_t count_characters(const char *from, const char *to)
 
 static void point_at(const struct scanner *scanner, const char *where)
 {
-	const char *from = where - LESSER((size_t)(where - scanner->text), (size_t)SHOWN_BEFORE);
+	const char *from = where - MIN((size_t)(where - scanner->text), (size_t)SHOWN_BEFORE);
 	const char *to = where + strnlen(where, SHOWN_AFTER);
 
 	while (from < where && is_continuation(*from))

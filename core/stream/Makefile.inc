@@ -7,7 +7,7 @@ tests_unit_test_order_SOURCES = tests/unit/test-order.c
 tests_unit_test_order_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_test_order_LDADD = $(UNIT_LIBS)
 
-libcore_a_SOURCES += core/stream/assembler.c core/stream/assembler.h
+libcore_a_SOURCES += core/stream/events.c core/stream/events.h
 libcore_a_SOURCES += core/stream/calls.c core/stream/calls.h
 libcore_a_SOURCES += core/stream/finish.c core/stream/finish.h
 libcore_a_SOURCES += core/stream/labels.c

@@ -51,13 +51,13 @@ void calls_remove_all(struct calls *calls, struct call_key key)
 		note = free_note(calls, note);
 }
 
-struct sieve {
+struct eviction {
 	uint64_t up_to; /* notes of this time or older go */
 	bool spares_kernel;
 	bool counts;
 };
 
-static void sift_thread(struct calls *calls, int32_t tid, struct sieve sieve)
+static void sift_thread(struct calls *calls, int32_t tid, struct eviction sieve)
 {
 	struct map *notes = notes_of(calls, tid);
 	struct map kept = { 0 };
@@ -93,7 +93,7 @@ static void drop_up_to(struct calls *calls, uint64_t time)
 	MAP_EACH (thread, &calls->threads)
 		tids[count++] = (int32_t)thread->key;
 	while (count > 0)
-		sift_thread(calls, tids[--count], (struct sieve){ time, .counts = true });
+		sift_thread(calls, tids[--count], (struct eviction){ time, .counts = true });
 	free(tids);
 }
 
@@ -104,7 +104,7 @@ static void make_room(struct calls *calls, uint64_t now)
 	MAP_EACH (thread, &calls->threads)
 		MAP_EACH (entry, (struct map *)thread->value)
 			for (const struct call_note *note = entry->value; note; note = note->outer)
-				oldest = LESSER(oldest, note->time);
+				oldest = MIN(oldest, note->time);
 	for (uint64_t age = (now - oldest) / 2; calls->size > calls->limit / 4 * 3; age /= 2)
 		drop_up_to(calls, age ? now - age : UINT64_MAX);
 }
@@ -133,7 +133,7 @@ struct call_note *calls_add(struct calls *calls, struct call_key key, uint64_t t
 
 void calls_begin_thread(struct calls *calls, int32_t tid, int32_t parent_tid)
 {
-	sift_thread(calls, tid, (struct sieve){ .up_to = UINT64_MAX });
+	sift_thread(calls, tid, (struct eviction){ .up_to = UINT64_MAX });
 	const struct map *inherited = notes_of(calls, parent_tid);
 
 	if (!inherited || calls->size > calls->limit)
@@ -156,7 +156,7 @@ void calls_begin_thread(struct calls *calls, int32_t tid, int32_t parent_tid)
 
 void calls_end_program(struct calls *calls, int32_t tid)
 {
-	sift_thread(calls, tid, (struct sieve){ UINT64_MAX, .spares_kernel = true });
+	sift_thread(calls, tid, (struct eviction){ UINT64_MAX, .spares_kernel = true });
 }
 
 void calls_clear(struct calls *calls)

@@ -239,7 +239,7 @@ static void finish_counted(const struct finisher *finisher, const struct shape *
 	if (value->status > TAPLINE_TRUNCATED)
 		return;
 	value->status = value->length < length ? TAPLINE_TRUNCATED : TAPLINE_OK;
-	value->length = (uint32_t)LESSER(value->length, length);
+	value->length = (uint32_t)MIN(value->length, length);
 }
 
 static void finish_conditional(const struct finisher *finisher, const struct shape *shape,

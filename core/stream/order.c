@@ -8,15 +8,15 @@ struct order {
 	record_handler handler;
 	void *context;
 	struct sorter sorter;
-	size_t most_bytes;
+	size_t max_bytes;
 	uint64_t last_time, late;
 };
 
-struct order *order_create(size_t most_bytes, record_handler handler, void *context)
+struct order *order_create(size_t max_bytes, record_handler handler, void *context)
 {
 	struct order *order = heap_alloc(1, sizeof(*order));
 
-	*order = (struct order){ .handler = handler, .context = context, .most_bytes = most_bytes };
+	*order = (struct order){ .handler = handler, .context = context, .max_bytes = max_bytes };
 	return order;
 }
 
@@ -38,7 +38,7 @@ static bool pass_on_oldest(struct order *order, uint64_t limit)
 
 	if (record->kind == TAPLINE_RECORD_SAMPLE) {
 		order->late += record->time < order->last_time;
-		order->last_time = GREATER(order->last_time, record->time);
+		order->last_time = MAX(order->last_time, record->time);
 	}
 	order->handler(order->context, record);
 	return true;
@@ -52,7 +52,7 @@ void order_add(struct order *order, const struct tapline_record *record, uint32_
 	record_copy(record, capture_count,
 	            memory_required(sorter_add(&order->sorter, record->time, 0, (uint32_t)size)),
 	            &size);
-	while (order->sorter.held > order->most_bytes && pass_on_oldest(order, UINT64_MAX))
+	while (order->sorter.held > order->max_bytes && pass_on_oldest(order, UINT64_MAX))
 		continue;
 }
 

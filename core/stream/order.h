@@ -9,8 +9,8 @@ struct order;
 
 typedef void (*record_handler)(void *context, const struct tapline_record *record);
 
-/* Beyond `most_bytes`, the oldest records are passed on without waiting for the watermark. */
-struct order *order_create(size_t most_bytes, record_handler handler, void *context);
+/* Beyond `max_bytes`, the oldest records are passed on without waiting for the watermark. */
+struct order *order_create(size_t max_bytes, record_handler handler, void *context);
 void order_destroy(struct order *order);
 
 /* Takes a complete record and, for a hit, its number of captures. Equal times keep their order. */

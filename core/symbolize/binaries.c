@@ -12,12 +12,12 @@
 #include "debug/debug.h"
 #include "symbolize/reach.h"
 
-#define MOST_DESCRIPTORS 256
+#define MAX_DESCRIPTORS 256
 #define PERF_BUILD_ID_LENGTH 20U
 
 bool binary_has_build_id(const struct binary *binary, const unsigned char *id, uint32_t length)
 {
-	uint32_t common = LESSER(length, binary->build_id_length);
+	uint32_t common = MIN(length, binary->build_id_length);
 
 	if (common == 0 || memcmp(id, binary->build_id, common) != 0)
 		return false;
@@ -76,7 +76,7 @@ static int hold(const struct binaries *binaries, const struct binary *binary,
 	struct region region = { .start = mapping->start, .end = mapping->start + mapping->length };
 	int32_t pid = mapping->record.pid;
 
-	if (!binaries->options->live || binaries->descriptors_held == MOST_DESCRIPTORS)
+	if (!binaries->options->live || binaries->descriptors_held == MAX_DESCRIPTORS)
 		return -1;
 	if (binary->compat)
 		return reach_memory(pid, &region);

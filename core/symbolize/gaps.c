@@ -50,7 +50,7 @@ static void read_again(struct gaps *gaps, struct process *process)
 
 void gaps_begin(struct gaps *gaps, uint64_t until, bool reads_all)
 {
-	gaps->until = GREATER(gaps->until, until);
+	gaps->until = MAX(gaps->until, until);
 	if (reads_all)
 		MAP_EACH (entry, &gaps->tasks->processes)
 			read_again(gaps, entry->value);

@@ -127,7 +127,7 @@ void pc_cache_name(struct pc_cache *cache, struct pc_info *pc)
 	if (debug)
 		debug_frames_at(debug, pc->address - (pc->returned_to && pc->after_call), &scratch,
 		                &sources);
-	pc->frame_count = (uint32_t)GREATER(sources.count, 1U);
+	pc->frame_count = (uint32_t)MAX(sources.count, 1U);
 	struct tapline_frame *frames =
 		ARENA_ARRAY(&cache->arena, struct tapline_frame, pc->frame_count);
 

@@ -85,7 +85,7 @@ int reach_own_vdso(void)
 
 int reach_memory(int32_t pid, const struct region *region)
 {
-	size_t length = (size_t)LESSER(region->end - region->start, LARGEST_VDSO);
+	size_t length = (size_t)MIN(region->end - region->start, LARGEST_VDSO);
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/%" PRId32 "/mem", pid);

@@ -116,7 +116,7 @@ static void note_mapping(struct symbolizer *symbolizer, const struct tapline_map
 	const struct tapline_record *record = &mapping->record;
 	bool in_kernel = record->context == TAPLINE_CONTEXT_KERNEL;
 	struct region region = { .start = mapping->start,
-		                 .end = mapping->start + LESSER(mapping->length, ~mapping->start),
+		                 .end = mapping->start + MIN(mapping->length, ~mapping->start),
 		                 .file_offset = mapping->file_offset };
 
 	if (region.end == region.start || record->context > TAPLINE_CONTEXT_USER)

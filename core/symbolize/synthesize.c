@@ -55,7 +55,7 @@ void synthesize_kernel(struct target *target, const struct tapline_sink *sink)
 	/* Init code has been freed, but the first CPU's idle task was called from there. */
 	uint64_t text_end = address_of(kernel, "_etext"),
 		 init_end = address_of(kernel, "_einittext");
-	uint64_t end = GREATER(text_end, init_end);
+	uint64_t end = MAX(text_end, init_end);
 
 	if (end <= first)
 		return;
@@ -131,7 +131,7 @@ uint64_t synthesize_modules(struct target *target, uint64_t known, const struct 
 		struct module *module = &modules.items[i];
 
 		if (i + 1 < modules.count)
-			module->size = LESSER(module->size, module[1].start - module->start);
+			module->size = MIN(module->size, module[1].start - module->start);
 		deliver_module(target, &arena, module, sink);
 	}
 	arena_release(&arena);

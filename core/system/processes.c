@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "system/local.h"
 
-struct scan {
+struct proc_scan {
 	const struct tapline_sink *sink;
 	struct arena arena;
 	struct map build_ids; /* by device and inode */
@@ -47,7 +47,7 @@ static int open_mapped(struct arena *arena, const struct tapline_mapping *mappin
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-static void deliver_mapping(struct scan *scan, struct tapline_mapping mapping, uint64_t device)
+static void deliver_mapping(struct proc_scan *scan, struct tapline_mapping mapping, uint64_t device)
 {
 	struct file_build_id *id = map_get(&scan->build_ids, device, mapping.inode);
 	int descriptor = id || !mapping.inode ? -1 : open_mapped(&scan->arena, &mapping);
@@ -63,7 +63,7 @@ static void deliver_mapping(struct scan *scan, struct tapline_mapping mapping, u
 	scan->sink->deliver(scan->sink, &mapping.record);
 }
 
-static void scan_process(struct scan *scan, int32_t pid, bool mappings)
+static void scan_process(struct proc_scan *scan, int32_t pid, bool mappings)
 {
 	PROC_EACH (threads, pid, "task") {
 		struct proc_name name = proc_name(threads.id);
@@ -83,7 +83,7 @@ static void scan_process(struct scan *scan, int32_t pid, bool mappings)
 void local_describe_process(const struct system *system, int32_t pid, bool mappings,
                             const struct tapline_sink *sink)
 {
-	struct scan scan = { .sink = sink };
+	struct proc_scan scan = { .sink = sink };
 
 	(void)system;
 	if (pid != TAPLINE_NONE)

@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 
-struct machine {
+struct cfi_machine {
 	const struct expression_input *input;
 	unsigned bits;
 	uint64_t stack[16];
@@ -14,7 +14,7 @@ struct machine {
 	bool failed;
 };
 
-static void push(struct machine *machine, uint64_t value)
+static void push(struct cfi_machine *machine, uint64_t value)
 {
 	if (machine->depth == COUNT_OF(machine->stack))
 		machine->failed = true;
@@ -22,13 +22,13 @@ static void push(struct machine *machine, uint64_t value)
 		machine->stack[machine->depth++] = tapline_low_bits(value, machine->bits);
 }
 
-static uint64_t peek(struct machine *machine, uint64_t below_top)
+static uint64_t peek(struct cfi_machine *machine, uint64_t below_top)
 {
 	machine->failed |= below_top >= machine->depth;
 	return machine->failed ? 0 : machine->stack[machine->depth - 1 - below_top];
 }
 
-static uint64_t pop(struct machine *machine)
+static uint64_t pop(struct cfi_machine *machine)
 {
 	uint64_t value = peek(machine, 0);
 
@@ -36,7 +36,7 @@ static uint64_t pop(struct machine *machine)
 	return value;
 }
 
-static void push_register(struct machine *machine, uint64_t number, uint64_t offset)
+static void push_register(struct cfi_machine *machine, uint64_t number, uint64_t offset)
 {
 	const struct tapline_registers *registers = machine->input->walk->registers;
 	int index = tapline_register_of_dwarf(machine->input->arch, number);
@@ -47,7 +47,7 @@ static void push_register(struct machine *machine, uint64_t number, uint64_t off
 		machine->failed = true;
 }
 
-static void load(struct machine *machine, uint64_t width)
+static void load(struct cfi_machine *machine, uint64_t width)
 {
 	const struct tapline_walk *walk = machine->input->walk;
 	uint64_t value = 0;
@@ -56,7 +56,7 @@ static void load(struct machine *machine, uint64_t width)
 	push(machine, value);
 }
 
-static uint64_t combine(struct machine *machine, uint8_t atom, uint64_t a, uint64_t b)
+static uint64_t combine(struct cfi_machine *machine, uint8_t atom, uint64_t a, uint64_t b)
 {
 	int64_t signed_a = tapline_sign_extend(a, machine->bits);
 	int64_t signed_b = tapline_sign_extend(b, machine->bits);
@@ -79,7 +79,7 @@ static uint64_t combine(struct machine *machine, uint8_t atom, uint64_t a, uint6
 	case DW_OP_shr:
 		return b < 64 ? a >> b : 0;
 	case DW_OP_shra:
-		return (uint64_t)(signed_a >> LESSER(b, 63U));
+		return (uint64_t)(signed_a >> MIN(b, 63U));
 	case DW_OP_eq:
 		return a == b;
 	case DW_OP_ne:
@@ -98,7 +98,7 @@ static uint64_t combine(struct machine *machine, uint8_t atom, uint64_t a, uint6
 	}
 }
 
-static void execute_binary(struct machine *machine, uint8_t atom)
+static void execute_binary(struct cfi_machine *machine, uint8_t atom)
 {
 	uint64_t b = pop(machine);
 	uint64_t a = pop(machine);
@@ -108,7 +108,7 @@ static void execute_binary(struct machine *machine, uint8_t atom)
 	push(machine, atom == DW_OP_swap ? a : combine(machine, atom, a, b));
 }
 
-static void execute(struct machine *machine, const Dwarf_Op *op)
+static void execute(struct cfi_machine *machine, const Dwarf_Op *op)
 {
 	switch (op->atom) {
 	case DW_OP_lit0 ... DW_OP_lit31:
@@ -172,7 +172,7 @@ static size_t target_of(const Dwarf_Op *ops, size_t count, const Dwarf_Op *jump)
 bool expression_evaluate(const Dwarf_Op *ops, size_t count, const struct expression_input *input,
                          uint64_t *value)
 {
-	struct machine machine = { .input = input, .bits = 8U * input->arch->word_size };
+	struct cfi_machine machine = { .input = input, .bits = 8U * input->arch->word_size };
 	size_t next = 0;
 
 	for (unsigned steps = 0; next < count && !machine.failed; steps++) {

@@ -110,7 +110,7 @@ static bool compile_registers(struct arena *arena, Dwarf_Frame *frame, int retur
 	rules->outermost = found == FOUND_UNDEFINED;
 	rules->count = 1;
 
-	for (uint32_t i = 0; i < LESSER(arch->register_count, TAPLINE_MAX_REGISTERS); i++) {
+	for (uint32_t i = 0; i < MIN(arch->register_count, TAPLINE_MAX_REGISTERS); i++) {
 		const struct tapline_register *own = tapline_register_at(arch, i);
 		bool preserved = own->roles & TAPLINE_REGISTER_PRESERVED;
 		struct cfi_rule *rule = &list[rules->count];

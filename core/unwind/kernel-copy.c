@@ -3,7 +3,7 @@
 
 #include "unwind/cursor.h"
 
-enum step { STEP_FAILED, STEP_ENDED, STEP_TAKEN };
+enum copy_step { STEP_FAILED, STEP_ENDED, STEP_TAKEN };
 
 static void set_by_role(const struct unwind_cursor *cursor, enum tapline_register_role role,
                         uint64_t value)
@@ -15,7 +15,7 @@ static void set_by_role(const struct unwind_cursor *cursor, enum tapline_registe
 }
 
 /* Assembly has only the tables that the kernel itself goes by, and they end where its stacks do. */
-static enum step step(struct unwind_cursor *cursor)
+static enum copy_step step(struct unwind_cursor *cursor)
 {
 	const struct pc_info *pc = cursor->pc;
 	const struct cfi *rules = cfi_at(cursor->input, cursor->pc);
@@ -48,7 +48,7 @@ uint32_t kernel_copy_unwind(const struct unwind_input *input,
 	const struct tapline_sample *sample = input->sample;
 	int counter = tapline_register_with_role(input->kernel_arch, TAPLINE_REGISTER_PC);
 	struct tapline_registers registers = { 0 };
-	enum step taken = STEP_FAILED;
+	enum copy_step taken = STEP_FAILED;
 	uint32_t count = 0;
 	struct unwind_cursor cursor;
 

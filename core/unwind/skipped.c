@@ -20,7 +20,7 @@ static uint32_t decode_call(struct object *object, uint64_t address, uint64_t *t
 /* The target of the direct call that returns to an address, or 0. */
 static uint64_t callee_before(struct object *object, uint64_t address)
 {
-	uint32_t step = GREATER(object_describe(object)->arch->instruction_alignment, 1U);
+	uint32_t step = MAX(object_describe(object)->arch->instruction_alignment, 1U);
 	uint64_t target = 0;
 
 	for (uint32_t length = step; length <= 8; length += step)

@@ -4,20 +4,20 @@
 #include "debug/call-sites.h"
 
 /* Beyond this many functions looked at, there is hardly just one way. */
-#define MOST_VISITS 64
+#define MAX_VISITS 64
 
 struct located_function {
 	struct binary *binary;
 	struct function *function;
 };
 
-struct search {
+struct tail_search {
 	struct arena arena;
 	struct located_function goal;
 	unsigned visits, ways;
 	bool in_doubt;
-	struct pc_info jumps[MOST_TAIL_CALLS]; /* of the way being tried, the outermost first */
-	struct pc_info found[MOST_TAIL_CALLS];
+	struct pc_info jumps[MAX_TAIL_CALLS]; /* of the way being tried, the outermost first */
+	struct pc_info found[MAX_TAIL_CALLS];
 	uint32_t found_count;
 };
 
@@ -32,7 +32,7 @@ static struct located_function function_at(struct binary *binary, uint64_t addre
 }
 
 /* Returns whether the binary has the name at all. */
-static bool find_by_symbol(struct search *search, struct binary *binary, const char *name,
+static bool find_by_symbol(struct tail_search *search, struct binary *binary, const char *name,
                            struct located_function *found)
 {
 	symbol_list symbols = { 0 };
@@ -44,7 +44,7 @@ static bool find_by_symbol(struct search *search, struct binary *binary, const c
 }
 
 /* Its function is NULL if the callee is not known for sure. */
-static struct located_function callee_of(struct search *search, struct binary *binary,
+static struct located_function callee_of(struct tail_search *search, struct binary *binary,
                                          const struct call_site *site)
 {
 	struct located_function callee = { 0 };
@@ -56,7 +56,7 @@ static struct located_function callee_of(struct search *search, struct binary *b
 	return callee;
 }
 
-static void explore(struct search *search, struct located_function from, uint32_t depth)
+static void explore(struct tail_search *search, struct located_function from, uint32_t depth)
 {
 	call_site_list sites = { 0 };
 
@@ -67,8 +67,8 @@ static void explore(struct search *search, struct located_function from, uint32_
 			search->found[i] = search->jumps[depth - 1 - i];
 		return;
 	}
-	search->in_doubt |= !from.function || depth == MOST_TAIL_CALLS ||
-	                    ++search->visits > MOST_VISITS ||
+	search->in_doubt |= !from.function || depth == MAX_TAIL_CALLS ||
+	                    ++search->visits > MAX_VISITS ||
 	                    !function_call_sites(from.function, &search->arena, &sites);
 	LIST_EACH (site, &sites) {
 		if (search->in_doubt || !site->is_tail_call)
@@ -84,7 +84,7 @@ static void explore(struct search *search, struct located_function from, uint32_
 	}
 }
 
-static void search_between(struct search *search, const struct pc_info *caller,
+static void search_between(struct tail_search *search, const struct pc_info *caller,
                            const struct pc_info *callee)
 {
 	struct located_function start = function_at(caller->binary, caller->address - 1);
@@ -106,7 +106,7 @@ static struct tail_calls *work_out(struct pc_cache *cache, const struct pc_info 
                                    const struct pc_info *callee)
 {
 	struct tail_calls *calls = ARENA_NEW(&cache->arena, struct tail_calls);
-	struct search search = { 0 };
+	struct tail_search search = { 0 };
 
 	calls->callee = callee;
 	if (caller->object && callee->object && caller->returned_to && caller->after_call)

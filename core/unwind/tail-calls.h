@@ -8,7 +8,7 @@
 
 #include "unwind/backtrace.h"
 
-#define MOST_TAIL_CALLS 8
+#define MAX_TAIL_CALLS 8
 
 struct tail_calls {
 	const struct pc_info *callee;

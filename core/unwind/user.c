@@ -14,7 +14,7 @@
 static const char outermost_functions[] =
 	"_start|_dl_start_user|*clone|*clone3|thread_start|start_thread|__libc_start_*|main";
 
-enum step { STEP_FAILED, STEP_ENDED, STEP_CALLER, STEP_SIGNAL };
+enum user_step { STEP_FAILED, STEP_ENDED, STEP_CALLER, STEP_SIGNAL };
 
 struct walker {
 	struct unwind_cursor cursor;
@@ -41,7 +41,7 @@ bool user_abi_prepare(struct user_abi *abi, const struct tapline_arch *arch)
 		.link = tapline_register_with_role(arch, TAPLINE_REGISTER_LINK),
 	};
 	memset(abi->of_perf_index, TAPLINE_NONE, sizeof(abi->of_perf_index));
-	for (uint32_t i = 0; i < LESSER(arch->register_count, TAPLINE_MAX_REGISTERS); i++) {
+	for (uint32_t i = 0; i < MIN(arch->register_count, TAPLINE_MAX_REGISTERS); i++) {
 		uint32_t index = (uint32_t)tapline_register_at(arch, i)->perf_index;
 
 		if (index < COUNT_OF(abi->of_perf_index))
@@ -103,7 +103,7 @@ static bool step_over_signal(struct walker *walker)
 	return false;
 }
 
-static enum step step_without_rules(struct walker *walker)
+static enum user_step step_without_rules(struct walker *walker)
 {
 	struct unwind_cursor *cursor = &walker->cursor;
 	const struct pc_info *pc = cursor->pc;
@@ -119,7 +119,7 @@ static enum step step_without_rules(struct walker *walker)
 	return arch->step && arch->step(&cursor->walk) ? STEP_CALLER : STEP_FAILED;
 }
 
-static enum step step(struct walker *walker)
+static enum user_step step(struct walker *walker)
 {
 	struct unwind_cursor *cursor = &walker->cursor;
 	const struct tapline_arch *arch = walker->abi->arch;
@@ -155,7 +155,7 @@ static bool is_trampoline(const struct pc_info *pc)
 }
 
 /* Finds the frame that a step has led to. NULL if none can be there. */
-static struct pc_info *land(struct walker *walker, enum step taken)
+static struct pc_info *land(struct walker *walker, enum user_step taken)
 {
 	const struct unwind_input *input = walker->input;
 	const struct tapline_arch *arch = walker->abi->arch;
@@ -169,7 +169,7 @@ static struct pc_info *land(struct walker *walker, enum step taken)
 }
 
 /* Each step must lead up the stack. Only the innermost function can have taken none of it. */
-static bool went_up(const struct walker *walker, enum step taken, uint64_t old_sp)
+static bool went_up(const struct walker *walker, enum user_step taken, uint64_t old_sp)
 {
 	uint64_t sp = walker->registers.values[walker->abi->sp];
 
@@ -177,7 +177,7 @@ static bool went_up(const struct walker *walker, enum step taken, uint64_t old_s
 	       (sp == old_sp && walker->cursor.walk.innermost);
 }
 
-static void compare_with_kernel(struct walker *walker, enum step taken, uint64_t old_fp)
+static void compare_with_kernel(struct walker *walker, enum user_step taken, uint64_t old_fp)
 {
 	const struct cfi *rules = cfi_at(walker->input, walker->cursor.pc);
 	bool same_fp = walker->registers.values[walker->abi->fp] == old_fp;
@@ -189,7 +189,7 @@ static void compare_with_kernel(struct walker *walker, enum step taken, uint64_t
 }
 
 /* Returns how the last step went: STEP_CALLER if the trace is full. */
-static enum step unwind(struct walker *walker)
+static enum user_step unwind(struct walker *walker)
 {
 	const struct user_abi *abi = walker->abi;
 	const uint64_t *values = walker->registers.values;
@@ -198,7 +198,7 @@ static enum step unwind(struct walker *walker)
 	for (;;) {
 		uint64_t old_sp = values[abi->sp];
 		uint64_t old_fp = abi->fp == TAPLINE_NONE ? 0 : values[abi->fp];
-		enum step taken = step(walker);
+		enum user_step taken = step(walker);
 
 		if (taken == STEP_FAILED || taken == STEP_ENDED)
 			return taken;

@@ -16,7 +16,7 @@
 
 #define SOURCE_TYPE_FILE "/sys/bus/event_source/devices/uprobe/type"
 
-enum { RING_BYTES = 1 << 20, MOST_CAPTURES = 32, MOST_SITES = 256 };
+enum { RING_BYTES = 1 << 20, MAX_CAPTURES = 32, MAX_SITES = 256 };
 
 /* What the kernel writes for the sample type that open_probe() asks for. */
 struct raw_sample {
@@ -58,7 +58,7 @@ struct probe {
 struct tracer {
 	const struct tapline_host *host;
 	const struct tapline_request *request;
-	struct probe probes[MOST_SITES];
+	struct probe probes[MAX_SITES];
 	uint32_t probe_count;
 	struct perf_event_mmap_page *ring; /* one for all probes, so that records come in order */
 	size_t mapped_size;
@@ -193,7 +193,7 @@ static int thread_arm(void *instance, const struct tapline_request *request,
 		return -1;
 	tracer->request = request;
 	for (uint32_t site = 0; site < request->site_count; site++) {
-		if (tracer->probe_count == MOST_SITES) {
+		if (tracer->probe_count == MAX_SITES) {
 			setup->refuse_site(setup, site, "too many sites");
 			continue;
 		}
@@ -244,7 +244,7 @@ static bool deliver_sample(struct tracer *tracer, const struct probe *probe,
                            const struct raw_sample *raw, const struct tapline_sink *sink)
 {
 	const struct tapline_site *site = tracer->request->sites[probe->site];
-	struct tapline_captured captured[MOST_CAPTURES] = { 0 };
+	struct tapline_captured captured[MAX_CAPTURES] = { 0 };
 	const struct tapline_sample sample = {
 		.record = { .size = sizeof(sample),
 		            .kind = TAPLINE_RECORD_SAMPLE,
@@ -363,7 +363,7 @@ static const struct tapline_backend thread_backend = {
 		.destroy = thread_destroy,
 	},
 	.abilities = TAPLINE_CAN_PROBE_PROGRAMS | TAPLINE_CAN_ORDER,
-	.max_captures = MOST_CAPTURES,
+	.max_captures = MAX_CAPTURES,
 	.check_capture = thread_check_capture,
 	.arm = thread_arm,
 	.start = thread_start,

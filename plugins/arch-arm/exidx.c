@@ -8,7 +8,7 @@
 enum { ENTRY_SIZE = 8, FINISH = 0xb0 };
 
 /* Unwinding instructions: bytes packed into words, the most significant first. */
-struct program {
+struct opcodes {
 	const struct tapline_walk *walk;
 	uint32_t word;
 	unsigned bytes_left;
@@ -64,7 +64,7 @@ static bool find_entry(const struct tapline_walk *walk, uint32_t pc, uint32_t *w
 	return *word != CANNOT_UNWIND;
 }
 
-static bool load_word(struct program *program)
+static bool load_word(struct opcodes *program)
 {
 	uint64_t word = 0;
 
@@ -75,7 +75,7 @@ static bool load_word(struct program *program)
 	return !program->failed;
 }
 
-static bool open_program(struct program *program, uint32_t word, uint32_t place)
+static bool open_program(struct opcodes *program, uint32_t word, uint32_t place)
 {
 	program->word = word;
 	program->next_word = relative_to(place, word);
@@ -96,7 +96,7 @@ static bool open_program(struct program *program, uint32_t word, uint32_t place)
 	return model <= 2 && (program->words_left == 0 || !(word & COMPACT));
 }
 
-static uint32_t next_byte(struct program *program)
+static uint32_t next_byte(struct opcodes *program)
 {
 	if (program->bytes_left == 0) {
 		if (program->words_left == 0 || !load_word(program))
@@ -124,7 +124,7 @@ static bool pop(struct machine *machine, uint32_t mask)
 	return mask != 0;
 }
 
-static uint32_t take_uleb128(struct program *program)
+static uint32_t take_uleb128(struct opcodes *program)
 {
 	uint32_t value = 0;
 
@@ -140,7 +140,7 @@ static uint32_t take_uleb128(struct program *program)
 }
 
 /* What an instruction that pops only coprocessor registers adds to sp; 0 if it is none. */
-static uint32_t coprocessor_bytes(struct program *program, uint32_t code)
+static uint32_t coprocessor_bytes(struct opcodes *program, uint32_t code)
 {
 	switch (code) {
 	case 0xb3:
@@ -161,7 +161,7 @@ static uint32_t coprocessor_bytes(struct program *program, uint32_t code)
 	}
 }
 
-static bool execute(struct machine *machine, struct program *program, uint32_t code)
+static bool execute(struct machine *machine, struct opcodes *program, uint32_t code)
 {
 	uint32_t operand;
 
@@ -199,7 +199,7 @@ bool arm_step_by_table(const struct tapline_walk *walk)
 	struct machine machine = { walk, *walk->registers,
 		                   (uint32_t)walk->registers->values[ARM_SP], false };
 	struct tapline_registers *caller = &machine.registers;
-	struct program program = { .walk = walk };
+	struct opcodes program = { .walk = walk };
 	/* A call that never returns may be its function's last instruction. */
 	uint32_t pc = (uint32_t)(caller->values[ARM_PC] & ~ARM_THUMB_BIT) - !walk->innermost;
 	uint32_t word, place;

@@ -11,13 +11,13 @@ static const struct abi arm_abi = { 4, ARM_SP, ARM_LR, ARM_PC };
 static const struct abi arm64_abi = { 8, ARM64_SP, ARM64_LR, ARM64_PC };
 
 /* Where a frame keeps what its caller needs, in words from the frame pointer. */
-struct layout {
+struct frame_record {
 	uint32_t fp;
 	int saved_fp, saved_lr, caller_sp;
 };
 
 static bool follow_record(const struct tapline_walk *walk, const struct abi *abi,
-                          const struct layout *layout)
+                          const struct frame_record *layout)
 {
 	struct tapline_registers *registers = walk->registers;
 	uint64_t fp = registers->values[layout->fp];
@@ -51,7 +51,7 @@ static bool link_is_live(const struct tapline_walk *walk, const struct abi *abi)
 }
 
 static bool step(const struct tapline_walk *walk, const struct abi *abi,
-                 const struct layout *layouts, size_t count)
+                 const struct frame_record *layouts, size_t count)
 {
 	struct tapline_registers *registers = walk->registers;
 	struct tapline_registers before = *registers;
@@ -73,8 +73,8 @@ static bool step(const struct tapline_walk *walk, const struct abi *abi,
 bool arm_step(const struct tapline_walk *walk)
 {
 	/* gcc's Thumb frames have no record at a fixed distance from r7. */
-	static const struct layout thumb[] = { { ARM_THUMB_FP, 0, 1, 2 } };
-	static const struct layout arm[] = {
+	static const struct frame_record thumb[] = { { ARM_THUMB_FP, 0, 1, 2 } };
+	static const struct frame_record arm[] = {
 		{ ARM_FP, -1, 0, 1 },  /* gcc */
 		{ ARM_FP, -3, -1, 1 }, /* gcc -mapcs-frame */
 		{ ARM_FP, 0, 1, 2 },   /* clang */
@@ -87,7 +87,7 @@ bool arm_step(const struct tapline_walk *walk)
 
 bool arm64_step(const struct tapline_walk *walk)
 {
-	static const struct layout record = { ARM64_FP, 0, 1, 2 };
+	static const struct frame_record record = { ARM64_FP, 0, 1, 2 };
 
 	if (!step(walk, &arm64_abi, &record, 1))
 		return false;

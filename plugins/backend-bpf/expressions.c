@@ -191,7 +191,7 @@ static void emit_text_test(const struct compiler *compiler, const struct tapline
 {
 	size_t length = strlen(test->text) + (test->kind == TAPLINE_EXPRESSION_IS_TEXT);
 	uint32_t limit = text_limit(compiler->site, test->left);
-	size_t compared = LESSER(LESSER(length, limit), LONGEST_COMPARED_TEXT);
+	size_t compared = MIN(MIN(length, limit), LONGEST_COMPARED_TEXT);
 	struct code *code = compiler->code;
 
 	emit_text(compiler, test->left, unknown);

@@ -187,7 +187,7 @@ static int take_store(struct builder *builder, const struct tapline_capture *cap
 		                 capture->space);
 	case TAPLINE_STORE_STRING:
 		return push_read(builder, NODE_STRING, capture->offset,
-		                 capture->length ? LESSER(capture->length, longest) : longest,
+		                 capture->length ? MIN(capture->length, longest) : longest,
 		                 capture->space);
 	case TAPLINE_STORE_COMM:
 		return push(builder, 0, (struct node){ NODE_COMM, .width = COMM_SIZE });
@@ -259,7 +259,7 @@ void graph_lay_out(struct graph *graph, uint32_t start)
 		if (node_is_stored(node))
 			node->status_at = end++;
 	graph->strings_at = end;
-	graph->record_size = LESSER(end + strings, MAX_RECORD_SIZE);
+	graph->record_size = MIN(end + strings, MAX_RECORD_SIZE);
 }
 
 void graph_release(struct graph *graph)

@@ -85,8 +85,7 @@ static uint32_t cost_in(const struct group *group, const struct choice *choice)
 {
 	if (find_twin(group, choice, false) < group->count)
 		return INSTRUCTIONS_PER_CHOICE;
-	return INSTRUCTIONS_PER_CHOICE +
-	       GREATER(choice->site->body.count, choice->site->paging.count);
+	return INSTRUCTIONS_PER_CHOICE + MAX(choice->site->body.count, choice->site->paging.count);
 }
 
 static bool can_join(const struct group *group, const struct choice *choice)

@@ -107,7 +107,7 @@ static struct record_header header_of(const unsigned char *record, uint32_t leng
 
 	if (length >= sizeof(header))
 		memcpy(&header, record, sizeof(header));
-	header.length = LESSER(header.length, length);
+	header.length = MIN(header.length, length);
 	return header;
 }
 
@@ -202,10 +202,9 @@ static uint32_t find_entries(struct bpf_handlers *handlers)
 		if (!can_be_kept(site))
 			continue;
 		site->entry = site;
-		most_captures = GREATER(most_captures, site->graph.site->capture_count);
-		memory->kept_size =
-			GREATER(memory->kept_size,
-		                LESSER((site->graph.record_size + 7) / 8 * 8, MAX_KEPT_SIZE));
+		most_captures = MAX(most_captures, site->graph.site->capture_count);
+		memory->kept_size = MAX(memory->kept_size,
+		                        MIN((site->graph.record_size + 7) / 8 * 8, MAX_KEPT_SIZE));
 	}
 	return most_captures;
 }
@@ -241,8 +240,8 @@ static uint32_t settle_sites(struct bpf_handlers *handlers, bool *has_uprobes)
 
 		if (key_size == 0)
 			site->aggregation = NULL;
-		memory->key_size = GREATER(memory->key_size, key_size);
-		largest = GREATER(largest, GREATER(site->graph.record_size, memory->kept_size));
+		memory->key_size = MAX(memory->key_size, key_size);
+		largest = MAX(largest, MAX(site->graph.record_size, memory->kept_size));
 		*(graph_is_in_program(&site->graph) ? has_uprobes : &handlers->has_kprobes) = true;
 	}
 	return largest;

@@ -65,8 +65,7 @@ int memory_create(struct memory *memory, uint32_t record_size, bool for_uprobes,
 	memory->lane_size = ((uint32_t)IN_LANE(record) + record_size + CACHE_LINE - 1) /
 	                    CACHE_LINE * CACHE_LINE;
 	memory->lanes_per_cpu =
-		1 +
-		(for_uprobes ? LESSER(UPROBE_LANES, LANE_BYTES_PER_CPU / memory->lane_size) : 0);
+		1 + (for_uprobes ? MIN(UPROBE_LANES, LANE_BYTES_PER_CPU / memory->lane_size) : 0);
 
 	uint32_t lane_count = memory->cpu_count * memory->lanes_per_cpu;
 

@@ -120,8 +120,8 @@ static int stop(void *instance, struct tapline_error *error)
 
 	struct skipped now = skipped_so_far(backend);
 
-	backend->skipped = GREATER(skips_between(backend->skipped_before.bounds, now.bounds),
-	                           now.counted - backend->skipped_before.counted);
+	backend->skipped = MAX(skips_between(backend->skipped_before.bounds, now.bounds),
+	                       now.counted - backend->skipped_before.counted);
 	return engine_stop(instance, error);
 }
 

@@ -39,7 +39,7 @@ static uint32_t size_of_key(const struct site *site, const struct tapline_expres
 {
 	if (!expression_is_text(key))
 		return sizeof(uint64_t);
-	return (LESSER(text_limit(site, key) + 1, LONGEST_KEY_TEXT) + 7) / 8 * 8;
+	return (MIN(text_limit(site, key) + 1, LONGEST_KEY_TEXT) + 7) / 8 * 8;
 }
 
 static uint32_t keys_start(const struct tapline_aggregation *aggregation)
@@ -234,7 +234,7 @@ void emit_counting(const struct compiler *compiler)
 	struct code *code = compiler->code;
 	label found = code_label(code), full = code_label(code);
 
-	for (uint32_t i = 0; i < LESSER(aggregation->measure_count, MAX_MEASURES); i++) {
+	for (uint32_t i = 0; i < MIN(aggregation->measure_count, MAX_MEASURES); i++) {
 		emit_known_number(compiler, aggregation->measures[i]);
 		emit_alu(code, BPF_MOV, measure_registers[i], VALUE);
 	}
@@ -247,7 +247,7 @@ void emit_counting(const struct compiler *compiler)
 	emit_insertion(compiler, found, full);
 	code_place(code, found);
 	emit_increment(code, R0, IN_ROW(count));
-	for (uint32_t i = 0; i < LESSER(aggregation->measure_count, MAX_MEASURES); i++)
+	for (uint32_t i = 0; i < MIN(aggregation->measure_count, MAX_MEASURES); i++)
 		emit_measure(code, i, aggregation->measures[i]->is_signed);
 	emit_goto(code, compiler->drop);
 	code_place(code, full);
@@ -303,7 +303,7 @@ static void deliver_row(const struct site *site, const unsigned char *key,
 		keys[i] = decode_key(site, aggregation->keys[i], key);
 		key += size_of_key(site, aggregation->keys[i]);
 	}
-	for (uint32_t i = 0; i < LESSER(aggregation->measure_count, MAX_MEASURES); i++)
+	for (uint32_t i = 0; i < MIN(aggregation->measure_count, MAX_MEASURES); i++)
 		measures[i] =
 			decode_measure(&value->measures[i], aggregation->measures[i]->is_signed);
 	sink->deliver(sink, &row.record);

@@ -160,7 +160,7 @@ static int attach(struct code *code, const char *tracepoint, struct tapline_erro
 		tapline_error_set(error, errno, "cannot attach to %s: %s", tracepoint,
 		                  strerror(errno));
 	kernel_close(&program);
-	return GREATER(link, -1);
+	return MAX(link, -1);
 }
 
 int scope_open(struct scope *scope, const struct tapline_request *request,

@@ -72,8 +72,8 @@ static void emit_recall(const struct compiler *compiler)
 	emit_time(code);
 	emit_map_call(code, BPF_FUNC_map_lookup_elem, memory->call_map, FP, SCRATCH);
 	emit_if(code, R0, BPF_JEQ, 0, compiler->deliver);
-	for (uint32_t at = 0;
-	     at < LESSER(memory->kept_size, compiler->site->entry->graph.record_size); at += 8) {
+	for (uint32_t at = 0; at < MIN(memory->kept_size, compiler->site->entry->graph.record_size);
+	     at += 8) {
 		emit_load(code, 8, R1, R0, (int32_t)at);
 		emit_store(code, 8, LANE, IN_LANE(record) + (int32_t)(ENTRY_AT + at), R1);
 	}

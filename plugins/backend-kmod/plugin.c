@@ -22,7 +22,7 @@
 
 /* Slots of return probes are allocated in advance, so many such sites share a budget. */
 #define DEFAULT_ACTIVE 4096
-#define LEAST_DEFAULT_ACTIVE 256
+#define MIN_DEFAULT_ACTIVE 256
 #define ACTIVE_BUDGET 131072
 
 struct kmod {
@@ -154,7 +154,7 @@ static uint32_t choose_max_active(const struct kmod *kmod)
 	for (uint32_t i = 0; i < kmod->request->site_count; i++)
 		returns += (kmod->request->sites[i]->flags & TAPLINE_SITE_RETURN) != 0;
 	wanted = DEFAULT_ACTIVE;
-	while (wanted > LEAST_DEFAULT_ACTIVE && wanted * returns > ACTIVE_BUDGET)
+	while (wanted > MIN_DEFAULT_ACTIVE && wanted * returns > ACTIVE_BUDGET)
 		wanted /= 2;
 	return (uint32_t)wanted;
 }

@@ -20,7 +20,7 @@
 #define SLACK_NS 1000000
 
 /* What a CPU has next; at equal times, in this order. With SOURCE_NONE all must wait for it. */
-enum source { SOURCE_LOSS, SOURCE_SIDE, SOURCE_SAMPLE, SOURCE_NONE };
+enum cpu_ring { SOURCE_LOSS, SOURCE_SIDE, SOURCE_SAMPLE, SOURCE_NONE };
 
 struct loss {
 	uint64_t total, since, until;
@@ -34,7 +34,7 @@ struct cpu {
 	uint64_t floor; /* nothing that is not yet in the ring will be older */
 	struct loss loss, announced;
 	struct side_ring side;
-	enum source next;
+	enum cpu_ring next;
 };
 
 struct reader {
@@ -223,7 +223,7 @@ static struct time_entry next_of(struct cpu *cpu)
 	for (int source = SOURCE_SIDE; source >= SOURCE_LOSS; source--) {
 		if (times[source] <= time && times[source] != NEVER) {
 			time = times[source];
-			cpu->next = (enum source)source;
+			cpu->next = (enum cpu_ring)source;
 		}
 	}
 	return (struct time_entry){ time, cpu->next, cpu };

@@ -7,7 +7,7 @@
 #include "backend-replay/format-check.h"
 
 /* Far above what perf writes, which is largest with a copy of the kernel's symbols. */
-enum { LARGEST_SECTION = 128 << 20, LARGEST_ATTR = 4096, MOST_IDS = 1 << 24 };
+enum { LARGEST_SECTION = 128 << 20, LARGEST_ATTR = 4096, MAX_IDS = 1 << 24 };
 
 static uint32_t take_u32(struct tapline_cursor *cursor)
 {
@@ -252,7 +252,7 @@ static int read_attr(struct catalog *catalog, struct tapline_cursor entry,
 	struct perf_section place = take_section(&entry);
 	struct tapline_cursor ids;
 
-	if (place.size / sizeof(uint64_t) + catalog->id_count > MOST_IDS)
+	if (place.size / sizeof(uint64_t) + catalog->id_count > MAX_IDS)
 		return fail_corrupt(catalog->input, "an event has too many ids", error);
 	if (load(catalog, place, &ids, error) != 0)
 		return -1;

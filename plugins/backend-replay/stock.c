@@ -9,7 +9,7 @@
 
 enum {
 	/* Rounds are as large as perf's rings. Beyond this, the oldest records go out early. */
-	MOST_HELD = 256 << 20,
+	MAX_HELD = 256 << 20,
 	KERNEL_DEFAULT_DEPTH = 127,
 };
 
@@ -214,7 +214,7 @@ static void complete_sample(struct stock *stock, const struct catalog_event *eve
 
 static bool is_forced(const struct stock *stock)
 {
-	return stock->all_read || stock->sorter.held > MOST_HELD;
+	return stock->all_read || stock->sorter.held > MAX_HELD;
 }
 
 static int put_off(struct stock *stock, const struct sorted *held, struct tapline_error *error)

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* The backend that has the kernel's own probes fetch the values. It also makes lasting definitions.
+/* The backend that has the kernel's own probes fetch the values. It also makes persistent
+ * definitions.
  */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend-tracefs/lasting.h"
+#include "backend-tracefs/persistent.h"
 #include "common/tracefs/engine.h"
 #include "common/tracefs/render.h"
 
@@ -63,7 +64,8 @@ static int define(void *instance, const struct tapline_definition *const *defini
 
 	if (engine_open(engine, error) != 0)
 		return -1;
-	return lasting_define(&engine->tracefs, engine->host, definitions, definition_count, error);
+	return persistent_define(&engine->tracefs, engine->host, definitions, definition_count,
+	                         error);
 }
 
 static int list(void *instance, void (*visit)(void *context, const struct tapline_listed *listed),
@@ -73,7 +75,7 @@ static int list(void *instance, void (*visit)(void *context, const struct taplin
 
 	if (engine_open(engine, error) != 0)
 		return -1;
-	return lasting_list(&engine->tracefs, visit, context, error);
+	return persistent_list(&engine->tracefs, visit, context, error);
 }
 
 static int undefine(void *instance, const char *group, const char *event,
@@ -83,7 +85,7 @@ static int undefine(void *instance, const char *group, const char *event,
 
 	if (engine_open(engine, error) != 0)
 		return -1;
-	return lasting_undefine(&engine->tracefs, group, event, error);
+	return persistent_undefine(&engine->tracefs, group, event, error);
 }
 
 static const struct tapline_option guards_option = {

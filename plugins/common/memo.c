@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "common/memo.h"
 
-enum { MOST_TEXT = 8 << 20 };
+enum { MAX_TEXT = 8 << 20 };
 
 void memo_write_new(struct memo *memo, struct writer *writer, const void *key, memo_author author,
                     void *context)
@@ -11,9 +11,9 @@ void memo_write_new(struct memo *memo, struct writer *writer, const void *key, m
 	author(context, writer, key);
 	size_t length = writer->length - start;
 
-	if (writer->failure || length > MOST_TEXT)
+	if (writer->failure || length > MAX_TEXT)
 		return;
-	if (memo->count >= MEMO_SLOTS / 2 || memo->texts.length > MOST_TEXT) {
+	if (memo->count >= MEMO_SLOTS / 2 || memo->texts.length > MAX_TEXT) {
 		memset(memo->slots, 0, sizeof(memo->slots));
 		memo->count = memo->texts.length = 0;
 	}

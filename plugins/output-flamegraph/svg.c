@@ -27,7 +27,7 @@ static const char style[] =
 	".narrow text,.hidden{display:none}\n"
 	"</style>\n";
 
-struct layout {
+struct geometry {
 	uint64_t least; /* lighter frames are not drawn */
 	uint32_t depth;
 	size_t drawn, omitted;
@@ -69,9 +69,9 @@ void svg_write_title(struct profile *profile)
 	write_xml(profile, trace->weight ? trace->weight : "hits");
 }
 
-static struct layout measure(const struct call_node *root, uint64_t least)
+static struct geometry measure(const struct call_node *root, uint64_t least)
 {
-	struct layout layout = { .least = least };
+	struct geometry layout = { .least = least };
 
 	for (const struct call_node *node = root; node; node = call_next(root, node, true)) {
 		if (node->total < least) {
@@ -86,16 +86,16 @@ static struct layout measure(const struct call_node *root, uint64_t least)
 }
 
 /* Leaves out the lightest frames until a browser can cope with the rest. */
-static struct layout choose_layout(const struct call_node *root, uint64_t most_frames)
+static struct geometry choose_layout(const struct call_node *root, uint64_t max_frames)
 {
-	struct layout layout = measure(root, 1);
+	struct geometry layout = measure(root, 1);
 
-	while (most_frames && layout.drawn > most_frames && layout.least <= root->total / 2)
+	while (max_frames && layout.drawn > max_frames && layout.least <= root->total / 2)
 		layout = measure(root, 2 * layout.least);
 	return layout;
 }
 
-static void write_subtitle(struct profile *profile, const struct layout *layout,
+static void write_subtitle(struct profile *profile, const struct geometry *layout,
                            const struct tapline_totals *totals)
 {
 	const struct tapline_system *system = profile->trace->system;
@@ -141,7 +141,7 @@ static void write_colour(struct writer *out, const struct call_node *node)
 
 /* A nested svg element clips its label, so that none needs to be measured. */
 static void draw_frame(struct profile *profile, const struct call_node *node, uint64_t start,
-                       const struct layout *layout)
+                       const struct geometry *layout)
 {
 	const char *name = node->parent ? node->name : "all";
 	double scale = 100.0 / (double)profile->root.total;
@@ -171,7 +171,7 @@ static void draw_frame(struct profile *profile, const struct call_node *node, ui
 	writer_text(out, "</text></svg>\n");
 }
 
-static void draw_frames(struct profile *profile, const struct layout *layout)
+static void draw_frames(struct profile *profile, const struct geometry *layout)
 {
 	const struct call_node *root = &profile->root;
 	/* For each row, the weight to the left of its next frame. */
@@ -196,7 +196,7 @@ static void draw_frames(struct profile *profile, const struct layout *layout)
 
 void svg_draw(struct profile *profile, const struct tapline_totals *totals)
 {
-	struct layout layout = choose_layout(
+	struct geometry layout = choose_layout(
 		&profile->root, profile->host->option_number(profile->host, "max_frames"));
 	uint32_t height = HEADER_HEIGHT + (layout.depth + 1) * ROW_HEIGHT + FOOTER_HEIGHT;
 	struct writer *out = &profile->out;

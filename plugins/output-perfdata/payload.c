@@ -17,7 +17,7 @@ enum {
 	/* A number or the place of a string, then at TEXT_IN_SLOT the place of the text. */
 	SLOT_SIZE = 16,
 	TEXT_IN_SLOT = 8,
-	MOST_FIELDS = 1024,
+	MAX_FIELDS = 1024,
 	USUAL_TEXT = 256,
 };
 
@@ -27,7 +27,7 @@ enum { EMPTY_TEXT = 0, QUOTE_TEXT = 1, ELLIPSIS_TEXT = 3 };
 
 static uint32_t shown_fields(const struct tapline_event_type *type)
 {
-	return type->field_count < MOST_FIELDS ? type->field_count : MOST_FIELDS;
+	return type->field_count < MAX_FIELDS ? type->field_count : MAX_FIELDS;
 }
 
 static bool is_integer(uint32_t kind)
@@ -201,7 +201,7 @@ void payload_put_format(struct writer *out, const struct tapline_event_type *typ
 	writer_char(out, '\n');
 }
 
-struct payload {
+struct raw_record {
 	struct writer *out;
 	const struct tapline_host *host;
 	size_t start;     /* in `out` */
@@ -213,13 +213,13 @@ static uint32_t place_of(size_t offset, size_t length)
 	return (uint32_t)((length + 1) << 16 | offset);
 }
 
-static uint32_t constant(const struct payload *payload, size_t which)
+static uint32_t constant(const struct raw_record *payload, size_t which)
 {
 	return place_of(payload->constants + which, strlen(constants + which));
 }
 
 /* Returns its length, or SIZE_MAX if it takes more than `room` bytes. It is not yet kept. */
-static size_t format_text(const struct payload *payload, const struct tapline_value *value,
+static size_t format_text(const struct raw_record *payload, const struct tapline_value *value,
                           uint32_t style, size_t room)
 {
 	for (size_t capacity = USUAL_TEXT;;) {
@@ -241,7 +241,7 @@ static size_t format_text(const struct payload *payload, const struct tapline_va
 /*
  * Returns the text's place. With `quoted`, its quotes are left out, and that is set if it had any.
  */
-static uint32_t put_text(const struct payload *payload, const struct tapline_value *value,
+static uint32_t put_text(const struct raw_record *payload, const struct tapline_value *value,
                          bool *quoted)
 {
 	struct writer *out = payload->out;
@@ -268,7 +268,7 @@ static uint32_t put_text(const struct payload *payload, const struct tapline_val
 	return place_of(offset + 1, length - 2);
 }
 
-static void fill_slot(const struct payload *payload, size_t slot, uint32_t kind,
+static void fill_slot(const struct raw_record *payload, size_t slot, uint32_t kind,
                       const struct tapline_value *value)
 {
 	uint32_t text = constant(payload, EMPTY_TEXT);
@@ -287,7 +287,7 @@ static void fill_slot(const struct payload *payload, size_t slot, uint32_t kind,
 	patch_u32(payload->out, slot + TEXT_IN_SLOT, text);
 }
 
-static void fill_slot_in_place(const struct payload *payload, size_t slot,
+static void fill_slot_in_place(const struct raw_record *payload, size_t slot,
                                const struct tapline_value *value)
 {
 	const struct tapline_host *host = payload->host;
@@ -304,7 +304,8 @@ void payload_put(struct writer *out, const struct tapline_host *host,
                  const struct tapline_event *event)
 {
 	uint32_t count = shown_fields(event->type);
-	struct payload payload = { out, host, out->length, FIRST_SLOT + (size_t)count * SLOT_SIZE };
+	struct raw_record payload = { out, host, out->length,
+		                      FIRST_SLOT + (size_t)count * SLOT_SIZE };
 
 	put_u16(out, payload_format_id(event->type));
 	put_u16(out, 0);

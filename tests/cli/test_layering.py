@@ -165,3 +165,10 @@ def test_deleting_a_plugin_removes_only_its_ability(tapline, compile_c, tmp_path
         assert message.status in (1, 2) and named in message.stderr and "plugin" in message.stderr, message
     if others is not None:
         assert re.search(r"n=7|,7\b", tapline("trace", "-x", program, *others, "work n", "--", program).stdout)
+
+
+def test_a_name_is_one_type_in_the_core():
+    definition = re.compile(r"^(?:static const )?(?:struct|enum|union) (\w+) \{|^typedef .* (\w+);", re.MULTILINE)
+    names = [tag or alias for folder in (TREE / "core", LIB) for file in sources(folder)
+             for tag, alias in definition.findall(file.read_text())]
+    assert len(names) > 300 and {name for name in names if names.count(name) > 1} == set()

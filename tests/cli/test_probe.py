@@ -1,4 +1,4 @@
-"""tapline probe, beside stock perf probe. Lasting probes go only into programs built here."""
+"""tapline probe, beside stock perf probe. Persistent probes go only into programs built here."""
 
 import os
 import shutil
@@ -248,7 +248,7 @@ def test_add_list_and_delete_speak_as_perf(tapline, perf, own):
 
 
 @pytest.mark.exclusive
-def test_perf_records_a_lasting_probe(tapline, perf, own):
+def test_perf_records_a_persistent_probe(tapline, perf, own):
     assert tapline("probe", "-q", own, "work", "n", "job->id", "job->name:string", "total").stderr == ""
     perf("record", "-N", "-e", f"probe_{own.name}:work", "--", own, "a", "b")
     assert 'n=3 id=7 name="seven" total=3' in perf("script").stdout

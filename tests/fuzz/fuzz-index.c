@@ -17,7 +17,7 @@ static void read_entries(struct tapline_cursor bucket, const unsigned char *end)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
-	enum { SIZE_BYTES = 8, MOST_BUCKETS = 64 };
+	enum { SIZE_BYTES = 8, MAX_BUCKETS = 64 };
 	struct index index = { .size = sizeof(INDEX_MAGIC) + SIZE_BYTES + length };
 	struct tapline_cursor bucket;
 
@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 			(unsigned char)((uint64_t)index.size >> 8 * i);
 	memcpy(index.bytes + sizeof(INDEX_MAGIC) + SIZE_BYTES, bytes, length);
 	if (index_read_header(&index)) {
-		for (uint32_t i = 0; i <= LESSER(index.bucket_count, (uint32_t)MOST_BUCKETS); i++) {
+		for (uint32_t i = 0; i <= MIN(index.bucket_count, (uint32_t)MAX_BUCKETS); i++) {
 			index_open_bucket(&index, i, &bucket);
 			read_entries(bucket, index.bytes + index.size);
 		}

@@ -8,7 +8,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 
-enum { MOST_LINES = 64 };
+enum { MAX_LINES = 64 };
 
 static void blame_source(struct arena *arena, char *rest)
 {
@@ -16,7 +16,7 @@ static void blame_source(struct arena *arena, char *rest)
 	string_list text = { 0 };
 	struct definition definition = { .first_line = 1 };
 
-	for (const char *line; text.count < MOST_LINES && (line = strsep(&rest, "\n"));) {
+	for (const char *line; text.count < MAX_LINES && (line = strsep(&rest, "\n"));) {
 		LIST_ADD(arena, &text, line);
 		if (*line == '\t')
 			LIST_ADD(arena, &definition.lines, (uint32_t)text.count);

@@ -6,7 +6,7 @@
 #include "unit/made-up-memory.h"
 #include "unwind/cfi.h"
 
-#define MOST_BYTES 512
+#define MAX_BYTES 512
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -20,7 +20,7 @@ struct file {
 		uint8_t version, augmentation, code_scale, data_scale, return_column, padding[3];
 		uint32_t length, distance_to_common;
 		uint64_t start, range;
-		uint8_t instructions[MOST_BYTES];
+		uint8_t instructions[MAX_BYTES];
 	} frames;
 };
 
@@ -45,7 +45,7 @@ static void make_file(struct file *file, const struct tapline_arch *arch, const 
 		            .code_scale = 1,
 		            .data_scale = 0x78, /* -8 */
 		            .return_column = 30,
-		            .length = 20 + MOST_BYTES,
+		            .length = 20 + MAX_BYTES,
 		            .distance_to_common = 20,
 		            .start = MADE_UP_CODE,
 		            .range = MADE_UP_INDEX - MADE_UP_CODE },
@@ -104,7 +104,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct tapline_arch *arm = (const struct tapline_arch *)tapline_plugins()[0];
 	static struct made_up memory;
 
-	if (size == 0 || size > MOST_BYTES)
+	if (size == 0 || size > MAX_BYTES)
 		return -1;
 	made_up_open(&memory);
 	for (uint32_t at = MADE_UP_STACK; at < MADE_UP_END; at += 8)

@@ -60,13 +60,13 @@ def test_definitions_are_perfs(tapline, kernel, tmp_path):
 
 
 def recorded(guest, event, workload):
-    """What the kernel itself prints for a lasting probe."""
+    """What the kernel itself prints for a persistent probe."""
     switch = f"{TRACING}/events/{event.replace(':', '/')}/enable"
     trace = f"{TRACING}/trace"
     return guest.run(f"echo >{trace}; echo 1 >{switch}; {workload}; echo 0 >{switch}; cat {trace}").stdout
 
 
-def test_a_lasting_probe_is_added_listed_and_deleted(guest):
+def test_a_persistent_probe_is_added_listed_and_deleted(guest):
     added = guest.tapline("probe", "-a", "vfs_read count file->f_mode", "-a", "vfs_read%return $retval")
     assert "  probe:vfs_read       (on vfs_read with count f_mode=file->f_mode)\n" in added.stderr
     assert recorded(guest, "probe:vfs_read", READ).count("count=0x309 ") == 3
@@ -78,7 +78,7 @@ def test_a_lasting_probe_is_added_listed_and_deleted(guest):
 
 
 @pytest.mark.guests("x86-6.1")
-def test_perf_records_a_lasting_probe(guest):
+def test_perf_records_a_persistent_probe(guest):
     guest.tapline("probe", "vfs_read count name=file->f_path.dentry->d_name.name:string")
     script = f"perf record -q -N -B --synth=no -e probe:vfs_read -- {READ} && perf script -F trace"
     assert guest.run(script).stdout.count('count=0x309 name="zero"') == 3

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 /* A few bytes can unpack to, or refer to, far more than is worth spelling. */
-enum { MOST_TEXT = 64 << 20 };
+enum { MAX_TEXT = 64 << 20 };
 
 struct listener {
 	struct tapline_setup setup; /* first, so that its callbacks find the rest */
@@ -154,7 +154,7 @@ static bool deliver(const struct tapline_sink *sink, const struct tapline_record
 		spell_sample(listener->out, (const void *)record);
 	else
 		spell_record(listener->out, record);
-	return ftell(listener->out) < MOST_TEXT;
+	return ftell(listener->out) < MAX_TEXT;
 }
 
 static void add_type(const struct tapline_setup *setup, struct tapline_event_type *type)
@@ -191,7 +191,7 @@ static int replay_file(const struct tapline_backend *backend, void *instance, co
 	int result = backend->open(instance, path, &listener->setup, &replayed->error);
 
 	for (uint64_t watermark = 0;
-	     result == 0 && watermark != TAPLINE_FINISHED && ftell(listener->out) < MOST_TEXT;)
+	     result == 0 && watermark != TAPLINE_FINISHED && ftell(listener->out) < MAX_TEXT;)
 		result = backend->drain(instance, &listener->sink, &watermark, &replayed->error);
 	return result == 0 ? backend->count(instance, &replayed->totals, &replayed->error) : -1;
 }

@@ -74,7 +74,7 @@ static void rings_are_merged_by_time(void **state)
 				        serial % 9973 ? next_random(&seed) % 500
 				                      : LARGER_THAN_A_BLOCK);
 			}
-			watermark = LESSER(watermark, clocks[cpu]);
+			watermark = MIN(watermark, clocks[cpu]);
 		}
 		seen.watermark = watermark;
 		order_release(order, watermark);

@@ -190,7 +190,7 @@ static unsigned occurrences(const char *text, const char *piece)
 
 static void add_random_captures(struct made_site *site, uint64_t *seed)
 {
-	for (uint64_t left = next_random(seed) % MOST_CAPTURES; left > 0; left--) {
+	for (uint64_t left = next_random(seed) % MAX_CAPTURES; left > 0; left--) {
 		uint32_t store = TAPLINE_STORE_NUMBER + (uint32_t)(next_random(seed) % 8 / 3);
 		struct tapline_capture *capture = add_capture(site, store, "r12");
 		uint64_t longest = next_random(seed) % 4 ? 40 : MAX_CAPTURE_BYTES;

@@ -8,16 +8,16 @@
 
 #include "unit/arches.h"
 
-#define MOST_CAPTURES 300
-#define MOST_OPS 20
+#define MAX_CAPTURES 300
+#define MAX_OPS 20
 
 struct made_site {
 	struct tapline_object object;
 	struct tapline_place place;
 	struct tapline_site site;
-	struct tapline_capture captures[MOST_CAPTURES];
-	const struct tapline_capture *list[MOST_CAPTURES];
-	struct tapline_op ops[MOST_CAPTURES][MOST_OPS];
+	struct tapline_capture captures[MAX_CAPTURES];
+	const struct tapline_capture *list[MAX_CAPTURES];
+	struct tapline_op ops[MAX_CAPTURES][MAX_OPS];
 };
 
 static inline void make_site(struct made_site *made, const struct tapline_arch *arch, uint32_t kind)

@@ -58,8 +58,8 @@ uint64_t value_hash(const struct tapline_value *value)
 void measure_add(struct measure *measure, bool is_empty, const struct measure *more)
 {
 	measure->sum += more->sum;
-	measure->least = is_empty ? more->least : LESSER(measure->least, more->least);
-	measure->most = is_empty ? more->most : GREATER(measure->most, more->most);
+	measure->least = is_empty ? more->least : MIN(measure->least, more->least);
+	measure->most = is_empty ? more->most : MAX(measure->most, more->most);
 }
 
 struct measure measure_of(const char *name, long double number, const struct repeats *repeats)
@@ -77,7 +77,7 @@ static size_t bucket_of(long double number)
 	if (number == 0)
 		return ZERO_BUCKET;
 	frexpl(number, &exponent);
-	int distance = GREATER(LESSER(exponent - 1, MAX_POWER), -MAX_POWER) + MAX_POWER + 1;
+	int distance = MAX(MIN(exponent - 1, MAX_POWER), -MAX_POWER) + MAX_POWER + 1;
 
 	return number < 0 ? ZERO_BUCKET - (size_t)distance : ZERO_BUCKET + (size_t)distance;
 }
@@ -251,8 +251,8 @@ const char *bars_draw(const bar_list *bars, struct arena *arena)
 	size_t width = 0;
 
 	LIST_EACH (bar, bars) {
-		most = GREATER(most, bar->weight);
-		width = GREATER(width, LESSER(strlen(bar->label), (size_t)LABEL_WIDTH));
+		most = MAX(most, bar->weight);
+		width = MAX(width, MIN(strlen(bar->label), (size_t)LABEL_WIDTH));
 	}
 	int digits = snprintf(NULL, 0, "%" PRIu64, most);
 

@@ -279,7 +279,7 @@ static int compare_values(const struct tapline_value *a, const struct tapline_va
 		return COMPARE(left, right);
 	if (a->kind != TAPLINE_VALUE_STRING || a->status > TAPLINE_TRUNCATED)
 		return COMPARE(value_hash(a), value_hash(b));
-	int order = memcmp(a->bytes, b->bytes, LESSER(a->length, b->length));
+	int order = memcmp(a->bytes, b->bytes, MIN(a->length, b->length));
 
 	return order ? order : COMPARE(a->length, b->length);
 }
@@ -304,7 +304,7 @@ static struct tapline_value *number_value(struct arena *arena, const char *name,
                                           bool is_float)
 {
 	struct tapline_value value = { .kind = TAPLINE_VALUE_FLOAT, .width = sizeof(double) };
-	long double exact = ldexpl(1, LESSER(LDBL_MANT_DIG, 64));
+	long double exact = ldexpl(1, MIN(LDBL_MANT_DIG, 64));
 	double real = (double)number;
 
 	memcpy(&value.number, &real, sizeof(real));

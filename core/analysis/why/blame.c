@@ -74,7 +74,7 @@ static bool claim_witness(struct inquiry *inquiry, const struct stop *stop, bool
 	return false;
 }
 
-static void claim_origin(struct inquiry *inquiry, const struct verdict *verdict)
+static void claim_origin(struct inquiry *inquiry, const struct judgement *verdict)
 {
 	const struct stop *stop = verdict->origin;
 	struct arena *arena = inquiry->arena;
@@ -97,7 +97,7 @@ static void claim_origin(struct inquiry *inquiry, const struct verdict *verdict)
 		add_claim(inquiry, claim);
 }
 
-static void claim_verdict(struct inquiry *inquiry, const struct verdict *verdict)
+static void claim_verdict(struct inquiry *inquiry, const struct judgement *verdict)
 {
 	const struct stop *test = verdict->test;
 	const struct stop *supplier = verdict->supplier;
@@ -153,7 +153,7 @@ static void note_claim(struct arena *arena, struct blame *blame, const struct cl
 
 	if (!note.text || at == NOWHERE)
 		return;
-	blame->end = GREATER(blame->end, at + 1);
+	blame->end = MAX(blame->end, at + 1);
 	if (stop->first == NOWHERE) {
 		note.text = arena_format(arena, "%s (%s)", note.text,
 		                         is_sure ? "inferred: the line gave no hit"
@@ -176,7 +176,7 @@ struct blame blame_trail(struct arena *arena, const struct evidence *evidence)
 	bool is_settled = false;
 
 	LIST_EACH (stops, &routes) {
-		struct verdict verdict = verdict_of(evidence, stops);
+		struct judgement verdict = verdict_of(evidence, stops);
 
 		claim_verdict(&inquiry, &verdict);
 	}

@@ -5,9 +5,9 @@
 
 #include "base/text.h"
 
-enum { DEEPEST_NESTING = 300, MOST_STATEMENTS = 5000 };
+enum { DEEPEST_NESTING = 300, MAX_STATEMENTS = 5000 };
 
-struct label {
+struct goto_label {
 	const char *name;
 	size_t index;
 };
@@ -29,9 +29,9 @@ struct enclosure {
 struct drawing {
 	struct arena *arena;
 	const string_list *text;
-	const struct definition *definition;
+	const struct source_body *definition;
 	struct cfg *cfg;
-	LIST_OF(struct label) labels;
+	LIST_OF(struct goto_label) labels;
 	LIST_OF(struct link) links;
 	LIST_OF(const struct token *) variables; /* those in scope */
 	unsigned depth;
@@ -114,7 +114,7 @@ static struct statement *add(struct drawing *drawing, enum statement_kind kind, 
 	LIST_ADD(drawing->arena, &drawing->cfg->statements, statement);
 	if (kind == STATEMENT_PLAIN || kind == STATEMENT_TEST)
 		link_to(drawing, statement, new_place(drawing, here(drawing)));
-	drawing->failed |= here(drawing) > MOST_STATEMENTS;
+	drawing->failed |= here(drawing) > MAX_STATEMENTS;
 	return statement;
 }
 
@@ -188,7 +188,7 @@ static struct token *draw_loop(struct drawing *drawing, struct span head, struct
 		add(drawing, STATEMENT_PLAIN, (struct span){ condition.first, semicolon }, head);
 		condition.first = semicolon + 1;
 		condition.end = span_find(condition, ";");
-		step.first = LESSER(condition.end + 1, step.end);
+		step.first = MIN(condition.end + 1, step.end);
 	}
 	around.after = new_place(drawing, 0);
 	around.again = new_place(drawing, 0);
@@ -221,7 +221,7 @@ static struct token *draw_do(struct drawing *drawing, struct span rest, struct e
 	add_test(drawing, token_inside(tail.first + 1), tail, around.after);
 	add_jump(drawing, start);
 	*around.after = here(drawing);
-	return LESSER(tail.end + 1, rest.end);
+	return MIN(tail.end + 1, rest.end);
 }
 
 /* A function cannot leave its caller, and a macro that does so at times must branch. */
@@ -254,7 +254,7 @@ static bool names_an_error(struct span text)
 static struct token *draw_simple(struct drawing *drawing, struct span rest, struct enclosure around)
 {
 	struct span whole = { rest.first, span_find(rest, ";") };
-	struct span operand = { LESSER(whole.first + 1, whole.end), whole.end };
+	struct span operand = { MIN(whole.first + 1, whole.end), whole.end };
 
 	if (token_is(whole.first, "return")) {
 		add(drawing, STATEMENT_RETURN, operand, whole);
@@ -275,7 +275,7 @@ static struct token *draw_simple(struct drawing *drawing, struct span rest, stru
 			(macro_kind_of(drawing->text, whole.first->text) == MACRO_JUMPS ||
 		         names_an_error(whole));
 	}
-	return LESSER(whole.end + 1, rest.end);
+	return MIN(whole.end + 1, rest.end);
 }
 
 static struct token *pass_labels(struct drawing *drawing, struct span rest, struct enclosure around)
@@ -290,7 +290,7 @@ static struct token *pass_labels(struct drawing *drawing, struct span rest, stru
 		} else {
 			break;
 		}
-		rest.first = LESSER(span_find(rest, ":") + 1, rest.end);
+		rest.first = MIN(span_find(rest, ":") + 1, rest.end);
 	}
 	return rest.first;
 }
@@ -361,7 +361,7 @@ static void connect(struct drawing *drawing)
 }
 
 /* Not if the file was edited since, or if the code only wraps the body. */
-static bool fits_the_code(struct span body, const struct definition *definition)
+static bool fits_the_code(struct span body, const struct source_body *definition)
 {
 	uint32_t last =
 		definition->lines.count ? definition->lines.items[definition->lines.count - 1] : 0;
@@ -370,7 +370,7 @@ static bool fits_the_code(struct span body, const struct definition *definition)
 }
 
 const struct cfg *cfg_parse(struct arena *arena, const string_list *text,
-                            const struct definition *definition)
+                            const struct source_body *definition)
 {
 	struct drawing drawing = { arena, text, definition, .cfg = ARENA_NEW(arena, struct cfg) };
 	struct span whole = tokens_of_function(arena, text, definition);

@@ -39,7 +39,7 @@ struct cfg {
 
 /* NULL if the text is not understood, or is not what was compiled. */
 const struct cfg *cfg_parse(struct arena *arena, const string_list *text,
-                            const struct definition *definition);
+                            const struct source_body *definition);
 
 bool statement_has_line(const struct statement *statement, uint32_t line);
 bool statement_is_test(const struct statement *statement);

@@ -9,14 +9,14 @@
 #include "debug/source.h"
 #include "host/format.h"
 
-enum { MOST_LINES_SHOWN = 500 };
+enum { MAX_LINES_SHOWN = 500 };
 
 /* Of the definitions in the trail's file, the last that begins before its lines. May be NULL. */
-static const struct definition *find_definition(const struct trails *trails)
+static const struct source_body *find_definition(const struct trails *trails)
 {
 	const struct tapline_location *first =
 		trails->marks.count ? trails->marks.items->location : NULL;
-	const struct definition *found = NULL;
+	const struct source_body *found = NULL;
 
 	LIST_EACH (definition, &trails->outline->definitions)
 		if (first && text_equal(definition->file, first->file) &&
@@ -88,12 +88,12 @@ static void add_remark(struct arena *arena, struct trail *trail, const char *rem
 }
 
 /* The lines without a probe that directly follow a mark's in the source. */
-static line_list unarmed_after(const struct trails *trails, struct arena *arena, size_t position)
+static number_list unarmed_after(const struct trails *trails, struct arena *arena, size_t position)
 {
-	const struct definition *definition = find_definition(trails);
+	const struct source_body *definition = find_definition(trails);
 	const struct mark *mark = &trails->marks.items[position];
 	uint32_t next = position + 1 < trails->marks.count ? mark[1].location->line : 0;
-	line_list unarmed = { 0 };
+	number_list unarmed = { 0 };
 
 	if (!definition)
 		return unarmed;
@@ -155,7 +155,7 @@ static void add_unseen_lines(const struct trails *trails, struct arena *arena, s
 	const struct tapline_location *seen = trails->marks.items[position].location;
 	bool goes_on = trails->whole || (int)position + 1 < blame->end ||
 	               position + 1 == trails->marks.count;
-	line_list lines = goes_on ? unarmed_after(trails, arena, position) : (line_list){ 0 };
+	number_list lines = goes_on ? unarmed_after(trails, arena, position) : (number_list){ 0 };
 
 	LIST_EACH (inferred, &blame->inferred)
 		if (inferred->after == (int)position)
@@ -177,7 +177,7 @@ static void add_unseen_lines(const struct trails *trails, struct arena *arena, s
 void trail_draw(const struct trails *trails, struct arena *arena, struct trail *trail,
                 const struct tapline_value *result, const struct steps *steps)
 {
-	const struct definition *definition = find_definition(trails);
+	const struct source_body *definition = find_definition(trails);
 	const struct source *source =
 		definition ? unit_source(definition->unit, definition->file, NULL) : NULL;
 	size_t count = trails->marks.count;
@@ -195,7 +195,7 @@ void trail_draw(const struct trails *trails, struct arena *arena, struct trail *
 		                   steps->lacks_start);
 	}
 	size_t end = trails->whole ? count : (size_t)blame.end;
-	size_t start = end > MOST_LINES_SHOWN ? end - MOST_LINES_SHOWN : 0;
+	size_t start = end > MAX_LINES_SHOWN ? end - MAX_LINES_SHOWN : 0;
 
 	if (steps->has_gaps)
 		add_remark(arena, trail,

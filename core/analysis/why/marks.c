@@ -50,7 +50,7 @@ static bool returned_another(const struct step *step, const struct tapline_value
 static void attach_call(mark_list *marks, size_t earlier_marks, const struct inner_call *call,
                         bool agrees)
 {
-	for (size_t back = 1; back <= LESSER(earlier_marks, (size_t)CALL_REACH); back++) {
+	for (size_t back = 1; back <= MIN(earlier_marks, (size_t)CALL_REACH); back++) {
 		struct mark *mark = &marks->items[earlier_marks - back];
 
 		if (mark->location->line >= call->first_line &&

@@ -15,7 +15,7 @@ struct outlining {
 	struct debug *debug;
 	struct function *function;
 	struct flow *flow;
-	struct definition *definition;
+	struct source_body *definition;
 	const char *name;
 	call_site_list listed;
 };
@@ -152,7 +152,7 @@ static void follow_run(const struct outlining *outlining, struct row *row)
 
 static void outline_copy(struct outlining *outlining, struct function *function)
 {
-	struct definition *definition = outlining->definition;
+	struct source_body *definition = outlining->definition;
 	uint32_t previous_line = 0;
 
 	outlining->function = function;
@@ -190,7 +190,7 @@ static int by_line(const void *a, const void *b)
 	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
-void lines_sort(line_list *lines)
+void lines_sort(number_list *lines)
 {
 	size_t kept = 0;
 
@@ -201,12 +201,12 @@ void lines_sort(line_list *lines)
 	lines->count = kept;
 }
 
-bool lines_include(const line_list *lines, uint32_t line)
+bool lines_include(const number_list *lines, uint32_t line)
 {
 	return lines->count && bsearch(&line, lines->items, lines->count, sizeof(line), by_line);
 }
 
-bool definition_fits(const struct definition *definition, const string_list *text)
+bool definition_fits(const struct source_body *definition, const string_list *text)
 {
 	LIST_EACH (start, &definition->starts) {
 		const char *line = start->line <= text->count ? text->items[start->line - 1] : "";
@@ -221,7 +221,7 @@ bool definition_fits(const struct definition *definition, const string_list *tex
 	return true;
 }
 
-bool definition_runs_into(const struct definition *definition, uint32_t line, uint32_t next)
+bool definition_runs_into(const struct source_body *definition, uint32_t line, uint32_t next)
 {
 	LIST_EACH (run, &definition->runs)
 		if (*run == ((uint64_t)line << 32 | next))
@@ -242,7 +242,7 @@ static const struct instance *find_body(struct function *function)
 	return body;
 }
 
-static struct definition *find_definition(struct outlining *outlining, const struct instance *body)
+static struct source_body *find_definition(struct outlining *outlining, const struct instance *body)
 {
 	struct outline *outline = outlining->outline;
 

@@ -32,18 +32,18 @@ struct inner_call {
 	uint64_t departure;
 };
 
-typedef LIST_OF(uint32_t) line_list;
+typedef LIST_OF(uint32_t) number_list;
 
 /* One definition of the function, over all its compiled copies. */
-struct definition {
+struct source_body {
 	struct unit *unit;
 	const char *file;
 	uint32_t first_line;
 	/* False if optimised code has lines for its instructions only, and so out of order. */
 	bool marks_statements;
 	LIST_OF(struct source_point) starts; /* of statements, with their columns */
-	line_list lines;                     /* where statements begin, in order */
-	line_list branching_lines; /* with a branch that is no inlined callee's, in order */
+	number_list lines;                   /* where statements begin, in order */
+	number_list branching_lines; /* with a branch that is no inlined callee's, in order */
 	/* Lines after which another begins with no branch between: the first << 32 | the second. */
 	LIST_OF(uint64_t) runs;
 };
@@ -54,17 +54,17 @@ struct outline {
 	 * wraps.
 	 */
 	const char *body;
-	LIST_OF(struct definition) definitions;
+	LIST_OF(struct source_body) definitions;
 	enum result_kind result;
 	LIST_OF(struct inner_call) calls;
 };
 
-void lines_sort(line_list *lines);
+void lines_sort(number_list *lines);
 /* They must be in order. */
-bool lines_include(const line_list *lines, uint32_t line);
+bool lines_include(const number_list *lines, uint32_t line);
 /* False if the text has no code where a statement is said to start, as after an edit. */
-bool definition_fits(const struct definition *definition, const string_list *text);
-bool definition_runs_into(const struct definition *definition, uint32_t line, uint32_t next);
+bool definition_fits(const struct source_body *definition, const string_list *text);
+bool definition_runs_into(const struct source_body *definition, uint32_t line, uint32_t next);
 
 /* Covers all compiled copies of the function. With none, the outline stays empty. */
 void outline_function(struct outline *outline, struct arena *arena, struct debug *debug,

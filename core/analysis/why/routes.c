@@ -20,16 +20,16 @@ enum {
 	COST_UNSET = 8,             /* the result is in a variable that nothing was seen to set */
 	MARGIN_OF_STATEMENTS = 1,   /* routes this much dearer than the best may be the true one */
 	MARGIN_OF_INSTRUCTIONS = 3,
-	MOST_COST = 1000,
-	MOST_SIGHTINGS = 300,
-	MOST_STATES = 200000,
-	MOST_ROUTES = 2000,
+	MAX_COST = 1000,
+	MAX_HITS = 300,
+	MAX_STATES = 200000,
+	MAX_ROUTES = 2000,
 };
 
 enum direction { TO_EXIT, TO_ENTRY };
 
 /* The moment before a statement runs. */
-struct state {
+struct path_state {
 	const struct statement *statement; /* NULL at the exit and the entry */
 	int seen;                          /* the visits before this have been made */
 	const struct token *holder;
@@ -41,41 +41,41 @@ struct state {
 };
 
 struct move {
-	struct state *to[2];
+	struct path_state *to[2];
 	unsigned cost;
 	struct stop stop; /* with no statement if a visit is passed over */
 };
 
-struct search {
+struct path_search {
 	struct arena *arena;
 	const struct evidence *evidence;
 	const struct statement **owners; /* of each visit; NULL for a brace or the like */
 	bool *is_hasty;
 	int start; /* the first visit to explain */
 	struct map states;
-	struct state exit, entry;
+	struct path_state exit, entry;
 	LIST_OF(struct move *) moves;
-	LIST_OF(struct state *) waiting[MOST_COST];
+	LIST_OF(struct path_state *) waiting[MAX_COST];
 };
 
-static struct state *state_at(struct search *search, const struct statement *statement, int seen,
-                              const struct token *holder)
+static struct path_state *state_at(struct path_search *search, const struct statement *statement,
+                                   int seen, const struct token *holder)
 {
 	while (seen > search->start && !search->owners[seen - 1])
 		seen--;
 	uint64_t key = (uint64_t)statement->index << 32 | (uint32_t)seen;
-	struct state *state = map_get(&search->states, key, (uintptr_t)holder);
+	struct path_state *state = map_get(&search->states, key, (uintptr_t)holder);
 
 	if (!state) {
-		state = ARENA_NEW(search->arena, struct state);
-		*state = (struct state){ statement, seen, .holder = holder };
+		state = ARENA_NEW(search->arena, struct path_state);
+		*state = (struct path_state){ statement, seen, .holder = holder };
 		map_put(&search->states, key, (uintptr_t)holder, state);
 	}
 	return state;
 }
 
-static void add_move(struct search *search, struct state *earlier, struct state *later,
-                     unsigned cost, const struct stop *stop)
+static void add_move(struct path_search *search, struct path_state *earlier,
+                     struct path_state *later, unsigned cost, const struct stop *stop)
 {
 	struct move *move = ARENA_NEW(search->arena, struct move);
 
@@ -85,7 +85,7 @@ static void add_move(struct search *search, struct state *earlier, struct state 
 	LIST_ADD(search->arena, &search->moves, move);
 }
 
-static unsigned cost_of_straying(const struct search *search, int visit)
+static unsigned cost_of_straying(const struct path_search *search, int visit)
 {
 	return search->is_hasty[visit] || !search->owners[visit] ? 0 : COST_STRAY;
 }
@@ -101,7 +101,7 @@ static bool is_trifle(const struct statement *statement)
 	return !statement->may_leave;
 }
 
-static unsigned cost_unseen(const struct search *search, const struct statement *statement)
+static unsigned cost_unseen(const struct path_search *search, const struct statement *statement)
 {
 	const struct evidence *evidence = search->evidence;
 	bool has_probe = false;
@@ -119,7 +119,7 @@ static unsigned cost_unseen(const struct search *search, const struct statement 
 }
 
 /* Gives the stop the visits that end at `*seen`, or the next one if that is of its line too. */
-static unsigned take_visits(const struct search *search, struct stop *stop, int *seen)
+static unsigned take_visits(const struct path_search *search, struct stop *stop, int *seen)
 {
 	const struct evidence *evidence = search->evidence;
 	int end = *seen;
@@ -144,7 +144,8 @@ static bool is_call_of(const struct inner_call *call, struct span callee)
 }
 
 /* Whether a probe saw the callee return something else. */
-static bool is_refuted(const struct search *search, const struct stop *stop, struct span callee)
+static bool is_refuted(const struct path_search *search, const struct stop *stop,
+                       struct span callee)
 {
 	for (int at = stop->last; at != NOWHERE && at >= stop->first; at--) {
 		const struct visit *visit = &search->evidence->visits[at];
@@ -157,8 +158,8 @@ static bool is_refuted(const struct search *search, const struct stop *stop, str
 }
 
 /* Adds the moves in which `statement` runs just before `later`. */
-static void step_back(struct search *search, struct state *later, const struct statement *statement,
-                      bool leaves)
+static void step_back(struct path_search *search, struct path_state *later,
+                      const struct statement *statement, bool leaves)
 {
 	static const struct origin unknown = { .kind = ORIGIN_COMPUTED };
 	struct stop stop = { statement, .holder = later->holder, .leaves = leaves };
@@ -189,15 +190,15 @@ static void step_back(struct search *search, struct state *later, const struct s
 	}
 }
 
-static bool can_lead_to(const struct search *search, const struct statement *statement,
-                        const struct state *later)
+static bool can_lead_to(const struct path_search *search, const struct statement *statement,
+                        const struct path_state *later)
 {
 	enum truth truth = truth_of(statement, later->holder, &search->evidence->outcome);
 
 	return truth == IS_UNKNOWN || statement->next.items[truth == IS_FALSE] == later->statement;
 }
 
-static void find_earlier_moves(struct search *search, struct state *state)
+static void find_earlier_moves(struct path_search *search, struct path_state *state)
 {
 	const struct evidence *evidence = search->evidence;
 	bool is_exit = !state->statement;
@@ -227,13 +228,12 @@ static void find_earlier_moves(struct search *search, struct state *state)
 }
 
 /* The last visits may be strays too, so there is an exit after each. */
-static void find_last_moves(struct search *search)
+static void find_last_moves(struct path_search *search)
 {
 	unsigned cost = 0;
 
-	for (int seen = search->evidence->count; seen >= search->start && cost < MOST_COST;
-	     seen--) {
-		struct state *state = ARENA_NEW(search->arena, struct state);
+	for (int seen = search->evidence->count; seen >= search->start && cost < MAX_COST; seen--) {
+		struct path_state *state = ARENA_NEW(search->arena, struct path_state);
 
 		state->seen = seen;
 		if (seen == search->start || search->owners[seen - 1])
@@ -242,10 +242,10 @@ static void find_last_moves(struct search *search)
 	}
 }
 
-static void offer(struct search *search, struct state *state, struct move *move, unsigned cost,
-                  enum direction end)
+static void offer(struct path_search *search, struct path_state *state, struct move *move,
+                  unsigned cost, enum direction end)
 {
-	if (cost >= MOST_COST || state->is_settled[end] ||
+	if (cost >= MAX_COST || state->is_settled[end] ||
 	    (state->best[end] && state->cost[end] <= cost))
 		return;
 	state->cost[end] = cost;
@@ -256,21 +256,21 @@ static void offer(struct search *search, struct state *state, struct move *move,
 /*
  * Settles the states around one end, by Dijkstra's method. Returns the most that a route may cost.
  */
-static unsigned spread(struct search *search, enum direction end, unsigned margin)
+static unsigned spread(struct path_search *search, enum direction end, unsigned margin)
 {
-	struct state *goal = end == TO_EXIT ? &search->entry : &search->exit;
-	unsigned bound = MOST_COST - 1;
+	struct path_state *goal = end == TO_EXIT ? &search->entry : &search->exit;
+	unsigned bound = MAX_COST - 1;
 
 	memset(search->waiting, 0, sizeof(search->waiting));
 	offer(search, end == TO_EXIT ? &search->exit : &search->entry, NULL, 0, end);
 	for (unsigned cost = 0; cost <= bound; cost++) {
 		for (size_t i = 0; i < search->waiting[cost].count; i++) {
-			struct state *state = search->waiting[cost].items[i];
+			struct path_state *state = search->waiting[cost].items[i];
 
-			if (state->is_settled[end] || search->states.count > MOST_STATES)
+			if (state->is_settled[end] || search->states.count > MAX_STATES)
 				continue;
 			state->is_settled[end] = true;
-			bound = state == goal ? LESSER(cost + margin, bound) : bound;
+			bound = state == goal ? MIN(cost + margin, bound) : bound;
 			if (end == TO_EXIT && state != &search->exit)
 				find_earlier_moves(search, state);
 			LIST_EACH (move, &state->moves[!end])
@@ -303,11 +303,11 @@ static bool may_be_merged(const struct cfg *cfg, uint32_t line)
 	return false;
 }
 
-static void study_visits(struct search *search)
+static void study_visits(struct path_search *search)
 {
 	const struct evidence *evidence = search->evidence;
 
-	search->start = GREATER(evidence->count - MOST_SIGHTINGS, 0);
+	search->start = MAX(evidence->count - MAX_HITS, 0);
 	search->owners =
 		ARENA_ARRAY(search->arena, const struct statement *, (size_t)evidence->count);
 	search->is_hasty = ARENA_ARRAY(search->arena, bool, (size_t)evidence->count);
@@ -349,7 +349,7 @@ static route route_through(struct arena *arena, struct move *move, struct map *c
 
 route_list routes_find(struct arena *arena, const struct evidence *evidence)
 {
-	struct search *search = ARENA_NEW(arena, struct search);
+	struct path_search *search = ARENA_NEW(arena, struct path_search);
 	unsigned margin = evidence->definition->marks_statements ? MARGIN_OF_STATEMENTS
 	                                                         : MARGIN_OF_INSTRUCTIONS;
 	struct map covered = { 0 };
@@ -362,20 +362,20 @@ route_list routes_find(struct arena *arena, const struct evidence *evidence)
 	unsigned bound = spread(search, TO_EXIT, margin);
 	/* At a stray for every other line, this is not the source of that code. */
 	bool fits =
-		search->entry.is_settled[TO_EXIT] && search->states.count <= MOST_STATES &&
+		search->entry.is_settled[TO_EXIT] && search->states.count <= MAX_STATES &&
 		search->entry.cost[TO_EXIT] <=
 			COST_STRAY * (unsigned)(evidence->count - search->start) / 2 + COST_STRAY;
 
 	spread(search, TO_ENTRY, margin);
 	LIST_EACH (move, &search->moves) {
-		const struct state *earlier = (*move)->to[TO_ENTRY];
-		const struct state *later = (*move)->to[TO_EXIT];
+		const struct path_state *earlier = (*move)->to[TO_ENTRY];
+		const struct path_state *later = (*move)->to[TO_EXIT];
 
 		if (fits && earlier->is_settled[TO_ENTRY] &&
 		    !map_get(&covered, (uintptr_t)*move, 0) &&
 		    earlier->cost[TO_ENTRY] + (*move)->cost + later->cost[TO_EXIT] <= bound)
 			LIST_ADD(arena, &routes, route_through(arena, *move, &covered));
-		fits &= routes.count <= MOST_ROUTES;
+		fits &= routes.count <= MAX_ROUTES;
 	}
 	map_release(&covered);
 	map_release(&search->states);

@@ -14,9 +14,9 @@ struct visit {
 };
 
 struct evidence {
-	const struct definition *definition;
+	const struct source_body *definition;
 	const struct cfg *cfg;
-	const line_list *unarmed;
+	const number_list *unarmed;
 	struct outcome outcome;
 	const struct visit *visits;
 	int count;

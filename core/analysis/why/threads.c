@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_ROOM = 64, MOST_IN_THREAD = 16384, MOST_IN_ALL = 1 << 21 };
+enum { FIRST_ROOM = 64, MAX_IN_THREAD = 16384, MAX_IN_ALL = 1 << 21 };
 
-struct thread {
-	struct thread *next_spare;
+struct why_thread {
+	struct why_thread *next_spare;
 	struct step *steps;
 	size_t count, capacity;
 	uint64_t forgotten_until;
@@ -19,7 +19,7 @@ static uint64_t cpu_key(const struct tapline_record *record)
 	return record->tid == 0 ? (uint64_t)record->cpu : 0;
 }
 
-static void free_thread(struct thread *thread)
+static void free_thread(struct why_thread *thread)
 {
 	free(thread->steps);
 	free(thread);
@@ -31,7 +31,7 @@ void threads_release(struct threads *threads)
 		free_thread(entry->value);
 	map_release(&threads->by_task);
 	while (threads->spare) {
-		struct thread *thread = threads->spare;
+		struct why_thread *thread = threads->spare;
 
 		threads->spare = thread->next_spare;
 		free_thread(thread);
@@ -41,7 +41,7 @@ void threads_release(struct threads *threads)
 
 static void retire(struct threads *threads, const struct tapline_record *record)
 {
-	struct thread *thread =
+	struct why_thread *thread =
 		map_remove(&threads->by_task, (uint64_t)record->tid, cpu_key(record));
 
 	if (!thread)
@@ -52,16 +52,16 @@ static void retire(struct threads *threads, const struct tapline_record *record)
 	threads->spare = thread;
 }
 
-static void make_room(struct threads *threads, struct thread *thread)
+static void make_room(struct threads *threads, struct why_thread *thread)
 {
-	if (thread->capacity == MOST_IN_THREAD) {
+	if (thread->capacity == MAX_IN_THREAD) {
 		thread->count /= 2;
 		thread->forgotten_until = thread->steps[thread->count - 1].time;
 		memmove(thread->steps, thread->steps + thread->count,
 		        thread->count * sizeof(*thread->steps));
 		return;
 	}
-	size_t added = GREATER(thread->capacity, (size_t)FIRST_ROOM);
+	size_t added = MAX(thread->capacity, (size_t)FIRST_ROOM);
 
 	threads->room += added;
 	thread->capacity += added;
@@ -71,11 +71,12 @@ static void make_room(struct threads *threads, struct thread *thread)
 void threads_add(struct threads *threads, const struct tapline_record *record,
                  const struct step *step)
 {
-	if (threads->room > MOST_IN_ALL) {
+	if (threads->room > MAX_IN_ALL) {
 		threads_release(threads);
 		threads->forgotten_until = record->time;
 	}
-	struct thread *thread = map_get(&threads->by_task, (uint64_t)record->tid, cpu_key(record));
+	struct why_thread *thread =
+		map_get(&threads->by_task, (uint64_t)record->tid, cpu_key(record));
 
 	if (!thread) {
 		thread = threads->spare ? threads->spare : heap_alloc(1, sizeof(*thread));
@@ -90,9 +91,9 @@ void threads_add(struct threads *threads, const struct tapline_record *record,
 struct steps threads_take(struct threads *threads, const struct tapline_record *record,
                           uint64_t since)
 {
-	struct thread *thread = map_get(&threads->by_task, (uint64_t)record->tid, cpu_key(record));
-	uint64_t forgotten =
-		GREATER(threads->forgotten_until, thread ? thread->forgotten_until : 0);
+	struct why_thread *thread =
+		map_get(&threads->by_task, (uint64_t)record->tid, cpu_key(record));
+	uint64_t forgotten = MAX(threads->forgotten_until, thread ? thread->forgotten_until : 0);
 	struct steps taken = {
 		.lacks_start = forgotten && forgotten >= since,
 		.has_gaps = threads->lost_until && threads->lost_until >= since,
@@ -114,7 +115,7 @@ void threads_note(struct threads *threads, const struct tapline_record *record)
 		retire(threads, record);
 	if (record->kind != TAPLINE_RECORD_LOST)
 		return;
-	uint64_t until = GREATER(((const struct tapline_lost *)record)->until, record->time);
+	uint64_t until = MAX(((const struct tapline_lost *)record)->until, record->time);
 
-	threads->lost_until = GREATER(threads->lost_until, until);
+	threads->lost_until = MAX(threads->lost_until, until);
 }

@@ -20,7 +20,7 @@ struct step {
 /* A zeroed one is empty and ready. */
 struct threads {
 	struct map by_task;
-	struct thread *spare;
+	struct why_thread *spare;
 	size_t room; /* for steps, in all threads */
 	uint64_t lost_until, forgotten_until;
 };

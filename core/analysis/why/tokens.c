@@ -6,12 +6,12 @@
 
 #include "base/text.h"
 
-enum { MOST_TOKENS = 100000, DEEPEST_BRACKETS = 100 };
+enum { MAX_TOKENS = 100000, DEEPEST_BRACKETS = 100 };
 
 struct lexer {
 	struct arena *arena;
 	const string_list *text;
-	const struct definition *definition;
+	const struct source_body *definition;
 	uint32_t line;
 	bool in_comment, has_ended;
 	int depth;
@@ -182,13 +182,12 @@ static bool pair_brackets(struct span span)
 }
 
 struct span tokens_of_function(struct arena *arena, const string_list *text,
-                               const struct definition *definition)
+                               const struct source_body *definition)
 {
-	struct lexer lexer = { arena, text, definition,
-		               .line = GREATER(definition->first_line, 1) };
+	struct lexer lexer = { arena, text, definition, .line = MAX(definition->first_line, 1) };
 
 	LIST_ADD(arena, &lexer.tokens, { .text = "" });
-	for (; lexer.line <= text->count && !lexer.has_ended && lexer.tokens.count < MOST_TOKENS;
+	for (; lexer.line <= text->count && !lexer.has_ended && lexer.tokens.count < MAX_TOKENS;
 	     lexer.line++) {
 		const char *directive = lexer.in_comment ? NULL : directive_at(&lexer, lexer.line);
 

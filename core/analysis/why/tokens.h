@@ -19,7 +19,7 @@ struct span {
 
 /* From the function's name to its closing brace. Empty if the text has no such thing there. */
 struct span tokens_of_function(struct arena *arena, const string_list *text,
-                               const struct definition *definition);
+                               const struct source_body *definition);
 
 enum macro_kind { MACRO_UNKNOWN, MACRO_STAYS, MACRO_JUMPS };
 

@@ -7,8 +7,8 @@
 #include "base/records.h"
 
 enum {
-	MOST_TRAILS = 1000,
-	MOST_REMEMBERED = 1 << 16,
+	MAX_TRAILS = 1000,
+	MAX_REMEMBERED = 1 << 16,
 };
 
 void trails_release(struct trails *trails)
@@ -79,7 +79,7 @@ static struct trail *find_trail(struct trails *trails, const struct tapline_even
 	uint64_t hash = hash_lines(&drawn);
 	struct trail *trail = map_get(&trails->by_lines, hash, result_key);
 
-	if (!trail && trails->distinct.count < MOST_TRAILS) {
+	if (!trail && trails->distinct.count < MAX_TRAILS) {
 		trail = keep_trail(trails, &drawn, call);
 		map_put(&trails->by_lines, hash, result_key, trail);
 	}
@@ -110,6 +110,6 @@ void trails_add(struct trails *trails, const struct tapline_event *call,
 		return;
 	}
 	trail->calls++;
-	if (trails->by_marks.count < MOST_REMEMBERED)
+	if (trails->by_marks.count < MAX_REMEMBERED)
 		map_put(&trails->by_marks, hash, key, trail);
 }

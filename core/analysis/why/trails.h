@@ -22,7 +22,7 @@ struct trail {
 struct trails {
 	const struct outline *outline;
 	bool whole;
-	line_list unarmed; /* lines that can run unseen */
+	number_list unarmed; /* lines that can run unseen */
 
 	struct arena arena;
 	LIST_OF(struct trail *) distinct;

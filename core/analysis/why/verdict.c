@@ -32,8 +32,8 @@ static enum change change_by(const struct trial *trial, const struct statement *
 
 	LIST_EACH (origin, &origins)
 		if (!holder || origin->variable != holder)
-			change = GREATER(change,
-			                 origin->is_error ? CHANGE_TO_ERROR : CHANGE_TO_ANYTHING);
+			change = MAX(change,
+			             origin->is_error ? CHANGE_TO_ERROR : CHANGE_TO_ANYTHING);
 	return change;
 }
 
@@ -62,7 +62,7 @@ static enum change change_by_other_branches(const struct trial *trial, int test,
 		/* Before the result has arisen, to return the variable is to return another. */
 		if (test < trial->origin && statement->kind == STATEMENT_RETURN && !change)
 			change = CHANGE_TO_ANYTHING;
-		most = GREATER(most, change);
+		most = MAX(most, change);
 		if (change == CHANGE_NONE)
 			LIST_EACH (next, &statement->next)
 				LIST_ADD(trial->arena, &pending, *next);
@@ -263,7 +263,7 @@ static int find_test(const struct trial *trial)
 	               : NOWHERE;
 }
 
-static void find_supplier(const struct trial *trial, int test, struct verdict *verdict)
+static void find_supplier(const struct trial *trial, int test, struct judgement *verdict)
 {
 	const struct token *variable = sole_variable(statement_at(trial, test)->text);
 
@@ -284,12 +284,12 @@ static void find_supplier(const struct trial *trial, int test, struct verdict *v
 	}
 }
 
-static struct verdict judge(struct arena *arena, const struct evidence *evidence,
-                            const route *stops)
+static struct judgement judge(struct arena *arena, const struct evidence *evidence,
+                              const route *stops)
 {
 	struct trial trial = { arena,        evidence->cfg,     &evidence->outcome,
 		               stops->items, (int)stops->count, (int)stops->count - 1 };
-	struct verdict verdict = { 0 };
+	struct judgement verdict = { 0 };
 
 	while (trial.origin >= 0 && !trial.stops[trial.origin]->origin)
 		trial.origin--;
@@ -309,10 +309,10 @@ static struct verdict judge(struct arena *arena, const struct evidence *evidence
 	return verdict;
 }
 
-struct verdict verdict_of(const struct evidence *evidence, const route *stops)
+struct judgement verdict_of(const struct evidence *evidence, const route *stops)
 {
 	struct arena scratch = { 0 };
-	struct verdict verdict = judge(&scratch, evidence, stops);
+	struct judgement verdict = judge(&scratch, evidence, stops);
 
 	arena_release(&scratch);
 	return verdict;

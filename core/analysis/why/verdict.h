@@ -6,7 +6,7 @@
 #include "analysis/why/routes.h"
 
 /* Any of these may be NULL. */
-struct verdict {
+struct judgement {
 	const struct stop *origin;
 	const struct stop *test;
 	bool reacts; /* by then the error was a fact, and not just set in case */
@@ -16,6 +16,6 @@ struct verdict {
 	struct span supplier_callee;
 };
 
-struct verdict verdict_of(const struct evidence *evidence, const route *stops);
+struct judgement verdict_of(const struct evidence *evidence, const route *stops);
 
 #endif

@@ -77,7 +77,7 @@ static int check_result(const struct why *why, struct tapline_error *error)
 static void check_source(const struct why *why)
 {
 	struct tapline_error error;
-	const struct definition *definition = why->outline.definitions.items;
+	const struct source_body *definition = why->outline.definitions.items;
 
 	if (!definition)
 		return;

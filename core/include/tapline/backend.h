@@ -98,7 +98,7 @@ struct tapline_definition {
 	const struct tapline_site *site;
 };
 
-/* A lasting definition that exists, whoever made it. */
+/* A persistent definition that exists, whoever made it. */
 struct tapline_listed {
 	uint32_t size;
 	bool is_return;
@@ -148,7 +148,7 @@ struct tapline_backend {
 	/* Fills in all but `events`, exactly: losses that no record has announced count too. */
 	int (*count)(void *instance, struct tapline_totals *totals, struct tapline_error *error);
 
-	/* Lasting definitions: all four, or none. render() needs no privilege and no kernel. */
+	/* Persistent definitions: all four, or none. render() needs no privilege and no kernel. */
 	int (*render)(void *instance, const struct tapline_definition *definition, char *buffer,
 	              size_t capacity, struct tapline_error *error);
 	/* Adds all, or leaves nothing behind. */

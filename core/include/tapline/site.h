@@ -51,7 +51,7 @@ enum tapline_opcode {
 	/* Replaces the top with the `width` bytes at top + operand. */
 	TAPLINE_OP_LOAD = 4,
 
-	/* These push a number too, and occur only in lasting definitions. */
+	/* These push a number too, and occur only in persistent definitions. */
 	TAPLINE_OP_RETURN_VALUE = 8,
 	TAPLINE_OP_STACK_POINTER = 9,
 	TAPLINE_OP_STACK_SLOT = 10, /* operand: counted in words, from 0 */
@@ -100,10 +100,11 @@ enum tapline_store {
 	TAPLINE_STORE_BYTES = 2,  /* the `length` bytes at result + offset */
 	TAPLINE_STORE_STRING = 3, /* the string there: at most `length` bytes, if that is not 0 */
 	TAPLINE_STORE_COMM = 4,   /* the task's name; there are no operations */
-	TAPLINE_STORE_TEXT = 5,   /* `text`; there are no operations. Only in lasting definitions */
+	TAPLINE_STORE_TEXT =
+		5, /* `text`; there are no operations. Only in persistent definitions */
 };
 
-/* How others' tools are to show a field of a lasting definition. */
+/* How others' tools are to show a field of a persistent definition. */
 enum tapline_notation {
 	TAPLINE_NOTATION_DEFAULT = 0, /* state no type */
 	TAPLINE_NOTATION_UNSIGNED = 1,
@@ -126,7 +127,7 @@ struct tapline_capture {
 	uint32_t length;
 	uint32_t space; /* of the bytes or the string: enum tapline_space */
 
-	/* The rest is for lasting definitions. */
+	/* The rest is for persistent definitions. */
 	const char *name; /* may be NULL */
 	const char *text;
 	uint32_t notation;      /* enum tapline_notation */

@@ -49,10 +49,10 @@ static int greet(struct trace *trace, struct kmod_greeting *greeting)
 
 static bool is_valid(const struct kmod_configuration *wanted)
 {
-	u32 most_pids = wanted->scope == KMOD_SCOPE_PROCESSES ? KMOD_MAX_PIDS
-	                                                      : wanted->scope == KMOD_SCOPE_COMMAND;
+	u32 max_pids = wanted->scope == KMOD_SCOPE_PROCESSES ? KMOD_MAX_PIDS
+	                                                     : wanted->scope == KMOD_SCOPE_COMMAND;
 
-	return wanted->scope <= KMOD_SCOPE_COMMAND && wanted->pid_count <= most_pids &&
+	return wanted->scope <= KMOD_SCOPE_COMMAND && wanted->pid_count <= max_pids &&
 	       (wanted->pid_count > 0 || wanted->scope == KMOD_SCOPE_ALL) &&
 	       wanted->excluded_count <= KMOD_MAX_EXCLUDED &&
 	       wanted->site_count <= KMOD_MAX_SITES && is_power_of_2(wanted->ring_size) &&

@@ -9,7 +9,7 @@
 
 #include "trace.h"
 
-#define MOST_PROBES_AT_AN_ADDRESS 256
+#define MAX_PROBES_AT_AN_ADDRESS 256
 
 static bool is_running(const struct trace *trace)
 {
@@ -159,7 +159,7 @@ int hit_return(struct kretprobe_instance *instance, struct pt_regs *regs)
 static int note_fault(struct kprobe *probe, struct pt_regs *regs, int trap)
 {
 	struct site *site = container_of(probe, struct site, probe.kp);
-	int left = this_cpu_ptr(site->trace->rings)->in_return ? 1 : MOST_PROBES_AT_AN_ADDRESS;
+	int left = this_cpu_ptr(site->trace->rings)->in_return ? 1 : MAX_PROBES_AT_AN_ADDRESS;
 	struct kprobe *each = probe;
 
 	do {

@@ -9,7 +9,7 @@
 /* Beyond one for each site: a reader that takes none must not use up the kernel's memory. */
 #define SPARE_NOTICES 4096
 
-#define MOST_BLOCKS 4
+#define MAX_BLOCKS 4
 
 #define NOTE_BUILD_ID 3
 #define NOTE_HEADER (sizeof(struct elf_note) + sizeof("GNU"))
@@ -146,7 +146,7 @@ static void note_offsets(struct site *site, const struct module *module)
 {
 	if (!site->definition.build_id_size || !next_build_id(module, NULL))
 		return;
-	for (unsigned int index = 0; index < MOST_BLOCKS; index++) {
+	for (unsigned int index = 0; index < MAX_BLOCKS; index++) {
 		struct region block = block_of(module, index);
 
 		for (u32 i = 0; i < site->definition.place_count; i++) {

@@ -56,13 +56,12 @@ static void ask_for_stack(const struct streams *streams, const struct source *so
 	if (!by_dwarf || !source->in_program) {
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 		attr->exclude_callchain_user = by_dwarf;
-		attr->sample_max_stack = (uint16_t)LESSER(depth, streams->chain_limit);
+		attr->sample_max_stack = (uint16_t)MIN(depth, streams->chain_limit);
 	}
 	if (request->user_stack_size > 0 && !source->is_extra) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr->sample_regs_user = register_mask(request);
-		attr->sample_stack_user =
-			LESSER(request->user_stack_size & ~7U, LARGEST_STACK_COPY);
+		attr->sample_stack_user = MIN(request->user_stack_size & ~7U, LARGEST_STACK_COPY);
 	}
 }
 
@@ -155,7 +154,7 @@ void attributes_survey(struct streams *streams)
 	char *limit = read_whole_file(AT_FDCWD, "/proc/sys/kernel/perf_event_max_stack", NULL);
 
 	streams->chain_limit =
-		limit ? (uint32_t)LESSER(strtoul(limit, NULL, 10), UINT16_MAX) : USUAL_CHAIN_LIMIT;
+		limit ? (uint32_t)MIN(strtoul(limit, NULL, 10), UINT16_MAX) : USUAL_CHAIN_LIMIT;
 	free(limit);
 	perf_ask_for_build_ids(&attr, true);
 	streams->has_build_ids = attributes_open(attr);
@@ -176,8 +175,7 @@ static uint64_t default_ring_size(const struct streams *streams)
 		const struct source *source = &streams->sources[i];
 		bool copies_stack = source->has_stack && streams->request->user_stack_size > 1024;
 
-		size = GREATER(size,
-		               (source->in_program ? 16 : 4) * (copies_stack ? 4 : 1) * MEBIBYTE);
+		size = MAX(size, (source->in_program ? 16 : 4) * (copies_stack ? 4 : 1) * MEBIBYTE);
 	}
 	while (size > SMALLEST_RING && size * streams->cpu_count > memory / MEMORY_SHARE)
 		size /= 2;

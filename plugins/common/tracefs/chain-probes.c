@@ -16,10 +16,10 @@
 #include "common/tracepoint-format.h"
 
 /* Each takes a search of the kernel's symbols to define, and a grace period to remove. */
-#define MOST_CHAIN_PROBES 256U
+#define MAX_CHAIN_PROBES 256U
 /* The first instruction, a push, is mostly all the prologue. */
 #define SECOND_INSTRUCTION 4
-#define MOST_INLINED_CALLS 32U
+#define MAX_INLINED_CALLS 32U
 #define LONGEST_CALL 4
 /* The scheduler takes no kprobe, but it calls this before each switch. */
 #define BEFORE_SWITCH "rcu_note_context_switch"
@@ -75,7 +75,7 @@ static void add_chain_probes_of(struct chain_probes *probes, const struct taplin
 	/* The chain at the start may be junk. Where both have one, the later of these wins. */
 	static const int64_t offsets[] = { SECOND_INSTRUCTION, 0 };
 	bool is_switch = strcmp(type->name, "sched_switch") == 0;
-	uint64_t calls[MOST_INLINED_CALLS];
+	uint64_t calls[MAX_INLINED_CALLS];
 	struct chain_probe *probe = NULL;
 
 	for (size_t i = 0; i < COUNT_OF(offsets); i++) {
@@ -90,7 +90,7 @@ static void add_chain_probes_of(struct chain_probes *probes, const struct taplin
 		probe->place.anchor_offset = offsets[i];
 		probe->site.flags |= offsets[i] ? 0 : TAPLINE_SITE_FUNCTION_START;
 	}
-	uint32_t room = LESSER(MOST_CHAIN_PROBES - probes->count, MOST_INLINED_CALLS);
+	uint32_t room = MIN(MAX_CHAIN_PROBES - probes->count, MAX_INLINED_CALLS);
 	uint32_t count =
 		is_switch ? 0 : setup->find_inlined_calls(setup, probe->symbol, calls, room);
 
@@ -111,15 +111,14 @@ int chain_probes_add(struct chain_probes *probes, const struct tapline_request *
 		                                  .kind = TAPLINE_OBJECT_KERNEL,
 		                                  .name = "vmlinux",
 		                                  .arch = request->arch };
-	probes->items = calloc(MOST_CHAIN_PROBES, sizeof(*probes->items));
-	probes->sites = calloc(request->site_count + MOST_CHAIN_PROBES, sizeof(void *));
+	probes->items = calloc(MAX_CHAIN_PROBES, sizeof(*probes->items));
+	probes->sites = calloc(request->site_count + MAX_CHAIN_PROBES, sizeof(void *));
 	if (!probes->items || !probes->sites)
 		return fail_for_memory(error);
 	probes->request.sites = probes->sites;
 	for (uint32_t i = 0; i < request->site_count; i++)
 		probes->sites[i] = request->sites[i];
-	for (uint32_t i = 0; i < tracepoints->count && probes->count + 2 <= MOST_CHAIN_PROBES;
-	     i++) {
+	for (uint32_t i = 0; i < tracepoints->count && probes->count + 2 <= MAX_CHAIN_PROBES; i++) {
 		const struct tapline_event_type *type =
 			tracepoint_format_type(tracepoints->items[i].format);
 

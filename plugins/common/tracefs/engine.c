@@ -31,8 +31,8 @@ int engine_init(struct engine *engine, const struct tapline_host *host, struct h
 	if (string_size == 0 || string_size > MAX_CAPTURE_BYTES)
 		return tapline_fail(error, EINVAL, "string_size must be from 1 to %d",
 		                    MAX_CAPTURE_BYTES);
-	if (host->option_number(host, "max_active") > MOST_ACTIVE)
-		return tapline_fail(error, EINVAL, "max_active must be at most %d", MOST_ACTIVE);
+	if (host->option_number(host, "max_active") > MAX_ACTIVE)
+		return tapline_fail(error, EINVAL, "max_active must be at most %d", MAX_ACTIVE);
 	*engine = (struct engine){
 		.host = host,
 		.options = { .string_size = (uint32_t)string_size,
@@ -234,11 +234,10 @@ int engine_count(void *instance, struct tapline_totals *totals, struct tapline_e
 	totals->lost = merge_lost(&engine->merge);
 	totals->task_gaps = engine->merge.task_gaps;
 	totals->untraced = engine->streams.notices.untraced;
-	totals->missed_returns =
-		counts.missed_returns -
-		LESSER(counts.missed_returns, engine->counts_before.missed_returns);
+	totals->missed_returns = counts.missed_returns -
+	                         MIN(counts.missed_returns, engine->counts_before.missed_returns);
 	totals->missed_hits =
-		counts.missed_hits - LESSER(counts.missed_hits, engine->counts_before.missed_hits);
+		counts.missed_hits - MIN(counts.missed_hits, engine->counts_before.missed_hits);
 	totals->misses_are_bounds =
 		counts.are_bounds && (totals->missed_returns || totals->missed_hits);
 	return 0;

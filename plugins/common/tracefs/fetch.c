@@ -159,7 +159,7 @@ static int fail_for_arithmetic(struct tapline_error *error)
 }
 
 int fetch_parse(const struct tapline_place *site, const struct tapline_capture *capture,
-                bool lasting, struct fetch *fetch, struct tapline_error *error)
+                bool persistent, struct fetch *fetch, struct tapline_error *error)
 {
 	const struct tapline_op *base = capture->ops;
 
@@ -167,7 +167,7 @@ int fetch_parse(const struct tapline_place *site, const struct tapline_capture *
 	if (capture->op_count == 0 || capture->store < TAPLINE_STORE_NUMBER ||
 	    capture->store > TAPLINE_STORE_STRING)
 		return tapline_fail(error, ENOTSUP, "this kind of capture is unknown to tracefs");
-	if (take_base(fetch, base, lasting || is_read_by_symbol(capture), error) != 0)
+	if (take_base(fetch, base, persistent || is_read_by_symbol(capture), error) != 0)
 		return -1;
 	for (uint32_t i = 1; i < capture->op_count; i++) {
 		const struct tapline_op *op = TAPLINE_AT(capture->ops, capture->op_stride, i);

@@ -39,9 +39,9 @@ struct fetch {
 	struct fetch_load loads[FETCH_MAX_LOADS];
 };
 
-/* A lasting fetch names symbols rather than their addresses. Not for a task's name or a text. */
+/* A persistent fetch names symbols rather than their addresses. Not for a task's name or a text. */
 int fetch_parse(const struct tapline_place *site, const struct tapline_capture *capture,
-                bool lasting, struct fetch *fetch, struct tapline_error *error);
+                bool persistent, struct fetch *fetch, struct tapline_error *error);
 
 /* Whether the base is a number that the kernel can store as it is. */
 bool fetch_base_is_storable(const struct fetch *fetch);

@@ -7,7 +7,7 @@
 #include "common/tracefs/support.h"
 
 /* Hits whose main part was filtered out stay until their thread hits again. */
-#define MOST_PENDING 1024
+#define MAX_PENDING 1024
 
 /* Each payload follows one of these in a pending hit's bytes. */
 struct piece {
@@ -39,8 +39,8 @@ static struct pending *find_room(struct joiner *joiner)
 	for (uint32_t i = 0; i < joiner->count; i++)
 		if (!joiner->items[i].recipe)
 			return &joiner->items[i];
-	if (joiner->count == MOST_PENDING)
-		return &joiner->items[joiner->next_victim++ % MOST_PENDING];
+	if (joiner->count == MAX_PENDING)
+		return &joiner->items[joiner->next_victim++ % MAX_PENDING];
 	if (!APPEND(joiner->items, joiner->count, (struct pending){ 0 }))
 		return NULL;
 	return &joiner->items[joiner->count - 1];

@@ -74,7 +74,7 @@ static bool widen(struct layout *layout, const struct layout *other)
 
 		if (!run)
 			return false;
-		run->count = GREATER(run->count, other->runs[i].count);
+		run->count = MAX(run->count, other->runs[i].count);
 	}
 	if (!fits(&wider))
 		return false;

@@ -143,7 +143,7 @@ static bool announce_loss(struct merge *merge, struct feed *feed, uint64_t total
 		            .pid = TAPLINE_NONE,
 		            .tid = TAPLINE_NONE },
 		.count = total > feed->announced ? total - feed->announced : 0,
-		.until = GREATER(until, merge->watermark),
+		.until = MAX(until, merge->watermark),
 	};
 
 	if (lost.count == 0 && merge->streams->counts_losses)
@@ -161,11 +161,11 @@ static bool announce_loss(struct merge *merge, struct feed *feed, uint64_t total
 static uint64_t lost_hits(const struct merge *merge, const struct feed *feed)
 {
 	struct stream_counts counts = streams_count(merge->streams, feed->cpu);
-	uint64_t lost_extras = counts.extras - LESSER(counts.extras, feed->extras);
+	uint64_t lost_extras = counts.extras - MIN(counts.extras, feed->extras);
 
 	if (merge->streams->counts_losses)
 		return counts.lost;
-	return feed->reported - LESSER(feed->reported, lost_extras);
+	return feed->reported - MIN(feed->reported, lost_extras);
 }
 
 static bool announce_gap(struct merge *merge, struct feed *feed, const struct tapline_sink *sink)
@@ -252,7 +252,7 @@ static bool take(struct merge *merge, struct feed *feed, const struct tapline_si
 	const struct perf_event_header *next = feed->next;
 	struct perf_decoded *decoded = merge->decoded;
 
-	merge->watermark = GREATER(merge->watermark, feed->time);
+	merge->watermark = MAX(merge->watermark, feed->time);
 	if (!next)
 		return take_end(merge, feed, sink);
 	perf_ring_consume(feed->ring, next);
@@ -275,7 +275,7 @@ static void take_notices(struct merge *merge, uint64_t until, const struct tapli
 {
 	for (struct notice *first; (first = merge->notices) && first->record.time <= until;) {
 		merge->notices = first->next;
-		merge->watermark = GREATER(merge->watermark, first->record.time);
+		merge->watermark = MAX(merge->watermark, first->record.time);
 		first->record.time = merge->watermark;
 		samples_note(merge->samples, &first->record);
 		sink->deliver(sink, &first->record);
@@ -289,7 +289,7 @@ bool merge_drain(struct merge *merge, const struct tapline_sink *sink, bool is_s
 	uint32_t taken = 0;
 
 	if (!look(merge))
-		limit -= LESSER(limit, PATIENCE);
+		limit -= MIN(limit, PATIENCE);
 	if (is_stopped)
 		limit = TAPLINE_FINISHED;
 	for (struct feed *feed; (feed = time_heap_first(&merge->heap, limit));) {
@@ -303,7 +303,7 @@ bool merge_drain(struct merge *merge, const struct tapline_sink *sink, bool is_s
 			time_heap_remove(&merge->heap);
 	}
 	take_notices(merge, limit, sink);
-	merge->watermark = GREATER(merge->watermark, limit);
+	merge->watermark = MAX(merge->watermark, limit);
 	return false;
 }
 
@@ -315,7 +315,7 @@ uint64_t merge_lost(const struct merge *merge)
 		const struct feed *feed = &merge->feeds[i];
 		uint64_t counted = feed->is_side ? 0 : lost_hits(merge, feed);
 
-		lost += GREATER(counted, feed->announced);
+		lost += MAX(counted, feed->announced);
 	}
 	return lost;
 }

@@ -13,7 +13,7 @@
 #include "common/tracefs/streams.h"
 
 /* Many return probes share a budget of calls in progress. */
-#define LEAST_ACTIVE 256
+#define MIN_ACTIVE 256
 #define ACTIVE_BUDGET 65536
 /* A process that has just forked may hold our descriptors for a moment. */
 #define REMOVAL_ATTEMPTS 50
@@ -88,7 +88,7 @@ static uint32_t default_max_active(const struct probes *probes)
 
 	for (uint32_t i = 0; i < probes->part_count; i++)
 		count += probes->parts[i]->recipe->is_return;
-	return GREATER(LESSER(ACTIVE_BUDGET / count, MOST_ACTIVE), LEAST_ACTIVE);
+	return MAX(MIN(ACTIVE_BUDGET / count, MAX_ACTIVE), MIN_ACTIVE);
 }
 
 /* Returns the reason if the place cannot be named. */
@@ -173,7 +173,7 @@ static int define_event(struct arming *arming, struct probe_event *event,
 
 		if (host->interrupted(host))
 			return tapline_fail(error, EINTR, "interrupted while arming probes");
-		arming->done = LESSER(arming->done + 1, probes->part_count);
+		arming->done = MIN(arming->done + 1, probes->part_count);
 		host->progress(host, "arming probes", arming->done, probes->part_count);
 		if (part->recipe->is_refused)
 			continue;

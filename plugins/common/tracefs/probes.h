@@ -12,7 +12,7 @@
 #include "common/tracefs/refusal.h"
 
 /* The most calls in progress that the kernel lets a return probe have room for. */
-#define MOST_ACTIVE 4096
+#define MAX_ACTIVE 4096
 
 struct probes {
 	const struct tapline_host *host;

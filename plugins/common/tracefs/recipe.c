@@ -119,7 +119,7 @@ static struct slot_type next_piece(uint32_t left, bool by_arrays)
 	while (type.width > left)
 		type.width /= 2;
 	if (type.width == 8 && by_arrays)
-		type.elements = (uint8_t)LESSER(left / 8, FETCH_MAX_ELEMENTS);
+		type.elements = (uint8_t)MIN(left / 8, FETCH_MAX_ELEMENTS);
 	return type;
 }
 
@@ -196,7 +196,7 @@ static uint32_t length_to_read(const struct recipe *recipe, const struct tapline
 		return fetch->length;
 	if (!recipe->in_program)
 		return capture->length;
-	return capture->length ? LESSER(capture->length, string_size) : string_size;
+	return capture->length ? MIN(capture->length, string_size) : string_size;
 }
 
 /* The loads whose address no other thread can change: the first, and one through a local. */
@@ -253,9 +253,8 @@ static int add_reading(struct recipe *recipe, struct reading *reading,
 	reading->has_guards =
 		reading->may_fault && options->guards && fetch->load_count <= fixed_loads(fetch);
 	if (capture->store == TAPLINE_STORE_STRING && fetch->load_count > fixed_loads(fetch))
-		reading->length = LESSER(GREATER((reading->length + 7) / 8, FEW_WORDS + 1),
-		                         FETCH_MAX_ELEMENTS) *
-		                  8;
+		reading->length =
+			MIN(MAX((reading->length + 7) / 8, FEW_WORDS + 1), FETCH_MAX_ELEMENTS) * 8;
 	reading->is_unavailable = !can_be_proved(recipe, reading);
 	if (reading->is_unavailable)
 		return 0;
@@ -296,7 +295,7 @@ static bool shares_guards(const struct reading *a, const struct reading *b)
 {
 	if (a == b)
 		return true;
-	if (!b->has_guards || GREATER(a->length, b->length) > 2 * GUARD_STRETCH)
+	if (!b->has_guards || MAX(a->length, b->length) > 2 * GUARD_STRETCH)
 		return false;
 
 	int32_t pointer = a->pointers[a->fetch.load_count - 1];
@@ -366,8 +365,8 @@ static int add_guards(struct recipe *recipe, struct reading *reading, struct tap
 
 		int32_t length = (int32_t)other->length;
 
-		first = LESSER(first, last_load(other)->offset);
-		last = GREATER(last, last_load(other)->offset + length - 1);
+		first = MIN(first, last_load(other)->offset);
+		last = MAX(last, last_load(other)->offset + length - 1);
 	}
 	if (recipe->in_program) {
 		first &= -(int32_t)recipe->kernel_word_size;

@@ -41,7 +41,7 @@ static bool read_log(const struct refusals *refusals, char message[LONGEST_MESSA
 	       (length = read(refusals->kernel_log, message, LONGEST_MESSAGE - 1)) < 0 &&
 	       errno == EPIPE)
 		continue;
-	message[GREATER(length, 0)] = '\0';
+	message[MAX(length, 0)] = '\0';
 	return length > 0;
 }
 
@@ -124,7 +124,7 @@ static bool find_logged_error(struct refusals *refusals, const char *command)
 			message = strstr(line, error_mark);
 		} else if (message && strncmp(line, command_mark, strlen(command_mark)) == 0 &&
 		           strncmp(line + strlen(command_mark), command,
-		                   LESSER(strlen(command), COMMAND_START)) == 0) {
+		                   MIN(strlen(command), COMMAND_START)) == 0) {
 			snprintf(refusals->reason, sizeof(refusals->reason), "the kernel says: %s",
 			         message + strlen(error_mark));
 			found = true;
@@ -148,7 +148,7 @@ static const char *unprobeable_code(struct refusals *refusals, const struct tapl
 		return "blacklisted";
 	if (is_notrace)
 		return "notrace";
-	if (place->address % GREATER(place->object->arch->instruction_alignment, 1U) != 0)
+	if (place->address % MAX(place->object->arch->instruction_alignment, 1U) != 0)
 		return "not an instruction boundary";
 	if (!refusals->blacklist || place->run_time_address == 0)
 		return "blacklisted, or an instruction that the kernel patches or cannot step";

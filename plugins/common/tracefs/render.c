@@ -72,8 +72,7 @@ static int write_element_type(const struct tapline_capture *capture, struct type
 	    capture->store != TAPLINE_STORE_BYTES && capture->store != TAPLINE_STORE_STRING)
 		return 0;
 	if (!names[notation])
-		return write_number_type(capture,
-		                         capture->length / GREATER(capture->element_count, 1U),
+		return write_number_type(capture, capture->length / MAX(capture->element_count, 1U),
 		                         type, error);
 	snprintf(type->text, sizeof(type->text), "%s", names[notation]);
 	return 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Writes lasting definitions in the kernel's syntax, laid out as `perf probe -D` prints them. */
+/* Writes persistent definitions in the kernel's syntax, laid out as `perf probe -D` prints them. */
 #ifndef TRACEFS_RENDER_H
 #define TRACEFS_RENDER_H
 

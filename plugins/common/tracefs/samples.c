@@ -32,9 +32,9 @@ int samples_prepare(struct samples *samples, struct probes *probes, const struct
 
 		if (recipe->is_refused)
 			continue;
-		parts = GREATER(parts, recipe->part_count);
-		captures = GREATER(captures, recipe->site->capture_count);
-		room = GREATER(room, values_room(recipe));
+		parts = MAX(parts, recipe->part_count);
+		captures = MAX(captures, recipe->site->capture_count);
+		room = MAX(room, values_room(recipe));
 		if (object->kind != TAPLINE_OBJECT_MODULE)
 			continue;
 		recipe->module = modules_watch(&samples->modules, object);

@@ -10,7 +10,7 @@
 #include "common/tracepoint-format.h"
 
 /* Each costs every hit a test. Samples of further threads are dropped when they are read. */
-#define MOST_EXCLUDED_THREADS 64
+#define MAX_EXCLUDED_THREADS 64
 
 /* Without this, tracing write() would trace our own output, for ever. */
 static void write_exclusions(const struct tapline_request *request, struct line *line)
@@ -22,7 +22,7 @@ static void write_exclusions(const struct tapline_request *request, struct line 
 		return;
 	for (uint32_t i = 0; i < request->excluded_pid_count; i++) {
 		PROC_EACH (threads, request->excluded_pids[i], "task") {
-			if (count++ >= MOST_EXCLUDED_THREADS)
+			if (count++ >= MAX_EXCLUDED_THREADS)
 				return;
 			filter_begin_test(line);
 			line_add(line, "common_pid!=%d", (int)threads.id);
@@ -60,7 +60,7 @@ static int add_tracepoint(struct streams *streams, struct tracepoint_format *for
                           const struct line *exclusions, struct tapline_error *error)
 {
 	const struct tapline_request *request = streams->request;
-	/* The event may be somebody's lasting return probe, as unsafe to unwind as our own. */
+	/* The event may be somebody's persistent return probe, as unsafe to unwind as our own. */
 	bool is_unsafe = tracepoint_format_type(format)->kind == TAPLINE_EVENT_RETURN &&
 	                 (request->arch->flags & TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS);
 	struct source source = { .format = format,

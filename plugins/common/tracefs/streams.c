@@ -18,7 +18,7 @@
 #define SIDE_RING_SIZE ((size_t)256 * 1024)
 /* There are many more of those, and the host may be busy reading a file that one names. */
 #define MAPPINGS_FACTOR 4
-#define MOST_CPUS 8192
+#define MAX_CPUS 8192
 
 int streams_add_source(struct streams *streams, const struct source *source, struct binding binding,
                        struct tapline_error *error)
@@ -317,7 +317,7 @@ void streams_flush_losses(const struct streams *streams, uint32_t cpu)
 	const struct cpu_rings *rings = &streams->cpus[cpu];
 	struct perf_event_attr attr = attributes_of_names();
 	int descriptor = perf_open(&attr, 0, rings->number);
-	cpu_set_t allowed[MOST_CPUS / CPU_SETSIZE];
+	cpu_set_t allowed[MAX_CPUS / CPU_SETSIZE];
 	char name[16];
 
 	if (descriptor < 0)

@@ -4,13 +4,12 @@
 #define TRACEFS_SUPPORT_H
 
 #include <pthread.h>
+#include <sys/param.h>
 #include <tapline/backend.h>
 
 #include "lib/array.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define LESSER(a, b) ((a) < (b) ? (a) : (b))
-#define GREATER(a, b) ((a) > (b) ? (a) : (b))
 #define MILLISECOND UINT64_C(1000000)
 
 /* A mapping with the longest path, and the LOST record that may precede it. */

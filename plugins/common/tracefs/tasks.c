@@ -30,7 +30,7 @@ bool tasks_has_touched(const struct tapline_mapping *mapping)
 	uint64_t at = mapping->start / page, end = at + mapping->length / page;
 
 	while (file >= 0 && at < end) {
-		ssize_t length = pread(file, words, (size_t)LESSER((end - at) * 8, sizeof(words)),
+		ssize_t length = pread(file, words, (size_t)MIN((end - at) * 8, sizeof(words)),
 		                       (off_t)(at * 8));
 
 		if (length <= 0)

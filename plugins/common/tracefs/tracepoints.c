@@ -13,7 +13,7 @@
 #include "common/tracefs/streams.h"
 #include "common/tracepoint-format.h"
 
-#define MOST_NAMES_SHOWN 6
+#define MAX_NAMES_SHOWN 6
 
 struct search {
 	struct tracepoints *found;
@@ -118,14 +118,14 @@ static int add_tracepoint(struct search *search, const char *group, const char *
 	tracepoint_format_free(tracepoint.format);
 	if (search->error->code == ENOTSUP || streams_is_general_failure(search->error->code))
 		return -1;
-	if (search->refused++ < MOST_NAMES_SHOWN)
+	if (search->refused++ < MAX_NAMES_SHOWN)
 		line_add(&search->refusals, "\n%s", search->error->message);
 	return 0;
 }
 
 static int add_name(struct search *search, const char *group, const char *event)
 {
-	if (search->matches++ < MOST_NAMES_SHOWN)
+	if (search->matches++ < MAX_NAMES_SHOWN)
 		line_add(&search->names, "%s%s:%s", search->names.length ? ", " : "", group, event);
 	return 0;
 }
@@ -150,7 +150,7 @@ static int fail_with_near_names(struct search *search, const char *pattern)
 		return tapline_fail_hint(search->error,
 		                         "/sys/kernel/tracing/available_events lists them all");
 	return tapline_fail_hint(search->error, "did you mean %s%s?", search->names.text,
-	                         search->matches > MOST_NAMES_SHOWN ? ", ..." : "");
+	                         search->matches > MAX_NAMES_SHOWN ? ", ..." : "");
 }
 
 static int find_pattern(struct search *search, const char *pattern)

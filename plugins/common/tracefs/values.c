@@ -240,8 +240,8 @@ static uint32_t judge_pages(const struct hit *hit, const struct reading *reading
 
 	*good = 0;
 	for (uint32_t done = 0, piece; done < reading->length; done += piece) {
-		piece = LESSER(reading->length - done,
-		               SMALLEST_PAGE - (uint32_t)((address + done) % SMALLEST_PAGE));
+		piece = MIN(reading->length - done,
+		            SMALLEST_PAGE - (uint32_t)((address + done) % SMALLEST_PAGE));
 
 		enum verdict verdict =
 			ask_guards_about(hit, reading, address, page_of(address + done));
@@ -303,7 +303,7 @@ static uint32_t judge_program_read(const struct hit *hit, const struct reading *
 	if (good == 0 || reading->store == TAPLINE_STORE_NUMBER)
 		return status;
 	if (reading->store == TAPLINE_STORE_STRING) {
-		good = LESSER(good, reading->limit);
+		good = MIN(good, reading->limit);
 		out->length = (uint32_t)strnlen((const char *)out->bytes, good);
 		return out->length == good ? TAPLINE_TRUNCATED : TAPLINE_OK;
 	}

@@ -13,13 +13,13 @@
 
 /* For each CPU. The second spares the first job the wait for a new thread. */
 #define FIRST_THREADS 2
-#define MOST_THREADS 256
+#define MAX_THREADS 256
 
 struct watched_cpu {
 	struct watchers *watchers;
 	struct cpu_rings *perf;
 	int bell; /* an eventfd, for jobs that the ring will not announce */
-	pthread_t threads[MOST_THREADS];
+	pthread_t threads[MAX_THREADS];
 	uint32_t thread_count, idle_count;
 	struct job *jobs;
 	uint32_t job_count, jobs_taken;
@@ -129,7 +129,7 @@ static bool take_job(struct watched_cpu *cpu, struct job *job)
 		cpu->jobs = NULL;
 		cpu->job_count = cpu->jobs_taken = 0;
 	}
-	if (--cpu->idle_count == 0 && cpu->thread_count < MOST_THREADS && !cpu->watchers->is_ending)
+	if (--cpu->idle_count == 0 && cpu->thread_count < MAX_THREADS && !cpu->watchers->is_ending)
 		add_thread(cpu);
 	return true;
 }
@@ -208,7 +208,7 @@ void watchers_stop(struct watchers *watchers)
 	watchers->is_ending = true;
 	pthread_mutex_unlock(&watchers->lock);
 	for (uint32_t i = 0; i < count; i++)
-		eventfd_write(watchers->cpus[i].bell, MOST_THREADS);
+		eventfd_write(watchers->cpus[i].bell, MAX_THREADS);
 	for (uint32_t i = 0; i < count; i++)
 		for (uint32_t j = 0; j < watchers->cpus[i].thread_count; j++)
 			pthread_join(watchers->cpus[i].threads[j], NULL);

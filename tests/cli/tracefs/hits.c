@@ -12,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define MOST_THREADS 512
+#define MAX_THREADS 512
 
 struct pair {
 	long number;
@@ -43,7 +43,7 @@ static void *work(void *unused)
 
 int main(int count, char **words)
 {
-	static pthread_t threads[MOST_THREADS];
+	static pthread_t threads[MAX_THREADS];
 	const struct timespec moment = { 0, 500000 };
 	long wanted = strtol(words[1], NULL, 10);
 	const char *mode = count > 3 ? words[3] : "";

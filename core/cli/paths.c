@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "cli/places.h"
+#include "cli/paths.h"
 
 #include <limits.h>
 #include <pwd.h>
@@ -44,7 +44,7 @@ static const char *relocate(struct arena *arena, const char *installed)
 	                    rest);
 }
 
-const char *place_of_plugins(struct arena *arena)
+const char *path_of_plugins(struct arena *arena)
 {
 	const char *folder = command_folder(arena);
 	const char *beside = folder ? arena_format(arena, "%s/plugins", folder) : NULL;
@@ -54,7 +54,7 @@ const char *place_of_plugins(struct arena *arena)
 	return relocate(arena, INSTALL_PLUGINDIR);
 }
 
-const char *place_of_system_config(struct arena *arena)
+const char *path_of_system_config(struct arena *arena)
 {
 	return relocate(arena, INSTALL_SYSCONFDIR "/tapline.ini");
 }
@@ -82,12 +82,12 @@ static const char *user_place(struct arena *arena, const char *variable, const c
 	return *home == '/' ? arena_format(arena, "%s/%s/%s", home, in_home, name) : NULL;
 }
 
-const char *place_of_user_config(struct arena *arena)
+const char *path_of_user_config(struct arena *arena)
 {
 	return user_place(arena, "XDG_CONFIG_HOME", ".config", "tapline/tapline.ini");
 }
 
-const char *place_of_cache(struct arena *arena)
+const char *path_of_cache(struct arena *arena)
 {
 	return user_place(arena, "XDG_CACHE_HOME", ".cache", "tapline");
 }

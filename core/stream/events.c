@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "stream/assembler.h"
+#include "stream/events.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +13,7 @@
 /* Notes may take this share of the machine's memory, or the minimum. */
 enum { MEMORY_SHARE = 16, MIN_MEMORY = 16 << 20, MAX_MEMORY = 1 << 30 };
 
-struct assembler {
+struct event_builder {
 	const struct arming *arming;
 	struct unwinder *unwinder;
 	event_handler handler;
@@ -42,38 +42,38 @@ struct hit {
 	struct finisher finisher;
 };
 
-struct assembler *assembler_create(const struct arming *arming, struct unwinder *unwinder,
-                                   event_handler handler, void *context)
+struct event_builder *events_create(const struct arming *arming, struct unwinder *unwinder,
+                                    event_handler handler, void *context)
 {
-	struct assembler *assembler = heap_alloc(1, sizeof(*assembler));
-	uint64_t share = (uint64_t)GREATER(sysconf(_SC_PHYS_PAGES), 0) *
+	struct event_builder *builder = heap_alloc(1, sizeof(*builder));
+	uint64_t share = (uint64_t)MAX(sysconf(_SC_PHYS_PAGES), 0) *
 	                 (uint64_t)sysconf(_SC_PAGESIZE) / MEMORY_SHARE;
 
-	*assembler = (struct assembler){ arming, unwinder, handler, context,
-		                         .trusted_until = UINT64_MAX };
-	assembler->calls.limit = (size_t)LESSER(GREATER(share, MIN_MEMORY), MAX_MEMORY);
-	return assembler;
+	*builder = (struct event_builder){ arming, unwinder, handler, context,
+		                           .trusted_until = UINT64_MAX };
+	builder->calls.limit = (size_t)MIN(MAX(share, MIN_MEMORY), MAX_MEMORY);
+	return builder;
 }
 
-void assembler_destroy(struct assembler *assembler)
+void events_destroy(struct event_builder *builder)
 {
-	if (!assembler)
+	if (!builder)
 		return;
-	calls_clear(&assembler->calls);
-	arena_release(&assembler->scratch);
-	free(assembler);
+	calls_clear(&builder->calls);
+	arena_release(&builder->scratch);
+	free(builder);
 }
 
-void assembler_trust(struct assembler *assembler, uint64_t from, uint64_t until)
+void events_trust(struct event_builder *builder, uint64_t from, uint64_t until)
 {
-	assembler->trusted_from = GREATER(assembler->trusted_from, from);
-	assembler->trusted_until = until;
+	builder->trusted_from = MAX(builder->trusted_from, from);
+	builder->trusted_until = until;
 }
 
-void assembler_count(const struct assembler *assembler, struct tapline_totals *totals)
+void events_count(const struct event_builder *builder, struct tapline_totals *totals)
 {
-	totals->missed_returns += assembler->missed + assembler->calls.dropped;
-	totals->unpaired_returns += assembler->unpaired;
+	totals->missed_returns += builder->missed + builder->calls.dropped;
+	totals->unpaired_returns += builder->unpaired;
 }
 
 static bool key_of(const struct hit *hit, const struct plan_recall *recall, struct call_key *key)
@@ -83,15 +83,15 @@ static bool key_of(const struct hit *hit, const struct plan_recall *recall, stru
 	       finish_number(&hit->finisher, recall->frame, &key->frame) == TAPLINE_OK;
 }
 
-static struct call_note *recall_note(struct assembler *assembler, const struct hit *hit,
+static struct call_note *recall_note(struct event_builder *builder, const struct hit *hit,
                                      const struct plan_recall *recall)
 {
 	struct call_key key;
 
-	return key_of(hit, recall, &key) ? calls_find(&assembler->calls, key) : NULL;
+	return key_of(hit, recall, &key) ? calls_find(&builder->calls, key) : NULL;
 }
 
-static struct call_note *add_note(struct assembler *assembler, const struct hit *hit,
+static struct call_note *add_note(struct event_builder *builder, const struct hit *hit,
                                   const struct plan_recall *recall, size_t size, bool hides)
 {
 	struct call_key key;
@@ -99,14 +99,14 @@ static struct call_note *add_note(struct assembler *assembler, const struct hit 
 	if (!key_of(hit, recall, &key))
 		return NULL;
 	/* Nested calls can have equal registers, but never equal frames. */
-	struct call_note *note = calls_add(&assembler->calls, key, hit->sample->record.time, size,
+	struct call_note *note = calls_add(&builder->calls, key, hit->sample->record.time, size,
 	                                   !hides && !recall->memo->by_registers);
 
 	note->in_program = hit->site->public.place->object->kind == TAPLINE_OBJECT_PROGRAM;
 	return note;
 }
 
-static void forget(struct assembler *assembler, const struct hit *hit,
+static void forget(struct event_builder *builder, const struct hit *hit,
                    const struct plan_recall *recall)
 {
 	struct call_key key;
@@ -114,9 +114,9 @@ static void forget(struct assembler *assembler, const struct hit *hit,
 	if (!key_of(hit, recall, &key))
 		return;
 	if (recall->memo->by_registers)
-		calls_remove(&assembler->calls, key);
+		calls_remove(&builder->calls, key);
 	else
-		calls_remove_all(&assembler->calls, key);
+		calls_remove_all(&builder->calls, key);
 }
 
 /* 0 if there is none. */
@@ -134,9 +134,9 @@ static struct followed_call *call_of(struct call_note *note)
 	return kept ? &kept->call : NULL;
 }
 
-static struct tally tally_of(struct assembler *assembler, const struct hit *hit)
+static struct tally tally_of(struct event_builder *builder, const struct hit *hit)
 {
-	return (struct tally){ assembler->arming, &assembler->missed, hit->sample->record.tid };
+	return (struct tally){ builder->arming, &builder->missed, hit->sample->record.tid };
 }
 
 /* What is counted as missed already must not be counted again if its note is dropped. */
@@ -177,19 +177,19 @@ static void lay_out(struct kept_hit *kept, size_t count, bool copies)
 		each->bytes = take_room(&end, each->bytes, size_of_bytes(each), copies);
 }
 
-static struct call_note *keep_hit(struct assembler *assembler, const struct hit *hit,
+static struct call_note *keep_hit(struct event_builder *builder, const struct hit *hit,
                                   const struct plan_action *action, bool hides)
 {
 	const struct tapline_sample *sample = hit->sample;
 	size_t count = hit->site->public.capture_count;
 	const struct tapline_stack *stack =
-		action->keeps_stack ? unwinder_walk(assembler->unwinder, sample) : NULL;
+		action->keeps_stack ? unwinder_walk(builder->unwinder, sample) : NULL;
 	size_t size = sizeof(struct kept_hit) + count * sizeof(struct tapline_captured) +
 	              (stack ? stack->frame_count : 0) * (sizeof(uint64_t) + sizeof(void *));
 
 	for (size_t i = 0; i < count; i++)
 		size += size_of_bytes(TAPLINE_AT(sample->captured, sample->captured_stride, i));
-	struct call_note *note = add_note(assembler, hit, &action->own, size, hides);
+	struct call_note *note = add_note(builder, hit, &action->own, size, hides);
 
 	if (!note)
 		return NULL;
@@ -209,24 +209,24 @@ static struct plan_recall caller_of(const struct plan_action *action)
 	return (struct plan_recall){ action->own.memo->callers, action->own.frame };
 }
 
-static void note_caller(struct assembler *assembler, const struct hit *hit,
+static void note_caller(struct event_builder *builder, const struct hit *hit,
                         const struct plan_action *action)
 {
 	uint64_t return_address = number_of(hit, action->return_address);
 	struct plan_recall caller = caller_of(action);
-	struct call_note *note = add_note(assembler, hit, &caller, sizeof(return_address), false);
+	struct call_note *note = add_note(builder, hit, &caller, sizeof(return_address), false);
 
 	if (note)
 		memcpy(note->content, &return_address, sizeof(return_address));
-	forget(assembler, hit, &action->own);
+	forget(builder, hit, &action->own);
 }
 
-static void begin_followed_call(struct assembler *assembler, const struct hit *hit,
+static void begin_followed_call(struct event_builder *builder, const struct hit *hit,
                                 const struct plan_action *action)
 {
 	struct plan_recall caller = caller_of(action);
-	const struct call_note *awaiting = recall_note(assembler, hit, &caller);
-	struct call_note *note = recall_note(assembler, hit, &action->own);
+	const struct call_note *awaiting = recall_note(builder, hit, &caller);
+	struct call_note *note = recall_note(builder, hit, &action->own);
 	uint64_t return_address = number_of(hit, action->return_address);
 	struct followed_call call = {
 		.return_address = return_address,
@@ -238,42 +238,42 @@ static void begin_followed_call(struct assembler *assembler, const struct hit *h
 	enum beginning beginning = call_beginning(call_of(note), action->body, call.return_address);
 
 	if (beginning == BEGINS_TAIL_CALL) {
-		call_settle(call_of(note), tally_of(assembler, hit));
+		call_settle(call_of(note), tally_of(builder, hit));
 		call.count += call_of(note)->count;
 		note->awaited = 0;
 	}
 	if (beginning != BEGINS_NEXT_TURN) {
-		note = keep_hit(assembler, hit, action, beginning == BEGINS_TAIL_CALL);
+		note = keep_hit(builder, hit, action, beginning == BEGINS_TAIL_CALL);
 		if (!note)
 			return;
 		*call_of(note) = call;
 	}
-	call_enter(call_of(note), action->body, tally_of(assembler, hit));
+	call_enter(call_of(note), action->body, tally_of(builder, hit));
 	update_awaited(note);
 }
 
-static void follow_call(struct assembler *assembler, const struct hit *hit,
+static void follow_call(struct event_builder *builder, const struct hit *hit,
                         const struct plan_action *action)
 {
-	struct call_note *note = recall_note(assembler, hit, &action->own);
+	struct call_note *note = recall_note(builder, hit, &action->own);
 
 	if (!note)
 		return;
 	if (action->kind == ACTION_LEAVE)
-		call_leave(call_of(note), action, tally_of(assembler, hit));
+		call_leave(call_of(note), action, tally_of(builder, hit));
 	else
 		call_arrive(call_of(note), action->body, number_of(hit, action->return_address),
-		            tally_of(assembler, hit));
+		            tally_of(builder, hit));
 	update_awaited(note);
 }
 
 /* By the return the function itself has left the stack. */
-static const struct tapline_stack *callers_of(struct assembler *assembler,
+static const struct tapline_stack *callers_of(struct event_builder *builder,
                                               const struct tapline_stack *whole)
 {
 	if (!whole)
 		return NULL;
-	struct tapline_stack *stack = arena_copy(&assembler->scratch, whole, sizeof(*stack));
+	struct tapline_stack *stack = arena_copy(&builder->scratch, whole, sizeof(*stack));
 
 	for (bool is_own = true; is_own && stack->frame_count > 0; stack->frame_count--) {
 		is_own = (*stack->frames++)->inlined;
@@ -294,15 +294,14 @@ static uint64_t digest(const struct tapline_value *value)
 	return hash;
 }
 
-static void hide_unchanged(struct assembler *assembler, const struct hit *hit,
+static void hide_unchanged(struct event_builder *builder, const struct hit *hit,
                            const struct plan_action *action, struct tapline_value *values)
 {
 	size_t count = action->event->type.field_count;
 	struct call_note *note =
-		action->begins_call ? NULL : recall_note(assembler, hit, &action->own);
+		action->begins_call ? NULL : recall_note(builder, hit, &action->own);
 
-	if (!note &&
-	    (note = add_note(assembler, hit, &action->own, count * sizeof(uint64_t), false)))
+	if (!note && (note = add_note(builder, hit, &action->own, count * sizeof(uint64_t), false)))
 		memset(note->content, 0, count * sizeof(uint64_t));
 	uint64_t *shown = note ? (uint64_t *)note->content : NULL;
 
@@ -337,15 +336,14 @@ static void finish_field(const struct hit *hit, const struct plan_action *action
 	}
 }
 
-static void report(struct assembler *assembler, struct hit *hit, const struct plan_action *action,
+static void report(struct event_builder *builder, struct hit *hit, const struct plan_action *action,
                    struct call_note *entry)
 {
 	const struct tapline_sample *sample = hit->sample;
 	size_t count = action->event->type.field_count;
-	struct tapline_value *values =
-		ARENA_ARRAY(&assembler->scratch, struct tapline_value, count);
+	struct tapline_value *values = ARENA_ARRAY(&builder->scratch, struct tapline_value, count);
 	const struct tapline_value **pointers =
-		ARENA_ARRAY(&assembler->scratch, const struct tapline_value *, count);
+		ARENA_ARRAY(&builder->scratch, const struct tapline_value *, count);
 	struct tapline_event event = { sample->record, .address = sample->address,
 		                       .type = &action->event->type, .values = pointers,
 		                       .location = &action->location };
@@ -353,7 +351,7 @@ static void report(struct assembler *assembler, struct hit *hit, const struct pl
 
 	if (kept)
 		lay_out(kept, action->entry.memo->site->public.capture_count, false);
-	assembler->unpaired += action->entry.memo && !entry && action_reports_return(action);
+	builder->unpaired += action->entry.memo && !entry && action_reports_return(action);
 	hit->finisher.entry =
 		(struct captures){ kept ? kept->captured : NULL, sizeof(*kept->captured) };
 	for (size_t i = 0; i < count; i++) {
@@ -361,23 +359,23 @@ static void report(struct assembler *assembler, struct hit *hit, const struct pl
 		pointers[i] = &values[i];
 	}
 	if (action->own.memo)
-		hide_unchanged(assembler, hit, action, values);
+		hide_unchanged(builder, hit, action, values);
 	if (kept && action->stack_from_entry)
-		event.stack = callers_of(assembler, &kept->stack);
+		event.stack = callers_of(builder, &kept->stack);
 	else if (action->hides_own_frame)
-		event.stack = callers_of(assembler, unwinder_walk(assembler->unwinder, sample));
+		event.stack = callers_of(builder, unwinder_walk(builder->unwinder, sample));
 	if (kept && action->kind == ACTION_REPORT_FOLLOWED)
 		event.address = kept->address;
 	event.record.size = sizeof(event);
 	event.record.kind = TAPLINE_RECORD_EVENT;
-	assembler->handler(assembler->context, &event, sample);
+	builder->handler(builder->context, &event, sample);
 }
 
 /* The note of the call that a report is about, or NULL. */
-static struct call_note *entry_of(struct assembler *assembler, const struct hit *hit,
+static struct call_note *entry_of(struct event_builder *builder, const struct hit *hit,
                                   const struct plan_action *action)
 {
-	struct call_note *entry = recall_note(assembler, hit, &action->entry);
+	struct call_note *entry = recall_note(builder, hit, &action->entry);
 
 	if (entry && action->kind == ACTION_REPORT_FOLLOWED &&
 	    !call_ends_at(call_of(entry), action, number_of(hit, action->return_address)))
@@ -385,12 +383,12 @@ static struct call_note *entry_of(struct assembler *assembler, const struct hit 
 	return entry;
 }
 
-static bool is_trusted(const struct assembler *assembler, const struct hit *hit,
+static bool is_trusted(const struct event_builder *builder, const struct hit *hit,
                        const struct call_note *entry)
 {
 	/* A backend that pairs calls knows of no gap in the ring. */
-	return entry && (entry->time >= assembler->trusted_from || hit->sample->entry) &&
-	       hit->sample->record.time <= assembler->trusted_until;
+	return entry && (entry->time >= builder->trusted_from || hit->sample->entry) &&
+	       hit->sample->record.time <= builder->trusted_until;
 }
 
 static bool ends_followed_call(const struct plan_action *action)
@@ -398,46 +396,46 @@ static bool ends_followed_call(const struct plan_action *action)
 	return action_reports_return(action) && action->entry.memo && action->entry.memo->callers;
 }
 
-static void report_hit(struct assembler *assembler, struct hit *hit,
+static void report_hit(struct event_builder *builder, struct hit *hit,
                        const struct plan_action *action)
 {
-	struct call_note *entry = entry_of(assembler, hit, action);
+	struct call_note *entry = entry_of(builder, hit, action);
 
 	if (!entry && action->needs_entry)
 		return;
-	if (!is_trusted(assembler, hit, entry)) {
+	if (!is_trusted(builder, hit, entry)) {
 		/* With hits missing, it may be the return of quite another function. */
 		if (action->kind != ACTION_REPORT_FOLLOWED)
-			report(assembler, hit, action, NULL);
+			report(builder, hit, action, NULL);
 		return;
 	}
 	do
-		report(assembler, hit, action, entry);
-	while (ends_followed_call(action) && is_trusted(assembler, hit, entry = entry->outer));
+		report(builder, hit, action, entry);
+	while (ends_followed_call(action) && is_trusted(builder, hit, entry = entry->outer));
 }
 
 /* After all the reports, since several probes can share a call. */
-static void end_call(struct assembler *assembler, const struct hit *hit,
+static void end_call(struct event_builder *builder, const struct hit *hit,
                      const struct plan_action *action)
 {
-	struct call_note *entry = entry_of(assembler, hit, action);
+	struct call_note *entry = entry_of(builder, hit, action);
 
 	if (!entry)
 		return;
 	if (ends_followed_call(action)) {
 		uint32_t unreported = call_of(entry)->count;
 
-		call_settle(call_of(entry), tally_of(assembler, hit));
-		for (const struct call_note *note = entry; is_trusted(assembler, hit, note);
+		call_settle(call_of(entry), tally_of(builder, hit));
+		for (const struct call_note *note = entry; is_trusted(builder, hit, note);
 		     note = note->outer)
 			unreported--;
-		if (!is_trusted(assembler, hit, entry) && action->kind != ACTION_REPORT_FOLLOWED)
+		if (!is_trusted(builder, hit, entry) && action->kind != ACTION_REPORT_FOLLOWED)
 			unreported--;
 		/* Calls across the start or the end of the trace are not part of it. */
-		if (is_trusted(assembler, hit, entry) || assembler->has_lost)
-			assembler->missed += unreported;
+		if (is_trusted(builder, hit, entry) || builder->has_lost)
+			builder->missed += unreported;
 	}
-	forget(assembler, hit, &action->entry);
+	forget(builder, hit, &action->entry);
 }
 
 static bool goes_its_way(const struct hit *hit, const struct plan_action *action)
@@ -449,74 +447,74 @@ static bool goes_its_way(const struct hit *hit, const struct plan_action *action
 	                           taken == action->when_taken);
 }
 
-static void act(struct assembler *assembler, struct hit *hit, const struct plan_action *action)
+static void act(struct event_builder *builder, struct hit *hit, const struct plan_action *action)
 {
 	if (!goes_its_way(hit, action))
 		return;
-	if (action->guard.memo && recall_note(assembler, hit, &action->guard)) {
-		forget(assembler, hit, &action->guard);
+	if (action->guard.memo && recall_note(builder, hit, &action->guard)) {
+		forget(builder, hit, &action->guard);
 		return;
 	}
 	if (action->event)
-		report_hit(assembler, hit, action);
+		report_hit(builder, hit, action);
 	else if (action->kind == ACTION_REMEMBER && action->body)
-		begin_followed_call(assembler, hit, action);
+		begin_followed_call(builder, hit, action);
 	else if (action->kind == ACTION_REMEMBER)
-		keep_hit(assembler, hit, action, false);
+		keep_hit(builder, hit, action, false);
 	else if (action->kind == ACTION_LEAVE || action->kind == ACTION_ARRIVE)
-		follow_call(assembler, hit, action);
+		follow_call(builder, hit, action);
 	else if (action->kind == ACTION_CALL)
-		note_caller(assembler, hit, action);
+		note_caller(builder, hit, action);
 	else if (action->kind == ACTION_SUPPRESS)
-		add_note(assembler, hit, &action->own, 0, false);
+		add_note(builder, hit, &action->own, 0, false);
 	else
-		forget(assembler, hit, &action->own);
+		forget(builder, hit, &action->own);
 }
 
-static void take_hit(struct assembler *assembler, const struct tapline_sample *sample)
+static void take_hit(struct event_builder *builder, const struct tapline_sample *sample)
 {
-	const struct plan_site *site = assembler->arming->plan->sites.items[sample->site];
+	const struct plan_site *site = builder->arming->plan->sites.items[sample->site];
 	struct hit hit = { sample,
 		           site,
-		           { &assembler->scratch, unwinder_symbolizer(assembler->unwinder),
+		           { &builder->scratch, unwinder_symbolizer(builder->unwinder),
 		             &sample->record, site->public.place->object,
-		             assembler->arming->addresses,
+		             builder->arming->addresses,
 		             .hit = { sample->captured, sample->captured_stride } } };
 
 	if (site->public.capture_count > 0 && !sample->captured)
 		return;
 	if (sample->entry)
-		assembler_feed(assembler, &sample->entry->record);
+		events_feed(builder, &sample->entry->record);
 	LIST_EACH (action, &site->actions)
-		act(assembler, &hit, *action);
+		act(builder, &hit, *action);
 	LIST_EACH (action, &site->actions)
 		if ((*action)->entry.memo && action_reports_return(*action))
-			end_call(assembler, &hit, *action);
-	arena_reset(&assembler->scratch);
+			end_call(builder, &hit, *action);
+	arena_reset(&builder->scratch);
 }
 
-void assembler_feed(struct assembler *assembler, const struct tapline_record *record)
+void events_feed(struct event_builder *builder, const struct tapline_record *record)
 {
 	if (record->kind == TAPLINE_RECORD_SAMPLE) {
 		const struct tapline_sample *sample = (const struct tapline_sample *)record;
 
-		if (!sample->type && sample->site < assembler->arming->plan->sites.count)
-			take_hit(assembler, sample);
+		if (!sample->type && sample->site < builder->arming->plan->sites.count)
+			take_hit(builder, sample);
 	} else if (record->kind == TAPLINE_RECORD_LOST) {
-		calls_clear(&assembler->calls);
-		assembler->has_lost = true;
-		assembler_trust(assembler, ((const struct tapline_lost *)record)->until,
-		                assembler->trusted_until);
+		calls_clear(&builder->calls);
+		builder->has_lost = true;
+		events_trust(builder, ((const struct tapline_lost *)record)->until,
+		             builder->trusted_until);
 	} else if (record->kind == TAPLINE_RECORD_FORK) {
 		const struct tapline_fork *fork = (const struct tapline_fork *)record;
 
 		/* A new thread has a stack of its own. */
-		calls_begin_thread(&assembler->calls, record->tid,
+		calls_begin_thread(&builder->calls, record->tid,
 		                   fork->parent_pid == record->pid ? TAPLINE_NONE
 		                                                   : fork->parent_tid);
 	} else if (record->kind == TAPLINE_RECORD_EXIT ||
 	           (record->kind == TAPLINE_RECORD_COMM &&
 	            ((const struct tapline_comm *)record)->exec)) {
-		calls_end_program(&assembler->calls, record->tid);
+		calls_end_program(&builder->calls, record->tid);
 	}
 }

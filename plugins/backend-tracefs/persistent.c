@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "backend-tracefs/lasting.h"
+#include "backend-tracefs/persistent.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -55,9 +55,9 @@ static int add_definition(struct tracefs *tracefs, struct refusals *refusals,
 	return tapline_fail_hint(error, "the definition was: %.900s", line.text);
 }
 
-int lasting_define(struct tracefs *tracefs, const struct tapline_host *host,
-                   const struct tapline_definition *const *definitions, uint32_t count,
-                   struct tapline_error *error)
+int persistent_define(struct tracefs *tracefs, const struct tapline_host *host,
+                      const struct tapline_definition *const *definitions, uint32_t count,
+                      struct tapline_error *error)
 {
 	struct refusals refusals;
 	uint32_t added = 0;
@@ -134,9 +134,9 @@ static void list_definition(void *context, struct definition_line *line)
 	listing->visit(listing->context, &listed);
 }
 
-int lasting_list(struct tracefs *tracefs,
-                 void (*visit)(void *context, const struct tapline_listed *listed), void *context,
-                 struct tapline_error *error)
+int persistent_list(struct tracefs *tracefs,
+                    void (*visit)(void *context, const struct tapline_listed *listed),
+                    void *context, struct tapline_error *error)
 {
 	struct listing listing = { visit, context };
 
@@ -157,8 +157,8 @@ static void look_up(void *context, struct definition_line *line)
 		lookup->file = (int)line->file;
 }
 
-int lasting_undefine(struct tracefs *tracefs, const char *group, const char *event,
-                     struct tapline_error *error)
+int persistent_undefine(struct tracefs *tracefs, const char *group, const char *event,
+                        struct tapline_error *error)
 {
 	struct lookup lookup = { group, event, -1 };
 
