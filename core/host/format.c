@@ -192,13 +192,6 @@ static void put_number(struct buffer *out, const struct tapline_value *value)
 		put_text(out, "<truncated>");
 }
 
-static void put_reason(struct buffer *out, const char *reason)
-{
-	put_text(out, "<");
-	put_escaped(out, reason, strlen(reason), false);
-	put_text(out, ">");
-}
-
 static void put_value(struct buffer *out, const struct tapline_value *value, uint32_t style,
                       unsigned depth)
 {
@@ -210,8 +203,8 @@ static void put_value(struct buffer *out, const struct tapline_value *value, uin
 		put_text(out, "<optimized out>");
 	else if (value->status == TAPLINE_FAULT)
 		put_text(out, "<fault>");
-	else if (value->status == TAPLINE_UNAVAILABLE && value->label)
-		put_reason(out, value->label);
+	else if (value->status == TAPLINE_UNAVAILABLE && value->label && *value->label == '<')
+		put_escaped(out, value->label, strlen(value->label), false);
 	else if (value->status > TAPLINE_TRUNCATED || value->kind < TAPLINE_VALUE_SIGNED ||
 	         value->kind > TAPLINE_VALUE_STRUCT)
 		put_text(out, "<unavailable>");

@@ -169,7 +169,7 @@ static void require(const struct lexical_scope *scope, struct lvalue *lvalue,
                     const struct term *condition, const char *otherwise)
 {
 	if (lvalue->condition && !text_equal(lvalue->otherwise, otherwise))
-		otherwise = "unavailable";
+		otherwise = "<unavailable>";
 	lvalue->condition = lvalue->condition ? term_binary(scope->pos.arena, TERM_AND,
 	                                                    lvalue->condition, condition)
 	                                      : condition;
@@ -221,7 +221,7 @@ static bool select_variant(const struct lexical_scope *scope, const char *name,
 			                        term_with(arena, TERM_EQUAL,
 			                                  lvalue_tag(scope, lvalue), variant->tag));
 	require(scope, lvalue, term_with(arena, TERM_XOR, is_tagged, chosen->is_default),
-	        "another variant");
+	        "<another variant>");
 	move_to(lvalue, lvalue_of_member(scope, lvalue, &chosen->member));
 	return true;
 }
@@ -363,7 +363,7 @@ static int select_element(const struct lexical_scope *scope, const struct expres
 		                            ? lvalue_length(scope, lvalue, &container)
 		                            : term_constant(scope->pos.arena,
 		                                            container.data.type->count)),
-		        "out of range");
+		        "<out of range>");
 		move_to(lvalue, lvalue_of_member(scope, lvalue, &container.data));
 	}
 	return dereference(scope, number, lvalue);

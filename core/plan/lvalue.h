@@ -16,7 +16,7 @@ struct lvalue {
 	bool is_raw;       /* memory without a type, as in +8(%di): the display type gives one */
 	bool is_result;    /* $retval */
 	const struct term *string; /* not NULL: it is this TERM_COMM, and nothing else is set */
-	/* Not NULL: it exists only while this is not 0, and `otherwise` says why not. */
+	/* Not NULL: it exists only while this is not 0, and `otherwise` is shown in its place. */
 	const struct term *condition;
 	const char *otherwise;
 };
