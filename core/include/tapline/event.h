@@ -82,14 +82,18 @@ struct tapline_event_type {
 /* Whether it has any of these traits. */
 static inline bool tapline_event_is(const struct tapline_event_type *type, uint32_t traits)
 {
-	static const uint32_t by_kind[] = {
-		[TAPLINE_EVENT_CALL] = TAPLINE_TRAIT_CALL,
-		[TAPLINE_EVENT_STEP] = TAPLINE_TRAIT_LINE,
-		[TAPLINE_EVENT_FAILURE] = TAPLINE_TRAIT_CALL | TAPLINE_TRAIT_HEAD,
-		[TAPLINE_EVENT_TRAIL] = TAPLINE_TRAIT_LINE | TAPLINE_TRAIT_MEMBER,
-	};
-
-	return type->kind < sizeof(by_kind) / sizeof(by_kind[0]) && (by_kind[type->kind] & traits);
+	switch (type->kind) {
+	case TAPLINE_EVENT_CALL:
+		return traits & TAPLINE_TRAIT_CALL;
+	case TAPLINE_EVENT_STEP:
+		return traits & TAPLINE_TRAIT_LINE;
+	case TAPLINE_EVENT_FAILURE:
+		return traits & (TAPLINE_TRAIT_CALL | TAPLINE_TRAIT_HEAD);
+	case TAPLINE_EVENT_TRAIL:
+		return traits & (TAPLINE_TRAIT_LINE | TAPLINE_TRAIT_MEMBER);
+	default:
+		return false;
+	}
 }
 
 /* Lives until the trace has ended. Any text but `text` may be NULL, and `line` may be 0. */
