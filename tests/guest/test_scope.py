@@ -48,7 +48,11 @@ def test_copies_are_armed_when_tracing_everything(guest):
         end
         """
     )
-    assert numbers(result) == [1, 2, 3, 4, 5, 6] and "warning" not in result.stderr
+    # Where two CPUs really run at once, the new copy can get ahead of its watcher. That must be told.
+    is_late = "c/app, a copy whose first moments were not traced" in result.stderr
+    may_lack = (3, 4) if is_late else ()
+    assert [n for n in numbers(result) if n not in may_lack] == [n for n in range(1, 7) if n not in may_lack]
+    assert result.stderr.count("warning") == is_late
 
 
 @pytest.mark.guests("x86-6.1", "x86-newest")
