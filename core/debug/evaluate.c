@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Runs a DWARF expression on terms instead of numbers. */
+/*
+ * Runs a DWARF expression on terms instead of numbers. The stack holds trees, so a register or a
+ * load is not read but recorded, and the result says how to compute the value at any hit. A branch
+ * on an unknown condition runs both ways, and becomes a choice between their results.
+ */
 #include <tapline/cursor.h>
 
 #include "debug/position.h"

@@ -1,4 +1,9 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Converts DWARF's types to ours, each once. Typedefs and qualifiers are folded away. The inside of
+ * a structure is read only when it is wanted, since most types lead to thousands of others; one
+ * that is only declared is then looked for in the other units.
+ */
 #include "debug/type-dwarf.h"
 
 #include <errno.h>

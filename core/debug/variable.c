@@ -1,4 +1,10 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * DWARF's location for a variable is believed, except where compilers are known to misdescribe it:
+ * a single location that claims to hold before the prologue has stored the value, a list that
+ * starts late, or registers that gcc has not tracked. A parameter is then read where the calling
+ * convention puts it, if that is sure, and anything else is withheld.
+ */
 #include "debug/variable.h"
 
 #include <string.h>

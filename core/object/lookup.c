@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Finding symbols by name and by address. */
+/*
+ * Finds symbols by name and by address. Most runs ask for a handful, and a scan of the file's own
+ * table is cheaper than sorting a kernel's. So the first lookups scan, and an index is built only
+ * once it pays.
+ */
 #include <fnmatch.h>
 
 #include "object/demangle.h"

@@ -3,6 +3,7 @@ libcore_a_SOURCES += core/plan/callers.c
 libcore_a_SOURCES += core/plan/capture.c core/plan/capture.h
 libcore_a_SOURCES += core/plan/copies.c core/plan/copies.h
 libcore_a_SOURCES += core/plan/discover.c core/plan/discover.h
+libcore_a_SOURCES += core/plan/display.c
 libcore_a_SOURCES += core/plan/entries.c
 libcore_a_SOURCES += core/plan/exits.c core/plan/exits.h
 libcore_a_SOURCES += core/plan/explain.c
@@ -33,7 +34,7 @@ libcore_a_SOURCES += core/plan/prologue.c core/plan/prologue.h
 libcore_a_SOURCES += core/plan/prototypes.c
 libcore_a_SOURCES += core/plan/resolver.c core/plan/resolver.h
 libcore_a_SOURCES += core/plan/safety.c core/plan/safety.h
-libcore_a_SOURCES += core/plan/shape.c core/plan/shape.h
+libcore_a_SOURCES += core/plan/shape.c core/plan/shape.h core/plan/shaper.h
 libcore_a_SOURCES += core/plan/sites.c
 
 unit_tests += tests/unit/test-terms

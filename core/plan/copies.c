@@ -1,4 +1,9 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Looks in the debuginfo first: the index names the units, and each is scanned for compiled and
+ * inlined instances. The symbol table then adds what only it knows, such as aliases, IFUNCs and
+ * assembly code. A function found both ways counts once, by its entry address.
+ */
 #include "plan/copies.h"
 
 #include <errno.h>

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* C's operators on lvalues. */
+/*
+ * C's operators on lvalues. Nothing is read here: a member moves the offset in the same storage,
+ * and a dereference makes new storage at the pointer's term. So a structure in registers, or behind
+ * a pointer that was optimised away, needs no special case. Indexing a container or choosing a
+ * variant adds a condition, which is tested at each hit.
+ */
 #include "plan/lvalue.h"
 
 #include <errno.h>

@@ -1,4 +1,10 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Finds the copies of the function that a probe names, and then the points in each that the probe's
+ * kind asks for: entries, returns, an offset or lines. A point keeps the position whose names and
+ * locations count apart from the site that is armed, which may be a neighbour or, for a return, in
+ * another function.
+ */
 #include "plan/points.h"
 
 #include <errno.h>

@@ -1,31 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-#include <errno.h>
+/*
+ * Chooses how to show an lvalue by its type. A structure or array is captured as a few blocks, and
+ * its members are slices of those, so that it takes few captures and is seen at one moment.
+ * display.c does the same for a type that the user gave.
+ */
+#include "plan/shaper.h"
 
-#include "plan/lvalue.h"
-
-/* Limits on what is shown without being asked for by length. */
-enum { MAX_BYTES = 2048, MAX_ELEMENTS = 64, MAX_CHARACTERS = 256, MAX_NESTING = 16 };
-/* Most wide strings end in this many bytes, and some backends read a block whole or not at all. */
-enum { FIRST_WIDE_BLOCK = 64 };
-
-struct shaper {
-	const struct lexical_scope *scope;
-	struct arena *arena;
-	uint32_t block_size;
-	uint64_t bit_limit; /* in the storage: nothing beyond it was captured */
-	int depth;
-	/* The storage that was read in blocks, and the lvalue that it stands for. */
-	const struct storage *blocks;
-	struct lvalue original;
-};
-
-static struct shape *new_shape(const struct shaper *shaper, struct shape shape)
+struct shape *new_shape(const struct shaper *shaper, struct shape shape)
 {
 	return arena_copy(shaper->arena, &shape, sizeof(shape));
 }
 
-static struct shape *number_shape(const struct shaper *shaper, const struct term *term,
-                                  enum tapline_value_kind kind, uint64_t width)
+struct shape *number_shape(const struct shaper *shaper, const struct term *term,
+                           enum tapline_value_kind kind, uint64_t width)
 {
 	return new_shape(shaper,
 	                 (struct shape){ FORM_NUMBER, kind, (uint32_t)width, .term = term });
@@ -64,13 +51,13 @@ static struct lvalue in_blocks_from(struct shaper *shaper, const struct lvalue *
 	return (struct lvalue){ lvalue->type, .storage = storage };
 }
 
-static struct lvalue in_blocks(struct shaper *shaper, const struct lvalue *lvalue, uint64_t size)
+struct lvalue lvalue_in_blocks(struct shaper *shaper, const struct lvalue *lvalue, uint64_t size)
 {
 	return in_blocks_from(shaper, lvalue, size, size, false);
 }
 
-static struct shape *spelled_shape(const struct shaper *shaper, const struct lvalue *lvalue,
-                                   enum form form, uint64_t size)
+struct shape *spelled_shape(const struct shaper *shaper, const struct lvalue *lvalue,
+                            enum form form, uint64_t size)
 {
 	struct shape *shape =
 		new_shape(shaper, (struct shape){ form, .kind = TAPLINE_VALUE_STRING });
@@ -88,8 +75,8 @@ static struct shape *spelled_shape(const struct shaper *shaper, const struct lva
 }
 
 /* The string that starts at a place. */
-static struct shape *string_at(const struct shaper *shaper, const struct lvalue *start,
-                               uint32_t limit, bool user)
+struct shape *string_shape(const struct shaper *shaper, const struct lvalue *start, uint32_t limit,
+                           bool user)
 {
 	uint64_t offset = start->bit_offset;
 	const struct piece *piece = storage_piece_at(start->storage, &offset, 8);
@@ -105,20 +92,20 @@ static struct shape *string_at(const struct shaper *shaper, const struct lvalue 
 	                                         .term = term_make(shaper->arena, string) });
 }
 
-static struct shape *characters_of(struct shaper *shaper, const struct lvalue *array, bool user)
+struct shape *characters_shape(struct shaper *shaper, const struct lvalue *array, bool user)
 {
 	uint64_t size = type_size(array->type);
 
 	if (!array->type->has_count || (size == 1 && shaper->depth == 0))
-		return string_at(shaper, array, 0, user);
+		return string_shape(shaper, array, 0, user);
 	if (size > MAX_CHARACTERS && shaper->depth == 0) {
 		struct shape *string =
-			string_at(shaper, array, (uint32_t)MIN(size, UINT32_MAX), user);
+			string_shape(shaper, array, (uint32_t)MIN(size, UINT32_MAX), user);
 
 		string->capacity = size;
 		return string;
 	}
-	struct lvalue read = shaper->depth == 0 ? in_blocks(shaper, array, size) : *array;
+	struct lvalue read = shaper->depth == 0 ? lvalue_in_blocks(shaper, array, size) : *array;
 	uint64_t shown = MIN(size, (shaper->bit_limit - read.bit_offset) / 8);
 	struct shape *shape = spelled_shape(shaper, &read, FORM_CHARACTERS, MIN(shown, MAX_BYTES));
 
@@ -127,8 +114,8 @@ static struct shape *characters_of(struct shaper *shaper, const struct lvalue *a
 }
 
 /* The wide string at the start of an array, or of no known length if `array` is NULL. */
-static struct shape *wide_string_at(const struct shaper *outer, const struct lvalue *start,
-                                    const struct type *array, uint64_t limit, bool user)
+struct shape *wide_string_shape(const struct shaper *outer, const struct lvalue *start,
+                                const struct type *array, uint64_t limit, bool user)
 {
 	struct shaper shaper = *outer;
 	uint64_t unit = type_size(array ? array->target : start->type);
@@ -159,8 +146,6 @@ static struct shape *wide_string_at(const struct shaper *outer, const struct lva
 	return shape;
 }
 
-static struct shape *natural(struct shaper *shaper, const struct lvalue *lvalue);
-
 static struct shape *counted_string(const struct shaper *shaper, const struct lvalue *lvalue,
                                     const struct container *container, uint32_t limit)
 {
@@ -173,7 +158,7 @@ static struct shape *counted_string(const struct shaper *shaper, const struct lv
 	}
 	struct lvalue data = lvalue_of_member(shaper->scope, &whole, &container->data);
 	struct lvalue start = lvalue_pointee(shaper->scope, &data);
-	struct shape *shape = string_at(shaper, &start, limit ? limit : MAX_CHARACTERS, false);
+	struct shape *shape = string_shape(shaper, &start, limit ? limit : MAX_CHARACTERS, false);
 
 	if (shape->form != FORM_STRING)
 		return unavailable(shaper,
@@ -186,8 +171,8 @@ static struct shape *counted_string(const struct shaper *shaper, const struct lv
 }
 
 /* NULL unless it is a string of C++, Rust or Go, or a reference to one. */
-static struct shape *library_string(const struct shaper *shaper, const struct lvalue *lvalue,
-                                    uint32_t limit)
+struct shape *library_string_shape(const struct shaper *shaper, const struct lvalue *lvalue,
+                                   uint32_t limit)
 {
 	bool is_borrowed = lvalue->type->is_borrow && shaper->depth == 0;
 	struct container container;
@@ -208,7 +193,7 @@ static void add_variants(struct shaper *shaper, const struct lvalue *whole, stru
 	shape->term = lvalue_tag(shaper->scope, whole);
 	LIST_EACH (variant, &type_body(whole->type)->variants) {
 		struct lvalue part = lvalue_of_member(shaper->scope, whole, &variant->member);
-		struct shape *child = natural(shaper, &part);
+		struct shape *child = natural_shape(shaper, &part);
 
 		if (child->form == FORM_STRUCT && child->children.count == 1 &&
 		    text_equal(child->children.items[0]->name, "__0"))
@@ -274,7 +259,7 @@ static void add_members(struct shaper *shaper, const struct lvalue *whole, struc
 			add_members(shaper, &part, shape);
 			shaper->depth--;
 		} else {
-			LIST_ADD(shaper->arena, &shape->children, natural(shaper, &part));
+			LIST_ADD(shaper->arena, &shape->children, natural_shape(shaper, &part));
 			shape->children.items[shape->children.count - 1]->name = member->name;
 		}
 	}
@@ -288,7 +273,7 @@ static void add_elements(struct shaper *shaper, const struct lvalue *array, stru
 		shape->is_truncated = i == MAX_ELEMENTS || !is_captured(shaper, &element);
 		if (shape->is_truncated)
 			break;
-		LIST_ADD(shaper->arena, &shape->children, natural(shaper, &element));
+		LIST_ADD(shaper->arena, &shape->children, natural_shape(shaper, &element));
 	}
 }
 
@@ -311,8 +296,9 @@ static struct shape *aggregate(struct shaper *shaper, const struct lvalue *lvalu
 		return unavailable(shaper, type_body(type)->problem);
 	if (is_array && type->count > MAX_ELEMENTS)
 		size = MAX_ELEMENTS * type_size(type->target);
-	struct lvalue read =
-		shaper->depth == 0 ? in_blocks(shaper, lvalue, MIN(size, MAX_BYTES)) : *lvalue;
+	struct lvalue read = shaper->depth == 0
+	                             ? lvalue_in_blocks(shaper, lvalue, MIN(size, MAX_BYTES))
+	                             : *lvalue;
 
 	shaper->depth++;
 	if (is_array)
@@ -360,17 +346,17 @@ static struct shape *scalar(struct shaper *shaper, const struct lvalue *lvalue)
 	return shape;
 }
 
-static struct shape *natural(struct shaper *shaper, const struct lvalue *lvalue)
+struct shape *natural_shape(struct shaper *shaper, const struct lvalue *lvalue)
 {
 	const struct type *type = lvalue->type;
-	struct shape *text = library_string(shaper, lvalue, 0);
+	struct shape *text = library_string_shape(shaper, lvalue, 0);
 
 	if (text)
 		return text;
 	if (type->kind == TYPE_ARRAY && type->target->is_char)
-		return characters_of(shaper, lvalue, false);
+		return characters_shape(shaper, lvalue, false);
 	if (type->kind == TYPE_ARRAY && type->target->is_wide_char)
-		return wide_string_at(shaper, lvalue, type, 0, false);
+		return wide_string_shape(shaper, lvalue, type, 0, false);
 	if (type->kind == TYPE_ARRAY || type->kind == TYPE_STRUCT)
 		return aggregate(shaper, lvalue);
 	if ((type->kind == TYPE_FLOAT || type->kind == TYPE_INTEGER) && type->size > 8)
@@ -386,8 +372,8 @@ static struct shape *natural(struct shaper *shaper, const struct lvalue *lvalue)
 	    type->target->is_const && shaper->depth == 0) {
 		struct lvalue start = lvalue_pointee(shaper->scope, lvalue);
 		struct shape *string = type->target->is_char
-		                               ? string_at(shaper, &start, MAX_CHARACTERS, false)
-		                               : wide_string_at(shaper, &start, NULL, 0, false);
+		                               ? string_shape(shaper, &start, MAX_CHARACTERS, false)
+		                               : wide_string_shape(shaper, &start, NULL, 0, false);
 
 		string->pointer = string->form != FORM_CHARACTERS ? shape->term : NULL;
 		string->label = shape->label;
@@ -395,199 +381,6 @@ static struct shape *natural(struct shaper *shaper, const struct lvalue *lvalue)
 		return string;
 	}
 	return shape;
-}
-
-/* The bits of a place, as many as a display type wants. Numbers convert as in C. */
-static const struct term *bits_of(const struct shaper *shaper, const struct lvalue *lvalue,
-                                  uint32_t width, bool is_signed)
-{
-	bool is_number = !lvalue->is_raw &&
-	                 (type_is_integer(lvalue->type) || lvalue->type->kind == TYPE_POINTER) &&
-	                 type_size(lvalue->type) <= 8;
-	const struct term *bits = is_number ? lvalue_read(shaper->scope, lvalue)
-	                                    : storage_read(shaper->arena, lvalue->storage,
-	                                                   lvalue->bit_offset, 8 * width);
-
-	return term_extend(shaper->arena, bits, 8 * width, is_signed);
-}
-
-static struct shape *refuse(const struct shaper *shaper, const struct lvalue *lvalue,
-                            const char *wanted)
-{
-	tapline_error_set(shaper->scope->error, EINVAL, "%s cannot be shown as %s",
-	                  type_spelling(shaper->arena, lvalue->type), wanted);
-	tapline_error_hint(shaper->scope->error, "leave the type out, or name a member");
-	return NULL;
-}
-
-/* Read as bytes, a string of 16-bit numbers would show only its first letter. */
-static bool has_wide_units(const struct type *type)
-{
-	return (type->kind == TYPE_POINTER || type->kind == TYPE_ARRAY) &&
-	       (type->target->is_wide_char ||
-	        (type->target->kind == TYPE_INTEGER && type->target->size == 2));
-}
-
-static struct shape *as_string(struct shaper *shaper, const struct lvalue *lvalue,
-                               const struct display_type *display)
-{
-	const struct type *type = lvalue->type;
-	uint32_t limit = display->string_limit;
-	struct lvalue start = *lvalue;
-	struct shape *text = lvalue->is_raw ? NULL : library_string(shaper, lvalue, limit);
-
-	if (text)
-		return text;
-	if (!lvalue->is_raw && type->kind == TYPE_ARRAY && has_wide_units(type))
-		return wide_string_at(shaper, lvalue, type, limit, display->user);
-	if (!lvalue->is_raw && type->kind == TYPE_ARRAY && type_size(type->target) == 1)
-		return limit && (!type->has_count || limit < type_size(type))
-		               ? string_at(shaper, lvalue, limit, display->user)
-		               : characters_of(shaper, lvalue, display->user);
-	if (!lvalue->is_raw && type->kind == TYPE_POINTER)
-		start = lvalue_pointee(shaper->scope, lvalue);
-	else if (!lvalue->is_raw && type_is_integer(type) &&
-	         type->size >= position_arch(&shaper->scope->pos)->word_size)
-		start = lvalue_in_memory(shaper->scope, type, lvalue_read(shaper->scope, lvalue),
-		                         shaper->scope->user);
-	else if (!lvalue->is_raw)
-		return refuse(shaper, lvalue, "a string");
-	if (!lvalue->is_raw && has_wide_units(type))
-		return wide_string_at(shaper, &start, NULL, limit, display->user);
-	return string_at(shaper, &start, limit, display->user);
-}
-
-static struct shape *as_address(struct shaper *shaper, const struct lvalue *lvalue, uint64_t size)
-{
-	bool is_indirect = !lvalue->is_raw && lvalue->type->kind == TYPE_POINTER &&
-	                   (size > 4 || lvalue->type->target->kind != TYPE_VOID);
-	struct lvalue start = is_indirect ? lvalue_pointee(shaper->scope, lvalue) : *lvalue;
-
-	if (!is_indirect && !lvalue->is_raw && type_size(lvalue->type) < size)
-		return refuse(shaper, lvalue, "an IP address");
-	start = in_blocks(shaper, &start, size);
-	return spelled_shape(shaper, &start, FORM_IP_ADDRESS, size);
-}
-
-static struct shape *as_number(const struct shaper *shaper, const struct lvalue *lvalue,
-                               const struct display_type *display)
-{
-	enum display how = display->display;
-	uint64_t size = how == DISPLAY_CHAR ? 1 : type_size(lvalue->type);
-	uint32_t width = display->width ? display->width : (uint32_t)size;
-	bool is_signed = how == DISPLAY_SIGNED ||
-	                 (how == DISPLAY_ERRNO && lvalue->type->kind != TYPE_POINTER);
-
-	if (width == 0 || width > 8 ||
-	    (!lvalue->is_raw && !type_is_integer(lvalue->type) &&
-	     lvalue->type->kind != TYPE_POINTER && width > size))
-		return refuse(shaper, lvalue, "a number of that size");
-	struct shape *shape =
-		number_shape(shaper, bits_of(shaper, lvalue, width, is_signed),
-	                     is_signed ? TAPLINE_VALUE_SIGNED : TAPLINE_VALUE_UNSIGNED, width);
-
-	if (how == DISPLAY_HEX || (how == DISPLAY_ERRNO && !is_signed))
-		shape->kind = TAPLINE_VALUE_HEX;
-	if (how == DISPLAY_FLOAT)
-		shape->kind = TAPLINE_VALUE_FLOAT;
-	if (how == DISPLAY_BITFIELD)
-		shape->term = term_extend(shaper->arena,
-		                          term_with(shaper->arena, TERM_SHIFT_RIGHT, shape->term,
-		                                    display->bit_offset),
-		                          display->bit_width, false);
-	if (how == DISPLAY_BIG_ENDIAN && !lvalue->storage->big_endian)
-		shape->term = term_with(shaper->arena, TERM_SWAP_BYTES, shape->term, width);
-	if (how == DISPLAY_CHAR || how == DISPLAY_ERRNO)
-		shape->label = how == DISPLAY_CHAR ? LABEL_CHAR : LABEL_ERRNO;
-	if (how == DISPLAY_SYMBOL || how == DISPLAY_SYMBOL_STRING) {
-		shape->form = FORM_SYMBOL;
-		shape->kind = TAPLINE_VALUE_STRING;
-	}
-	return shape;
-}
-
-static struct shape *displayed(struct shaper *shaper, const struct lvalue *lvalue,
-                               const struct display_type *display)
-{
-	switch (display->display) {
-	case DISPLAY_NATURAL:
-		return natural(shaper, lvalue);
-	case DISPLAY_STRING:
-		return as_string(shaper, lvalue, display);
-	case DISPLAY_IPV4:
-	case DISPLAY_IPV6:
-		return as_address(shaper, lvalue, display->display == DISPLAY_IPV4 ? 4 : 16);
-	default:
-		return as_number(shaper, lvalue, display);
-	}
-}
-
-static const struct type *element_type(const struct shaper *shaper, const struct lvalue *first,
-                                       const struct display_type *display)
-{
-	uint64_t word = position_arch(&shaper->scope->pos)->word_size;
-
-	if (display->display == DISPLAY_STRING && first->type->kind == TYPE_POINTER &&
-	    has_wide_units(first->type))
-		return first->type;
-	if (display->display == DISPLAY_STRING)
-		return type_pointer_to(shaper->arena, type_builtin(shaper->arena, "char", word),
-		                       word);
-	if (display->display == DISPLAY_CHAR)
-		return type_integer(shaper->arena, 1, false);
-	if (display->width)
-		return type_integer(shaper->arena, display->width, false);
-	return type_size(first->type) ? first->type : type_integer(shaper->arena, word, false);
-}
-
-/* TYPE[N] reads an array itself, or what a pointer points to. */
-static struct shape *displayed_array(struct shaper *shaper, const struct lvalue *lvalue,
-                                     const struct display_type *display)
-{
-	struct shape *shape =
-		new_shape(shaper, (struct shape){ FORM_ARRAY, .kind = TAPLINE_VALUE_ARRAY });
-	struct lvalue first = *lvalue;
-
-	if (!lvalue->is_raw && lvalue->type->kind == TYPE_POINTER)
-		first = lvalue_pointee(shaper->scope, lvalue);
-	else if (lvalue->type->kind == TYPE_ARRAY)
-		first = lvalue_of_element(lvalue, lvalue->type->target, 0);
-	const struct type *type = element_type(shaper, &first, display);
-
-	if (display->display != DISPLAY_STRING)
-		first = in_blocks(shaper, &first, display->element_count * type_size(type));
-	for (uint32_t i = 0; i < display->element_count; i++) {
-		struct lvalue element = lvalue_of_element(&first, type, i);
-		struct shape *child = displayed(shaper, &element, display);
-
-		if (!child)
-			return NULL;
-		LIST_ADD(shaper->arena, &shape->children, child);
-	}
-	return shape;
-}
-
-struct shape *shape_of_lvalue(const struct lexical_scope *scope, const struct lvalue *lvalue,
-                              const struct display_type *display, uint32_t block_size)
-{
-	struct shaper shaper = { scope, scope->pos.arena, block_size ? block_size : MAX_BYTES,
-		                 .bit_limit = UINT64_MAX };
-
-	if (lvalue->string)
-		return new_shape(&shaper, (struct shape){ FORM_STRING, TAPLINE_VALUE_STRING,
-		                                          .term = lvalue->string });
-	struct shape *shape = display->element_count ? displayed_array(&shaper, lvalue, display)
-	                                             : displayed(&shaper, lvalue, display);
-
-	if (!shape || !lvalue->condition)
-		return shape;
-	struct shape *conditional =
-		new_shape(&shaper, (struct shape){ FORM_CONDITIONAL, shape->kind, shape->width,
-	                                           .term = lvalue->condition,
-	                                           .otherwise = lvalue->otherwise });
-
-	LIST_ADD(shaper.arena, &conditional->children, shape);
-	return conditional;
 }
 
 const struct term *shape_absence(const struct shape *shape)

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Makes sites, visible and hidden, and lowers terms to their captures. */
+/*
+ * Makes sites, and lowers terms to their captures. Lowering walks a term from the top: the first
+ * register or load that it meets becomes a capture, whole, and the arithmetic above it is left for
+ * tapline. An entry value is lowered in the same way, at a hidden site at the function's entry.
+ */
 #include "plan/planner.h"
 
 #include "plan/capture.h"

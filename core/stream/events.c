@@ -1,4 +1,10 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Each hit runs its site's actions in order. A hit at a call's entry is copied into a note, filed
+ * by thread and frame; a later hit in the same frame finds it there, and finishes its values from
+ * both. A note is believed only if no hit can have gone missing since it was made, so a value is
+ * unavailable rather than another call's.
+ */
 #include "stream/events.h"
 
 #include <stdlib.h>

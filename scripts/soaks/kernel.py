@@ -21,6 +21,8 @@ from guests.userland import build_tapline
 from . import results
 
 MODES = {
+    "bpf": "-b bpf",
+    "bpf-stacks": "-b bpf -g",
     "tracefs": "-b tracefs",
     "tracefs-stacks": "-b tracefs -g",
     "kmod": "-b kmod",

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* A test decides only if its other branch would have led to another result. */
+/*
+ * A test decides only if its other branch would have led to another result. So for a test on the
+ * route, this follows the branches that were not taken until they rejoin it, and looks at what they
+ * would have done to the variable that holds the result.
+ */
 #include "analysis/why/verdict.h"
 
 struct trial {

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* What shape.c and display.c share. */
+#ifndef PLAN_SHAPER_H
+#define PLAN_SHAPER_H
+
+#include "plan/lvalue.h"
+
+/* Limits on what is shown without being asked for by length. */
+enum { MAX_BYTES = 2048, MAX_ELEMENTS = 64, MAX_CHARACTERS = 256, MAX_NESTING = 16 };
+/* Most wide strings end in this many bytes, and some backends read a block whole or not at all. */
+enum { FIRST_WIDE_BLOCK = 64 };
+
+struct shaper {
+	const struct lexical_scope *scope;
+	struct arena *arena;
+	uint32_t block_size;
+	uint64_t bit_limit; /* in the storage: nothing beyond it was captured */
+	int depth;
+	/* The storage that was read in blocks, and the lvalue that it stands for. */
+	const struct storage *blocks;
+	struct lvalue original;
+};
+
+struct shape *new_shape(const struct shaper *shaper, struct shape shape);
+struct shape *number_shape(const struct shaper *shaper, const struct term *term,
+                           enum tapline_value_kind kind, uint64_t width);
+struct lvalue lvalue_in_blocks(struct shaper *shaper, const struct lvalue *lvalue, uint64_t size);
+struct shape *spelled_shape(const struct shaper *shaper, const struct lvalue *lvalue,
+                            enum form form, uint64_t size);
+struct shape *string_shape(const struct shaper *shaper, const struct lvalue *start, uint32_t limit,
+                           bool user);
+struct shape *characters_shape(struct shaper *shaper, const struct lvalue *array, bool user);
+struct shape *wide_string_shape(const struct shaper *outer, const struct lvalue *start,
+                                const struct type *array, uint64_t limit, bool user);
+struct shape *library_string_shape(const struct shaper *shaper, const struct lvalue *lvalue,
+                                   uint32_t limit);
+struct shape *natural_shape(struct shaper *shaper, const struct lvalue *lvalue);
+
+#endif
