@@ -51,14 +51,15 @@ const guard_list *guards_of_entry(struct resolver *resolver, struct function *fu
 	return keep_guards(resolver, guards);
 }
 
-static struct node *past_padding(struct flow *flow, const struct point *point, uint64_t address)
+/* Unoptimised code is full of jumps to the next instruction. In a kernel those are static keys. */
+static bool is_padding(const struct point *point, const struct node *node)
 {
-	struct node *node = flow_node_at(flow, address);
+	const struct tapline_instruction *instruction = &node->instruction;
 
-	while (node && node->instruction.flow == TAPLINE_FLOW_NOP &&
-	       !is_safe_site(point->pos.object, point->start, node->address))
-		node = node_sole_successor(node);
-	return node;
+	return instruction->flow == TAPLINE_FLOW_NOP ||
+	       (instruction->flow == TAPLINE_FLOW_JUMP && instruction->has_target &&
+	        instruction->target == node->address + instruction->length &&
+	        object_describe(point->pos.object)->kind == TAPLINE_OBJECT_PROGRAM);
 }
 
 void point_skip_padding(struct resolver *resolver, struct point *point)
@@ -66,14 +67,21 @@ void point_skip_padding(struct resolver *resolver, struct point *point)
 	if (!point->pos.instance || point->is_return || point->guards || point->neighbour.address)
 		return;
 	struct flow *flow = resolver_flow(resolver, point->pos.instance->function);
-	struct node *node = past_padding(flow, point, point->pos.address);
+	struct node *node = flow_node_at(flow, point->pos.address);
 	guard_list guards = { 0 };
 
+	while (node && is_padding(point, node) &&
+	       !is_safe_site(point->pos.object, point->start, node->address)) {
+		struct node *next = node_sole_successor(node);
+
+		if (next)
+			LIST_EACH (edge, &next->in)
+				if ((*edge)->from != node)
+					guard_edge(flow, &guards, *edge);
+		node = next;
+	}
 	if (!node || node->address == point->pos.address)
 		return;
-	LIST_EACH (edge, &node->in)
-		if ((*edge)->is_jump)
-			guard_edge(flow, &guards, *edge);
 	point->padding = (uint32_t)(node->address - point->pos.address);
 	point->guards = keep_guards(resolver, guards);
 }

@@ -40,12 +40,13 @@ struct neighbour neighbour_on_way(struct arena *arena, struct object *object, ui
 static bool is_straight(struct object *object, const struct node *node)
 {
 	enum tapline_flow flow = node->instruction.flow;
+	bool is_idle = flow == TAPLINE_FLOW_NOP ||
+	               (flow == TAPLINE_FLOW_JUMP && node->instruction.has_target);
 
 	return !node->instruction.conditional &&
 	       !object_listed_target(object, LISTED_FIXUP, node->address) &&
 	       (flow == TAPLINE_FLOW_NEXT || flow == TAPLINE_FLOW_LANDING ||
-	        (flow == TAPLINE_FLOW_NOP &&
-	         object_describe(object)->kind == TAPLINE_OBJECT_PROGRAM));
+	        (is_idle && object_describe(object)->kind == TAPLINE_OBJECT_PROGRAM));
 }
 
 static void pass_over(struct neighbour *neighbour, const struct tapline_instruction *instruction)

@@ -484,7 +484,9 @@ int points_find(struct resolver *resolver, struct object *object, const struct p
 		    point->pos.instance != points->items[kept - 1].pos.instance)
 			points->items[kept++] = *point;
 	points->count = kept;
-	if (wanted->kind != POINT_OFFSET && wanted->kind != POINT_ADDRESS)
+	/* Other tools are given the very address that was asked for, as they have no guards. */
+	if (resolver->is_for_trace ||
+	    (wanted->kind != POINT_OFFSET && wanted->kind != POINT_ADDRESS))
 		LIST_EACH (point, points)
 			point_skip_padding(resolver, point);
 	if (result == 0 && kept == 0)

@@ -46,3 +46,19 @@ def test_a_site_without_a_neighbour_is_refused_but_ends_no_trace_of_others(tapli
     assert "cannot probe stuck" in trace(tapline, program, "stuck", status=1).stderr
     both = trace(tapline, program, "stuck", "either").stderr
     assert "stuck is not traced" in both and "4 hits" in both
+
+
+def test_a_jump_to_the_next_instruction_keeps_every_value(tapline, compile_c):
+    """Unoptimised clang leaves many, and uprobes take them for NOPs. This one ends at a join."""
+    source = """int twice(int n)
+        {
+            if (n & 1) {
+                n *= 2;
+                __asm__ volatile("jump: .byte 0xe9, 0, 0, 0, 0");
+            }
+            return n;
+        }
+        int main(void) { return twice(1) + twice(2) + twice(3) != 10; }
+    """
+    found = events(tapline, compile_c(source, "-O0 -g"), "at=jump n")
+    assert values(found, "at") == [{"n": 2}, {"n": 6}]
