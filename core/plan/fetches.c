@@ -225,8 +225,8 @@ int lvalue_of_fetch(const struct lexical_scope *scope, const struct expression *
 		*lvalue = constant_text(scope, fetch->name);
 		return 0;
 	case EXPRESSION_COMM:
-		*lvalue = (struct lvalue){ .string = term_make(
-						   arena, (struct term){ .kind = TERM_COMM }) };
+		*lvalue = (struct lvalue){ 0 };
+		lvalue->string = term_make(arena, (struct term){ .kind = TERM_COMM });
 		return 0;
 	case EXPRESSION_UID:
 		return fetch_of_task(scope, TAPLINE_OP_UID, sizeof(uint32_t), lvalue);

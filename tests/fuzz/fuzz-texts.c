@@ -14,7 +14,7 @@ static void blame_source(struct arena *arena, char *rest)
 {
 	LIST_OF(struct visit) ran = { 0 };
 	string_list text = { 0 };
-	struct definition definition = { .first_line = 1 };
+	struct source_body definition = { .first_line = 1 };
 
 	for (const char *line; text.count < MAX_LINES && (line = strsep(&rest, "\n"));) {
 		LIST_ADD(arena, &text, line);
@@ -25,7 +25,7 @@ static void blame_source(struct arena *arena, char *rest)
 	}
 	blame_trail(arena, &(struct evidence){ .definition = &definition,
 	                                       .cfg = cfg_parse(arena, &text, &definition),
-	                                       .unarmed = &(line_list){ 0 },
+	                                       .unarmed = &(number_list){ 0 },
 	                                       .outcome = { -EIO, "-EIO" },
 	                                       .visits = ran.items,
 	                                       .count = (int)ran.count });
