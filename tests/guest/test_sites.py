@@ -28,12 +28,13 @@ def armed_offsets(guest, *probes):
 @pytest.mark.guests("x86-6.*")
 @pytest.mark.parametrize("backend", ["tracefs", "kmod"])
 def test_a_prefixed_call_is_probed_at_a_neighbour(guest, kernel, backend):
-    """These kernels would return from it into its last byte."""
-    offset = [offset for offset, _, text in instructions(kernel, "sget_fc") if text.startswith("cs call")][-1]
+    """These kernels would return from it into its last byte. Of the function's two, tmpfs runs one."""
+    offsets = [offset for offset, _, text in instructions(kernel, "sget_fc") if text.startswith("cs call")]
+    probes = " ".join(f"sget_fc+{offset}" for offset in offsets)
     mount = "sh -c 'mount -t tmpfs none /mnt && umount /mnt && cat /sys/kernel/debug/kprobes/list'"
-    result = guest.run(f"tapline trace -b {backend} -o /dev/null sget_fc+{offset} -- {mount}")
+    result = guest.run(f"tapline trace -b {backend} -o /dev/null {probes} -- {mount}")
 
-    assert " sget_fc+0x" in result.stdout and f" sget_fc+{offset:#x} " not in result.stdout
+    assert " sget_fc+0x" in result.stdout and not any(f" sget_fc+{at:#x} " in result.stdout for at in offsets)
     assert "1 hit," in result.stderr
 
 
