@@ -138,13 +138,13 @@ static void decode(struct handlers *public, const unsigned char *record, uint32_
 
 void handlers_init(struct bpf_handlers *handlers)
 {
-	*handlers = (struct bpf_handlers){ { .attach = attach,
-		                             .detach = detach,
-		                             .connect = connect_output,
-		                             .note_exec = note_exec,
-		                             .decode = decode },
-		                           .memory = NO_MEMORY,
-		                           .scope = NO_SCOPE };
+	*handlers = (struct bpf_handlers){ .public = { .attach = attach,
+		                                       .detach = detach,
+		                                       .connect = connect_output,
+		                                       .note_exec = note_exec,
+		                                       .decode = decode } };
+	handlers->memory = NO_MEMORY;
+	handlers->scope = NO_SCOPE;
 }
 
 static bool needs_handler(const struct tapline_site *site)
