@@ -32,7 +32,8 @@ def test_faults_and_long_strings_in_a_program(guest):
     check_pointers(trace(guest, "-b", "bpf", "-x", program, PROGRAM_PROBE, "--", program, form="json"), longest=256)
     result = trace(guest, "-b", "tracefs", "-x", program, PROGRAM_PROBE, "--", program, form="json")
     # ARM kernels give up early on a word that runs into a hole, so the string there cannot be known to be whole.
-    check_pointers(result, longest=256, at_edge="e..." if guest.arch == "arm64" else "end", may_lack=True)
+    at_edge = {"arm": "end...", "arm64": "e..."}.get(guest.arch, "end")
+    check_pointers(result, longest=256, at_edge=at_edge, may_lack=True)
 
 
 @pytest.mark.guests("x86-*")

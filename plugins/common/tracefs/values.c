@@ -284,9 +284,12 @@ static uint32_t before_hole(const struct hit *hit, const unsigned char *bytes, u
 	uint16_t machine = hit->recipe->site->place->object->arch->elf_machine;
 	uint32_t word = good / 8 * 8;
 
-	if (machine == EM_X86_64 || machine == EM_386 || !is_all_zero(bytes + word, good - word))
+	if (machine == EM_X86_64 || machine == EM_386)
 		return good;
-	return word;
+	/* The others give up partway, and fill the rest of the word with zeros. */
+	while (good > word && bytes[good - 1] == 0)
+		good--;
+	return good;
 }
 
 /* What lies before a hole is given as cut short, and only a zero that was read ends a string. */
