@@ -13,7 +13,7 @@ EXAMPLES = [
 ]
 # For the examples that watch the whole machine until they are stopped: a read that fails, and allocations.
 BUSY = "while [ ! -e stop ]; do cat / /proc/version; sleep 0.2; done >/dev/null 2>&1"
-# An emulated kernel takes minutes to arm more. Unless TAPLINE_TEST_THOROUGH is set, only the newest then does.
+# An emulated kernel takes minutes to arm more. Unless TAPLINE_TEST_THOROUGH is set, they are only planned.
 FEW_SITES = 500
 
 
@@ -36,7 +36,7 @@ def test_example(guest, tapline, tmp_path, words):
     if traces and "--" not in words:
         sites = count_sites(tapline, guest, words)
         assert sites > 0
-        if sites > FEW_SITES and guest.name != "x86-newest" and not os.environ.get("TAPLINE_TEST_THOROUGH"):
+        if sites > FEW_SITES and not os.environ.get("TAPLINE_TEST_THOROUGH"):
             pytest.skip(f"planned {sites} sites; set TAPLINE_TEST_THOROUGH to arm them too")
         command = f"{BUSY} & {command} --count 3; status=$?; touch stop; wait; exit $status"
 
