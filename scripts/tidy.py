@@ -17,7 +17,7 @@ PASSED = TREE / "build/tidy"
 # trace, odd on purpose, or needs the kernel's headers.
 ALSO_CHECKED = ("examples/", "bench/", "tests/fuzz/")
 USUAL_FLAGS = ["-std=gnu11", "-include", "config.h", "-I."]
-USUAL_FLAGS += [f"-I{TREE / folder}" for folder in ("core/include", "core", "plugins", "tests")]
+USUAL_FLAGS += [f"-I{TREE / folder}" for folder in (".", "core/include", "core", "plugins", "tests")]
 
 
 def flags_from_make() -> dict[str, list[str]]:

@@ -63,7 +63,7 @@ const struct term *lvalue_read(const struct lexical_scope *scope, const struct l
 const struct term *lvalue_address(const struct lexical_scope *scope, const struct lvalue *lvalue,
                                   bool *user);
 
-/* display.c: `block_size` is the most that one capture may read. NULL after an error in the scope. */
+/* display.c: one capture reads at most `block_size`. NULL after an error in the scope. */
 struct shape *shape_of_lvalue(const struct lexical_scope *scope, const struct lvalue *lvalue,
                               const struct display_type *display, uint32_t block_size);
 

@@ -7,9 +7,12 @@
 /* NULL if the site has several, or its one depends on other hits than its call's entry. */
 static const struct plan_action *sole_action(const struct plan_site *site)
 {
-	const struct plan_action *action = site->actions.count == 1 ? site->actions.items[0] : NULL;
+	if (site->actions.count != 1)
+		return NULL;
 
-	return action && !action->branch && !action->guard.memo ? action : NULL;
+	const struct plan_action *action = site->actions.items[0];
+
+	return !action->branch && !action->guard.memo ? action : NULL;
 }
 
 /* Whether a call is just its entry and its return, told from others by its frame. */

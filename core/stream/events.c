@@ -417,7 +417,8 @@ static void report_hit(struct event_builder *builder, struct hit *hit,
 	}
 	do
 		report(builder, hit, action, entry);
-	while (ends_followed_call(action) && is_trusted(builder, hit, entry = entry->outer));
+	while (entry && ends_followed_call(action) &&
+	       is_trusted(builder, hit, entry = entry->outer));
 }
 
 /* After all the reports, since several probes can share a call. */

@@ -92,6 +92,7 @@ void emit_alu_with(struct code *code, uint8_t operation, enum reg to, int32_t nu
 /* The one instruction that is twice as long. `kind` says what the number stands for. */
 static void emit_wide(struct code *code, enum reg to, uint8_t kind, uint64_t number)
 {
+	/* NOLINTNEXTLINE(misc-redundant-expression): BPF_LD and BPF_IMM are both 0. */
 	emit(code, BPF_LD | BPF_DW | BPF_IMM, to, (enum reg)kind, 0, (int32_t)number);
 	emit(code, 0, R0, R0, 0, (int32_t)(number >> 32));
 }

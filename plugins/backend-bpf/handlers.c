@@ -202,6 +202,7 @@ static uint32_t find_entries(struct bpf_handlers *handlers)
 		if (!can_be_kept(site))
 			continue;
 		site->entry = site;
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a paired site has a graph */
 		most_captures = MAX(most_captures, site->graph.site->capture_count);
 		memory->kept_size = MAX(memory->kept_size,
 		                        MIN((site->graph.record_size + 7) / 8 * 8, MAX_KEPT_SIZE));

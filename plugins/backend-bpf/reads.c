@@ -281,6 +281,7 @@ static const struct node *last_load(const struct graph *graph, uint32_t capture)
 
 	if (result < 0 || graph->site->captures[capture]->op_count == 0 ||
 	    (graph->site->captures[capture]->op_count == 1 &&
+	     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a result is a node */
 	     graph->nodes[result].kind == NODE_RESULT) ||
 	    capture_is_plain(graph->site->place, graph->site->captures[capture]))
 		return NULL;

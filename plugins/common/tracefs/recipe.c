@@ -454,7 +454,7 @@ int recipe_make(struct recipe *recipe, const struct tapline_site *site,
 	for (uint32_t i = 0; i < site->capture_count; i++) {
 		struct reading *reading = &recipe->readings[i];
 
-		if (recipe->handler && handling->results[i] != LEFT_TO_EVENT)
+		if (handling && recipe->handler && handling->results[i] != LEFT_TO_EVENT)
 			leave_to_handler(recipe, reading, site->captures[i], handling, options);
 		else if (add_reading(recipe, reading, site->captures[i], options, error) != 0)
 			return -1;
