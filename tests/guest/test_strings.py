@@ -38,4 +38,6 @@ def test_a_string_with_no_end_never_looks_whole(guest):
     for backend in ("tracefs", "kmod"):
         narrow, wide = "getname_flags s=filename:ustring", "getname_flags s=(char16_t*)filename:ustring"
         assert strings(guest, "-b", backend, narrow, "--", program)[-4:-1] == ["<fault>", *WHOLE]
-        assert strings(guest, "-b", backend, wide, "--", program)[-1] == '"wide"'
+        # There the function is inlined and the pointer lies in memory, so tracefs cannot prove its read.
+        may_lack = ["<unavailable>"] if (backend, guest.name) == ("tracefs", "x86-newest") else []
+        assert strings(guest, "-b", backend, wide, "--", program)[-1] in ['"wide"', *may_lack]
