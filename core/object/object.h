@@ -103,6 +103,8 @@ bool object_hint_unknown_function(struct object *object, const char *name,
 bool object_symbol_at(struct object *object, uint64_t address, struct symbol *symbol);
 /* The last mark such as $t, by which assemblers tell kinds of code, up to an address; or "". */
 const char *object_mapping_symbol_at(struct object *object, uint64_t address);
+/* Constants and jump tables lie among ARM code, and can look like any instruction. */
+bool object_is_data_among_code(struct object *object, uint64_t address);
 /* The implementation that an IFUNC's resolver picks on this machine. */
 int object_resolve_ifunc(struct object *object, const struct symbol *symbol, uint64_t *address,
                          struct tapline_error *error);

@@ -47,6 +47,11 @@ struct frame_excerpt {
 	Dwarf *dwarf;
 };
 
+struct mapping_symbol {
+	uint64_t address;
+	const char *name;
+};
+
 struct object {
 	struct arena arena;
 	struct target *target;
@@ -74,6 +79,8 @@ struct object {
 	bool has_read_references;
 
 	struct symbol_index symbols;
+	LIST_OF(struct mapping_symbol) mapping_symbols;
+	bool has_read_mapping_symbols;
 	symbol_list kallsyms;
 	bool addresses_hidden; /* kallsyms shows us none, so ours are made up */
 

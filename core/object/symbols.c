@@ -268,27 +268,45 @@ void object_each_symbol(struct object *object, symbol_visitor *visit, void *cont
 	object_sift_symbols(object, &(struct sieve){ 0 }, visit, context);
 }
 
+/* Once, since every site asks, and most of a kernel's symbols are something else. */
+static void read_mapping_symbols(struct object *object, const struct image *image)
+{
+	struct symtab table = { 0 };
+
+	if (object->has_read_mapping_symbols || !open_table(&table, image, SHT_SYMTAB))
+		return;
+	object->has_read_mapping_symbols = true;
+	for (size_t i = 1; i < table.count; i++) {
+		GElf_Sym entry = entry_at(&table, i);
+		const char *name = name_at(&table, entry.st_name);
+		const struct section *section =
+			name[0] == '$' ? section_of(&table, i, entry.st_shndx) : NULL;
+
+		if (!section || !(section->flags & SHF_EXECINSTR))
+			continue;
+		entry.st_value += image->header.e_type == ET_REL ? section->address : 0;
+		LIST_ADD(&object->arena, &object->mapping_symbols,
+		         (struct mapping_symbol){ entry.st_value, name });
+	}
+}
+
 const char *object_mapping_symbol_at(struct object *object, uint64_t address)
 {
 	const struct image *image = object->code ? image_with_symbols(object) : NULL;
 	const struct section *section = image_section_at(image, address);
-	struct symtab table = { 0 };
-	const char *found = "";
-	uint64_t nearest = 0;
+	struct mapping_symbol nearest = { section ? section->address : 0, "" };
 
-	if (!section || !open_table(&table, image, SHT_SYMTAB))
-		return found;
-	for (size_t i = 1; i < table.count; i++) {
-		GElf_Sym entry = entry_at(&table, i);
-		uint64_t value =
-			entry.st_value + (image->header.e_type == ET_REL ? section->address : 0);
+	if (!section)
+		return "";
+	read_mapping_symbols(object, image);
+	LIST_EACH (mark, &object->mapping_symbols)
+		if (mark->address >= nearest.address && mark->address <= address)
+			nearest = *mark;
+	return nearest.name;
+}
 
-		if (value >= nearest && value <= address &&
-		    name_at(&table, entry.st_name)[0] == '$' &&
-		    section_of(&table, i, entry.st_shndx) == section) {
-			found = name_at(&table, entry.st_name);
-			nearest = value;
-		}
-	}
-	return found;
+bool object_is_data_among_code(struct object *object, uint64_t address)
+{
+	return (object_describe(object)->arch->flags & TAPLINE_ARCH_MAPPING_SYMBOLS) &&
+	       text_starts_with(object_mapping_symbol_at(object, address), "$d");
 }

@@ -22,13 +22,6 @@
 /* Each of these sites slows down every call of the function that it is in. */
 enum { MAX_FOLLOWED_SITES = 250 };
 
-/* Constants that lie among the code can look like any instruction. */
-static bool is_constant(struct object *object, const struct node *node)
-{
-	return (object_describe(object)->arch->flags & TAPLINE_ARCH_MAPPING_SYMBOLS) &&
-	       text_starts_with(object_mapping_symbol_at(object, node->address), "$d");
-}
-
 static bool jumps_out(const struct flow *flow, const struct node *node)
 {
 	return node->instruction.flow == TAPLINE_FLOW_JUMP && node->instruction.has_target &&
@@ -47,7 +40,7 @@ static bool is_described_whole(struct resolver *resolver, struct function *funct
 	LIST_EACH (node, &flow->nodes)
 		if (jumps_out(flow, node) &&
 		    frame_state_at(&resolver->arena, object, node->address) == FRAME_IN_PLACE &&
-		    !is_constant(object, node))
+		    !object_is_data_among_code(object, node->address))
 			return false;
 	return true;
 }
@@ -180,7 +173,7 @@ static void add_ways_out(struct arena *arena, struct body *body, struct function
 		}
 		if ((instruction->flow != TAPLINE_FLOW_RETURN && !is_indirect &&
 		     !jumps_out(body->flow, node)) ||
-		    is_constant(body->object, node))
+		    object_is_data_among_code(body->object, node->address))
 			continue;
 		if (instruction->flow == TAPLINE_FLOW_RETURN)
 			add_return(arena, body, node);

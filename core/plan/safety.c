@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Whether a site is safe. The arch plugin judges the instruction; this adds two hazards of the
- * kernel that show only in what surrounds it.
+ * Whether a site is safe. It must be an instruction, which the arch plugin judges; this adds two
+ * hazards of the kernel that show only in what surrounds it.
  *
  * An instruction that may fault is known to the kernel by its address. A kprobe runs it elsewhere.
  *
@@ -123,6 +123,10 @@ int site_check(struct object *object, uint64_t start, uint64_t address, struct t
 	const struct tapline_arch *arch = object_describe(object)->arch;
 	struct tapline_code code = code_at(object, start, address);
 
+	/* A function that seems to start with data has no marks of its own. */
+	if (object_is_data_among_code(object, address) && !object_is_data_among_code(object, start))
+		return refuse(error,
+		              "this is a constant among the code, which a probe would corrupt");
 	if (!arch->check_site)
 		return 0;
 	if (arch->check_site(&code, error) != 0)

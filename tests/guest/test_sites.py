@@ -91,3 +91,14 @@ def test_the_optimiser_resumes_after_the_last_trace_even_if_that_is_killed(guest
         {trace} true""")
 
     assert result.stdout == "0\n"
+
+
+@pytest.mark.guests("arm-6.1")
+def test_constants_among_the_code_are_not_probed(tapline, guest, kernel):
+    """The function has jump tables, and a literal pool right after its call to __stack_chk_fail."""
+    words = [f"load_balance+{at}" for at, _, text in instructions(kernel, "load_balance") if text.startswith(".word")]
+    plan = tapline("why", "--dry-run", "-k", kernel.vmlinux, "-s", kernel.source, "load_balance").stdout
+
+    assert len(words) > 4 and "load_balance+" in plan and not set(words) & set(plan.split())
+    for word in words[0], words[-1]:
+        assert "a constant among the code" in guest.run(f"tapline trace {word} -- true", status=None).stderr

@@ -104,6 +104,9 @@ static void consider_call(const struct outlining *outlining, const struct node *
 		                   .is_tail_call = is_tail_call };
 	const struct node *watched = flow_node_at(outlining->flow, call.address);
 
+	/* A call that never returns may be followed by constants. */
+	if (object_is_data_among_code(outlining->debug->object, call.address))
+		return;
 	/* Where the compiler lists calls, any other is in assembly, and may be patched. */
 	if (instruction->conditional || (!listed && (is_tail_call || outlining->listed.count)) ||
 	    (listed && listed->is_tail_call != is_tail_call) || !watched ||
