@@ -80,8 +80,8 @@ struct object {
 
 	struct symbol_index symbols;
 	LIST_OF(struct mapping_symbol) mapping_symbols;
-	bool has_read_mapping_symbols;
 	symbol_list kallsyms;
+	bool has_read_mapping_symbols;
 	bool addresses_hidden; /* kallsyms shows us none, so ours are made up */
 
 	bool is_running;                 /* the running kernel, or a loaded module */
