@@ -39,7 +39,7 @@ struct job {
 	atomic_size_t missing_parts;
 	atomic_bool met_corruption;
 	bool was_interrupted;
-	const struct reporter *reporter;
+	struct object *object;
 };
 
 struct worker {
@@ -167,14 +167,18 @@ static void *work(void *context)
 	struct worker *worker = context;
 	struct job *job = worker->job;
 	struct file_scanner files = file_scanner_for(worker->dwarf);
+	Dwarf_Off shed_at = 0;
 
 	for (size_t i; (i = job->next++) < job->units.count;) {
 		worker->unit = job->units.items[i];
 		index_unit(worker, &files);
+		object_shed_dwarf(job->object, worker->dwarf, worker->unit, &shed_at);
 		if (!worker->is_main)
 			continue;
-		report_progress(job->reporter, "indexing debuginfo", i, job->units.count);
-		if (report_interrupted(job->reporter)) {
+		const struct reporter *reporter = object_reporter(job->object);
+
+		report_progress(reporter, "indexing debuginfo", i, job->units.count);
+		if (report_interrupted(reporter)) {
 			job->was_interrupted = true;
 			job->next = job->units.count;
 		}
@@ -245,7 +249,8 @@ static struct index_image lay_out(struct worker *worker, uint64_t identity)
 	uint32_t count = (uint32_t)(worker->names.count / NAMES_PER_BUCKET + 1);
 	name_list *buckets = ARENA_ARRAY(&worker->arena, name_list, count + 1);
 	size_t table_end = INDEX_HEADER_SIZE + ((size_t)count + 1) * INDEX_BUCKET_SIZE;
-	struct tapline_cursor headers = unit_headers_copy(&worker->arena, worker->dwarf);
+	struct tapline_cursor headers =
+		unit_headers_copy(&worker->arena, worker->job->object, worker->dwarf);
 	struct index_image image = { .size = table_end + headers.left };
 
 	MAP_EACH (entry, &worker->names) {
@@ -301,18 +306,21 @@ static size_t start_workers(struct debug *debug, struct worker *workers, uint64_
 
 struct index_image index_build(struct debug *debug, uint64_t identity)
 {
-	struct job job = { .reporter = object_reporter(debug->object) };
+	struct job job = { .object = debug->object };
 	struct worker workers[MAX_WORKERS] = {
 		{ .job = &job, .dwarf = debug->dwarf, .is_main = true }
 	};
 	Dwarf_Off offset = 0;
 	Dwarf_Off next;
+	Dwarf_Off shed_at = 0;
 	size_t header_size;
 	size_t section_size;
 
 	for (; dwarf_nextcu(debug->dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0;
-	     offset = next)
+	     offset = next) {
 		LIST_ADD(&workers[0].arena, &job.units, offset + header_size);
+		object_shed_dwarf(debug->object, debug->dwarf, offset, &shed_at);
+	}
 	dwarf_section_bytes(debug->dwarf, "info", &section_size);
 	job.met_corruption = offset != section_size;
 	size_t count = start_workers(debug, workers, offset);
@@ -322,7 +330,8 @@ struct index_image index_build(struct debug *debug, uint64_t identity)
 		pthread_join(workers[i].thread, NULL);
 		merge(&workers[0], &workers[i]);
 	}
-	report_progress(job.reporter, "indexing debuginfo", job.units.count, job.units.count);
+	report_progress(object_reporter(debug->object), "indexing debuginfo", job.units.count,
+	                job.units.count);
 	struct index_image image = lay_out(&workers[0], identity);
 
 	image.was_interrupted = job.was_interrupted;

@@ -25,20 +25,24 @@ static uint64_t size_of_unit(struct tapline_cursor header)
 	return length + 4;
 }
 
-struct tapline_cursor unit_headers_copy(struct arena *arena, Dwarf *dwarf)
+struct tapline_cursor unit_headers_copy(struct arena *arena, const struct object *object,
+                                        Dwarf *dwarf)
 {
 	struct header {
 		unsigned char bytes[HEADER_SIZE];
 	};
 	LIST_OF(struct header) headers = { 0 };
+	Dwarf_Off shed_at = 0;
 	size_t size;
 	const unsigned char *bytes = dwarf_section_bytes(dwarf, "info", &size);
 	struct tapline_cursor units = tapline_cursor_over(bytes, size < SMALL_SECTION ? 0 : size,
 	                                                  dwarf_is_big_endian(dwarf));
 
-	for (uint64_t length; (length = size_of_unit(units)) && length <= units.left;)
+	for (uint64_t length; (length = size_of_unit(units)) && length <= units.left;) {
 		LIST_ADD(arena, &headers,
 		         *(const struct header *)tapline_take_bytes(&units, length));
+		object_shed_dwarf(object, dwarf, size - units.left, &shed_at);
+	}
 	return tapline_cursor_over(headers.items, headers.count * HEADER_SIZE, units.big_endian);
 }
 

@@ -10,9 +10,11 @@
 #include <tapline/cursor.h>
 
 #include "debug/die.h"
+#include "object/object.h"
 
 /* The headers of the leading units, as long as libdw needs nothing but the header to list them. */
-struct tapline_cursor unit_headers_copy(struct arena *arena, Dwarf *dwarf);
+struct tapline_cursor unit_headers_copy(struct arena *arena, const struct object *object,
+                                        Dwarf *dwarf);
 /* Has libdw list the units that start at or before an offset. No other thread may be in libdw. */
 void unit_headers_show(Dwarf *dwarf, struct tapline_cursor headers, Dwarf_Off last);
 

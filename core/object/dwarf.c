@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Opening an object's DWARF. */
 #include <errno.h>
+#include <sys/mman.h>
 
 #include "object/private.h"
+
+enum { SHED_INTERVAL = 16 << 20 };
 
 static int unreadable(const struct image *image, const char *reason, struct tapline_error *error)
 {
@@ -145,6 +148,20 @@ void object_close_dwarf(struct object *object, Dwarf *dwarf)
 {
 	if (dwarf != object->dwarf)
 		dwarf_end(dwarf);
+}
+
+void object_shed_dwarf(const struct object *object, Dwarf *dwarf, Dwarf_Off offset,
+                       Dwarf_Off *shed_at)
+{
+	size_t size = 0;
+
+	/* A module's pages hold its relocations; any other mapping is read-only. */
+	if (offset - *shed_at < SHED_INTERVAL || object->debug->relocator)
+		return;
+	char *file = elf_rawfile(dwarf_getelf(dwarf), &size);
+
+	madvise(file, size, MADV_DONTNEED);
+	*shed_at = offset;
 }
 
 const char *object_debug_path(struct object *object)

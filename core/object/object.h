@@ -57,6 +57,12 @@ Dwarf *object_dwarf(struct object *object, struct tapline_error *error);
 /* Another handle on the same debuginfo, for another thread; NULL where that is not cheap. */
 Dwarf *object_open_dwarf_again(struct object *object);
 void object_close_dwarf(struct object *object, Dwarf *dwarf);
+/*
+ * For a pass over all units, now at `offset`: every so often, gives back the file's pages that it
+ * has read. `shed_at` starts at 0.
+ */
+void object_shed_dwarf(const struct object *object, Dwarf *dwarf, Dwarf_Off offset,
+                       Dwarf_Off *shed_at);
 /* The file that holds the DWARF; NULL if there is none. */
 const char *object_debug_path(struct object *object);
 /* A file with the BTF of a kernel or a module, raw or in ELF; NULL if there is none. */
