@@ -244,7 +244,7 @@ int lvalue_of_result(const struct lexical_scope *scope, struct lvalue *lvalue)
 	const struct type *declared = scope_may_use_btf(scope) ? prototype_result(scope) : NULL;
 
 	type = declared ? declared : type;
-	if (scope->persistent) {
+	if (scope->persistent && point_takes_return_probe(scope->point)) {
 		struct term special = { TERM_SPECIAL, .width = TAPLINE_OP_RETURN_VALUE };
 
 		*lvalue = lvalue_of_number(scope, type, term_make(pos->arena, special));

@@ -36,7 +36,7 @@ static bool has_site_for(const struct drafter *builder, const struct point *poin
 
 		if (other->pos.address != point->pos.address)
 			break;
-		if (text_equal(other->function, point->function))
+		if (text_equal(other->function, point->function) && other->exit == point->exit)
 			return true;
 	}
 	return false;
@@ -54,7 +54,7 @@ static const char *add_draft(struct drafter *builder, const struct point *point)
 	draft->point = point;
 	draft->site = (struct tapline_site){
 		.size = sizeof(draft->site),
-		.flags = (point->is_return ? TAPLINE_SITE_RETURN : 0) |
+		.flags = (point_takes_return_probe(point) ? TAPLINE_SITE_RETURN : 0) |
 		         (address == point->start ? TAPLINE_SITE_FUNCTION_START : 0),
 		.place = &draft->place,
 		.semaphore_offset = point->marker ? point->marker->semaphore_offset : 0,

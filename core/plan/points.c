@@ -198,26 +198,34 @@ static int find_entries(struct query *query, const copy_list *copies)
 	return 0;
 }
 
-/* A persistent probe is the kernel's return probe, and unwinders stop at the address that it
- * plants.
- */
-static void warn_of_unwinders(struct query *query)
+/* An unwinder stops at the address that the kernel's return probe plants, and aborts. */
+static bool may_be_unwound(const struct query *query)
 {
 	uint64_t address;
 	size_t length;
 
+	LIST_EACH (point, query->points)
+		if (point->pos.instance && !die_is_in_c(&point->pos.instance->function->unit->die))
+			return object_section(query->object, ".gcc_except_table", &address,
+			                      &length);
+	return false;
+}
+
+/* Other tools take every hit for a return, and read the result as it stands. */
+static int check_persistent_exits(struct query *query)
+{
 	LIST_EACH (point, query->points) {
-		if (point->pos.instance &&
-		    !die_is_in_c(&point->pos.instance->function->unit->die) &&
-		    object_section(query->object, ".gcc_except_table", &address, &length)) {
-			report_warning(resolver_reporter(query->resolver),
-			               "if an exception leaves %s while its return is probed, %s "
-			               "will abort\n`tapline trace` sees returns without that risk",
-			               query->wanted->function,
-			               object_describe(query->object)->name);
-			break;
-		}
+		if (!point->exit_map->is_followed && !point->neighbour.branch &&
+		    !neighbour_changes_values(&point->neighbour))
+			continue;
+		tapline_error_set(query->error, ENOTSUP,
+		                  "only the kernel's return probe sees every return of %s, and an "
+		                  "exception through that would abort the program",
+		                  point->function);
+		return tapline_fail_hint(query->error,
+		                         "use `tapline trace`, which has no such risk");
 	}
+	return 0;
 }
 
 static int adapt_returns_to_program(struct query *query)
@@ -233,11 +241,10 @@ static int adapt_returns_to_program(struct query *query)
 			point->function);
 		return tapline_fail_hint(query->error, "probe the line of the return statement");
 	}
-	if (query->resolver->is_for_trace)
-		points_find_exits(query->resolver, query->points);
-	else
-		warn_of_unwinders(query);
-	return 0;
+	if (!query->resolver->is_for_trace && !may_be_unwound(query))
+		return 0;
+	points_find_exits(query->resolver, query->points);
+	return query->resolver->is_for_trace ? 0 : check_persistent_exits(query);
 }
 
 static int find_returns(struct query *query, const copy_list *copies)

@@ -254,6 +254,23 @@ def test_perf_records_a_persistent_probe(tapline, perf, own):
     assert 'n=3 id=7 name="seven" total=3' in perf("script").stdout
 
 
+THROWS = """
+extern "C" int puts(const char *);
+__attribute__((noipa)) int half(int n) { if (n & 1) throw n; return n / 2; }
+__attribute__((noipa)) int forward(int n) { return half(n + 2); }
+int main() { for (int n = 14; n < 17; n++) try { half(n); } catch (int) { puts("caught"); } return forward(-2); }
+"""
+
+
+@pytest.mark.exclusive
+def test_an_exception_passes_a_persistent_return_probe(tapline, perf, own, compile_c):
+    shutil.copy(compile_c(THROWS, "-O2 -g", cc="g++"), own)
+    tapline("probe", own, "half%return result=$retval:s32")
+    assert perf("record", "-N", "-e", f"probe_{own.name}:half__return", "--", own).stdout == "caught\n"
+    assert [line.split("result=")[1] for line in perf("script").lines] == ["7", "8", "0"]
+    assert "tapline trace" in tapline("probe", own, "forward%return", status=1).stderr
+
+
 @pytest.mark.exclusive
 def test_names_that_are_taken(tapline, own):
     tapline("probe", "-x", own, "work")
