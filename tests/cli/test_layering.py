@@ -172,3 +172,12 @@ def test_a_name_is_one_type_in_the_core():
     names = [tag or alias for folder in (TREE / "core", LIB) for file in sources(folder)
              for tag, alias in definition.findall(file.read_text())]
     assert len(names) > 300 and {name for name in names if names.count(name) > 1} == set()
+
+
+def test_the_arm_plugin_and_the_module_avoid_the_same_trap_code():
+    """Each must stand alone, so each has the list, and a name missing from one could hang a machine."""
+    plugin, module = (
+        re.findall(r'"(\w+)"', re.search(r"bool is_needed_by_trap.*?};", (TREE / path).read_text(), re.DOTALL)[0])
+        for path in ("plugins/arch-arm/sites.c", "plugins/backend-kmod/module/site.c")
+    )
+    assert plugin == module and "unwind_" in plugin
