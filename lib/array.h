@@ -1,10 +1,24 @@
 /* SPDX-License-Identifier: MIT */
-/* Arrays on the heap, for code that must survive running out of memory. */
+/* Searching arrays, and arrays on the heap for code that must survive running out of memory. */
 #ifndef LIB_ARRAY_H
 #define LIB_ARRAY_H
 
 #include <stdbool.h>
 #include <stdlib.h>
+
+/* How many of the first `count` positions `i` pass a test, where those that pass come first. */
+#define BISECT(count, i, test)                                                                     \
+	({                                                                                         \
+		size_t low_ = 0;                                                                   \
+		for (size_t high_ = (count); low_ < high_;) {                                      \
+			size_t i = low_ + (high_ - low_) / 2;                                      \
+			if (test)                                                                  \
+				low_ = (i) + 1;                                                    \
+			else                                                                       \
+				high_ = (i);                                                       \
+		}                                                                                  \
+		low_;                                                                              \
+	})
 
 /* Room for one more item in an array that only this function has sized. NULL leaves it as it is. */
 static inline void *array_grow(void *items, size_t count, size_t size)

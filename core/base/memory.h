@@ -11,6 +11,7 @@
 #include <tapline/error.h>
 
 #include "lib/arena.h"
+#include "lib/array.h"
 
 #define NEVER_NULL __attribute__((returns_nonnull))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -100,19 +100,10 @@ void function_read_rows(struct function *function)
 
 struct row *function_row_at(struct function *function, uint64_t address)
 {
-	size_t low = 0;
-	size_t high = function->rows.count;
+	struct row *rows = function->rows.items;
+	size_t before = BISECT(function->rows.count, i, rows[i].address <= address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (function->rows.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low && address < function->rows.items[low - 1].end ? &function->rows.items[low - 1]
-	                                                          : NULL;
+	return before && address < rows[before - 1].end ? &rows[before - 1] : NULL;
 }
 
 uint64_t function_prologue_end(struct function *function)

@@ -99,17 +99,9 @@ struct unit *debug_unit_at(struct debug *debug, uint64_t address)
 		return debug_unit_of(debug, die.cu);
 	if (!debug->has_unit_ranges)
 		gather_unit_ranges(debug);
-	size_t low = 0;
-	size_t high = debug->unit_ranges.count;
+	size_t low = BISECT(debug->unit_ranges.count, i,
+	                    debug->unit_ranges.items[i].range.start <= address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (debug->unit_ranges.items[middle].range.start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	if (low == 0 || address >= debug->unit_ranges.items[low - 1].range.end)
 		return NULL;
 	return debug_unit(debug, debug->unit_ranges.items[low - 1].unit);

@@ -244,16 +244,9 @@ static void search_address_index(struct object *object, struct address_search *s
 	if (!object->symbols.by_address.items)
 		build_address_index(object);
 	const struct ordered_symbol *entries = object->symbols.by_address.items;
-	size_t low = 0;
+	size_t low = BISECT(object->symbols.by_address.count, i,
+	                    entries[i].symbol.address <= search->address);
 
-	for (size_t high = object->symbols.by_address.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (entries[middle].symbol.address <= search->address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	for (size_t i = low; i-- > 0;) {
 		if (entries[i].symbol.address != entries[low - 1].symbol.address &&
 		    (search->covering.name || entries[i].reach <= search->address))

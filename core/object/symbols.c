@@ -268,6 +268,15 @@ void object_each_symbol(struct object *object, symbol_visitor *visit, void *cont
 	object_sift_symbols(object, &(struct sieve){ 0 }, visit, context);
 }
 
+static int compare_mapping_symbols(const void *first, const void *second)
+{
+	const struct mapping_symbol *a = first, *b = second;
+
+	/* Of two at one address, the one that marks data must win: it sorts last. */
+	return a->address != b->address ? COMPARE(a->address, b->address)
+	                                : COMPARE(a->name[1] == 'd', b->name[1] == 'd');
+}
+
 /* Once, since every site asks, and most of a kernel's symbols are something else. */
 static void read_mapping_symbols(struct object *object, const struct image *image)
 {
@@ -288,21 +297,22 @@ static void read_mapping_symbols(struct object *object, const struct image *imag
 		LIST_ADD(&object->arena, &object->mapping_symbols,
 		         (struct mapping_symbol){ entry.st_value, name });
 	}
+	LIST_SORT(&object->mapping_symbols, compare_mapping_symbols);
 }
 
 const char *object_mapping_symbol_at(struct object *object, uint64_t address)
 {
 	const struct image *image = object->code ? image_with_symbols(object) : NULL;
 	const struct section *section = image_section_at(image, address);
-	struct mapping_symbol nearest = { section ? section->address : 0, "" };
 
 	if (!section)
 		return "";
 	read_mapping_symbols(object, image);
-	LIST_EACH (mark, &object->mapping_symbols)
-		if (mark->address >= nearest.address && mark->address <= address)
-			nearest = *mark;
-	return nearest.name;
+	const struct mapping_symbol *marks = object->mapping_symbols.items;
+	size_t before = BISECT(object->mapping_symbols.count, i, marks[i].address <= address);
+
+	return before && marks[before - 1].address >= section->address ? marks[before - 1].name
+	                                                               : "";
 }
 
 bool object_is_data_among_code(struct object *object, uint64_t address)

@@ -92,16 +92,10 @@ static const struct branch *next_branch(const struct branches *branches, uint64_
                                         const struct branch *previous)
 {
 	const struct branch *items = branches->by_target.items;
-	size_t low = previous ? (size_t)(previous - items) + 1 : 0;
+	size_t low = previous ? (size_t)(previous - items) + 1
+	                      : BISECT(branches->by_target.count, i,
+	                               branches->base + items[i].to < address);
 
-	for (size_t high = previous ? low : branches->by_target.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (branches->base + items[middle].to < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low < branches->by_target.count && branches->base + items[low].to == address
 	               ? &items[low]
 	               : NULL;

@@ -64,19 +64,13 @@ static struct range unwind_extent(struct object *object, uint64_t address)
 	uint64_t table;
 	size_t size;
 	const unsigned char *bytes = object_section(object, ".eh_frame_hdr", &table, &size);
-	size_t low = 0;
 
 	if (!bytes || size < HEADER + ROW || memcmp(bytes, usual, sizeof(usual)) != 0)
 		return (struct range){ 0 };
-	for (size_t high = MIN((size - HEADER) / ROW, (uint32_t)word_at(object, table + 8));
-	     low + 1 < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table + word_at(object, table + HEADER + middle * ROW) <= address)
-			low = middle;
-		else
-			high = middle;
-	}
+	size_t rows = MIN((size - HEADER) / ROW, (uint32_t)word_at(object, table + 8));
+	size_t before =
+		BISECT(rows, i, table + word_at(object, table + HEADER + i * ROW) <= address);
+	size_t low = before ? before - 1 : 0;
 	uint64_t start = table + word_at(object, table + HEADER + low * ROW);
 	uint64_t entry = table + word_at(object, table + HEADER + low * ROW + 4);
 	uint64_t length = (uint32_t)word_at(object, entry + ENTRY_LENGTH);

@@ -31,17 +31,8 @@ static void chain_rows(struct flow *flow, struct function *function)
 
 static struct node *first_node_from(const struct flow *flow, uint64_t address)
 {
-	size_t low = 0;
-	size_t high = flow->nodes.count;
+	size_t low = BISECT(flow->nodes.count, i, flow->nodes.items[i].address < address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (flow->nodes.items[middle].address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low < flow->nodes.count ? &flow->nodes.items[low] : NULL;
 }
 

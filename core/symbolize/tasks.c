@@ -25,17 +25,7 @@ static void copy_space(struct address_space *space, const struct address_space *
 /* The position of the first region that ends after the address. */
 static size_t first_beyond(const struct address_space *space, uint64_t address)
 {
-	size_t low = 0, high = space->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->regions[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return BISECT(space->count, i, space->regions[i].end <= address);
 }
 
 const struct region *space_find(const struct address_space *space, uint64_t address)

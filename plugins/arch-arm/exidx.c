@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Steps by the tables of ARM's exception handling ABI, .ARM.exidx and .ARM.extab. */
 #include "arch-arm/arm.h"
+#include "lib/array.h"
 
 #define COMPACT 0x80000000U
 #define CANNOT_UNWIND 1U
@@ -46,17 +47,10 @@ static bool find_entry(const struct tapline_walk *walk, uint32_t pc, uint32_t *w
 
 	if (!table) /* the kernel's linker script renames it */
 		table = walk->section(walk, ".ARM.unwind_idx", &address, &length);
-	size_t low = 0, high = table ? length / ENTRY_SIZE : 0;
+	size_t low = BISECT(table ? length / ENTRY_SIZE : 0, i,
+	                    relative_to((uint32_t)(address + i * ENTRY_SIZE),
+	                                table_word(table, i * ENTRY_SIZE)) <= pc);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		size_t offset = middle * ENTRY_SIZE;
-
-		if (relative_to((uint32_t)(address + offset), table_word(table, offset)) <= pc)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	if (low == 0)
 		return false;
 	*word = table_word(table, low * ENTRY_SIZE - 4);

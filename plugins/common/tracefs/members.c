@@ -8,17 +8,7 @@
 
 static uint32_t first_from(const struct members *members, int32_t tid)
 {
-	uint32_t low = 0, high = members->count;
-
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (members->items[middle].tid < tid)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return (uint32_t)BISECT(members->count, i, members->items[i].tid < tid);
 }
 
 struct member *members_find(const struct members *members, int32_t tid)
