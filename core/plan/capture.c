@@ -14,6 +14,16 @@ struct emitter {
 	struct tapline_error *error;
 };
 
+const char *capture_state_name(uint32_t opcode)
+{
+	static const char *const names[] = {
+		"the task's user",  "the task's cgroup",  "the current task",
+		"the CPU's number", "the thread pointer", "a floating-point register",
+	};
+
+	return names[opcode - TAPLINE_OP_UID];
+}
+
 static int emit(struct emitter *emitter, const struct term *term, unsigned depth);
 
 static int add(struct emitter *emitter, struct tapline_op op)
@@ -91,9 +101,10 @@ static int emit(struct emitter *emitter, const struct term *term, unsigned depth
 		                                .flags = term->is_frame ? TAPLINE_OP_IS_FRAME : 0,
 		                                .operand = operand });
 	case TERM_SPECIAL:
-		if (term->width >= TAPLINE_OP_UID && !(emitter->abilities & TAPLINE_CAN_EVALUATE))
+		if (term->width >= TAPLINE_OP_UID && !(emitter->abilities & TAPLINE_CAN_READ_STATE))
 			return tapline_fail(emitter->error, ENOTSUP,
-			                    "this backend cannot ask for a task's user or cgroup");
+			                    "it takes %s, which this backend cannot read",
+			                    capture_state_name(term->width));
 		return add(emitter,
 		           (struct tapline_op){ (uint16_t)term->width, .operand = operand });
 	case TERM_ADDRESS:

@@ -10,4 +10,7 @@ int capture_of_term(struct arena *arena, const struct term *term, unsigned word_
                     uint32_t abilities, struct tapline_capture *capture,
                     struct tapline_error *error);
 
+/* What an operation from TAPLINE_OP_UID on pushes, in words. */
+const char *capture_state_name(uint32_t opcode);
+
 #endif

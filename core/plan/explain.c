@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "plan/capture.h"
 #include "plan/plan.h"
 
 struct narrator {
@@ -90,7 +91,7 @@ static const char *spell(const struct narrator *narrator, const struct term *ter
 	case TERM_COMM:
 		return "the task's name";
 	case TERM_SPECIAL:
-		return term->width == TAPLINE_OP_UID ? "the task's user" : "the task's cgroup";
+		return capture_state_name(term->width);
 	case TERM_SLICE:
 		return spell(narrator, term->a);
 	case TERM_SELECT:

@@ -162,7 +162,8 @@ static const struct tapline_backend bpf_backend = {
 	            .summary =
 	                    "kprobes, uprobes and tracepoints, with BPF to read, filter and count",
 	            .options = options, .create = create, .destroy = destroy },
-	.abilities = ENGINE_ABILITIES | TAPLINE_CAN_COMPUTE | TAPLINE_CAN_EVALUATE,
+	.abilities = ENGINE_ABILITIES | TAPLINE_CAN_COMPUTE | TAPLINE_CAN_EVALUATE |
+	             TAPLINE_CAN_READ_STATE,
 	.max_capture_bytes = MAX_CAPTURE_BYTES,
 	.check_capture = check_capture,
 	.arm = arm,

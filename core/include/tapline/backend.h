@@ -19,6 +19,8 @@ enum tapline_ability {
 	/* Records come in order of time, so the host need not copy and sort them. */
 	TAPLINE_CAN_ORDER = 1 << 5,
 	TAPLINE_CAN_EVALUATE = 1 << 6, /* see expression.h */
+	/* Operations from TAPLINE_OP_UID on; check_capture() refuses those that it lacks. */
+	TAPLINE_CAN_READ_STATE = 1 << 7,
 };
 
 enum tapline_scope {

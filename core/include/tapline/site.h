@@ -68,9 +68,15 @@ enum tapline_opcode {
 	TAPLINE_OP_SHIFT_RIGHT = 23,
 	TAPLINE_OP_SHIFT_RIGHT_SIGNED = 24,
 
-	/* With TAPLINE_CAN_EVALUATE. These push the task's real user id, and its cgroup's id. */
-	TAPLINE_OP_UID = 32,
-	TAPLINE_OP_CGROUP = 33,
+	/* With TAPLINE_CAN_READ_STATE. These push what the probe's own registers do not hold. */
+	TAPLINE_OP_UID = 32,    /* the task's real user id */
+	TAPLINE_OP_CGROUP = 33, /* its cgroup's id */
+	TAPLINE_OP_TASK = 34,   /* at a kernel site: the address of its task_struct */
+	TAPLINE_OP_CPU = 35,    /* the number of the CPU */
+	/* In a program: the register that locates thread-local storage. */
+	TAPLINE_OP_THREAD_POINTER = 36,
+	/* In a program: 8 bytes of the floating-point registers; operand: see tapline_float_bank. */
+	TAPLINE_OP_FLOAT_REGISTER = 37,
 };
 
 /* No capture needs a deeper stack. */
