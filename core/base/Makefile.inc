@@ -1,5 +1,6 @@
 libcore_a_SOURCES += core/base/clock.h
 libcore_a_SOURCES += core/base/closefrom.c
+libcore_a_SOURCES += core/base/elf-file.c core/base/elf-file.h
 libcore_a_SOURCES += core/base/errno-names.c core/base/errno-names.h
 libcore_a_SOURCES += core/base/files.c core/base/files.h
 libcore_a_SOURCES += core/base/map.c core/base/map.h

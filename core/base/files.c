@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "base/files.h"
 
-#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -56,37 +56,34 @@ char *file_read(struct arena *arena, const char *path, size_t *length)
 	return text;
 }
 
-struct file_build_id file_build_id(int descriptor)
+int descriptor_write(int descriptor, const char *bytes, size_t length)
 {
-	struct file_build_id id = { 0 };
-	const void *bytes;
+	while (length > 0) {
+		ssize_t count = write(descriptor, bytes, length);
 
-	elf_version(EV_CURRENT);
-	Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
-	ssize_t length = elf ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
-
-	if (length > 0 && (size_t)length <= sizeof(id.bytes)) {
-		id.length = (uint32_t)length;
-		memcpy(id.bytes, bytes, id.length);
+		if (count > 0) {
+			bytes += count;
+			length -= (size_t)count;
+		} else if (count == 0) {
+			return ENOSPC;
+		} else if (errno == EAGAIN) {
+			/* Whoever shares the terminal or the pipe may have made it non-blocking. */
+			poll(&(struct pollfd){ .fd = descriptor, .events = POLLOUT }, 1, -1);
+		} else if (errno != EINTR) {
+			return errno;
+		}
 	}
-	elf_end(elf);
-	return id;
+	return 0;
 }
 
 int file_in_memory(const void *bytes, size_t length)
 {
 	int fd = memfd_create("tapline", MFD_CLOEXEC);
 
-	for (size_t done = 0; fd >= 0 && done < length;) {
-		ssize_t count = write(fd, (const char *)bytes + done, length - done);
-
-		if (count <= 0) {
-			close(fd);
-			return -1;
-		}
-		done += (size_t)count;
-	}
-	return fd;
+	if (fd < 0 || descriptor_write(fd, bytes, length) == 0)
+		return fd;
+	close(fd);
+	return -1;
 }
 
 const char *path_folder(struct arena *arena, const char *path)

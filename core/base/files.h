@@ -9,12 +9,8 @@ bool file_is_regular(const char *path);
 bool file_is_same(const char *path, const char *other);
 /* The whole of a small file, with a NUL after it; NULL if it cannot be read. */
 char *file_read(struct arena *arena, const char *path, size_t *length);
-struct file_build_id {
-	unsigned char bytes[64];
-	uint32_t length; /* 0 if it has none */
-};
-
-struct file_build_id file_build_id(int descriptor);
+/* Goes on after a short write. Returns 0 or an errno value. */
+int descriptor_write(int descriptor, const char *bytes, size_t length);
 /* A nameless file that holds these bytes. Returns its descriptor, or -1. */
 int file_in_memory(const void *bytes, size_t length);
 const char *path_folder(struct arena *arena, const char *path);

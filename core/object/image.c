@@ -8,48 +8,6 @@
 
 #include "base/text.h"
 
-enum { LONGEST_BUILD_ID = 64 };
-
-bool note_next(struct tapline_cursor *notes, struct note *note)
-{
-	uint64_t owner_size = tapline_take_unsigned(notes, 4);
-	uint64_t content_size = tapline_take_unsigned(notes, 4);
-
-	note->type = (uint32_t)tapline_take_unsigned(notes, 4);
-	const char *owner = tapline_take_bytes(notes, (owner_size + 3) & ~UINT64_C(3));
-	const void *content = tapline_take_bytes(notes, content_size);
-
-	if (notes->overrun)
-		return false;
-	tapline_take_bytes(notes, MIN(-content_size & 3, notes->left));
-	note->owner = owner_size > 0 && owner[owner_size - 1] == '\0' ? owner : "";
-	note->content = tapline_cursor_over(content, (size_t)content_size, notes->big_endian);
-	return true;
-}
-
-struct build_id build_id_in_notes(struct tapline_cursor notes)
-{
-	for (struct note note; note_next(&notes, &note);)
-		if (note.type == NT_GNU_BUILD_ID && strcmp(note.owner, "GNU") == 0 &&
-		    note.content.left <= LONGEST_BUILD_ID)
-			return (struct build_id){ note.content.at, note.content.left };
-	return (struct build_id){ 0 };
-}
-
-bool build_id_equal(struct build_id a, struct build_id b)
-{
-	return a.length > 0 && a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
-}
-
-const char *build_id_text(struct arena *arena, struct build_id id)
-{
-	char *text = arena_alloc(arena, id.length + 1, 2);
-
-	for (size_t i = 0; i < id.length; i++)
-		snprintf(text + 2 * i, 3, "%02x", id.bytes[i]);
-	return id.length ? text : "none";
-}
-
 unsigned image_word_size(const struct image *image)
 {
 	return image->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;

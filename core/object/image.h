@@ -6,14 +6,8 @@
 #include <elfutils/libdwfl.h>
 #include <gelf.h>
 #include <sys/stat.h>
-#include <tapline/cursor.h>
 
-#include "base/memory.h"
-
-struct build_id {
-	const unsigned char *bytes;
-	size_t length; /* 0: there is none */
-};
+#include "base/elf-file.h"
 
 struct section {
 	const char *name;
@@ -55,17 +49,6 @@ Elf_Data *image_table(const struct image *image, const struct section *section);
 bool image_file_offset(const struct image *image, uint64_t address, uint64_t *offset);
 unsigned image_word_size(const struct image *image);
 bool image_is_big_endian(const struct image *image);
-
-struct note {
-	const char *owner;
-	uint32_t type;
-	struct tapline_cursor content;
-};
-
-bool note_next(struct tapline_cursor *notes, struct note *note);
-struct build_id build_id_in_notes(struct tapline_cursor notes);
-bool build_id_equal(struct build_id a, struct build_id b);
-const char *build_id_text(struct arena *arena, struct build_id id);
 
 /* unpack.c. Both replace the image's descriptor with that of an unpacked copy. */
 int image_unpack_file(struct image *image, struct tapline_error *error);

@@ -19,7 +19,7 @@ struct build_id running_build_id(const struct target *target, struct arena *aren
 	const char *notes = target_read_kernel_file(target, arena, path, &length);
 
 	return build_id_in_notes(
-		tapline_cursor_over(notes, notes ? length : 0, TAPLINE_HOST_IS_BIG_ENDIAN));
+		tapline_cursor_over(notes, notes ? length : 0, target->system->big_endian));
 }
 
 /* kallsyms also shows BPF programs and trampolines as if they were in modules. */

@@ -1,4 +1,3 @@
-libcore_a_SOURCES += core/run/consumers.c core/run/consumers.h
 libcore_a_SOURCES += core/run/descriptors.c core/run/descriptors.h
 libcore_a_SOURCES += core/run/destination.c core/run/destination.h
 libcore_a_SOURCES += core/run/inputs.c core/run/inputs.h

@@ -16,7 +16,5 @@ static inline bool is_same_inode(const struct stat *a, const struct stat *b)
 DIR *descriptors_open(void);
 /* Makes all others that write to the same file as `old` copies of `new`. Allocates nothing. */
 void descriptors_redirect(DIR *descriptors, int old, int new);
-/* Goes on after a short write. Returns 0 or an errno value. */
-int descriptor_write(int descriptor, const char *bytes, size_t length);
 
 #endif

@@ -9,6 +9,7 @@
 #include <tapline/output.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "run/descriptors.h"
 

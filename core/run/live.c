@@ -35,7 +35,7 @@ static int list_processes(struct run *run, pid_list *pids, struct tapline_error 
 		int32_t pid = run->traced->find_process(run->traced, *given);
 		bool repeated = false;
 
-		if (!pid || pid == getpid())
+		if (!pid)
 			return tapline_fail(error, ESRCH, "there is no process %d to trace",
 			                    *given);
 		LIST_EACH (earlier, pids)
@@ -48,9 +48,11 @@ static int list_processes(struct run *run, pid_list *pids, struct tapline_error 
 
 static void find_consumers(const struct run *run, struct consumers *consumers)
 {
+	string_list paths = { 0 };
+
 	LIST_EACH (output, &run->request.outputs)
-		consumers_add_output(consumers, output->path);
-	consumers_find(consumers);
+		LIST_ADD(&consumers->arena, &paths, output->path);
+	run->traced->find_consumers(run->traced, &paths, consumers);
 }
 
 static void exclude_consumers(struct run *run, pid_list *excluded)
@@ -82,7 +84,7 @@ static int set_scope(struct run *run, struct tapline_error *error)
 	pid_list pids = { 0 };
 	pid_list excluded = { 0 };
 
-	LIST_ADD(&run->arena, &excluded, getpid());
+	LIST_ADD(&run->arena, &excluded, run->traced->own_pid(run->traced));
 	if (list_processes(run, &pids, error) < 0)
 		return -1;
 	if (pids.count) {
@@ -204,7 +206,7 @@ static int start(struct run *run, struct tapline_error *error)
 		return -1;
 	run->flowing = true;
 	if (run->events)
-		events_trust(run->events, clock_now(), UINT64_MAX);
+		events_trust(run->events, run->traced->now(run->traced), UINT64_MAX);
 	/* After the start, so that nothing can change unseen in between. */
 	symbolizer_synthesize(run->symbolizer, request, run->stack_mode || request->wants_mappings,
 	                      &run->sink);
@@ -279,7 +281,7 @@ static int stop(struct run *run, struct tapline_error *error)
 	uint64_t watermark = 0;
 
 	if (run->events)
-		events_trust(run->events, 0, clock_now());
+		events_trust(run->events, 0, run->traced->now(run->traced));
 	run->flowing = false;
 	relays_divert(&run->relays);
 	if (run->backend->stop(run->backend_instance->state, error) < 0)

@@ -22,8 +22,6 @@ struct run_output {
 	const char *path; /* NULL: standard output */
 };
 
-typedef LIST_OF(int32_t) pid_list;
-
 /* All that it points to must outlive the run. */
 struct run_request {
 	const struct services *services;

@@ -6,11 +6,11 @@
 #include "analysis/counting.h"
 #include "base/map.h"
 #include "filter/where.h"
-#include "run/consumers.h"
 #include "run/inputs.h"
 #include "run/outputs.h"
 #include "stream/events.h"
 #include "stream/order.h"
+#include "system/consumers.h"
 
 struct run {
 	struct run_request request;

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "run/state.h"
 
@@ -362,7 +361,7 @@ int stream_begin(struct run *run, struct tapline_error *error)
 		report_warning(run->reporter,
 		               "no output shows rows, so each gets the events instead\n"
 		               "add -o - to see them");
-	run->period_start = run->latest_time = trace.is_live ? clock_now() : 0;
+	run->period_start = run->latest_time = trace.is_live ? run->traced->now(run->traced) : 0;
 	run->reserve = heap_resize(NULL, RESERVE_SIZE, 1);
 	run->first_time = UINT64_MAX;
 	run->discoveries = (struct tapline_sink){ sizeof(run->discoveries), pass_on_discovery };

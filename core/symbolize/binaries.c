@@ -220,13 +220,14 @@ static struct object *find_program(const struct binaries *binaries, const struct
                                    const struct process *process)
 {
 	const struct binary *binary = region->binary;
+	const struct system *system = target_system(binaries->options->target);
 	bool live = binaries->options->live;
 	struct object *object = NULL;
 
 	if (binary->descriptor >= 0)
 		object = object_of(binaries, binary, dup(binary->descriptor));
 	else if (binary->kind == BINARY_VDSO && !binary->compat)
-		object = object_of(binaries, binary, reach_own_vdso());
+		object = object_of(binaries, binary, system->open_file(system, VDSO_PATH));
 	else if (binary->kind == BINARY_FILE)
 		object = object_of(binaries, binary, reach_here(binary));
 	if (!object && live && process && binary->kind == BINARY_FILE)

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/records.h"
 
 #define UNKNOWN_NAME "?"
@@ -41,7 +40,7 @@ static void read_again(struct gaps *gaps, struct process *process)
 
 	reading->sink = (struct tapline_sink){ sizeof(reading->sink), keep };
 	reading->pid = process->pid;
-	reading->time = process->read_at = clock_now();
+	reading->time = process->read_at = gaps->system->now(gaps->system);
 	gaps->system->describe_process(gaps->system, process->pid, gaps->has_mappings,
 	                               &reading->sink);
 	*(gaps->first ? &gaps->last->next : &gaps->first) = reading;

@@ -4,10 +4,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,9 +15,12 @@
 
 static bool has_build_id(int descriptor, const struct binary *binary)
 {
-	struct file_build_id id = file_build_id(descriptor);
+	struct arena arena = { 0 };
+	struct build_id id = elf_outline_read(&arena, descriptor).build_id;
+	bool matches = binary_has_build_id(binary, id.bytes, (uint32_t)id.length);
 
-	return id.length > 0 && binary_has_build_id(binary, id.bytes, id.length);
+	arena_release(&arena);
+	return matches;
 }
 
 static int open_if_same(const struct binary *binary, const char *path)
@@ -69,18 +70,6 @@ int reach_anywhere(const struct binary *binary)
 			return descriptor;
 	}
 	return -1;
-}
-
-int reach_own_vdso(void)
-{
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-
-	if (!header)
-		return -1;
-	/* The whole file is mapped, and the section headers end it. */
-	return file_in_memory(header,
-	                      header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
 }
 
 int reach_memory(int32_t pid, const struct region *region)

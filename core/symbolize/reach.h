@@ -12,7 +12,6 @@ int reach_through(const struct binary *binary, int32_t pid, const struct region 
 /* At the binary's path in any mount namespace. */
 int reach_anywhere(const struct binary *binary);
 
-int reach_own_vdso(void);
 int reach_memory(int32_t pid, const struct region *region);
 
 #endif

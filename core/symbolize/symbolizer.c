@@ -73,7 +73,8 @@ void symbolizer_prepare(struct symbolizer *symbolizer, const struct tapline_requ
 
 	for (uint32_t i = 0; i < request->site_count; i++)
 		probes_program |= request->sites[i]->place->object->kind == TAPLINE_OBJECT_PROGRAM;
-	if (!probes_program || request->stack_mode != TAPLINE_STACK_DWARF)
+	if (!probes_program || request->stack_mode != TAPLINE_STACK_DWARF ||
+	    symbolizer->traced->is_remote)
 		return;
 	symbolizer->quiet_sink =
 		(struct tapline_sink){ sizeof(symbolizer->quiet_sink), note_quietly };

@@ -2,10 +2,12 @@
 /* This machine as the traced system, and its kernel. */
 #include "system/local.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <gelf.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -28,6 +30,40 @@ static struct tapline_system describe(const struct system *system, struct arena 
 		.has_wall_clock = true,
 		.wall_clock_offset = (int64_t)(clock_read(CLOCK_REALTIME) - clock_now()),
 	};
+}
+
+static uint64_t now(const struct system *system)
+{
+	(void)system;
+	return clock_now();
+}
+
+static int32_t own_pid(const struct system *system)
+{
+	(void)system;
+	return getpid();
+}
+
+static int open_vdso(void)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!header)
+		return -1;
+	/* The whole file is mapped, and the section headers end it. */
+	return file_in_memory(header,
+	                      header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
+}
+
+static int open_file(const struct system *system, const char *path)
+{
+	(void)system;
+	errno = ENOENT;
+	if (strcmp(path, VDSO_PATH) == 0)
+		return open_vdso();
+	/* Opening a device could have effects. */
+	return file_is_regular(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 }
 
 static char *read_kernel_file(const struct system *system, struct arena *arena, const char *path,
@@ -60,14 +96,11 @@ static bool parse_line(char *line, struct kernel_symbol *symbol)
 	return true;
 }
 
-static void each_kernel_symbol(const struct system *system, kernel_symbol_visitor *visit,
-                               void *context)
+void kernel_symbols_read(FILE *file, kernel_symbol_visitor *visit, void *context)
 {
-	FILE *file = fopen("/proc/kallsyms", "re");
 	char line[1024];
 	struct kernel_symbol symbol;
 
-	(void)system;
 	if (!file)
 		return;
 	while (fgets(line, sizeof(line), file))
@@ -76,33 +109,48 @@ static void each_kernel_symbol(const struct system *system, kernel_symbol_visito
 	fclose(file);
 }
 
+static void each_kernel_symbol(const struct system *system, kernel_symbol_visitor *visit,
+                               void *context)
+{
+	(void)system;
+	kernel_symbols_read(fopen("/proc/kallsyms", "re"), visit, context);
+}
+
 static size_t read_kernel_memory(const struct system *system, uint64_t address, void *bytes,
                                  size_t length)
 {
 	int file = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
+	struct arena arena = { 0 };
 	ssize_t count = 0;
-	GElf_Phdr segment;
 
 	(void)system;
 	if (file < 0)
 		return 0;
-	Elf *elf = elf_begin(file, ELF_C_READ, NULL);
+	struct elf_outline core = elf_outline_read(&arena, file);
 
-	for (int i = 0; count <= 0 && gelf_getphdr(elf, i, &segment); i++)
-		if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz)
+	LIST_EACH (segment, &core.segments)
+		if (count <= 0 && segment->type == PT_LOAD &&
+		    address - segment->address < segment->length)
 			count = pread(file, bytes, length,
-			              (off_t)(segment.p_offset + address - segment.p_vaddr));
-	elf_end(elf);
+			              (off_t)(segment->offset + address - segment->address));
+	arena_release(&arena);
 	close(file);
 	return count > 0 ? (size_t)count : 0;
 }
 
 const struct system local_system = {
+	.big_endian = TAPLINE_HOST_IS_BIG_ENDIAN,
+	.word_size = sizeof(void *),
 	.describe = describe,
+	.now = now,
+	.find_program = local_find_program,
+	.open_file = open_file,
 	.read_kernel_file = read_kernel_file,
 	.find_btf = find_btf,
 	.each_kernel_symbol = each_kernel_symbol,
 	.read_kernel_memory = read_kernel_memory,
+	.own_pid = own_pid,
+	.find_consumers = local_find_consumers,
 	.find_process = local_find_process,
 	.name_thread = local_name_thread,
 	.describe_process = local_describe_process,

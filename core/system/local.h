@@ -7,6 +7,8 @@
 
 #define LOCAL(member) __typeof__(*local_system.member) local_##member
 
+LOCAL(find_program);
+LOCAL(find_consumers);
 LOCAL(find_process);
 LOCAL(name_thread);
 LOCAL(describe_process);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "base/map.h"
 #include "system/local.h"
 
@@ -19,7 +18,7 @@ int32_t local_find_process(const struct system *system, int32_t tid)
 	char state[2];
 
 	(void)system;
-	if (!proc_read_key(pid, "status", "State", state, sizeof(state)))
+	if (pid == getpid() || !proc_read_key(pid, "status", "State", state, sizeof(state)))
 		return 0;
 	/* A main thread that has left before the others is a zombie too. */
 	return (*state != 'Z' && *state != 'X') || proc_status_number(pid, "Threads") > 1 ? pid : 0;
@@ -49,17 +48,17 @@ static int open_mapped(struct arena *arena, const struct tapline_mapping *mappin
 
 static void deliver_mapping(struct proc_scan *scan, struct tapline_mapping mapping, uint64_t device)
 {
-	struct file_build_id *id = map_get(&scan->build_ids, device, mapping.inode);
+	struct build_id *id = map_get(&scan->build_ids, device, mapping.inode);
 	int descriptor = id || !mapping.inode ? -1 : open_mapped(&scan->arena, &mapping);
 
 	if (descriptor >= 0) {
-		id = ARENA_NEW(&scan->arena, struct file_build_id);
-		*id = file_build_id(descriptor);
+		id = ARENA_NEW(&scan->arena, struct build_id);
+		*id = elf_outline_read(&scan->arena, descriptor).build_id;
 		close(descriptor);
 		map_put(&scan->build_ids, device, mapping.inode, id);
 	}
 	mapping.build_id = id ? id->bytes : NULL;
-	mapping.build_id_length = id ? id->length : 0;
+	mapping.build_id_length = id ? (uint32_t)id->length : 0;
 	scan->sink->deliver(scan->sink, &mapping.record);
 }
 

@@ -3,11 +3,11 @@
  * The processes that carry the trace's output on: readers of its pipes and sockets, the owner of
  * its terminal, and so on from their own output. Tracing them would make each event cause more.
  */
-#ifndef RUN_CONSUMERS_H
-#define RUN_CONSUMERS_H
+#ifndef SYSTEM_CONSUMERS_H
+#define SYSTEM_CONSUMERS_H
 
 #include "base/map.h"
-#include "run/run.h"
+#include "system/system.h"
 
 enum channel_kind { CHANNEL_NONE, CHANNEL_PIPE, CHANNEL_SOCKET, CHANNEL_TERMINAL };
 
@@ -16,7 +16,7 @@ struct channel {
 	uint64_t id; /* the inode of a pipe or of the reading socket; a terminal's number */
 };
 
-/* A zeroed one is empty and ready. */
+/* A zeroed one is empty, and ready for a system's find_consumers(). */
 struct consumers {
 	struct arena arena;
 	LIST_OF(struct channel) channels;
@@ -27,10 +27,6 @@ struct consumers {
 
 void consumers_release(struct consumers *consumers);
 
-/* Notes where this process writes the trace to; NULL is its standard output. */
-void consumers_add_output(struct consumers *consumers, const char *path);
-/* Fills in `pids` from what runs now. */
-void consumers_find(struct consumers *consumers);
 /* Also notices a reader that has started since, as in `tapline ... | (sleep 1; cat)`. */
 bool consumers_include(struct consumers *consumers, int32_t pid);
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The files that the traced processes run, or that the traced command is about to. */
-#ifndef OBJECT_MAPPED_H
-#define OBJECT_MAPPED_H
+#ifndef SYSTEM_MAPPED_H
+#define SYSTEM_MAPPED_H
 
 #include "base/memory.h"
 

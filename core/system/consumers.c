@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "run/consumers.h"
+#include "system/consumers.h"
 
 #include <fcntl.h>
 #include <linux/major.h>
@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "lib/proc.h"
+#include "system/local.h"
 
 enum { PTMX_MINOR = 2, MAX_VERDICTS = 1 << 16 };
 
@@ -122,7 +122,7 @@ static void add_destination(struct consumers *consumers, struct channel channel)
 		LIST_ADD(&consumers->arena, &consumers->channels, channel);
 }
 
-void consumers_add_output(struct consumers *consumers, const char *path)
+static void add_output(struct consumers *consumers, const char *path)
 {
 	int descriptor = path ? open(path, O_PATH | O_CLOEXEC) : STDOUT_FILENO;
 
@@ -175,11 +175,15 @@ static void add_terminals_of(struct consumers *consumers, int32_t pid, const ope
 			add_destination(consumers, opening->channel);
 }
 
-void consumers_find(struct consumers *consumers)
+void local_find_consumers(const struct system *system, const string_list *paths,
+                          struct consumers *consumers)
 {
 	struct arena arena = { 0 };
 	opening_list openings = { 0 };
 
+	(void)system;
+	LIST_EACH (path, paths)
+		add_output(consumers, *path);
 	if (consumers->channels.count > 0)
 		PROC_EACH (processes, 0, NULL)
 			if (processes.id != getpid())
@@ -203,7 +207,7 @@ bool consumers_include(struct consumers *consumers, int32_t pid)
 	static const bool verdicts[] = { false, true };
 
 	if (consumers->channels.count == 0 || pid <= 0)
-		return false;
+		return is_known(consumers, pid);
 	const bool *known = map_get(&consumers->verdicts, (uint64_t)pid, 0);
 
 	if (known)

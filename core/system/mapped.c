@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "object/mapped.h"
+#include "system/mapped.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,11 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/elf-file.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "host/trust.h"
 #include "lib/proc.h"
-#include "object/image.h"
 
 #define DELETED " (deleted)"
 
@@ -47,15 +47,10 @@ void mapped_by_process(struct arena *arena, int pid, mapped_list *files)
 static const char *trusted_loader(struct arena *arena, const char *program)
 {
 	struct tapline_error ignored;
-	struct image *image = image_open(program, &ignored);
-	const struct section *section = image_section_named(image, ".interp");
-	struct tapline_cursor cursor =
-		section ? image_read_section(image, section) : (struct tapline_cursor){ 0 };
-	const char *loader = section ? arena_string(arena, tapline_take_string(&cursor)) : NULL;
+	const char *loader = elf_outline_of(arena, program).interpreter;
 	const char *real = loader ? path_resolve(arena, "", loader) : NULL;
 	struct stat status;
 
-	image_close(image);
 	return real &&
 	                       text_matches_any("/lib*/ld*.so*|/usr/lib*/ld*.so*|/usr/lib*/libc.so",
 	                                        real) &&
