@@ -1,6 +1,13 @@
 libcore_a_SOURCES += core/analysis/analysis.h
 libcore_a_SOURCES += core/analysis/counting.c core/analysis/counting.h
 
+libcore_a_SOURCES += core/analysis/calls/calls.h
+libcore_a_SOURCES += core/analysis/calls/functions.c core/analysis/calls/functions.h
+libcore_a_SOURCES += core/analysis/calls/instructions.c
+libcore_a_SOURCES += core/analysis/calls/probes.c
+libcore_a_SOURCES += core/analysis/calls/results.c
+libcore_a_SOURCES += core/analysis/calls/tracker.c core/analysis/calls/tracker.h
+
 libcore_a_SOURCES += core/analysis/table/distribution.c core/analysis/table/distribution.h
 libcore_a_SOURCES += core/analysis/table/histograms.c
 libcore_a_SOURCES += core/analysis/table/keys.c core/analysis/table/keys.h

@@ -127,13 +127,30 @@ static void look_in_libraries(struct object *object, struct lookup *lookup)
 	}
 }
 
+static uint64_t addend_of(struct object *object, const struct binding *binding)
+{
+	return binding->table->type == SHT_RELA
+	               ? (uint64_t)binding->relocation.r_addend
+	               : object_word_at(object, binding->relocation.r_offset);
+}
+
+const char *object_slot_content(struct object *object, uint64_t slot, uint64_t *address)
+{
+	struct binding binding;
+
+	if (!find_binding(object, binds_slot, &slot, &binding)) {
+		*address = object_word_at(object, slot);
+		return NULL;
+	}
+	*address = binding.name ? 0 : addend_of(object, &binding);
+	return binding.name;
+}
+
 /* In the PLT's table, what names no symbol holds the address of an IFUNC's resolver. */
 static void look_up_resolver(struct object *object, const struct binding *binding,
                              struct lookup *lookup)
 {
-	uint64_t value = binding->table->type == SHT_RELA
-	                         ? (uint64_t)binding->relocation.r_addend
-	                         : object_word_at(object, binding->relocation.r_offset);
+	uint64_t value = addend_of(object, binding);
 
 	if (strstr(binding->table->name, "plt"))
 		add_definition(lookup, &(struct symbol){ "", SYMBOL_IFUNC, .value = value });

@@ -26,6 +26,8 @@ address_list object_slots_for(struct object *object, struct object *library,
  */
 definition_list object_slot_targets(struct object *object, uint64_t slot, bool in_libraries,
                                     struct arena *arena);
+/* The symbol that a slot is bound to; or NULL, and the address in the same file or 0. */
+const char *object_slot_content(struct object *object, uint64_t slot, uint64_t *address);
 /* As it is in the file, before any relocation. */
 uint64_t object_word_at(struct object *object, uint64_t address);
 /* Whether the number occurs in anything that is loaded: data, code, relocations or exports. */

@@ -185,14 +185,122 @@ static int add_probe(struct planner *planner, const struct plan_probe *probe,
 	return 0;
 }
 
+static point_list points_of_code(struct resolver *resolver, const struct code_point *wanted)
+{
+	struct point point = point_at_address(resolver, wanted->object, wanted->address);
+	struct debug *debug = point.pos.debug;
+	struct function *function = debug && wanted->kind != CODE_INSTRUCTION
+	                                    ? debug_function_starting_at(debug, wanted->address)
+	                                    : NULL;
+	point_list points = { 0 };
+
+	if (wanted->if_taken) {
+		const struct node *node = flow_node_at(
+			point_flow(resolver, &point, wanted->address), wanted->address);
+
+		point.neighbour =
+			neighbour_on_way(&resolver->arena, wanted->object, point.start, node, true);
+		if (!point.neighbour.branch && !node->instruction.predicated)
+			return points;
+	}
+	if (function)
+		points_add_entries(resolver, function_load(function), &points);
+	else
+		LIST_ADD(&resolver->arena, &points, point);
+	points.items->is_return = wanted->kind == CODE_RETURN;
+	if (points.items->is_return &&
+	    object_describe(wanted->object)->kind == TAPLINE_OBJECT_PROGRAM)
+		points_find_exits(resolver, &points);
+	else if (wanted->kind == CODE_ENTRY)
+		point_skip_padding(resolver, points.items);
+	points_avoid_unsafe(resolver, &points);
+	return points;
+}
+
+static void put_ahead_of_its_kind(struct action *report)
+{
+	struct action **actions = report->site->actions.items;
+
+	for (size_t i = report->site->actions.count - 1; i > 0; i--) {
+		if (actions[i] != report || actions[i - 1]->kind != report->kind ||
+		    actions[i - 1]->neighbour.steps != report->neighbour.steps)
+			continue;
+		actions[i] = actions[i - 1];
+		actions[i - 1] = report;
+	}
+}
+
+static void add_code_report(struct planner *planner, struct event *event, const struct point *point,
+                            const struct code_point *wanted)
+{
+	struct arena *arena = planner->arena;
+	struct action *report = report_point(planner, event, point);
+	const struct term *terms[CODE_FIELD_COUNT] = {
+		term_constant(arena, (uint64_t)(wanted - event->probe->points->items)),
+		term_make(arena,
+		          (struct term){ TERM_ENTRY, .a = position_frame_address(&point->pos) }),
+	};
+
+	memcpy(terms + CODE_FIELD_TERMS, wanted->terms, sizeof(wanted->terms));
+	for (size_t i = 0; i < CODE_FIELD_COUNT; i++) {
+		struct shape *shape = terms[i] ? ARENA_NEW(arena, struct shape) : NULL;
+
+		if (shape)
+			*shape = (struct shape){ FORM_NUMBER, TAPLINE_VALUE_HEX, 8,
+				                 .term = terms[i] };
+		if (i == CODE_FIELD_FRAME && !point->is_return)
+			shape->term = lower_frame(planner, report, point->pos);
+		else if (shape)
+			lower_shape(planner, report, shape, false);
+		LIST_ADD(arena, &report->shapes, shape);
+	}
+	if (point->is_return)
+		put_ahead_of_its_kind(report);
+	report->site_name = point_symbol_text(arena, point);
+	report->location = location_of(planner, report);
+	LIST_ADD(arena, &event->reports, report);
+}
+
+static void add_code_points(struct planner *planner, const struct plan_probe *probe)
+{
+	static const char *const names[CODE_FIELD_COUNT] = { "point", "frame", "a", "b", "c" };
+	struct event *event = NULL;
+
+	LIST_EACH (wanted, probe->points) {
+		point_list points = points_of_code(planner->resolver, wanted);
+
+		LIST_EACH (point, &points) {
+			event = event ? event
+			              : add_event(planner, probe, point, probe->spec->event);
+			add_code_report(planner, event, point, wanted);
+		}
+		report_progress(resolver_reporter(planner->resolver), "planning sites",
+		                (uint64_t)(wanted - probe->points->items) + 1,
+		                probe->points->count);
+	}
+	for (size_t i = 0; event && i < CODE_FIELD_COUNT; i++) {
+		struct field field = { .public = { sizeof(field.public), TAPLINE_VALUE_HEX, 8,
+			                           names[i] } };
+
+		LIST_ADD(planner->arena, &event->fields,
+		         arena_copy(planner->arena, &field, sizeof(field)));
+	}
+	/* The numbers may be addresses of code. */
+	planner->wants_mappings = true;
+}
+
 struct plan *plan_create(struct resolver *resolver, const struct plan_request *request,
                          struct tapline_error *error)
 {
 	struct planner planner = { request, resolver, .arena = &resolver->arena };
 	int status = 0;
 
-	for (size_t i = 0; i < request->probe_count && status == 0; i++)
-		status = add_probe(&planner, &request->probes[i], error);
+	for (size_t i = 0; i < request->probe_count && status == 0; i++) {
+		if (request->probes[i].points)
+			add_code_points(&planner, &request->probes[i]);
+		else
+			status = add_probe(&planner, &request->probes[i], error);
+	}
 	struct plan *plan = status == 0 ? planner_export(&planner) : NULL;
 
 	map_release(&planner.sites_by_place);

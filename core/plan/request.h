@@ -9,11 +9,37 @@
 #include "plan/resolver.h"
 #include "spec/spec.h"
 
+enum code_point_kind {
+	CODE_INSTRUCTION, /* just before it runs */
+	CODE_ENTRY,       /* of the function that starts there, once for each call */
+	CODE_RETURN,      /* of that function; ahead of any other probe's report of it */
+};
+
+/* A point that an analysis has found in the code, and the numbers to read there. */
+struct code_point {
+	enum code_point_kind kind;
+	struct object *object;
+	uint64_t address;
+	bool if_taken;               /* of a conditional jump */
+	const struct term *terms[3]; /* each may be NULL */
+};
+
+/* The fields of the one event that a list of them makes. */
+enum {
+	CODE_FIELD_INDEX, /* of the point, in its list */
+	CODE_FIELD_FRAME, /* the canonical frame address */
+	CODE_FIELD_TERMS,
+	CODE_FIELD_COUNT = CODE_FIELD_TERMS + 3
+};
+
+typedef LIST_OF(struct code_point) code_point_list;
+
 struct plan_probe {
 	const struct probe_spec *spec;
 	struct object *object;
 	enum probe_need need;
 	bool stacks;
+	const code_point_list *points; /* if not NULL, the spec gives only names */
 };
 
 struct plan_request {

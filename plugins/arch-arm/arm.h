@@ -62,10 +62,17 @@ static inline void set_branch(struct tapline_instruction *instruction, enum tapl
 	instruction->target = base + (uint64_t)tapline_sign_extend(offset, bits);
 }
 
+static inline void set_register_operand(struct tapline_operand *operand, uint32_t number)
+{
+	*operand =
+		(struct tapline_operand){ operand->size, (int32_t)number, .index = TAPLINE_NONE };
+}
+
 bool arm_locate_argument(const struct tapline_signature *signature, uint32_t index,
                          struct tapline_argument_place *place);
 bool arm_decode(const struct tapline_code *code, struct tapline_instruction *instruction);
 bool arm_jump_slot(const struct tapline_code *code, uint64_t *slot);
+bool arm_source_operand(const struct tapline_code *code, struct tapline_operand *operand);
 int arm_check_site(const struct tapline_code *code, struct tapline_error *error);
 bool arm_ends_with_call(const struct tapline_code *code);
 bool arm_step(const struct tapline_walk *walk);
@@ -77,6 +84,7 @@ bool arm64_locate_argument(const struct tapline_signature *signature, uint32_t i
                            struct tapline_argument_place *place);
 bool arm64_decode(const struct tapline_code *code, struct tapline_instruction *instruction);
 bool arm64_jump_slot(const struct tapline_code *code, uint64_t *slot);
+bool arm64_source_operand(const struct tapline_code *code, struct tapline_operand *operand);
 int arm64_check_site(const struct tapline_code *code, struct tapline_error *error);
 bool arm64_ends_with_call(const struct tapline_code *code);
 bool arm64_step(const struct tapline_walk *walk);

@@ -232,6 +232,14 @@ bool arm_jump_slot(const struct tapline_code *code, uint64_t *slot)
 	return (load & 0xff5ff000) == (offset ? 0xe51cf000 : 0xe51ff000);
 }
 
+bool arm_source_operand(const struct tapline_code *code, struct tapline_operand *operand)
+{
+	uint32_t word = word_at(code, 0);
+
+	set_register_operand(operand, word & 15);
+	return !arm_is_thumb(code) && (word & 0x0fffffd0) == 0x012fff10; /* bx, blx */
+}
+
 bool arm_ends_with_call(const struct tapline_code *code)
 {
 	for (size_t length = 2; length <= 4 && length <= code->length; length += 2) {

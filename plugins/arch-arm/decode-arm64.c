@@ -135,6 +135,14 @@ bool arm64_jump_slot(const struct tapline_code *code, uint64_t *slot)
 	       word_at(code, end) == 0xd61f0220;
 }
 
+bool arm64_source_operand(const struct tapline_code *code, struct tapline_operand *operand)
+{
+	uint32_t word = word_at(code, 0);
+
+	set_register_operand(operand, bit_field(word, 5, 5));
+	return (word & 0xfedf0000) == 0xd61f0000; /* br, blr, and those that check a signature */
+}
+
 bool arm64_ends_with_call(const struct tapline_code *code)
 {
 	struct tapline_instruction instruction = { .size = sizeof(instruction) };

@@ -149,6 +149,40 @@ static bool jump_slot(const struct tapline_code *stub, bool long_mode, uint64_t 
 	return true;
 }
 
+static bool source_operand(const struct tapline_code *code, bool long_mode,
+                           struct tapline_operand *operand)
+{
+	struct x86_encoding at;
+
+	if (!x86_split(code->bytes, code->length, long_mode, &at) || at.map != X86_MAP_PLAIN ||
+	    at.short_operand || at.short_address || at.based_segment)
+		return false;
+	bool branches = at.opcode == 0xff && (x86_extension(&at) == 2 || x86_extension(&at) == 4);
+	bool moves = at.opcode == 0x8b && (!long_mode || (at.rex & X86_REX_WIDE));
+	unsigned mode = at.modrm >> 6;
+	bool has_sib = mode != 3 && (at.modrm & 7) == 4;
+	unsigned base = (has_sib ? at.sib : at.modrm) & 7;
+	int32_t index = x86_register_numbered(at.sib >> 3 & 7, at.rex & X86_REX_INDEX);
+
+	operand->base = mode == 0 && base == 5 ? TAPLINE_NONE
+	                                       : x86_register_numbered(base, at.rex & X86_REX_BASE);
+	operand->index = has_sib && index != X86_SP ? index : TAPLINE_NONE;
+	operand->scale = 1U << (at.sib >> 6);
+	operand->displacement = at.displacement;
+	operand->in_memory = mode != 3;
+	return branches || moves;
+}
+
+bool x86_64_source_operand(const struct tapline_code *code, struct tapline_operand *operand)
+{
+	return source_operand(code, true, operand);
+}
+
+bool i386_source_operand(const struct tapline_code *code, struct tapline_operand *operand)
+{
+	return source_operand(code, false, operand);
+}
+
 bool x86_jump_is_taken(const struct tapline_code *code, uint64_t flags, bool *taken)
 {
 	bool carry = flags & 0x1, parity = flags & 0x4, zero = flags & 0x40;

@@ -47,7 +47,7 @@ static const char escaped_effects[] = "?????????????.??"
 				      ".......M........"
 				      ".......?.......?";
 
-static int32_t register_numbered(unsigned number, bool extended)
+int32_t x86_register_numbered(unsigned number, bool extended)
 {
 	static const int32_t positions[] = { X86_AX, X86_CX, X86_DX, X86_BX,
 		                             X86_SP, X86_BP, X86_SI, X86_DI };
@@ -154,8 +154,8 @@ static char effect_of(const struct x86_encoding *encoding, bool long_mode)
 static uint64_t bit_of(const struct x86_encoding *encoding, unsigned field, uint8_t rex_bit,
                        bool is_byte)
 {
-	return X86_BIT(register_numbered(field & (is_byte && !encoding->rex ? 3 : 7),
-	                                 encoding->rex & rex_bit));
+	return X86_BIT(x86_register_numbered(field & (is_byte && !encoding->rex ? 3 : 7),
+	                                     encoding->rex & rex_bit));
 }
 
 void x86_describe_effects(const struct x86_encoding *encoding, bool long_mode,

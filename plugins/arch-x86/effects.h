@@ -7,6 +7,8 @@
 #include "arch-x86/encoding.h"
 
 /* Sets `knows_effects`, `writes` and `writes_memory`, which must be clear. */
+/* The position of the register that an instruction gives this number. */
+int32_t x86_register_numbered(unsigned number, bool extended);
 void x86_describe_effects(const struct x86_encoding *encoding, bool long_mode,
                           struct tapline_instruction *instruction);
 

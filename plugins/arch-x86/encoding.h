@@ -9,7 +9,7 @@
 
 enum x86_map { X86_MAP_PLAIN = 0, X86_MAP_0F = 1, X86_MAP_0F38 = 2, X86_MAP_0F3A = 3 };
 
-enum { X86_REX_BASE = 0x01, X86_REX_MIDDLE = 0x04, X86_REX_WIDE = 0x08 };
+enum { X86_REX_BASE = 0x01, X86_REX_INDEX = 0x02, X86_REX_MIDDLE = 0x04, X86_REX_WIDE = 0x08 };
 
 struct x86_encoding {
 	uint32_t length;

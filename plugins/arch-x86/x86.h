@@ -31,6 +31,8 @@ bool x86_64_decode(const struct tapline_code *code, struct tapline_instruction *
 bool i386_decode(const struct tapline_code *code, struct tapline_instruction *instruction);
 bool x86_64_jump_slot(const struct tapline_code *code, uint64_t *slot);
 bool i386_jump_slot(const struct tapline_code *code, uint64_t *slot);
+bool x86_64_source_operand(const struct tapline_code *code, struct tapline_operand *operand);
+bool i386_source_operand(const struct tapline_code *code, struct tapline_operand *operand);
 bool x86_jump_is_taken(const struct tapline_code *code, uint64_t flags, bool *taken);
 int x86_64_check_site(const struct tapline_code *code, struct tapline_error *error);
 int i386_check_site(const struct tapline_code *code, struct tapline_error *error);

@@ -125,6 +125,15 @@ struct tapline_instruction {
 	uint64_t data_address; /* what an operand relative to the program counter names, or 0 */
 };
 
+/* base + index * scale + displacement, or the word at that address. The host sets `size`. */
+struct tapline_operand {
+	uint32_t size;
+	int32_t base, index; /* registers, or TAPLINE_NONE */
+	uint32_t scale;
+	int64_t displacement; /* an instruction's `data_address` takes its place */
+	bool in_memory;
+};
+
 /* Code to look at. */
 struct tapline_code {
 	uint32_t size;
@@ -241,6 +250,11 @@ struct tapline_arch {
 	/* The registers in which Go passes integers, in order. */
 	uint32_t go_register_count;
 	const uint32_t *go_registers;
+
+	/* Where an indirect call or jump, or a plain move of a word into a register, reads from. */
+	bool (*source_operand)(const struct tapline_code *code, struct tapline_operand *operand);
+	/* With a register's name after it, names code that only jumps there. May be NULL. */
+	const char *thunk_prefix;
 };
 
 static inline bool tapline_register_is_known(const struct tapline_registers *registers,

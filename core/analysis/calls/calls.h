@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The model of nested calls. An analysis names the outermost function, and the functions to look
+ * inside. It gets a tree for each outermost call. One `struct call_tracker` serves one plan.
+ */
+#ifndef ANALYSIS_CALLS_CALLS_H
+#define ANALYSIS_CALLS_CALLS_H
+
+#include "analysis/analysis.h"
+#include "analysis/calls/functions.h"
+
+enum call_end {
+	CALL_UNDER_WAY,
+	CALL_RETURNED,
+	CALL_END_UNSEEN, /* no probe waited for its return */
+	CALL_LEFT,       /* as by longjmp or an exception, or its task ended */
+	CALL_END_LOST,   /* events were lost while it was under way */
+	CALL_UNFINISHED, /* the trace ended first */
+};
+
+enum call_view {
+	CALL_SEEN_WHOLE,   /* its children are all the calls that it made */
+	CALL_SEEN_IN_PART, /* it may have made more */
+	CALL_NOT_ENTERED,  /* nothing inside it was probed */
+};
+
+struct call {
+	struct call *parent, *first_child, *last_child, *next;
+	struct callee *callee; /* "?" if a pointer could not be read */
+	/* NULL for an outermost call, and for one that its parent made through unseen others. */
+	const struct call_instruction *instruction;
+	const struct tapline_location *location; /* of that, or else of its own start */
+	uint32_t depth;
+	enum call_end end;
+	enum call_view view;
+	int32_t cpu;           /* on which it began */
+	bool is_timed;         /* else it has only an end, and `began` is that too */
+	uint64_t began, ended; /* the latter only if it has returned */
+	bool has_registers;
+	uint64_t registers[2]; /* those of the result; see call_result() */
+	void *data;            /* the analysis's own */
+
+	/* The rest is private. */
+	struct call_tree *tree;
+	struct call *open_child;
+	uint64_t frame;
+	bool was_entered, is_kept, is_awaited;
+};
+
+struct call_tree {
+	struct call outermost;
+	/* Its %call event. If it has not returned, that has the task, and unavailable values. */
+	const struct tapline_event *event;
+	bool is_chosen;   /* by --where or selects(), if it has returned */
+	uint64_t omitted; /* calls for which there was no room */
+
+	/* The rest is private. */
+	struct traced_thread *thread;
+	struct call_tree *next;
+	struct tapline_record record;
+	char comm[16];
+	size_t size;
+	uint64_t first_call_time;
+};
+
+struct call_tracker_options {
+	struct callees *callees;
+	/* The tree lives until this returns. */
+	void (*handle)(void *context, const struct call_tree *tree);
+	void *context;
+	uint32_t max_depth; /* deeper calls are left out */
+	/* Without it, most calls that are not looked inside take one site and not two. */
+	bool needs_times;
+};
+
+struct call_tracker *call_tracker_create(const struct call_tracker_options *options);
+void call_tracker_destroy(struct call_tracker *tracker);
+
+/* probes.c: planning. `probe` is FUNC%call, which the analysis plans itself. Gives its copies. */
+int call_tracker_set_outermost(struct call_tracker *tracker, const struct plan_probe *probe,
+                               callee_list *copies, struct tapline_error *error);
+/* Its calls will be seen, whenever it is called from a function that is looked inside. */
+void call_tracker_look_inside(struct call_tracker *tracker, struct callee *callee);
+/* About how many sites that takes. */
+size_t call_tracker_cost(struct call_tracker *tracker, struct callee *callee);
+/* It will be seen even when it is called from a function that is not looked inside. */
+void call_tracker_watch(struct call_tracker *tracker, struct callee *callee);
+/* Adds an optional probe. The list must hold the outermost function's. */
+void call_tracker_add_probes(struct call_tracker *tracker, probe_list *probes);
+void call_tracker_begin(struct call_tracker *tracker, const struct arming *arming);
+
+/* Tracing. False if the event is neither the tracker's own nor the outermost function's. */
+bool call_tracker_take(struct call_tracker *tracker, struct symbolizer *symbolizer,
+                       const struct tapline_event *event, bool is_chosen);
+void call_tracker_note(struct call_tracker *tracker, const struct tapline_record *record);
+/* Hands over the trees of the calls that are still under way. */
+void call_tracker_end(struct call_tracker *tracker);
+
+/* Whether a %call event, not yet taken, ends an outermost call and not a recursive one. */
+bool call_tracker_is_outermost(struct call_tracker *tracker, const struct tapline_event *event);
+/* The innermost call under way in the record's thread, or NULL. */
+struct call *call_tracker_current(struct call_tracker *tracker,
+                                  const struct tapline_record *record);
+/* The call after this one in order of entry, or NULL. */
+const struct call *call_after(const struct call *call);
+
+/* results.c. Absent if the function is void; in hex if its type is not known. */
+struct tapline_value call_result(struct callees *callees, struct symbolizer *symbolizer,
+                                 const struct call *call, struct arena *arena);
+/* A negative errno or an error pointer; in a program, any negative number. */
+bool result_is_error(const struct tapline_value *result, bool in_kernel);
+
+#endif
