@@ -31,8 +31,11 @@ bool file_is_same(const char *path, const char *other)
 
 char *file_read(struct arena *arena, const char *path, size_t *length)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return file_read_and_close(arena, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), length);
+}
 
+char *file_read_and_close(struct arena *arena, int fd, size_t *length)
+{
 	if (fd < 0)
 		return NULL;
 	/* Files in /proc and /sys do not tell their size. */

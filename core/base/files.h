@@ -9,6 +9,8 @@ bool file_is_regular(const char *path);
 bool file_is_same(const char *path, const char *other);
 /* The whole of a small file, with a NUL after it; NULL if it cannot be read. */
 char *file_read(struct arena *arena, const char *path, size_t *length);
+/* The same for a descriptor, which may be -1. */
+char *file_read_and_close(struct arena *arena, int fd, size_t *length);
 /* Goes on after a short write. Returns 0 or an errno value. */
 int descriptor_write(int descriptor, const char *bytes, size_t length);
 /* A nameless file that holds these bytes. Returns its descriptor, or -1. */

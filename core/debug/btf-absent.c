@@ -36,3 +36,8 @@ const struct type *btf_file_type(struct btf_file *file, const char *name,
 	refuse(error);
 	return NULL;
 }
+
+void btf_file_find_constants(struct btf_file *file, const char *prefix, constant_list *found)
+{
+	(void)file, (void)prefix, (void)found;
+}

@@ -88,21 +88,21 @@ static struct member convert_member(struct btf_file *file, const struct btf_type
 	return member;
 }
 
-static struct enumerator convert_enumerator(struct btf_file *file, const struct btf_type *entry,
-                                            uint32_t index)
+static struct tapline_constant convert_enumerator(struct btf_file *file,
+                                                  const struct btf_type *entry, uint32_t index)
 {
 	if (btf_kind(entry) == KIND_ENUM64) {
 		const struct wide_enumerator *wide =
 			(const struct wide_enumerator *)(entry + 1) + index;
 
-		return (struct enumerator){ btf_file_text(file, wide->name_off),
-			                    (uint64_t)wide->high << 32 | wide->low };
+		return (struct tapline_constant){ btf_file_text(file, wide->name_off),
+			                          (uint64_t)wide->high << 32 | wide->low };
 	}
 	const struct btf_enum *raw = &btf_enum(entry)[index];
 
-	return (struct enumerator){ btf_file_text(file, raw->name_off),
-		                    btf_kflag(entry) ? (uint64_t)(int64_t)raw->val
-		                                     : (uint32_t)raw->val };
+	return (struct tapline_constant){ btf_file_text(file, raw->name_off),
+		                          btf_kflag(entry) ? (uint64_t)(int64_t)raw->val
+		                                           : (uint32_t)raw->val };
 }
 
 static void load_body(struct type_body *body)
@@ -228,4 +228,15 @@ const struct type *btf_file_type(struct btf_file *file, const char *name,
 	tapline_error_set(error, ENOENT, "BTF has no type %s", name);
 	suggestions_hint(&near, error);
 	return NULL;
+}
+
+void btf_file_find_constants(struct btf_file *file, const char *prefix, constant_list *found)
+{
+	for (uint32_t number = 1; number < file->count; number++) {
+		const struct btf_type *entry = btf_file_entry(file, number);
+
+		for (uint32_t i = 0; is_enum(entry) && i < btf_vlen(entry); i++)
+			if (text_starts_with(convert_enumerator(file, entry, i).name, prefix))
+				LIST_ADD(&file->arena, found, convert_enumerator(file, entry, i));
+	}
 }

@@ -25,5 +25,7 @@ int btf_file_function(struct btf_file *file, const char *symbol, struct btf_func
 /* By a name such as "struct file" or "gfp_t". */
 const struct type *btf_file_type(struct btf_file *file, const char *name,
                                  struct tapline_error *error);
+/* Adds the enumerators whose names begin so. */
+void btf_file_find_constants(struct btf_file *file, const char *prefix, constant_list *found);
 
 #endif

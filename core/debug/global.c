@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "debug/index.h"
+#include "debug/per-cpu.h"
 #include "debug/scan.h"
 #include "debug/type-dwarf.h"
 #include "object/target.h"
@@ -68,7 +69,9 @@ static const struct term *symbol_in(const struct position *pos, struct object *o
 	object_find_symbols(object, name, false, pos->arena, &symbols);
 	LIST_EACH (symbol, &symbols)
 		if (symbol->global || (symbols.count == 1 && !must_be_global))
-			return position_static_address(pos, object, symbol->address);
+			return address_is_per_cpu(object, symbol->address)
+			               ? per_cpu_variable(pos, object, symbol->address)
+			               : position_static_address(pos, object, symbol->address);
 	if (symbols.count > 1 && !must_be_global)
 		return term_unavailable(pos->arena, "several symbols have its name");
 	return NULL;

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "debug/code.h"
+#include "debug/per-cpu.h"
 #include "debug/type-dwarf.h"
 
 enum { MAX_INDIRECTION = 8 };
@@ -49,7 +50,7 @@ const struct term *position_static_address(const struct position *pos, struct ob
 	if (object_describe(object)->kind == TAPLINE_OBJECT_PROGRAM) {
 		if (!section) /* the linker discarded it */
 			return term_optimized_out(pos->arena);
-	} else if (section && strstr(section, "percpu")) {
+	} else if (address_is_per_cpu(object, address)) {
 		return term_unavailable(pos->arena, "each CPU has its own copy of it");
 	} else if (section && text_starts_with(section, ".init") &&
 	           !object_is_init_code(pos->object, pos->address)) {
@@ -259,10 +260,35 @@ const struct storage *position_locate_attribute(const struct position *pos, Dwar
 	return position_evaluate(pos, &location, ops, found ? count : 0, depth);
 }
 
+/* Elsewhere in an expression, a per-CPU address is a number to which the code adds its offset. */
+static bool is_per_cpu(const struct position *pos, Dwarf_Die *variable, uint64_t *address)
+{
+	Dwarf_Attribute location;
+	Dwarf_Attribute indexed;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (!dwarf_attr_integrate(variable, DW_AT_location, &location) ||
+	    dwarf_getlocation(&location, &ops, &count) != 0 || count != 1)
+		return false;
+	*address = ops->number;
+	if (ops->atom != DW_OP_addr &&
+	    (ops->atom != DW_OP_addrx || dwarf_getlocation_attr(&location, ops, &indexed) != 0 ||
+	     dwarf_formaddr(&indexed, address) != 0))
+		return false;
+	/* The linker gives that address to what it discards, too. */
+	return (*address != 0 || die_flag(variable, DW_AT_external)) &&
+	       address_is_per_cpu(pos->object, *address);
+}
+
 const struct storage *position_locate(const struct position *pos, Dwarf_Die *variable)
 {
 	struct position own = *pos;
+	uint64_t address;
 
+	if (is_per_cpu(pos, variable, &address))
+		return storage_in_memory(pos->arena, position_arch(pos)->big_endian,
+		                         per_cpu_variable(pos, pos->object, address), false);
 	own.variable = variable;
 	return position_locate_attribute(&own, variable, DW_AT_location, 0);
 }

@@ -3,6 +3,8 @@
 #ifndef DEBUG_TYPE_H
 #define DEBUG_TYPE_H
 
+#include <tapline/event.h>
+
 #include "base/text.h"
 
 enum type_kind {
@@ -40,10 +42,7 @@ struct variant {
 #define GO_STRING "go string"
 #define GO_SLICE "go slice"
 
-struct enumerator {
-	const char *name;
-	uint64_t value;
-};
+typedef LIST_OF(struct tapline_constant) constant_list;
 
 /* The inside of a structure or enumeration, read when first wanted. */
 struct type_body {
@@ -51,7 +50,7 @@ struct type_body {
 	const char *problem;                  /* why there is no definition; else NULL */
 	uint64_t size;
 	LIST_OF(struct member) members;
-	LIST_OF(struct enumerator) enumerators;
+	constant_list enumerators;
 	LIST_OF(struct variant) variants;
 	struct member discriminant;   /* of the variants; has no type if there is only one */
 	const char *scoped_name;      /* NULL in C */

@@ -36,6 +36,13 @@ static int unknown_name(struct arena *arena, const char *name, const type_list *
 	struct suggestions near = { .wanted = name };
 	string_list names = { 0 };
 
+	if (text_matches_any("uid|cgroup", name + (*name == '$'))) {
+		tapline_error_set(error, ENOTSUP, "these events do not tell the task's %s",
+		                  name + (*name == '$'));
+		return tapline_fail_hint(
+			error, "a probe can, and records it if it has $%s among its arguments",
+			name + (*name == '$'));
+	}
 	LIST_EACH (type, types) {
 		for (uint32_t i = 0; i < (*type)->field_count; i++) {
 			const char *field = (*type)->fields[i]->name;
@@ -76,6 +83,8 @@ int selector_bind(struct selector *selector, struct arena *arena, const char *na
 			uint32_t kind = type->fields[fields[i]]->kind;
 
 			selector->is_field = true;
+			selector->is_labelled |=
+				tapline_field_is(type->fields[fields[i]], TAPLINE_FIELD_LABELLED);
 			selector->is_text &= kind == TAPLINE_VALUE_STRING;
 			selector->is_number &= kind && kind <= TAPLINE_VALUE_FLOAT;
 		} else if (property) {
@@ -92,6 +101,29 @@ int selector_bind_number(struct selector *selector, struct arena *arena, const c
 	if (selector_bind(selector, arena, name, types, error) < 0)
 		return -1;
 	return selector->is_text ? tapline_fail(error, EINVAL, "'%s' is not a number", name) : 0;
+}
+
+bool selector_find_flag(const struct selector *selector, const type_list *types, const char *name,
+                        uint64_t *bits)
+{
+	bool is_found = false;
+
+	for (size_t i = 0; i < types->count; i++) {
+		if (selector->fields[i] == TAPLINE_NONE)
+			continue;
+		const struct tapline_field *field = types->items[i]->fields[selector->fields[i]];
+		uint32_t count =
+			tapline_field_is(field, TAPLINE_FIELD_LABELLED) ? field->flag_count : 0;
+		uint32_t index = 0;
+
+		while (index < count && strcmp(field->flags[index].name, name) != 0)
+			index++;
+		if (index == count || (is_found && field->flags[index].value != *bits))
+			return false;
+		*bits = field->flags[index].value;
+		is_found = true;
+	}
+	return is_found;
 }
 
 struct tapline_value text_as_value(const char *text)

@@ -26,6 +26,7 @@ struct selector {
 	bool is_field;          /* of some type */
 	bool is_text;           /* wherever it occurs */
 	bool is_number;         /* likewise */
+	bool is_labelled;       /* in some type */
 };
 
 /* "$pid" is always the task's, and "arg_pid" a field. Fails, with near names, if nothing has it. */
@@ -34,6 +35,9 @@ int selector_bind(struct selector *selector, struct arena *arena, const char *na
 /* Also fails if it is text wherever it occurs. */
 int selector_bind_number(struct selector *selector, struct arena *arena, const char *name,
                          const type_list *types, struct tapline_error *error);
+/* False unless the name is of some of the value's bits, and of the same ones in each type. */
+bool selector_find_flag(const struct selector *selector, const type_list *types, const char *name,
+                        uint64_t *bits);
 /* NULL if the event has no such value. It may be built in `spare`. */
 const struct tapline_value *selector_value(const struct selector *selector,
                                            const struct tapline_event *event,

@@ -24,6 +24,19 @@ static bool is_number(const struct where_node *node)
 	return node->kind == NODE_NAME ? node->selector.is_number : !is_text(node);
 }
 
+/* Makes the node a constant if it names some bits of the value that it is set against. */
+static bool resolve_flag(struct where_node *node, const struct where_node *value,
+                         const type_list *types)
+{
+	while (value->kind == NODE_MASK)
+		value = value->left;
+	if (node->kind != NODE_NAME || value->kind != NODE_NAME ||
+	    !selector_find_flag(&value->selector, types, node->name, &node->constant.number))
+		return false;
+	node->kind = NODE_CONSTANT;
+	return true;
+}
+
 static int bind_value(struct where *where, struct where_node *node, const type_list *types,
                       struct tapline_error *error)
 {
@@ -34,7 +47,8 @@ static int bind_value(struct where *where, struct where_node *node, const type_l
 	if (node->kind != NODE_MASK)
 		return 0;
 	if (bind_value(where, node->left, types, error) < 0 ||
-	    bind_value(where, node->right, types, error) < 0)
+	    (bind_value(where, node->right, types, error) < 0 &&
+	     !resolve_flag(node->right, node->left, types)))
 		return -1;
 	if (!is_text(node->left) && !is_text(node->right))
 		return 0;
@@ -53,6 +67,17 @@ static bool may_be_bare_word(const struct where_node *comparison)
 	return is_text(comparison->left) || isupper((unsigned char)*word->name);
 }
 
+static bool is_named(const struct where_node *node, const char *names)
+{
+	return node->kind == NODE_NAME && text_matches_any(names, node->name);
+}
+
+static void fail_for_name(struct tapline_error *error, const char *id, const char *command)
+{
+	tapline_error_set(error, EINVAL, "%s is a number", id);
+	tapline_error_hint(error, "this gives it: %s", command);
+}
+
 static int check_kinds(struct where *where, const struct where_node *node,
                        struct tapline_error *error)
 {
@@ -65,6 +90,10 @@ static int check_kinds(struct where *where, const struct where_node *node,
 	else if (is_number(left) && is_text(right) && outcomes_are_ordered(node->outcomes) &&
 	         right->constant.length != 1)
 		tapline_error_set(error, EINVAL, "a number is neither less nor more than a string");
+	else if (is_named(left, "cgroup|$cgroup") && is_number(left) && is_text(right))
+		fail_for_name(error, "cgroup", "stat -c %i /sys/fs/cgroup/PATH");
+	else if (is_named(left, "uid|$uid") && is_number(left) && is_text(right))
+		fail_for_name(error, "uid", "id -u USER");
 	else
 		return 0;
 	return where_point_at(where, right->column, error);
@@ -80,7 +109,7 @@ static int bind_comparison(struct where *where, struct where_node *node, const t
 	if (is_text(node->left) && may_be_bare_word(node) &&
 	    selector_bind(&right->selector, where->arena, right->name, types, error) < 0)
 		node_set_text(right, right->name, strlen(right->name));
-	if (bind_value(where, right, types, error) < 0) {
+	if (bind_value(where, right, types, error) < 0 && !resolve_flag(right, node->left, types)) {
 		if (!may_be_bare_word(node))
 			return -1;
 		node_set_text(right, right->name, strlen(right->name));

@@ -1,3 +1,4 @@
+libcore_a_SOURCES += core/plan/arithmetic.c
 libcore_a_SOURCES += core/plan/arming.c core/plan/arming.h
 libcore_a_SOURCES += core/plan/callers.c
 libcore_a_SOURCES += core/plan/capture.c core/plan/capture.h
@@ -11,6 +12,7 @@ libcore_a_SOURCES += core/plan/export.c
 libcore_a_SOURCES += core/plan/fetches.c
 libcore_a_SOURCES += core/plan/fields.c
 libcore_a_SOURCES += core/plan/file-code.c
+libcore_a_SOURCES += core/plan/flags.c
 libcore_a_SOURCES += core/plan/flow.c core/plan/flow.h
 libcore_a_SOURCES += core/plan/included.c
 libcore_a_SOURCES += core/plan/joins.c

@@ -106,6 +106,12 @@ static struct shape *as_number(const struct shaper *shaper, const struct lvalue 
 		shape->term = term_with(shaper->arena, TERM_SWAP_BYTES, shape->term, width);
 	if (how == DISPLAY_CHAR || how == DISPLAY_ERRNO)
 		shape->label = how == DISPLAY_CHAR ? LABEL_CHAR : LABEL_ERRNO;
+	if (how == DISPLAY_FLAGS) {
+		shape->label = LABEL_FLAGS;
+		shape->enumeration =
+			flags_of_prefix(shaper->scope, lvalue->type, display->prefix, 8 * width);
+		return shape->enumeration ? shape : NULL;
+	}
 	if (how == DISPLAY_SYMBOL || how == DISPLAY_SYMBOL_STRING) {
 		shape->form = FORM_SYMBOL;
 		shape->kind = TAPLINE_VALUE_STRING;

@@ -14,6 +14,7 @@ struct point point_in_instance(struct resolver *resolver, struct instance *insta
 		.function = name ? name : "",
 		.start = instance->function->entry,
 		.at = instance->declared,
+		.resolver = resolver,
 	};
 }
 

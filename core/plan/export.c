@@ -258,6 +258,25 @@ static void export_site(struct exporter *exporter, const struct site *site)
 		LIST_ADD(arena, &plan->sites, copy);
 }
 
+static void export_flags(struct exporter *exporter, const struct event *event, size_t index,
+                         struct tapline_field *field)
+{
+	LIST_EACH (report, &event->reports) {
+		const struct shape *shape = (*report)->shapes.items[index];
+
+		if (shape && shape->form == FORM_CONDITIONAL)
+			shape = shape->children.items[0];
+		if (!shape || shape->label != LABEL_FLAGS)
+			continue;
+		const constant_list *flags =
+			&export_enumeration(exporter, shape->enumeration)->enumerators;
+
+		field->traits = TAPLINE_FIELD_LABELLED;
+		field->flags = flags->items;
+		field->flag_count = (uint32_t)flags->count;
+	}
+}
+
 static void export_event(struct exporter *exporter, const struct event *event)
 {
 	struct arena *arena = exporter->arena;
@@ -274,6 +293,7 @@ static void export_event(struct exporter *exporter, const struct event *event)
 
 		public->name = arena_string(arena, public->name);
 		public->kind = public->kind ? public->kind : TAPLINE_VALUE_HEX;
+		export_flags(exporter, event, i, public);
 		fields[i] = public;
 		rules[i] = field->rule;
 		plan->is_complete &= !field->argument || field->is_had || field->is_meaningless;

@@ -7,6 +7,7 @@
 
 #include "debug/convention.h"
 #include "debug/global.h"
+#include "debug/per-cpu.h"
 #include "plan/lvalue.h"
 
 enum { MAX_ARGUMENTS = 64 };
@@ -103,6 +104,54 @@ static int fetch_of_task(const struct lexical_scope *scope, enum tapline_opcode 
 
 	*lvalue = lvalue_of_number(scope, type_integer(arena, width, false),
 	                           term_make(arena, (struct term){ TERM_SPECIAL, .width = code }));
+	return 0;
+}
+
+static int require_kernel(const struct lexical_scope *scope, const char *what)
+{
+	if (object_describe(scope->pos.object)->kind != TAPLINE_OBJECT_PROGRAM)
+		return 0;
+	tapline_error_set(scope->error, EINVAL, "%s is for probes in the kernel", what);
+	return tapline_fail_hint(scope->error, "a program's probes have $comm, $uid and $cgroup");
+}
+
+static int fetch_current(const struct lexical_scope *scope, struct lvalue *lvalue)
+{
+	struct arena *arena = scope->pos.arena;
+
+	if (require_kernel(scope, "$current") != 0)
+		return -1;
+	const struct type *task = scope_find_type(scope, "struct task_struct");
+
+	if (!task)
+		return -1;
+	*lvalue = lvalue_of_number(
+		scope, type_pointer_to(arena, task, position_arch(&scope->pos)->word_size),
+		term_make(arena, (struct term){ TERM_SPECIAL, .width = TAPLINE_OP_TASK }));
+	return 0;
+}
+
+static int fetch_this_cpu(const struct lexical_scope *scope, const struct expression *call,
+                          struct lvalue *lvalue)
+{
+	struct lvalue pointer;
+
+	if (require_kernel(scope, "this_cpu_ptr()") != 0 ||
+	    lvalue_of_expression(scope, call->operand, &pointer) != 0)
+		return -1;
+	if (pointer.string || pointer.type->kind != TYPE_POINTER) {
+		tapline_error_set(scope->error, EINVAL, "this_cpu_ptr() takes a pointer");
+		return tapline_fail_hint(scope->error,
+		                         "a per-CPU variable's own name means this CPU's copy");
+	}
+	struct arena *arena = scope->pos.arena;
+	const struct term *address = lvalue_read(scope, &pointer);
+
+	*lvalue = lvalue_of_number(scope, pointer.type, per_cpu_pointer(&scope->pos, address));
+	/* With the offset added, NULL would lead to some other variable. */
+	lvalue_require(scope, lvalue,
+	               term_binary(arena, TERM_LESS, term_constant(arena, 0), address),
+	               "<unavailable>");
 	return 0;
 }
 
@@ -228,6 +277,10 @@ int lvalue_of_fetch(const struct lexical_scope *scope, const struct expression *
 		*lvalue = (struct lvalue){ 0 };
 		lvalue->string = term_make(arena, (struct term){ .kind = TERM_COMM });
 		return 0;
+	case EXPRESSION_CURRENT:
+		return fetch_current(scope, lvalue);
+	case EXPRESSION_THIS_CPU:
+		return fetch_this_cpu(scope, fetch, lvalue);
 	case EXPRESSION_UID:
 		return fetch_of_task(scope, TAPLINE_OP_UID, sizeof(uint32_t), lvalue);
 	case EXPRESSION_CGROUP:

@@ -64,7 +64,7 @@ static const struct expression *root_of(const struct expression *expression)
 static bool is_read_at_entry(const struct event *event, const struct expression *expression)
 {
 	return event->type.kind == TAPLINE_EVENT_CALL &&
-	       root_of(expression)->kind != EXPRESSION_RETVAL;
+	       !spec_contains(expression, EXPRESSION_RETVAL);
 }
 
 static struct shape *shape_of_argument(const struct field_builder *builder,
@@ -99,9 +99,12 @@ static const char *default_name(const struct field_builder *builder,
 	case EXPRESSION_DEREFERENCE:
 	case EXPRESSION_ADDRESS_OF:
 	case EXPRESSION_CAST:
+	case EXPRESSION_THIS_CPU:
 		return default_name(builder, expression->operand);
 	case EXPRESSION_RETVAL:
 		return "retval";
+	case EXPRESSION_CURRENT:
+		return "current";
 	case EXPRESSION_COMM:
 		return "comm";
 	case EXPRESSION_UID:

@@ -64,6 +64,18 @@ const struct term *lvalue_read(const struct lexical_scope *scope, const struct l
 	return is_signed ? term_extend(arena, number, (unsigned)bits, true) : number;
 }
 
+const struct term *lvalue_read_as_shown(const struct lexical_scope *scope,
+                                        const struct lvalue *lvalue)
+{
+	const struct type *type = lvalue->type;
+	const struct term *number = lvalue_read(scope, lvalue);
+
+	if (!type->is_big_endian || type->is_reversed || lvalue->storage->big_endian ||
+	    lvalue->bit_size)
+		return number;
+	return term_with(scope->pos.arena, TERM_SWAP_BYTES, number, type->size);
+}
+
 const struct term *lvalue_address(const struct lexical_scope *scope, const struct lvalue *lvalue,
                                   bool *user)
 {
@@ -170,9 +182,11 @@ static void move_to(struct lvalue *lvalue, struct lvalue next)
 	*lvalue = next;
 }
 
-static void require(const struct lexical_scope *scope, struct lvalue *lvalue,
+void lvalue_require(const struct lexical_scope *scope, struct lvalue *lvalue,
                     const struct term *condition, const char *otherwise)
 {
+	if (!condition)
+		return;
 	if (lvalue->condition && !text_equal(lvalue->otherwise, otherwise))
 		otherwise = "<unavailable>";
 	lvalue->condition = lvalue->condition ? term_binary(scope->pos.arena, TERM_AND,
@@ -225,8 +239,8 @@ static bool select_variant(const struct lexical_scope *scope, const char *name,
 			is_tagged = term_binary(arena, TERM_OR, is_tagged,
 			                        term_with(arena, TERM_EQUAL,
 			                                  lvalue_tag(scope, lvalue), variant->tag));
-	require(scope, lvalue, term_with(arena, TERM_XOR, is_tagged, chosen->is_default),
-	        "<another variant>");
+	lvalue_require(scope, lvalue, term_with(arena, TERM_XOR, is_tagged, chosen->is_default),
+	               "<another variant>");
 	move_to(lvalue, lvalue_of_member(scope, lvalue, &chosen->member));
 	return true;
 }
@@ -346,7 +360,7 @@ static int select_element(const struct lexical_scope *scope, const struct expres
 {
 	struct lvalue index;
 
-	if (lvalue_of_expression(scope, expression->index, &index) != 0)
+	if (lvalue_of_expression(scope, expression->other, &index) != 0)
 		return -1;
 	if (index.string || !type_is_integer(index.type))
 		return tapline_fail(scope->error, EINVAL, "an index must be an integer, not %s",
@@ -354,21 +368,20 @@ static int select_element(const struct lexical_scope *scope, const struct expres
 	const struct term *number = lvalue_read(scope, &index);
 	struct container container;
 
-	if (index.condition)
-		require(scope, lvalue, index.condition, index.otherwise);
+	lvalue_require(scope, lvalue, index.condition, index.otherwise);
 	if (lvalue->type->is_borrow &&
 	    (lvalue->type->target->kind == TYPE_ARRAY ||
 	     type_as_container(scope->pos.arena, lvalue->type->target, &container)))
 		move_to(lvalue, lvalue_pointee(scope, lvalue));
 	if (type_as_container(scope->pos.arena, lvalue->type, &container) &&
 	    container.kind != CONTAINER_POINTER) {
-		require(scope, lvalue,
-		        term_binary(scope->pos.arena, TERM_LESS, number,
-		                    container.length.type
-		                            ? lvalue_length(scope, lvalue, &container)
-		                            : term_constant(scope->pos.arena,
-		                                            container.data.type->count)),
-		        "<out of range>");
+		lvalue_require(scope, lvalue,
+		               term_binary(scope->pos.arena, TERM_LESS, number,
+		                           container.length.type
+		                                   ? lvalue_length(scope, lvalue, &container)
+		                                   : term_constant(scope->pos.arena,
+		                                                   container.data.type->count)),
+		               "<out of range>");
 		move_to(lvalue, lvalue_of_member(scope, lvalue, &container.data));
 	}
 	return dereference(scope, number, lvalue);
@@ -445,6 +458,11 @@ static int evaluate(const struct lexical_scope *scope, const struct expression *
 		return lvalue_of_name(scope, expression, lvalue);
 	case EXPRESSION_RETVAL:
 		return lvalue_of_result(scope, lvalue);
+	case EXPRESSION_SUM:
+	case EXPRESSION_DIFFERENCE:
+		return lvalue_of_sum(scope, expression, lvalue);
+	case EXPRESSION_CONTAINER_OF:
+		return lvalue_of_container(scope, expression, lvalue);
 	case EXPRESSION_MEMBER:
 	case EXPRESSION_ARROW:
 	case EXPRESSION_INDEX:

@@ -50,6 +50,9 @@ struct lvalue lvalue_of_member(const struct lexical_scope *scope, const struct l
                                const struct member *member);
 struct lvalue lvalue_of_element(const struct lvalue *array, const struct type *type,
                                 uint64_t index);
+/* Makes it exist only on this condition too, which may be NULL. */
+void lvalue_require(const struct lexical_scope *scope, struct lvalue *lvalue,
+                    const struct term *condition, const char *otherwise);
 /* What a pointer points to. */
 struct lvalue lvalue_pointee(const struct lexical_scope *scope, const struct lvalue *pointer);
 /* How many elements a container has. */
@@ -59,6 +62,9 @@ const struct term *lvalue_length(const struct lexical_scope *scope, const struct
 const struct term *lvalue_tag(const struct lexical_scope *scope, const struct lvalue *whole);
 /* A number or pointer, extended to 64 bits as its type says. */
 const struct term *lvalue_read(const struct lexical_scope *scope, const struct lvalue *lvalue);
+/* The same, but a __be16 and its kin come in the machine's order. */
+const struct term *lvalue_read_as_shown(const struct lexical_scope *scope,
+                                        const struct lvalue *lvalue);
 /* A missing term unless it is in memory. */
 const struct term *lvalue_address(const struct lexical_scope *scope, const struct lvalue *lvalue,
                                   bool *user);
@@ -66,6 +72,12 @@ const struct term *lvalue_address(const struct lexical_scope *scope, const struc
 /* display.c: one capture reads at most `block_size`. NULL after an error in the scope. */
 struct shape *shape_of_lvalue(const struct lexical_scope *scope, const struct lvalue *lvalue,
                               const struct display_type *display, uint32_t block_size);
+
+/* arithmetic.c */
+int lvalue_of_sum(const struct lexical_scope *scope, const struct expression *sum,
+                  struct lvalue *lvalue);
+int lvalue_of_container(const struct lexical_scope *scope, const struct expression *call,
+                        struct lvalue *lvalue);
 
 /* names.c */
 int lvalue_of_name(const struct lexical_scope *scope, const struct expression *name,

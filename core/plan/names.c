@@ -101,7 +101,10 @@ static int refuse_unknown(const struct lexical_scope *scope, const char *name)
 		index_suggest(pos->debug, INDEX_VARIABLE, &near);
 	tapline_error_set(scope->error, ENOENT, "there is no variable %s in %s", name,
 	                  scope->point->function);
-	if (!suggestions_hint(&near, scope->error))
+	if (text_equal(name, "current") &&
+	    object_describe(pos->object)->kind != TAPLINE_OBJECT_PROGRAM)
+		tapline_error_hint(scope->error, "the running task is $current");
+	else if (!suggestions_hint(&near, scope->error))
 		tapline_error_hint(scope->error, "it has %.900s",
 		                   names.count ? text_join(pos->arena, &names, ", ")
 		                               : "none of its own");
@@ -264,6 +267,15 @@ int lvalue_of_result(const struct lexical_scope *scope, struct lvalue *lvalue)
 	return 0;
 }
 
+static const struct type *find_kernel_type(const struct lexical_scope *scope, const char *name)
+{
+	struct tapline_error ignored;
+	struct object *kernel = target_kernel_of(scope->pos.object, &ignored);
+	struct debug *debug = kernel ? resolver_debug(scope->point->resolver, kernel, NULL) : NULL;
+
+	return debug ? debug_find_type(debug, NULL, name, scope->error) : NULL;
+}
+
 const struct type *scope_find_type(const struct lexical_scope *scope, const char *name)
 {
 	const struct position *pos = &scope->pos;
@@ -280,6 +292,10 @@ const struct type *scope_find_type(const struct lexical_scope *scope, const char
 	struct unit *unit = pos->instance
 	                            ? debug_unit_of(pos->debug, die_origin(&pos->instance->die).cu)
 	                            : NULL;
-
-	return debug_find_type(pos->debug, unit, name, scope->error);
+	type = debug_find_type(pos->debug, unit, name, scope->error);
+	/* A module describes only the types that it uses. */
+	if (!type && scope->error->code == ENOENT &&
+	    object_describe(pos->object)->kind == TAPLINE_OBJECT_MODULE)
+		return find_kernel_type(scope, name);
+	return type;
 }

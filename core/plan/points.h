@@ -27,7 +27,7 @@ struct point {
 	/* NULL: every hit counts. Points that share guards share the list. */
 	const guard_list *guards;
 	const struct marker *marker;
-	struct resolver *resolver; /* set where no function is described, to ask BTF */
+	struct resolver *resolver;
 };
 
 typedef LIST_OF(struct point) point_list;

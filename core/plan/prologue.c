@@ -133,7 +133,7 @@ static bool reads_raw_state(const struct expression *expression)
 	       (expression->kind == EXPRESSION_REGISTER ||
 	        expression->kind == EXPRESSION_ARGUMENT || expression->kind == EXPRESSION_STACK ||
 	        expression->kind == EXPRESSION_STACK_SLOT || reads_raw_state(expression->operand) ||
-	        reads_raw_state(expression->index));
+	        reads_raw_state(expression->other));
 }
 
 void points_move_for_stacks(point_list *points, const struct probe_spec *spec)

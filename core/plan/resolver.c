@@ -22,6 +22,7 @@ void resolver_release(struct resolver *resolver)
 	map_release(&resolver->exit_maps);
 	map_release(&resolver->branches);
 	map_release(&resolver->copies);
+	map_release(&resolver->flags);
 	arena_release(&resolver->arena);
 }
 

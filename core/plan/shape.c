@@ -331,18 +331,17 @@ static struct shape *scalar(struct shaper *shaper, const struct lvalue *lvalue)
 {
 	const struct type *type = lvalue->type;
 	struct shape *shape = number_shape(
-		shaper, lvalue_read(shaper->scope, lvalue),
+		shaper, lvalue_read_as_shown(shaper->scope, lvalue),
 		type->is_signed ? TAPLINE_VALUE_SIGNED : TAPLINE_VALUE_UNSIGNED, type->size);
 
 	if (type->kind == TYPE_POINTER)
 		shape->kind = TAPLINE_VALUE_HEX;
 	if (type->kind == TYPE_FLOAT)
 		shape->kind = TAPLINE_VALUE_FLOAT;
-	if (type->is_big_endian && !type->is_reversed && !lvalue->storage->big_endian &&
-	    !lvalue->bit_size)
-		shape->term = term_with(shaper->arena, TERM_SWAP_BYTES, shape->term, type->size);
 	shape->label = label_of(shaper, lvalue);
 	shape->enumeration = shape->label == LABEL_ENUM ? type_body(type) : NULL;
+	if (text_equal(type->name, "gfp_t") && (shape->enumeration = gfp_flags(shaper->scope)))
+		shape->label = LABEL_FLAGS;
 	return shape;
 }
 

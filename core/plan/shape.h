@@ -28,6 +28,7 @@ enum label {
 	LABEL_BOOL,
 	LABEL_CHAR,
 	LABEL_ENUM,
+	LABEL_FLAGS,
 	LABEL_ERRNO,  /* of either sign */
 	LABEL_RESULT, /* an errno only if it is negative */
 	LABEL_FUNCTION,
@@ -42,7 +43,7 @@ struct shape {
 	const struct term *pointer; /* of a string nobody asked for: shown if that cannot be read */
 	uint64_t capacity;          /* of a string in an array: at that length it is whole */
 	enum label label;
-	const struct type_body *enumeration;
+	const struct type_body *enumeration; /* or the flags */
 	const char *otherwise;
 	uint64_t tag;
 	bool is_default;

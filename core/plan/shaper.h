@@ -36,4 +36,10 @@ struct shape *library_string_shape(const struct shaper *shaper, const struct lva
                                    uint32_t limit);
 struct shape *natural_shape(struct shaper *shaper, const struct lvalue *lvalue);
 
+/* flags.c: the names for bits, as enumerators in the order to try them. NULL outside the kernel. */
+const struct type_body *gfp_flags(const struct lexical_scope *scope);
+/* Those of the type itself, if it has any that begin so. NULL after an error in the scope. */
+const struct type_body *flags_of_prefix(const struct lexical_scope *scope, const struct type *type,
+                                        const char *prefix, unsigned bits);
+
 #endif

@@ -16,6 +16,7 @@ struct run {
 	struct run_request request;
 	const struct reporter *reporter;
 	struct arena arena;
+	struct arena scratch; /* for one event */
 	struct run_outcome outcome;
 
 	const struct tapline_backend *backend;

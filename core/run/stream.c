@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "run/state.h"
+#include "stream/finish.h"
 
 enum { MAX_HELD_BYTES = 512 << 20, RESERVE_SIZE = 8 << 20 };
 
@@ -132,13 +133,14 @@ static void take_typed_sample(struct run *run, const struct tapline_sample *samp
 		.record = sample->record,
 		.address = sample->address,
 		.type = sample->type,
-		.values = sample->values,
+		.values = label_kernel_code(&run->scratch, run->symbolizer, sample),
 		.location = sample->location ? sample->location : locate(run, sample),
 	};
 
 	event.record.size = sizeof(event);
 	event.record.kind = TAPLINE_RECORD_EVENT;
 	take_event(run, &event, sample);
+	arena_reset(&run->scratch);
 }
 
 /* A replay's --duration counts the recording's own time. */
@@ -419,6 +421,7 @@ int stream_end(struct run *run, struct tapline_error *error)
 
 	if (run->order && !run->abandoned)
 		order_release(run->order, TAPLINE_FINISHED);
+	arena_release(&run->scratch);
 	free(run->reserve);
 	run->reserve = NULL;
 	while (run->ended_analyses < run->request.analyses.count)

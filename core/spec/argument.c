@@ -15,7 +15,8 @@ struct parser {
 	unsigned parts;
 };
 
-static struct expression *parse_unary(struct parser *parser);
+static struct expression *parse_sum(struct parser *parser);
+static struct expression *parse_container_of(struct parser *parser, const char *start);
 
 static void skip_inner_spaces(struct parser *parser)
 {
@@ -52,7 +53,7 @@ static struct expression *parse_enclosed(struct parser *parser, const char *clos
 	struct scanner *scanner = parser->scanner;
 
 	parser->brackets++;
-	struct expression *inner = parse_unary(parser);
+	struct expression *inner = parse_sum(parser);
 
 	parser->brackets--;
 	if (!inner)
@@ -145,6 +146,8 @@ static struct expression *parse_special(struct parser *parser)
 	}
 	if (scan_keyword(scanner, "$comm") || scan_keyword(scanner, "$COMM"))
 		return node(parser, EXPRESSION_COMM, start);
+	if (scan_keyword(scanner, "$current"))
+		return node(parser, EXPRESSION_CURRENT, start);
 	if (scan_keyword(scanner, "$uid"))
 		return node(parser, EXPRESSION_UID, start);
 	if (scan_keyword(scanner, "$cgroup"))
@@ -159,8 +162,8 @@ static struct expression *parse_special(struct parser *parser)
 		return failed(scan_fail(scanner, start, "$vars and $params must stand alone"));
 	return failed(scan_fail(
 		scanner, start,
-		"expected $params, $vars, $retval, $comm, $uid, $cgroup, $argN, $stack or "
-		"$stackN"));
+		"expected $params, $vars, $retval, $current, $comm, $uid, $cgroup, $argN, "
+		"$stack or $stackN"));
 }
 
 /* @SYMBOL, @SYMBOL+OFFSET, @ADDRESS or @+FILE_OFFSET. */
@@ -208,7 +211,7 @@ static struct expression *parse_variable(struct parser *parser)
 		return result;
 	const char *start = scanner->at;
 
-	while (!scan_at_word_end(scanner) && !strchr(":@[])", *scanner->at) &&
+	while (!scan_at_word_end(scanner) && !strchr(":@[]),", *scanner->at) &&
 	       !text_starts_with(scanner->at, "->"))
 		scanner->at++;
 	result->file = arena_substring(scanner->arena, start, (size_t)(scanner->at - start));
@@ -230,12 +233,38 @@ static struct expression *parse_primary(struct parser *parser)
 		return parse_memory(parser);
 	if (scan_text(scanner, "("))
 		return parse_enclosed(parser, ")");
+	if (scan_text(scanner, "container_of("))
+		return parse_container_of(parser, start);
+	if (scan_text(scanner, "this_cpu_ptr(")) {
+		struct expression *call = node(parser, EXPRESSION_THIS_CPU, start);
+
+		call->operand = parse_enclosed(parser, ")");
+		return call->operand ? call : NULL;
+	}
 	if (!scan_text(scanner, "%"))
 		return parse_variable(parser);
 	struct expression *result = node(parser, EXPRESSION_REGISTER, start);
 
 	result->name = scan_identifier(scanner);
 	return result->name ? result : failed(scan_expected(scanner, "a register"));
+}
+
+static struct expression *parse_member(struct parser *parser, enum expression_kind kind,
+                                       const struct expression *whole)
+{
+	struct scanner *scanner = parser->scanner;
+	struct expression *result = node(parser, kind, scanner->at);
+	uint64_t position;
+
+	result->operand = whole;
+	result->name = scan_identifier(scanner);
+	if (result->name)
+		return result;
+	/* The debuginfo calls the fields of Rust's tuples __0, __1 and so on. */
+	if (scan_number(scanner, 10, UINT16_MAX, "a member's name", &position) != 0)
+		return NULL;
+	result->name = arena_format(scanner->arena, "__%u", (unsigned)position);
+	return result;
 }
 
 /* Returns the operand itself if no member or index follows. */
@@ -250,28 +279,52 @@ static struct expression *parse_suffix(struct parser *parser, struct expression 
 	if (count_part(parser) != 0)
 		return NULL;
 	skip_inner_spaces(parser);
+	if (!is_index)
+		return parse_member(parser, is_arrow ? EXPRESSION_ARROW : EXPRESSION_MEMBER,
+		                    operand);
 	struct expression *result = node(parser, EXPRESSION_INDEX, scanner->at);
 
 	result->operand = operand;
-	if (is_index) {
-		result->index = parse_enclosed(parser, "]");
-		return result->index ? result : NULL;
-	}
-	result->kind = is_arrow ? EXPRESSION_ARROW : EXPRESSION_MEMBER;
-	result->name = scan_identifier(scanner);
-	return result->name ? result : failed(scan_expected(scanner, "a member's name"));
+	result->other = parse_enclosed(parser, "]");
+	return result->other ? result : NULL;
 }
 
-static struct expression *parse_postfix(struct parser *parser)
+static struct expression *parse_suffixes(struct parser *parser, struct expression *result)
 {
-	struct expression *result = parse_primary(parser);
-
 	for (const struct expression *before = NULL; result && result != before;) {
 		before = result;
 		skip_inner_spaces(parser);
 		result = parse_suffix(parser, result);
 	}
 	return result;
+}
+
+/* After the opening bracket. */
+static struct expression *parse_container_of(struct parser *parser, const char *start)
+{
+	struct scanner *scanner = parser->scanner;
+	struct expression *result = node(parser, EXPRESSION_CONTAINER_OF, start);
+	struct expression *origin = node(parser, EXPRESSION_CAST, start);
+	string_list words = { 0 };
+
+	result->operand = parse_enclosed(parser, ",");
+	if (!result->operand)
+		return NULL;
+	for (const char *word; scan_spaces(scanner), (word = scan_identifier(scanner));)
+		if (strcmp(word, "const") != 0)
+			LIST_ADD(scanner->arena, &words, word);
+	if (words.count == 0 || !scan_text(scanner, ","))
+		return failed(scan_expected(scanner, words.count ? "','" : "a type"));
+	result->name = origin->name = text_join(scanner->arena, &words, " ");
+	origin->pointer_depth = 1;
+	origin->operand = node(parser, EXPRESSION_NUMBER, start);
+	scan_spaces(scanner);
+	parser->brackets++;
+	result->other = parse_suffixes(parser, parse_member(parser, EXPRESSION_ARROW, origin));
+	parser->brackets--;
+	if (!result->other)
+		return NULL;
+	return scan_text(scanner, ")") ? result : failed(scan_expected(scanner, "')'"));
 }
 
 static bool starts_operand(const char *text)
@@ -329,12 +382,46 @@ static struct expression *parse_unary(struct parser *parser)
 	else if (scan_text(scanner, "&"))
 		result->kind = EXPRESSION_ADDRESS_OF;
 	else if (!scan_cast(scanner, result))
-		return parse_postfix(parser);
+		return parse_suffixes(parser, parse_primary(parser));
 	if (result->pointer_depth > SPEC_MOST_PARTS)
 		return failed(scan_fail(scanner, scanner->text + result->column,
 		                        "a cast can have at most %d stars", SPEC_MOST_PARTS));
 	result->operand = parse_unary(parser);
 	return result->operand ? result : NULL;
+}
+
+/*
+ * Moves past a + or - that joins two operands. Outside brackets, one with a space only before it
+ * begins the next argument, as in "count +8(%di)".
+ */
+static bool scan_sign(struct parser *parser, enum expression_kind *kind)
+{
+	struct scanner ahead = *parser->scanner;
+	bool is_apart = parser->brackets == 0 && is_space(*ahead.at);
+
+	scan_spaces(&ahead);
+	*kind = *ahead.at == '+' ? EXPRESSION_SUM : EXPRESSION_DIFFERENCE;
+	if ((!scan_text(&ahead, "+") && !scan_text(&ahead, "-")) ||
+	    (is_apart && !is_space(*ahead.at)))
+		return false;
+	if (is_apart || parser->brackets > 0)
+		scan_spaces(&ahead);
+	*parser->scanner = ahead;
+	return true;
+}
+
+static struct expression *parse_sum(struct parser *parser)
+{
+	struct expression *result = parse_unary(parser);
+
+	for (enum expression_kind kind; result && scan_sign(parser, &kind);) {
+		struct expression *sum = node(parser, kind, parser->scanner->at);
+
+		sum->operand = result;
+		sum->other = parse_unary(parser);
+		result = sum->other ? sum : NULL;
+	}
+	return result;
 }
 
 static struct expression *parse_group_of_variables(struct parser *parser)
@@ -375,7 +462,7 @@ int parse_argument(struct scanner *scanner, const struct probe_point *point,
 	*argument = (struct argument_spec){ .expression = parse_group_of_variables(&parser) };
 	if (!argument->expression) {
 		argument->name = scan_argument_name(scanner);
-		argument->expression = parse_unary(&parser);
+		argument->expression = parse_sum(&parser);
 	}
 	if (!argument->expression)
 		return -1;

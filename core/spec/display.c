@@ -24,6 +24,7 @@ static const struct {
 	{ "ipv6", DISPLAY_IPV6, 16 },      { "be16", DISPLAY_BIG_ENDIAN, 2 },
 	{ "be32", DISPLAY_BIG_ENDIAN, 4 }, { "be64", DISPLAY_BIG_ENDIAN, 8 },
 	{ "f32", DISPLAY_FLOAT, 4 },       { "f64", DISPLAY_FLOAT, 8 },
+	{ "flags", DISPLAY_FLAGS, 0 },
 };
 
 /* bWIDTH@OFFSET/CONTAINER, all in bits. */
@@ -82,7 +83,7 @@ static int parse_named_type(struct scanner *scanner, struct display_type *type)
 		return scan_advise(scanner, "%s", advice.hint);
 	return scan_advise(scanner, "the types are u8 to u64, s8 to s64, x8 to x64, u, s, x, char, "
 	                            "string, ustring, symbol, symstr,\nerrno, ipv4, ipv6, be16 to "
-	                            "be64, f32, f64 and bWIDTH@OFFSET/CONTAINER");
+	                            "be64, f32, f64, flags(PREFIX) and bWIDTH@OFFSET/CONTAINER");
 }
 
 static int parse_string_limit(struct scanner *scanner, struct display_type *type)
@@ -98,6 +99,17 @@ static int parse_string_limit(struct scanner *scanner, struct display_type *type
 	return scan_text(scanner, ")") ? 0 : scan_expected(scanner, "')'");
 }
 
+static int parse_prefix(struct scanner *scanner, struct display_type *type)
+{
+	type->prefix = "";
+	if (!scan_text(scanner, "("))
+		return 0;
+	type->prefix = scan_identifier(scanner);
+	if (!type->prefix)
+		return scan_expected(scanner, "the start of the flags' names, as in flags(O_)");
+	return scan_text(scanner, ")") ? 0 : scan_expected(scanner, "')'");
+}
+
 int parse_display_type(struct scanner *scanner, struct display_type *type)
 {
 	bool is_bitfield = scanner->at[0] == 'b' && is_digit(scanner->at[1]);
@@ -107,6 +119,8 @@ int parse_display_type(struct scanner *scanner, struct display_type *type)
 		return -1;
 	if (type->display == DISPLAY_STRING && scan_text(scanner, "(") &&
 	    parse_string_limit(scanner, type) != 0)
+		return -1;
+	if (type->display == DISPLAY_FLAGS && parse_prefix(scanner, type) != 0)
 		return -1;
 	if (!scan_text(scanner, "["))
 		return 0;

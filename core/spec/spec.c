@@ -39,6 +39,38 @@ int spec_parse(struct arena *arena, const char *text, struct probe_spec *spec,
 	return 0;
 }
 
+const struct probe_spec *spec_with_task_id(struct arena *arena, const struct probe_spec *spec,
+                                           const char *name)
+{
+	static const struct expression uid = { .kind = EXPRESSION_UID };
+	static const struct expression cgroup = { .kind = EXPRESSION_CGROUP };
+	const char *word = name + (*name == '$');
+	bool is_uid = strcmp(word, "uid") == 0;
+	struct argument_spec added = { is_uid ? "$uid" : "$cgroup",
+		                       .expression = is_uid ? &uid : &cgroup };
+	struct probe_spec longer = *spec;
+
+	if (strcmp(word, added.text + 1) != 0)
+		return spec;
+	longer.arguments = (__typeof__(longer.arguments)){ 0 };
+	LIST_EACH (argument, &spec->arguments) {
+		enum expression_kind kind = argument->expression->kind;
+		bool is_namesake = text_equal(
+			argument->name ? argument->name : spec_source_name(argument->expression),
+			word);
+
+		if (text_equal(argument->text, added.text) || (is_namesake && word == name))
+			return spec;
+		/* With the $, it must be the task's whatever else there is. */
+		if (word != name &&
+		    (is_namesake || kind == EXPRESSION_PARAMS || kind == EXPRESSION_VARS))
+			added.name = added.text;
+		LIST_ADD(arena, &longer.arguments, *argument);
+	}
+	LIST_ADD(arena, &longer.arguments, added);
+	return arena_copy(arena, &longer, sizeof(longer));
+}
+
 const char *spec_source_name(const struct expression *expression)
 {
 	switch (expression->kind) {
@@ -56,6 +88,13 @@ const char *spec_source_name(const struct expression *expression)
 	default:
 		return NULL;
 	}
+}
+
+bool spec_contains(const struct expression *expression, enum expression_kind kind)
+{
+	return expression &&
+	       (expression->kind == kind || spec_contains(expression->operand, kind) ||
+	        spec_contains(expression->other, kind));
 }
 
 static char *without_spaces(const char *text, size_t length, bool has_escapes)

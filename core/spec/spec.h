@@ -40,15 +40,21 @@ struct probe_point {
 };
 
 enum expression_kind {
-	EXPRESSION_NAME,        /* name, or name@FILE for a global of one unit: file */
-	EXPRESSION_NUMBER,      /* number: 12, or \12 */
-	EXPRESSION_MEMBER,      /* operand.name */
-	EXPRESSION_ARROW,       /* operand->name */
-	EXPRESSION_INDEX,       /* operand[index] */
+	EXPRESSION_NAME,       /* name, or name@FILE for a global of one unit: file */
+	EXPRESSION_NUMBER,     /* number: 12, or \12 */
+	EXPRESSION_MEMBER,     /* operand.name */
+	EXPRESSION_ARROW,      /* operand->name */
+	EXPRESSION_INDEX,      /* operand[other] */
+	EXPRESSION_SUM,        /* operand + other */
+	EXPRESSION_DIFFERENCE, /* operand - other */
+	/* container_of(operand, TYPE, MEMBER); other is ((TYPE *)0)->MEMBER, and name is TYPE. */
+	EXPRESSION_CONTAINER_OF,
+	EXPRESSION_THIS_CPU,    /* this_cpu_ptr(operand) */
 	EXPRESSION_DEREFERENCE, /* *operand */
 	EXPRESSION_ADDRESS_OF,  /* &operand */
 	EXPRESSION_CAST,       /* (name *...)operand; name is like "struct foo" or "unsigned int" */
 	EXPRESSION_RETVAL,     /* $retval */
+	EXPRESSION_CURRENT,    /* $current */
 	EXPRESSION_COMM,       /* $comm */
 	EXPRESSION_UID,        /* $uid */
 	EXPRESSION_CGROUP,     /* $cgroup */
@@ -71,7 +77,7 @@ struct expression {
 	const char *name;
 	const char *file;
 	int64_t number;
-	const struct expression *operand, *index;
+	const struct expression *operand, *other;
 	unsigned pointer_depth; /* of a cast */
 	bool user;
 };
@@ -91,6 +97,7 @@ enum display {
 	DISPLAY_IPV6,
 	DISPLAY_BIG_ENDIAN, /* :be16, :be32, :be64 */
 	DISPLAY_FLOAT,      /* :f32, :f64 */
+	DISPLAY_FLAGS,
 };
 
 /* What follows the colon. */
@@ -102,6 +109,7 @@ struct display_type {
 	uint32_t element_count;         /* TYPE[N]; else 0 */
 	uint32_t string_limit;          /* string(N); else 0 */
 	bool user;                      /* the string is in user memory */
+	const char *prefix;             /* flags(PREFIX); "" if none is given */
 };
 
 struct argument_spec {
@@ -132,8 +140,17 @@ int spec_parse(struct arena *arena, const char *text, struct probe_spec *spec,
 int spec_parse_line_range(struct arena *arena, const char *text, struct line_range *range,
                           struct tapline_error *error);
 
+/*
+ * If the name is uid or cgroup, with or without its $, a probe that has a value of that name: the
+ * task's, unless it has one of its own. By the time that /proc could be asked, they may have
+ * changed.
+ */
+const struct probe_spec *spec_with_task_id(struct arena *arena, const struct probe_spec *spec,
+                                           const char *name);
+
 /* The last member's or the variable's name. NULL for the kernel's own fetches. */
 const char *spec_source_name(const struct expression *expression);
+bool spec_contains(const struct expression *expression, enum expression_kind kind);
 /* Whether a line of source matches a lazy pattern: a glob that ignores white space. */
 bool spec_pattern_matches(const char *pattern, const char *line, size_t length);
 

@@ -30,5 +30,9 @@ void finish_value(const struct finisher *finisher, const struct shape *shape,
 const char *label_number(const struct finisher *finisher, const struct shape *shape,
                          uint64_t number);
 const char *name_address(const struct finisher *finisher, uint64_t address);
+/* The values of an event that a backend has decoded, with their kernel addresses labelled. */
+const struct tapline_value *const *label_kernel_code(struct arena *arena,
+                                                     struct symbolizer *symbolizer,
+                                                     const struct tapline_sample *sample);
 
 #endif

@@ -18,6 +18,7 @@ struct pc_info {
 	bool after_call;  /* that is a call, as far as can be seen */
 	bool has_symbol;
 	struct symbol symbol;
+	const char *symbol_text; /* NULL until symbolizer_kernel_symbol() */
 
 	const struct tapline_frame *frames; /* NULL until pc_cache_name() */
 	uint32_t frame_count;

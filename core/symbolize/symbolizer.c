@@ -222,6 +222,22 @@ struct address_context symbolizer_context(struct symbolizer *symbolizer,
 	return where;
 }
 
+const char *symbolizer_kernel_symbol(struct symbolizer *symbolizer, uint64_t address, uint64_t time)
+{
+	symbolizer_refresh_kernel(symbolizer, &address, 1, time);
+	if (!space_find(&symbolizer->tasks.kernel, address))
+		return NULL;
+	struct address_context where = symbolizer_context(symbolizer, TAPLINE_CONTEXT_KERNEL, 0);
+	struct pc_info *pc = pc_cache_find(&symbolizer->cache, &where, address, false);
+	uint64_t offset = pc->address - pc->symbol.address;
+
+	if (pc->has_symbol && !pc->symbol_text)
+		pc->symbol_text = offset ? arena_format(&symbolizer->cache.arena, "%s+%#" PRIx64,
+		                                        pc->symbol.name, offset)
+		                         : pc->symbol.name;
+	return pc->symbol_text;
+}
+
 const struct tapline_frame *symbolizer_frame_at(struct symbolizer *symbolizer,
                                                 enum tapline_context context, int32_t pid,
                                                 uint64_t address)

@@ -49,6 +49,9 @@ void symbolizer_refresh_kernel(struct symbolizer *symbolizer, const uint64_t *ad
 const char *symbolizer_comm(struct symbolizer *symbolizer, const struct tapline_record *record);
 struct address_context symbolizer_context(struct symbolizer *symbolizer,
                                           enum tapline_context context, int32_t pid);
+/* Such as "kmalloc+0x1c", or NULL. It reads no debuginfo, and lives as long as the symbolizer. */
+const char *symbolizer_kernel_symbol(struct symbolizer *symbolizer, uint64_t address,
+                                     uint64_t time);
 /* The real (not inlined) function at an address in the kernel or a process. Never NULL. */
 const struct tapline_frame *symbolizer_frame_at(struct symbolizer *symbolizer,
                                                 enum tapline_context context, int32_t pid,

@@ -13,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "lib/event-format.h"
 
 static struct tapline_system describe(const struct system *system, struct arena *arena)
 {
@@ -71,6 +72,12 @@ static char *read_kernel_file(const struct system *system, struct arena *arena, 
 {
 	(void)system;
 	return file_read(arena, path, length);
+}
+
+static char *read_event_format(const struct system *system, struct arena *arena, const char *event)
+{
+	(void)system;
+	return file_read_and_close(arena, event_format_open(event), NULL);
 }
 
 static const char *find_btf(const struct system *system, struct arena *arena, const char *name)
@@ -146,6 +153,7 @@ const struct system local_system = {
 	.find_program = local_find_program,
 	.open_file = open_file,
 	.read_kernel_file = read_kernel_file,
+	.read_event_format = read_event_format,
 	.find_btf = find_btf,
 	.each_kernel_symbol = each_kernel_symbol,
 	.read_kernel_memory = read_kernel_memory,

@@ -80,6 +80,9 @@ struct system {
 	/* A small file in /proc or /sys, with a NUL after it; or NULL. `length` may be NULL. */
 	char *(*read_kernel_file)(const struct system *system, struct arena *arena,
 	                          const char *path, size_t *length);
+	/* The format of the tracepoint GROUP/EVENT, or NULL. The function may be NULL too. */
+	char *(*read_event_format)(const struct system *system, struct arena *arena,
+	                           const char *event);
 	/* A path here to the BTF of "vmlinux" or of a loaded module; NULL if it has none. */
 	const char *(*find_btf)(const struct system *system, struct arena *arena, const char *name);
 	void (*each_kernel_symbol)(const struct system *system, kernel_symbol_visitor *visit,

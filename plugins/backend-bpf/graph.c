@@ -162,6 +162,8 @@ static int take_op(struct builder *builder, const struct tapline_op *op)
 		return push_address(builder, op->place);
 	case TAPLINE_OP_UID:
 	case TAPLINE_OP_CGROUP:
+	case TAPLINE_OP_TASK:
+	case TAPLINE_OP_CPU:
 		return push(builder, 0, (struct node){ NODE_TASK, .number = op->code });
 	case TAPLINE_OP_LOAD:
 		if (op->width == 0 || op->width > 8 || (op->width & (op->width - 1)))

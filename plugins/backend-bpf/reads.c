@@ -91,6 +91,24 @@ static void emit_arithmetic(const struct reader *reader, const struct node *node
 	emit_operation(code, (uint32_t)node->number);
 }
 
+static void emit_state(const struct reader *reader, uint64_t opcode)
+{
+	/* A 32-bit kernel extends the sign of an address, and the uid comes with the gid. */
+	const struct {
+		enum bpf_func_id helper;
+		uint32_t width;
+	} sources[] = {
+		[TAPLINE_OP_UID] = { BPF_FUNC_get_current_uid_gid, sizeof(uint32_t) },
+		[TAPLINE_OP_CGROUP] = { BPF_FUNC_get_current_cgroup_id, sizeof(uint64_t) },
+		[TAPLINE_OP_TASK] = { BPF_FUNC_get_current_task, reader->graph->kernel->word_size },
+		[TAPLINE_OP_CPU] = { BPF_FUNC_get_smp_processor_id, sizeof(uint32_t) },
+	};
+
+	emit_call(reader->code, sources[opcode].helper);
+	emit_alu(reader->code, BPF_MOV, VALUE, R0);
+	emit_cut(reader->code, VALUE, sources[opcode].width);
+}
+
 static void emit_value(const struct reader *reader, int32_t index, uint32_t depth)
 {
 	const struct node *node = &reader->graph->nodes[index];
@@ -103,12 +121,7 @@ static void emit_value(const struct reader *reader, int32_t index, uint32_t dept
 		          (int32_t)node->number);
 		emit_cut(code, VALUE, node->width);
 	} else if (node->kind == NODE_TASK) {
-		bool is_uid = node->number == TAPLINE_OP_UID;
-
-		emit_call(code,
-		          is_uid ? BPF_FUNC_get_current_uid_gid : BPF_FUNC_get_current_cgroup_id);
-		emit_alu(code, BPF_MOV, VALUE, R0);
-		emit_cut(code, VALUE, is_uid ? sizeof(uint32_t) : sizeof(uint64_t));
+		emit_state(reader, node->number);
 	} else if (node->kind == NODE_ARITHMETIC) {
 		emit_arithmetic(reader, node, depth);
 	} else if (reader->on_fault) {

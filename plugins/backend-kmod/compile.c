@@ -34,6 +34,11 @@ static void emit_number(struct compiler *compiler, uint64_t number)
 	emit(compiler, (struct kmod_op){ .code = KMOD_OP_IMMEDIATE, .operand = number });
 }
 
+static void emit_state(struct compiler *compiler, enum kmod_state state)
+{
+	emit(compiler, (struct kmod_op){ .code = KMOD_OP_STATE, .operand = state });
+}
+
 static void emit_with(struct compiler *compiler, enum kmod_opcode code, uint64_t number)
 {
 	emit_number(compiler, number);
@@ -149,6 +154,8 @@ static int compile_op(struct compiler *compiler, const struct tapline_op *op)
 		emit_number(compiler, (uint64_t)op->operand);
 	else if (op->code == TAPLINE_OP_LOAD)
 		emit_read(compiler, KMOD_OP_LOAD, op->space, op->width, op->operand);
+	else if (op->code >= TAPLINE_OP_UID && op->code <= TAPLINE_OP_CPU)
+		emit_state(compiler, KMOD_STATE_UID + (op->code - TAPLINE_OP_UID));
 	else if (op->code < sizeof(arithmetic) / sizeof(*arithmetic) && arithmetic[op->code])
 		emit_plain(compiler, arithmetic[op->code]);
 	else
@@ -196,7 +203,7 @@ static int compile_capture(struct compiler *compiler, const struct tapline_captu
 static bool push_subject(struct compiler *compiler, const struct tapline_condition *test)
 {
 	if (test->subject == TAPLINE_SUBJECT_PID) {
-		emit_plain(compiler, KMOD_OP_PID);
+		emit_state(compiler, KMOD_STATE_PID);
 	} else {
 		if (test->subject != TAPLINE_SUBJECT_CAPTURE ||
 		    test->capture >= compiler->site->capture_count)

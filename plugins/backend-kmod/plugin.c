@@ -320,7 +320,7 @@ static const struct tapline_backend backend = {
 	            .name = "kmod", .summary = "kernel probes through tapline's own module",
 	            .options = options, .create = kmod_create, .destroy = kmod_destroy },
 	.abilities = TAPLINE_CAN_PROBE_KERNEL | TAPLINE_CAN_COMPUTE | TAPLINE_CAN_STACKS |
-	             TAPLINE_CAN_ORDER,
+	             TAPLINE_CAN_ORDER | TAPLINE_CAN_READ_STATE,
 	.max_captures = MAX_CAPTURES,
 	.max_capture_bytes = KMOD_MAX_FIXED / 2,
 	.check_capture = kmod_check_capture,

@@ -104,7 +104,7 @@ static int make_counter_type(struct catalog *catalog, struct catalog_event *even
                              struct tapline_error *error)
 {
 	static const struct tapline_field period = { sizeof(period), TAPLINE_VALUE_UNSIGNED, 8,
-		                                     "period" };
+		                                     .name = "period" };
 	static const struct tapline_field *const fields[] = { &period };
 	char name[64];
 

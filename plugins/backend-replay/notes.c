@@ -96,6 +96,22 @@ static int take_start(struct notes *notes, struct tapline_cursor *cursor)
 	return 0;
 }
 
+static bool take_flags(struct notes *notes, struct tapline_cursor *cursor,
+                       struct tapline_field *field)
+{
+	uint32_t count = take_at_most(cursor, cursor->left / 2);
+	struct tapline_constant *flags = arena_try_alloc(&notes->arena, count, sizeof(*flags));
+
+	for (uint32_t i = 0; flags && i < count; i++) {
+		flags[i].name = take_required_text(cursor);
+		flags[i].value = take_number(cursor);
+	}
+	field->traits = TAPLINE_FIELD_LABELLED;
+	field->flags = flags;
+	field->flag_count = count;
+	return flags != NULL;
+}
+
 static int take_type(struct notes *notes, struct tapline_cursor *cursor)
 {
 	struct tapline_event_type type = { .size = sizeof(type) };
@@ -119,6 +135,10 @@ static int take_type(struct notes *notes, struct tapline_cursor *cursor)
 		fields[i].name = take_required_text(cursor);
 		pointers[i] = &fields[i];
 	}
+	for (uint32_t left = cursor->left ? take_at_most(cursor, type.field_count) : 0; left > 0;
+	     left--)
+		if (!take_flags(notes, cursor, &fields[take_at_most(cursor, type.field_count - 1)]))
+			return ENOMEM;
 	type.fields = pointers;
 	if (notes->types.count >= notes->type_count)
 		return EBADMSG;

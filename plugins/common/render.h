@@ -48,6 +48,12 @@ uint32_t argument_count(const struct tapline_event_type *type);
 /* The value of one of the fields after the arguments. NULL if it is absent. */
 const struct tapline_value *event_result(const struct tapline_event *event, const char *name);
 
+/* NULL if it has none. */
+static inline const char *value_label(const struct tapline_value *value)
+{
+	return value->status == TAPLINE_OK ? value->label : NULL;
+}
+
 static inline bool value_is_integer(const struct tapline_value *value)
 {
 	return value->status == TAPLINE_OK && value->kind >= TAPLINE_VALUE_SIGNED &&

@@ -5,12 +5,15 @@
 #include <stdlib.h>
 #include <tapline/cursor.h>
 
+#include "common/print-format.h"
+
 #ifdef HAVE_TRACEEVENT
 #include <event-parse.h>
 #endif
 
 /* No payload is larger: a sample's size has 16 bits. */
 #define LARGEST_PAYLOAD 65536U
+#define PRINT_FORMAT "print fmt:"
 
 enum placement {
 	FIXED,
@@ -28,6 +31,7 @@ struct format_field {
 	struct tapline_value *elements;
 	const struct tapline_value **children;
 	uint32_t element_capacity;
+	struct field_printer *printer; /* may be NULL */
 };
 
 struct tracepoint_format {
@@ -38,6 +42,7 @@ struct tracepoint_format {
 	struct format_field *fields;
 	const struct tapline_field **field_list;
 	const struct tapline_value **value_list;
+	struct arena arena; /* of the printers */
 };
 
 void tracepoint_format_free(struct tracepoint_format *format)
@@ -49,6 +54,7 @@ void tracepoint_format_free(struct tracepoint_format *format)
 		free(format->fields[i].elements);
 		free(format->fields[i].children);
 	}
+	arena_release(&format->arena);
 	free(format->fields);
 	free(format->field_list);
 	free(format->value_list);
@@ -167,8 +173,14 @@ static bool take_probe_field(struct tracepoint_format *format, const struct tep_
 }
 
 static bool take_fields(struct tracepoint_format *format, const struct tep_event *event,
-                        const char *print_format)
+                        const char *print_format, unsigned word_size)
 {
+	/* A system call's format shows every argument in hex, whatever it means. */
+	const struct conversion *conversions =
+		strcmp(format->type.group, "syscalls") == 0
+			? NULL
+			: print_format_parse(&format->arena, print_format + strlen(PRINT_FORMAT),
+	                                     word_size);
 	size_t most = 1;
 
 	for (const struct tep_format_field *known = event->format.fields; known;
@@ -195,12 +207,16 @@ static bool take_fields(struct tracepoint_format *format, const struct tep_event
 		own->field.name = strdup(known->name);
 		if (!own->field.name)
 			return false;
+		if (format->type.kind == TAPLINE_EVENT_TRACEPOINT)
+			own->printer = print_format_find(&format->arena, conversions, known->type,
+			                                 &own->field);
 	}
 	return true;
 }
 
 static struct tracepoint_format *convert(const struct tep_event *event, const char *group,
-                                         const char *print_format, bool big_endian)
+                                         const char *print_format, unsigned word_size,
+                                         bool big_endian)
 {
 	struct tracepoint_format *format = calloc(1, sizeof(*format));
 
@@ -212,16 +228,14 @@ static struct tracepoint_format *convert(const struct tep_event *event, const ch
 		                                    .kind = TAPLINE_EVENT_TRACEPOINT,
 		                                    .group = strdup(group),
 		                                    .name = strdup(event->name) };
-	if (format->type.group && format->type.name && take_fields(format, event, print_format))
+	if (format->type.group && format->type.name &&
+	    take_fields(format, event, print_format, word_size))
 		return format;
 	tracepoint_format_free(format);
 	return NULL;
 }
 
-/*
- * The print format is C that only the kernel can evaluate in full, and the library's parser for it
- * is not safe with foreign text. So the library gets an empty one.
- */
+/* The library's parser for print formats is not safe with foreign text, so it gets an empty one. */
 static struct tep_event *parse_fields(struct tep_handle *library, const char *group,
                                       const char *text, size_t length)
 {
@@ -244,7 +258,7 @@ struct tracepoint_format *tracepoint_format_parse(const char *group, const char 
 	struct tracepoint_format *format = NULL;
 	struct tep_handle *library = tep_alloc();
 	char *copy = strndup(text, length);
-	const char *print_format = copy ? strstr(copy, "\nprint fmt:") : NULL;
+	const char *print_format = copy ? strstr(copy, "\n" PRINT_FORMAT) : NULL;
 	const struct tep_event *event = NULL;
 
 	tep_set_loglevel(TEP_LOG_NONE);
@@ -253,7 +267,7 @@ struct tracepoint_format *tracepoint_format_parse(const char *group, const char 
 		event = parse_fields(library, group, copy, (size_t)(print_format - copy));
 	}
 	if (event)
-		format = convert(event, group, print_format + 1, big_endian);
+		format = convert(event, group, print_format + 1, word_size, big_endian);
 	if (!format)
 		tapline_error_set(error, EINVAL, "cannot understand the format of an event of %s",
 		                  group);
@@ -358,6 +372,7 @@ static void decode_field(const struct tracepoint_format *format, struct format_f
                          struct tapline_cursor payload)
 {
 	struct tapline_cursor cursor = find_field(own, payload);
+	const struct tapline_cursor whole = cursor;
 	struct tapline_value *value = &own->value;
 
 	*value =
@@ -375,6 +390,8 @@ static void decode_field(const struct tracepoint_format *format, struct format_f
 		value->bytes = (const char *)cursor.at;
 		value->length = cursor.left ? (uint32_t)strnlen(value->bytes, cursor.left) : 0;
 	}
+	if (own->printer && value->status == TAPLINE_OK)
+		value->label = field_printer_label(own->printer, value, whole.at, whole.left);
 }
 
 const struct tapline_value *const *tracepoint_format_decode(struct tracepoint_format *format,

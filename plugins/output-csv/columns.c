@@ -73,6 +73,8 @@ static int place_fields(struct columns *columns, const struct tapline_trace *tra
 			if (!heading)
 				return -1;
 			positions[field] = column_headed(columns, heading);
+			columns->is_labelled[positions[field]] |=
+				tapline_field_is(type->fields[field], TAPLINE_FIELD_LABELLED);
 		}
 		positions += type->field_count;
 	}
@@ -108,8 +110,9 @@ int columns_lay_out(struct columns *columns, const struct tapline_trace *trace)
 
 	columns->headings = calloc(field_count + 1, sizeof(*columns->headings));
 	columns->fields = calloc((size_t)trace->type_count + 1, sizeof(*columns->fields));
-	bool failed = !positions || !columns->headings || !columns->fields ||
-	              place_fields(columns, trace, false, positions) < 0 ||
+	columns->is_labelled = calloc(field_count + 1, sizeof(*columns->is_labelled));
+	bool failed = !positions || !columns->is_labelled || !columns->headings ||
+	              !columns->fields || place_fields(columns, trace, false, positions) < 0 ||
 	              place_fields(columns, trace, true, positions) < 0 ||
 	              index_fields(columns, trace, positions) < 0;
 
@@ -123,6 +126,7 @@ void columns_release(struct columns *columns)
 		free(columns->headings[i]);
 	for (uint32_t i = 0; i < columns->type_count; i++)
 		free(columns->fields[i]);
+	free(columns->is_labelled);
 	free(columns->headings);
 	free(columns->fields);
 }

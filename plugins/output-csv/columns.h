@@ -10,6 +10,7 @@
 struct columns {
 	char **headings; /* of those between `location` and `source` or `stack` */
 	uint32_t count;
+	bool *is_labelled; /* for each: some field in it is, so its labels have a column too */
 	bool has_source;
 	/* For each type, by its id: for each column, the field in it or -1. */
 	int32_t **fields;

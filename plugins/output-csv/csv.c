@@ -140,6 +140,13 @@ static void write_value(struct csv *csv, const struct tapline_value *value)
 	write_prepared_cell(csv);
 }
 
+static void write_label_heading(struct csv *csv, const char *heading)
+{
+	writer_char(&csv->out, ',');
+	writer_format(&csv->cell, "%s_label", heading);
+	write_prepared_cell(csv);
+}
+
 static void write_id(struct csv *csv, int32_t id)
 {
 	writer_char(&csv->out, ',');
@@ -203,6 +210,11 @@ static void write_row(struct csv *csv, const struct tapline_event *event)
 		writer_char(out, ',');
 	if (csv->trace->has_stacks && event->stack)
 		write_stack(csv, event->stack);
+	for (uint32_t column = 0; column < csv->columns.count; column++)
+		if (csv->columns.is_labelled[column])
+			write_text_cell(csv, fields[column] < 0
+			                             ? NULL
+			                             : value_label(event->values[fields[column]]));
 	writer_text(out, csv->line_ending);
 }
 
@@ -215,6 +227,9 @@ static void write_table_headings(struct csv *csv)
 		write_text_cell(csv, columns->fields[i]->name);
 	if (csv->trace->interval)
 		write_text_cell(csv, "time");
+	for (uint32_t i = 0; i < columns->field_count; i++)
+		if (tapline_field_is(columns->fields[i], TAPLINE_FIELD_LABELLED))
+			write_label_heading(csv, columns->fields[i]->name);
 	writer_text(&csv->out, csv->line_ending);
 }
 
@@ -229,6 +244,10 @@ static void write_table(struct csv *csv, const struct tapline_table *table)
 			writer_char(&csv->out, ',');
 			render_seconds(&csv->out, table->record.time, 0, 9);
 		}
+		for (uint32_t i = 0; i < csv->trace->columns->field_count; i++)
+			if (tapline_field_is(csv->trace->columns->fields[i],
+			                     TAPLINE_FIELD_LABELLED))
+				write_text_cell(csv, value_label(table->rows[row][i]));
 		writer_text(&csv->out, csv->line_ending);
 	}
 }
@@ -252,6 +271,9 @@ static int csv_begin(void *instance, const struct tapline_trace *trace, struct t
 		write_text_cell(csv, "source");
 	if (csv->trace->has_stacks)
 		write_text_cell(csv, "stack");
+	for (uint32_t i = 0; i < csv->columns.count; i++)
+		if (csv->columns.is_labelled[i])
+			write_label_heading(csv, csv->columns.headings[i]);
 	writer_text(&csv->out, csv->line_ending);
 	return writer_flush(&csv->out, error);
 }

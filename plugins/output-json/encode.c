@@ -83,6 +83,23 @@ static void remark_status(struct value_encoder *encoder, const char *status)
 	writer_char(&encoder->statuses, '"');
 }
 
+/* Writes the end of the path, from `name_start` on, as a key. */
+static void encode_key(const struct value_encoder *encoder, struct writer *out, size_t name_start)
+{
+	if (!encoder->path.failure && encoder->path.bytes)
+		encode_bytes(out, encoder->path.bytes + name_start,
+		             encoder->path.length - name_start);
+	writer_char(out, ':');
+}
+
+static void remark_label(struct value_encoder *encoder, const char *label)
+{
+	if (encoder->labels.length)
+		writer_char(&encoder->labels, ',');
+	encode_key(encoder, &encoder->labels, 0);
+	encode_text(&encoder->labels, label);
+}
+
 static void encode_string(struct value_encoder *encoder, struct writer *out,
                           const struct tapline_value *value)
 {
@@ -129,15 +146,6 @@ static void encode_number(const struct value_encoder *encoder, struct writer *ou
 
 static void encode_value(struct value_encoder *encoder, struct writer *out,
                          const struct tapline_value *value, unsigned depth);
-
-/* Writes the end of the path, from `name_start` on, as a key. */
-static void encode_key(const struct value_encoder *encoder, struct writer *out, size_t name_start)
-{
-	if (!encoder->path.failure && encoder->path.bytes)
-		encode_bytes(out, encoder->path.bytes + name_start,
-		             encoder->path.length - name_start);
-	writer_char(out, ':');
-}
 
 static void encode_children(struct value_encoder *encoder, struct writer *out,
                             const struct tapline_value *value, unsigned depth)
@@ -223,8 +231,12 @@ void encode_values(struct value_encoder *encoder, struct writer *out, const char
 		writer_text(&encoder->path, name);
 		encode_key(encoder, out, 0);
 		encode_value(encoder, out, values[i], 0);
+		if (tapline_field_is(type->fields[i], TAPLINE_FIELD_LABELLED) &&
+		    value_label(values[i]))
+			remark_label(encoder, values[i]->label);
 	}
 	writer_char(out, '}');
+	append_remarks(out, ",\"labels\":{", &encoder->labels);
 	append_remarks(out, ",\"status\":{", &encoder->statuses);
 	append_remarks(out, ",\"raw\":{", &encoder->raw);
 	if (encoder->path.failure)
@@ -235,5 +247,6 @@ void value_encoder_release(struct value_encoder *encoder)
 {
 	writer_release(&encoder->path);
 	writer_release(&encoder->statuses);
+	writer_release(&encoder->labels);
 	writer_release(&encoder->raw);
 }

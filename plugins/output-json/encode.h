@@ -17,11 +17,12 @@ struct value_encoder {
 	const struct tapline_host *host;
 	bool quotes_big_integers;
 	struct writer path;     /* of the value at hand, such as job.ids[2] */
+	struct writer labels;   /* members of "labels" */
 	struct writer statuses; /* members of "status" */
 	struct writer raw;      /* members of "raw" */
 };
 
-/* Appends the members `key`, "status" and "raw", the last two only where they hold something. */
+/* Appends the members `key`, then "labels", "status" and "raw" where they hold something. */
 void encode_values(struct value_encoder *encoder, struct writer *out, const char *key,
                    const struct tapline_event_type *type,
                    const struct tapline_value *const *values);

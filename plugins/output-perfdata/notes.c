@@ -63,6 +63,8 @@ static void put_note(struct writer *out, enum note_kind kind, struct writer *con
 
 static void put_type(struct writer *note, const struct tapline_event_type *type)
 {
+	uint32_t labelled = 0;
+
 	put_number(note, type->kind);
 	put_text(note, type->group);
 	put_text(note, type->name);
@@ -71,6 +73,21 @@ static void put_type(struct writer *note, const struct tapline_event_type *type)
 		put_number(note, type->fields[i]->kind);
 		put_number(note, type->fields[i]->width);
 		put_text(note, type->fields[i]->name);
+		labelled += tapline_field_is(type->fields[i], TAPLINE_FIELD_LABELLED);
+	}
+	if (labelled > 0)
+		put_number(note, labelled);
+	for (uint32_t i = 0; i < type->field_count; i++) {
+		const struct tapline_field *field = type->fields[i];
+
+		if (!tapline_field_is(field, TAPLINE_FIELD_LABELLED))
+			continue;
+		put_number(note, i);
+		put_number(note, field->flag_count);
+		for (uint32_t flag = 0; flag < field->flag_count; flag++) {
+			put_text(note, field->flags[flag].name);
+			put_number(note, field->flags[flag].value);
+		}
 	}
 }
 

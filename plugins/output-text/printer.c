@@ -14,7 +14,7 @@
 
 #define INDENT "        "
 
-enum { COMM_WIDTH = 15, TID_WIDTH = 7, SOURCE_WIDTH = 48, TAB_WIDTH = 4 };
+enum { COMM_WIDTH = 15, TID_WIDTH = 7, SOURCE_WIDTH = 48, TAB_WIDTH = 4, DEEPEST_LAYOUT = 16 };
 
 static inline void paint(struct printer *printer, const char *colour)
 {
@@ -106,15 +106,65 @@ static void print_origin(struct printer *printer, const struct tapline_event *ev
 		printer->out.failure = text->failure;
 }
 
-static void print_value(struct printer *printer, const struct tapline_value *value)
+/* An array of numbers is easier to read on one line, however long. */
+static bool has_members(const struct tapline_value *value)
 {
+	while (value->status <= TAPLINE_TRUNCATED && value->kind == TAPLINE_VALUE_ARRAY &&
+	       value->length > 0 && !value->label)
+		value = value->children[0];
+	return value->status <= TAPLINE_TRUNCATED && value->kind == TAPLINE_VALUE_STRUCT &&
+	       value->length > 0 && !value->label;
+}
+
+static void start_line(struct printer *printer, size_t depth)
+{
+	writer_char(&printer->out, '\n');
+	writer_repeat(&printer->out, ' ', TAB_WIDTH * depth);
+}
+
+/* On a terminal, a structure that does not fit on the rest of a line gets one for each member. */
+static void print_nested(struct printer *printer, const struct tapline_value *value, size_t depth,
+                         size_t used)
+{
+	struct writer *out = &printer->out;
 	bool missing = value->status > TAPLINE_TRUNCATED;
+	size_t start = out->length;
 
 	if (missing)
 		paint(printer, RED);
-	render_value(&printer->out, printer->host, value, TAPLINE_STYLE_READABLE);
+	render_value(out, printer->host, value, TAPLINE_STYLE_READABLE);
 	if (missing)
 		paint(printer, PLAIN);
+	if (!printer->screen_width || depth == DEEPEST_LAYOUT || !has_members(value) ||
+	    used + render_width_since(out, start) < printer->screen_width)
+		return;
+	out->length = start;
+	writer_char(out, '{');
+	for (uint32_t i = 0; i < value->length; i++) {
+		const char *name = value->children[i]->name;
+
+		if (value->children[i]->status == TAPLINE_ABSENT)
+			continue;
+		start_line(printer, depth + 1);
+		if (name) {
+			print_painted(printer, CYAN, name);
+			writer_char(out, '=');
+		}
+		print_nested(printer, value->children[i], depth + 1,
+		             TAB_WIDTH * (depth + 1) + (name ? strlen(name) + 1 : 0));
+		writer_char(out, ',');
+	}
+	if (value->status == TAPLINE_TRUNCATED) {
+		start_line(printer, depth + 1);
+		writer_text(out, "...");
+	}
+	start_line(printer, depth);
+	writer_char(out, '}');
+}
+
+static void print_value(struct printer *printer, const struct tapline_value *value)
+{
+	print_nested(printer, value, 1, 0);
 }
 
 static void write_field_name(void *context, struct writer *out, const void *key)

@@ -14,6 +14,7 @@ struct printer {
 	struct writer out;
 	bool redraws;          /* each table replaces the last */
 	unsigned screen_lines; /* 0 if unknown */
+	unsigned screen_width; /* 0 unless it is a terminal */
 	bool colour;
 	bool shows_location;
 	enum clock_style clock;

@@ -16,7 +16,7 @@ struct column {
 /* A histogram or a stack, which goes below its row. */
 static bool has_lines(const struct tapline_value *value)
 {
-	return value->kind >= TAPLINE_VALUE_STRING && value->label;
+	return value->kind >= TAPLINE_VALUE_STRING && value->label && strchr(value->label, '\n');
 }
 
 static void write_cell(struct printer *printer, const struct tapline_value *value)

@@ -11,6 +11,8 @@
 enum { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
 /* One long name should not push every other event's values off the screen. */
 enum { WIDEST_NAME_COLUMN = 40 };
+/* A serial console does not tell its own. */
+enum { USUAL_SCREEN_WIDTH = 80 };
 
 static int text_create(const struct tapline_host *host, void **instance,
                        struct tapline_error *error)
@@ -72,8 +74,10 @@ static int text_begin(void *instance, const struct tapline_trace *trace,
 	(void)error;
 	writer_open(&printer->out, trace);
 	printer->trace = trace;
+	if (ioctl(trace->descriptor, TIOCGWINSZ, &screen) == 0)
+		printer->screen_width = screen.ws_col ? screen.ws_col : USUAL_SCREEN_WIDTH;
 	printer->redraws = TAPLINE_HAS(trace, is_live) && trace->is_live && trace->interval &&
-	                   ioctl(trace->descriptor, TIOCGWINSZ, &screen) == 0;
+	                   printer->screen_width > 0;
 	printer->screen_lines = printer->redraws ? screen.ws_row : 0;
 	printer->colour = wants_colour(host, trace->descriptor);
 	printer->shows_location = host->option_number(host, "location");

@@ -75,7 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	static const __u64 places[PLACE_COUNT] = { 8190, 0 };
 	static const char comm[KMOD_COMM_SIZE] = "sixteen letters!";
 	static const unsigned char registers[REGISTERS_SIZE] = { 1, 16, 0, 0, 0, 0, 0, 0, 255 };
-	const struct program_input input = { registers, places, comm, 7 };
+	const struct program_input input = { registers, places, comm, { 7 } };
 	struct kmod_op *ops = malloc((size / 4 + 1) * sizeof(*ops));
 	struct program program = { .ops = ops,
 		                   .count = decode(data, size, ops),

@@ -46,7 +46,7 @@ static inline struct sample_event *sample_event_create(struct arena *arena)
 
 	for (const struct tapline_value *value = known; value < known + COUNT_OF(known); value++) {
 		struct tapline_field field = { sizeof(field), value->kind, value->width,
-			                       value->name };
+			                       .name = value->name };
 
 		LIST_ADD(arena, &fields, arena_copy(arena, &field, sizeof(field)));
 		LIST_ADD(arena, &values, arena_copy(arena, value, sizeof(*value)));

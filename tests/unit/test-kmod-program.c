@@ -32,7 +32,7 @@ bool memory_read(void *to, unsigned long address, size_t size, bool user)
 
 static uint64_t registers[3];
 static const __u64 places[] = { BASE + 64, 0 };
-static const struct program_input input = { registers, places, "worker\0leftovers", 42 };
+static const struct program_input input = { registers, places, "worker\0leftovers", { 42 } };
 static uint64_t values[(KMOD_MAX_FIXED + KMOD_MAX_TEXT) / 8];
 
 static struct program program_of(const struct kmod_op *ops, size_t count, bool is_filter)

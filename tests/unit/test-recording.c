@@ -100,7 +100,7 @@ static const struct tapline_event_type *any_type(struct recording *recording, ui
 
 	for (uint32_t i = 0; i < id; i++) {
 		struct tapline_field field = { sizeof(field), (uint32_t)(1 + below(recording, 7)),
-			                       8, any_name(recording) };
+			                       8, .name = any_name(recording) };
 
 		fields[i] = arena_copy(&recording->arena, &field, sizeof(field));
 	}

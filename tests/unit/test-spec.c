@@ -60,7 +60,13 @@ static const char *show(const struct expression *e)
 	case EXPRESSION_ARROW:
 		return arena_format(&arena, "(%s->%s)", operand, e->name);
 	case EXPRESSION_INDEX:
-		return arena_format(&arena, "(%s[%s])", operand, show(e->index));
+		return arena_format(&arena, "(%s[%s])", operand, show(e->other));
+	case EXPRESSION_SUM:
+	case EXPRESSION_DIFFERENCE:
+		return arena_format(&arena, "(%s %c %s)", operand,
+		                    e->kind == EXPRESSION_SUM ? '+' : '-', show(e->other));
+	case EXPRESSION_CONTAINER_OF:
+		return arena_format(&arena, "container_of(%s, %s)", operand, show(e->other));
 	case EXPRESSION_DEREFERENCE:
 		return arena_format(&arena, "(*%s)", operand);
 	case EXPRESSION_ADDRESS_OF:

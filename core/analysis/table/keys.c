@@ -19,11 +19,6 @@ int key_bind(struct table_key *key, struct arena *arena, const char *name, const
 	key->kind = KEY_VALUE;
 	if (selector_bind(&key->selector, arena, name, types, error) == 0)
 		return 0;
-	if (text_matches_any("uid|cgroup", name)) {
-		tapline_error_set(error, ENOTSUP, "these events do not tell the task's %s", name);
-		return tapline_fail_hint(
-			error, "probes can, with the bpf backend; or group by pid or comm");
-	}
 	key->kind = text_equal(name, "caller") ? KEY_CALLER : KEY_STACK;
 	return key_needs_stacks(name) ? 0 : -1;
 }

@@ -52,39 +52,14 @@ static struct table *table_of(struct analysis *analysis)
 	return CONTAINER_OF(analysis, struct table, analysis);
 }
 
-static bool has_argument(const struct probe_spec *spec, const char *name)
-{
-	LIST_EACH (argument, &spec->arguments)
-		if (text_equal(argument->name ? argument->name
-		                              : spec_source_name(argument->expression),
-		               name) ||
-		    (*argument->text == '$' && text_equal(argument->text + 1, name)))
-			return true;
-	return false;
-}
-
-/* By the time that /proc could be asked for these two, they may have changed. */
 static int choose_probes(struct analysis *analysis, probe_list *probes, struct tapline_error *error)
 {
-	static const struct expression uid = { .kind = EXPRESSION_UID },
-				       cgroup = { .kind = EXPRESSION_CGROUP };
-	static const struct argument_spec of_task[] = { { "$uid", .expression = &uid },
-		                                        { "$cgroup", .expression = &cgroup } };
 	struct table *table = table_of(analysis);
 
 	(void)error;
-	LIST_EACH (probe, probes) {
-		struct probe_spec *spec = arena_copy(&table->arena, probe->spec, sizeof(*spec));
-
-		spec->arguments = (__typeof__(spec->arguments)){ 0 };
-		LIST_EACH (argument, &probe->spec->arguments)
-			LIST_ADD(&table->arena, &spec->arguments, *argument);
-		for (size_t i = 0; i < COUNT_OF(of_task); i++)
-			if (string_list_has(&table->grouping.keys, of_task[i].text + 1) &&
-			    !has_argument(spec, of_task[i].text + 1))
-				LIST_ADD(&table->arena, &spec->arguments, of_task[i]);
-		probe->spec = spec;
-	}
+	LIST_EACH (probe, probes)
+		LIST_EACH (key, &table->grouping.keys)
+			probe->spec = spec_with_task_id(&table->arena, probe->spec, *key);
 	return 0;
 }
 
@@ -114,10 +89,13 @@ static void name_columns(struct table *table)
 	const struct tapline_field **fields =
 		ARENA_ARRAY(arena, const struct tapline_field *, names.count);
 
-	for (size_t i = 0; i < names.count; i++)
-		fields[i] = arena_copy(
-			arena, &(struct tapline_field){ sizeof(**fields), .name = names.items[i] },
-			sizeof(**fields));
+	for (size_t i = 0; i < names.count; i++) {
+		struct tapline_field field = { sizeof(field), .name = names.items[i] };
+
+		if (i > 0 && i <= grouping->keys.count && table->keys[i - 1].selector.is_labelled)
+			field.traits = TAPLINE_FIELD_LABELLED;
+		fields[i] = arena_copy(arena, &field, sizeof(field));
+	}
 	table->columns = (struct tapline_event_type){ sizeof(table->columns), .name = "table",
 		                                      .fields = fields,
 		                                      .field_count = (uint32_t)names.count };

@@ -193,9 +193,9 @@ static void advise(const struct analysis *analysis, struct tapline_error *error)
 static void make_types(struct why *why, const struct tapline_event_type *call)
 {
 	static const struct tapline_field calls = { sizeof(calls), TAPLINE_VALUE_UNSIGNED,
-		                                    sizeof(uint64_t), "calls" };
+		                                    sizeof(uint64_t), .name = "calls" };
 	static const struct tapline_field remark = { sizeof(remark), TAPLINE_VALUE_STRING, 0,
-		                                     "note" };
+		                                     .name = "note" };
 	static const struct tapline_field *const line_fields[] = { &remark };
 	const struct tapline_field **fields =
 		arena_copy(&why->arena, call->fields,

@@ -37,12 +37,34 @@ struct tapline_value {
 	const char *label; /* the number as people read it: true, -EINVAL, O_RDWR; or NULL */
 };
 
+/* A number that has a name. It never grows. */
+struct tapline_constant {
+	const char *name;
+	uint64_t value;
+};
+
+enum tapline_field_trait {
+	/* Its labels are worth having beside its numbers, in outputs for programs too. */
+	TAPLINE_FIELD_LABELLED = 1 << 0,
+	/* Its numbers are addresses in the kernel. The host labels them by their symbols. */
+	TAPLINE_FIELD_KERNEL_CODE = 1 << 1,
+};
+
 struct tapline_field {
 	uint32_t size;
 	uint32_t kind;  /* what its values mostly are; a value's own kind is what counts */
 	uint32_t width; /* the widest of its numbers */
 	const char *name;
+	uint32_t traits; /* enum tapline_field_trait */
+	uint32_t flag_count;
+	const struct tapline_constant *flags; /* the names of its bits */
 };
+
+/* Whether it has any of these traits. */
+static inline bool tapline_field_is(const struct tapline_field *field, uint32_t traits)
+{
+	return TAPLINE_HAS(field, flags) && (field->traits & traits);
+}
 
 enum tapline_event_kind {
 	TAPLINE_EVENT_PROBE = 0,

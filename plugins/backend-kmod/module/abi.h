@@ -10,7 +10,7 @@
 #include <linux/types.h>
 
 /* Any change to this file takes a new version. Only the greeting never changes. */
-#define KMOD_VERSION 1
+#define KMOD_VERSION 2
 
 #define KMOD_MAX_SITES 65536
 #define KMOD_MAX_OPS 4096    /* in one program */
@@ -40,9 +40,9 @@ enum kmod_opcode {
 	KMOD_OP_REGISTER = 1,  /* the `size` bytes at offset `operand` of struct pt_regs */
 	KMOD_OP_IMMEDIATE = 2, /* operand */
 	KMOD_OP_PLACE = 3,     /* the address of the site's place number `size`, plus operand */
-	KMOD_OP_PID = 4,
-	KMOD_OP_COMM = 5,    /* half number `operand` of the task's name, padded with zeros */
-	KMOD_OP_UNKNOWN = 6, /* makes the value unavailable */
+	KMOD_OP_STATE = 4,     /* operand: enum kmod_state */
+	KMOD_OP_COMM = 5,      /* half number `operand` of the task's name, padded with zeros */
+	KMOD_OP_UNKNOWN = 6,   /* makes the value unavailable */
 	/* Replaces the top with the `size` bytes at top + operand. */
 	KMOD_OP_LOAD = 7,
 
@@ -63,6 +63,15 @@ enum kmod_opcode {
 	KMOD_OP_STORE_NUMBER = 19,
 	KMOD_OP_STORE_BYTES = 20,  /* the `size` bytes at top + operand */
 	KMOD_OP_STORE_STRING = 21, /* the string there, up to `size` bytes */
+};
+
+enum kmod_state {
+	KMOD_STATE_PID = 0,
+	KMOD_STATE_UID = 1,
+	KMOD_STATE_CGROUP = 2,
+	KMOD_STATE_TASK = 3,
+	KMOD_STATE_CPU = 4,
+	KMOD_STATE_COUNT = 5,
 };
 
 #define KMOD_READ_USER 1

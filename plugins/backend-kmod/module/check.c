@@ -19,6 +19,8 @@ static bool operands_fit(const struct program *program, const struct kmod_op *op
 		return !op->flags && !op->size;
 	case KMOD_OP_PLACE:
 		return !op->flags && op->size < program->place_count;
+	case KMOD_OP_STATE:
+		return !op->flags && !op->size && op->operand < KMOD_STATE_COUNT;
 	case KMOD_OP_COMM:
 		return !op->flags && !op->size && op->operand < KMOD_COMM_SIZE / sizeof(__u64);
 	case KMOD_OP_LOAD:

@@ -3,6 +3,8 @@
  * The probes' handlers. They may call probed code: kprobes runs one handler at a time on a CPU, and
  * counts any hit inside it as missed.
  */
+#include <linux/cgroup.h>
+#include <linux/cred.h>
 #include <linux/pid_namespace.h>
 #include <linux/sched.h>
 #include <linux/timekeeping.h>
@@ -28,6 +30,16 @@ static s32 current_id(const struct trace *trace, enum pid_type type)
 	return type == PIDTYPE_TGID ? current->tgid : current->pid;
 }
 
+/* A handler cannot be preempted, which keeps the task's cgroups in place as RCU's lock would. */
+static u64 current_cgroup(void)
+{
+#ifdef CONFIG_CGROUPS
+	return cgroup_id(rcu_dereference_raw(current->cgroups)->dfl_cgrp);
+#else
+	return 0;
+#endif
+}
+
 static void write_record(const struct site *site, struct ring *ring, struct pt_regs *regs,
                          const struct program_input *input)
 {
@@ -41,7 +53,7 @@ static void write_record(const struct site *site, struct ring *ring, struct pt_r
 		.site = site->definition.outcome.site,
 		.time = time,
 		.address = (unsigned long)site->probe.kp.addr,
-		.pid = input->pid,
+		.pid = (s32)input->state[KMOD_STATE_PID],
 		.tid = current_id(site->trace, PIDTYPE_PID),
 	};
 	memcpy(record->comm, input->comm, sizeof(record->comm));
@@ -62,7 +74,13 @@ static void handle(const struct site *site, struct pt_regs *regs)
 		.registers = regs,
 		.places = site->addresses,
 		.comm = current->comm,
-		.pid = current_id(site->trace, PIDTYPE_TGID),
+		.state = {
+			[KMOD_STATE_PID] = current_id(site->trace, PIDTYPE_TGID),
+			[KMOD_STATE_UID] = __kuid_val(current_uid()),
+			[KMOD_STATE_CGROUP] = current_cgroup(),
+			[KMOD_STATE_TASK] = (unsigned long)current,
+			[KMOD_STATE_CPU] = raw_smp_processor_id(),
+		},
 	};
 
 	if (site->filter.count > 0 && !program_accepts(&site->filter, &input))

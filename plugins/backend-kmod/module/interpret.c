@@ -69,8 +69,8 @@ static __u64 produce(struct machine *machine, const struct kmod_op *op)
 		if (!input->places[op->size])
 			fail(machine, KMOD_UNAVAILABLE);
 		return input->places[op->size] + op->operand;
-	case KMOD_OP_PID:
-		return (__u64)(__s64)input->pid;
+	case KMOD_OP_STATE:
+		return input->state[op->operand];
 	case KMOD_OP_COMM:
 		return half_of_comm(input->comm, op->operand);
 	default:

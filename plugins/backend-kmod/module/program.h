@@ -36,7 +36,7 @@ struct program_input {
 	const void *registers;
 	const __u64 *places; /* 0 where the address is unknown */
 	const char *comm;    /* KMOD_COMM_SIZE bytes, with anything after the NUL */
-	__s32 pid;
+	__u64 state[KMOD_STATE_COUNT];
 };
 
 static inline bool op_is_store(__u16 code)

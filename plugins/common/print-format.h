@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* Labels a tracepoint's fields as its print format shows them. */
+#ifndef COMMON_PRINT_FORMAT_H
+#define COMMON_PRINT_FORMAT_H
+
+#include <tapline/event.h>
+
+#include "lib/arena.h"
+
+struct conversion;
+struct field_printer;
+
+/* Takes the text after "print fmt:", which may be foreign. NULL if there are none to be had. */
+const struct conversion *print_format_parse(struct arena *arena, const char *text,
+                                            unsigned word_size);
+/* Sets the field's traits and flags. NULL unless the format has more to say than the value. */
+struct field_printer *print_format_find(struct arena *arena, const struct conversion *conversions,
+                                        const char *type_name, struct tapline_field *field);
+/* `bytes` are the field's own. The label lives until the next call; there may be none. */
+const char *field_printer_label(struct field_printer *printer, const struct tapline_value *value,
+                                const unsigned char *bytes, size_t length);
+
+#endif
