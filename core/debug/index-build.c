@@ -143,19 +143,17 @@ static void post_file(void *context, const char *name)
 static void index_unit(struct worker *worker, const struct file_scanner *files)
 {
 	Dwarf_Die die;
-	Dwarf_Die split = { 0 };
-	uint8_t kind;
+	Dwarf_Die split;
 
-	if (!dwarf_offdie(worker->dwarf, worker->unit, &die) || dwarf_tag(&die) <= 0 ||
-	    dwarf_cu_info(die.cu, NULL, &kind, NULL, &split, NULL, NULL, NULL) != 0) {
+	if (!dwarf_offdie(worker->dwarf, worker->unit, &die) || dwarf_tag(&die) <= 0) {
 		worker->job->met_corruption = true;
 		return;
 	}
 	if (dwarf_tag(&die) == DW_TAG_partial_unit)
 		return;
-	if (kind == DW_UT_skeleton && !split.cu)
+	if (object_split_unit(worker->job->object, die.cu, &split) && !split.cu)
 		worker->job->missing_parts++;
-	if (!scan_unit(kind == DW_UT_skeleton && split.cu ? &split : &die,
+	if (!scan_unit(split.cu ? &split : &die,
 	               SCAN_CODE | SCAN_INLINED | SCAN_VARIABLES | SCAN_TYPES, &worker->imported,
 	               post_entry, worker))
 		worker->job->met_corruption = true;

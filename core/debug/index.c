@@ -134,7 +134,8 @@ static void rebuild(struct debug *debug)
 	if (image.missing_parts > 0)
 		report_warning(object_reporter(debug->object),
 		               "%s lacks the .dwo file of %s, so names and inlined copies may be "
-		               "missed\nkeep those files where they were built; a .dwp is not read",
+		               "missed\nkeep those files where they were built, or their .dwp "
+		               "beside the program",
 		               object_describe(debug->object)->name,
 		               text_counted(&debug->arena, image.missing_parts, "unit"));
 	if (image.was_interrupted || image.met_corruption || image.missing_parts > 0)

@@ -41,14 +41,13 @@ struct unit *debug_unit_of(struct debug *debug, Dwarf_CU *holder)
 {
 	struct unit *unit = map_get(&debug->units, (uintptr_t)holder, 0);
 	Dwarf_Die die;
-	Dwarf_Die other = { 0 };
-	uint8_t kind;
+	Dwarf_Die other;
 
-	if (unit || dwarf_cu_info(holder, NULL, &kind, &die, &other, NULL, NULL, NULL) != 0)
+	if (unit || dwarf_cu_info(holder, NULL, NULL, &die, NULL, NULL, NULL, NULL) != 0)
 		return unit;
 	unit = ARENA_NEW(&debug->arena, struct unit);
 	*unit = (struct unit){ .debug = debug, .die = die, .skeleton = die };
-	if (kind == DW_UT_skeleton && other.cu)
+	if (object_split_unit(debug->object, holder, &other) && other.cu)
 		unit->die = other;
 	unit->directory = die_string(&unit->skeleton, DW_AT_comp_dir);
 	unit->producer = die_string(&unit->die, DW_AT_producer);

@@ -3,6 +3,7 @@ libcore_a_SOURCES += core/object/debuginfod.c
 libcore_a_SOURCES += core/object/demangle.c
 libcore_a_SOURCES += core/object/demangle.h
 libcore_a_SOURCES += core/object/dwarf.c
+libcore_a_SOURCES += core/object/dwp.c
 libcore_a_SOURCES += core/object/frames.c
 libcore_a_SOURCES += core/object/ifunc.c
 libcore_a_SOURCES += core/object/image.c

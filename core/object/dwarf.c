@@ -135,7 +135,8 @@ Dwarf *object_dwarf(struct object *object, struct tapline_error *error)
 
 Dwarf *object_open_dwarf_again(struct object *object)
 {
-	if (!object_dwarf(object, NULL) || object->debug->relocator || object->supplement)
+	if (!object_dwarf(object, NULL) || object->debug->relocator || object->supplement ||
+	    object_has_dwp(object))
 		return NULL;
 	const struct section *units = image_section_named(object->debug, ".debug_info");
 

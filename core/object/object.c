@@ -60,6 +60,7 @@ void object_destroy(struct object *object)
 		image_close(object->debug);
 	image_close(object->packed_symbols);
 	image_close(object->code);
+	dwp_release(object->dwp);
 	dwarf_end(object->supplement_dwarf);
 	image_close(object->supplement);
 	map_release(&object->references);

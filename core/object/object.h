@@ -54,6 +54,11 @@ const char *object_root(const struct object *object);
  * pass NULL for an error that would not be shown.
  */
 Dwarf *object_dwarf(struct object *object, struct tapline_error *error);
+/*
+ * False unless the unit is a skeleton. Else gives its other half, from a .dwo file or a .dwp
+ * package, or leaves `split->cu` NULL.
+ */
+bool object_split_unit(struct object *object, Dwarf_CU *unit, Dwarf_Die *split);
 /* Another handle on the same debuginfo, for another thread; NULL where that is not cheap. */
 Dwarf *object_open_dwarf_again(struct object *object);
 void object_close_dwarf(struct object *object, Dwarf *dwarf);

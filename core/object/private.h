@@ -70,6 +70,7 @@ struct object {
 	struct tapline_error *dwarf_failure;
 	struct image *supplement; /* the dwz file */
 	Dwarf *supplement_dwarf;
+	struct dwp *dwp; /* NULL until it has been sought */
 	Dwarf_CFI *exception_frames;
 	bool has_sought_exception_frames;
 	LIST_OF(struct frame_excerpt) frame_excerpts;
@@ -112,6 +113,10 @@ string_list target_debug_folders(struct target *target, struct arena *arena);
 /* debuginfod.c. Returns the path of a downloaded file, or NULL. */
 const char *debuginfod_fetch(struct target *target, struct build_id id, const char *name);
 void debuginfod_release(struct debuginfod *debuginfod);
+
+/* dwp.c */
+bool object_has_dwp(struct object *object);
+void dwp_release(struct dwp *dwp);
 
 /* packages.c: what to do about missing debuginfo. */
 const char *object_debuginfo_hint(struct object *object);
