@@ -65,6 +65,7 @@ void engine_release(struct engine *engine)
 	if (engine->streams.handlers)
 		engine->streams.handlers->detach(engine->streams.handlers, EVERY_EVENT);
 	tracepoints_release(&engine->tracepoints);
+	function_tracer_release(&engine->functions);
 	optimizer_release(&engine->optimizer);
 	probes_remove(&engine->probes);
 	chain_probes_release(&engine->chain_probes);
@@ -127,6 +128,8 @@ static int arm_all(struct engine *engine, const struct tapline_request *request,
 	    sources_add(streams, &engine->probes, &engine->tracepoints, setup, error) != 0 ||
 	    streams_open_rings(streams, host->option_number(host, "ring_size"), error) != 0 ||
 	    attach_scope(streams, error) != 0 ||
+	    function_tracer_arm(&engine->functions, &engine->tracefs, &engine->probes.owner,
+	                        streams, setup, error) != 0 ||
 	    samples_prepare(&engine->samples, &engine->probes, streams, engine->options.string_size,
 	                    error) != 0 ||
 	    merge_prepare(&engine->merge, streams, &engine->samples, error) != 0)
@@ -168,6 +171,7 @@ int engine_start(void *instance, struct tapline_error *error)
 	struct engine *engine = instance;
 
 	engine->counts_before = probes_counted(&engine->probes);
+	function_tracer_switch(&engine->functions, true);
 	if (streams_switch(&engine->streams, true, error) != 0)
 		return -1;
 	return follower_start(&engine->follower, &engine->streams, &engine->copies,
@@ -182,6 +186,7 @@ int engine_stop(void *instance, struct tapline_error *error)
 
 	int result = streams_switch(&engine->streams, false, error);
 
+	function_tracer_switch(&engine->functions, false);
 	probes_check_modules(&engine->probes, &engine->streams.notices);
 	engine->counts = probes_counted(&engine->probes);
 	engine->is_stopped = true;
@@ -204,10 +209,26 @@ static void show_backlog(struct engine *engine, bool has_backlog)
 	engine->has_backlog = has_backlog;
 }
 
+/* Puts the function tracer's calls among the records of the rings. */
+struct interleaving {
+	struct tapline_sink sink;
+	struct function_tracer *functions;
+	const struct tapline_sink *host;
+};
+
+static bool interleave(const struct tapline_sink *sink, const struct tapline_record *record)
+{
+	const struct interleaving *both = (const struct interleaving *)sink;
+
+	function_tracer_drain(both->functions, record->time, both->host);
+	return both->host->deliver(both->host, record);
+}
+
 int engine_drain(void *instance, const struct tapline_sink *sink, uint64_t *watermark,
                  struct tapline_error *error)
 {
 	struct engine *engine = instance;
+	struct interleaving both = { { sizeof(both.sink), interleave }, &engine->functions, sink };
 	uint64_t now = monotonic_now();
 
 	(void)error;
@@ -218,8 +239,11 @@ int engine_drain(void *instance, const struct tapline_sink *sink, uint64_t *wate
 		engine->cpus_checked_at = now;
 	}
 	notices_show_alerts(&engine->streams.notices, engine->host);
-	show_backlog(engine, merge_drain(&engine->merge, sink, engine->is_stopped));
+	show_backlog(engine,
+	             merge_drain(&engine->merge, engine->functions.feeds ? &both.sink : sink,
+	                         engine->is_stopped));
 	*watermark = engine->merge.watermark;
+	function_tracer_drain(&engine->functions, *watermark, sink);
 	return 0;
 }
 
@@ -231,7 +255,7 @@ int engine_count(void *instance, struct tapline_totals *totals, struct tapline_e
 
 	(void)error;
 	notices_show_alerts(&engine->streams.notices, engine->host);
-	totals->lost = merge_lost(&engine->merge);
+	totals->lost = merge_lost(&engine->merge) + engine->functions.lost;
 	totals->task_gaps = engine->merge.task_gaps;
 	totals->untraced = engine->streams.notices.untraced;
 	totals->missed_returns = counts.missed_returns -

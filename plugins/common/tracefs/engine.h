@@ -9,6 +9,7 @@
 
 #include "common/optimizer.h"
 #include "common/tracefs/follow.h"
+#include "common/tracefs/function-tracer.h"
 #include "common/tracefs/janitor.h"
 #include "common/tracefs/merge.h"
 
@@ -28,6 +29,7 @@ struct engine {
 	struct tracefs tracefs;
 	struct probes probes;
 	struct tracepoints tracepoints;
+	struct function_tracer functions;
 	struct chain_probes chain_probes;
 	struct streams streams;
 	struct samples samples;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "common/tracefs/owner.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -96,6 +97,26 @@ static void sweep_definition(void *context, struct definition_line *line)
 		sweep->has_left_some = true;
 }
 
+/* The function tracer's instance has the name of its run's group. */
+static void sweep_instances(struct sweep *sweep)
+{
+	int descriptor = openat(sweep->tracefs->root, "instances", O_RDONLY | O_CLOEXEC);
+	DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
+
+	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+		const char *token = token_in(entry->d_name);
+
+		if (token && strncmp(entry->d_name, sweep->prefix, strlen(sweep->prefix)) == 0 &&
+		    (is_held(sweep->lock_file, (uint32_t)strtoul(token, NULL, 16)) ||
+		     (unlinkat(descriptor, entry->d_name, AT_REMOVEDIR) != 0 && errno == EBUSY)))
+			sweep->has_left_some = true;
+	}
+	if (folder)
+		closedir(folder);
+	else if (descriptor >= 0)
+		close(descriptor);
+}
+
 static bool sweep_groups(struct tracefs *tracefs, const struct tapline_host *host,
                          const char *prefix)
 {
@@ -107,6 +128,7 @@ static bool sweep_groups(struct tracefs *tracefs, const struct tapline_host *hos
 	if (sweep.lock_file < 0)
 		return false;
 	tracefs_each_definition(tracefs, sweep_definition, &sweep, &ignored);
+	sweep_instances(&sweep);
 	close(sweep.lock_file);
 	return !sweep.has_left_some;
 }

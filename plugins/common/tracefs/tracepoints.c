@@ -9,7 +9,7 @@
 #include <tapline/cursor.h>
 #include <unistd.h>
 
-#include "common/tracefs/owner.h"
+#include "common/tracefs/function-tracer.h"
 #include "common/tracefs/streams.h"
 #include "common/tracepoint-format.h"
 
@@ -178,7 +178,8 @@ int tracepoints_find(struct tracepoints *tracepoints, const struct tracefs *trac
 		                 .error = error };
 
 	for (uint32_t i = 0; i < request->tracepoint_count; i++)
-		if (find_pattern(&search, request->tracepoints[i]) != 0)
+		if (strcmp(request->tracepoints[i], FUNCTION_EVENT) != 0 &&
+		    find_pattern(&search, request->tracepoints[i]) != 0)
 			return -1;
 	/* The error is that of the last refusal. */
 	if (search.refused > 0 && tracepoints->count == 0 && request->site_count == 0)
