@@ -7,6 +7,7 @@ plugins_arch_arm_so_SOURCES += plugins/arch-arm/decode-arm64.c
 plugins_arch_arm_so_SOURCES += plugins/arch-arm/exidx.c
 plugins_arch_arm_so_SOURCES += plugins/arch-arm/plugin.c
 plugins_arch_arm_so_SOURCES += plugins/arch-arm/sites.c
+plugins_arch_arm_so_SOURCES += plugins/arch-arm/values.c
 plugins_arch_arm_so_SOURCES += plugins/arch-arm/walk.c
 plugins_arch_arm_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_arch_arm_so_CFLAGS = $(PLUGIN_CFLAGS)

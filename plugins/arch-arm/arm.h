@@ -71,6 +71,8 @@ static inline void set_register_operand(struct tapline_operand *operand, uint32_
 bool arm_locate_argument(const struct tapline_signature *signature, uint32_t index,
                          struct tapline_argument_place *place);
 bool arm_decode(const struct tapline_code *code, struct tapline_instruction *instruction);
+bool arm_describe_values(const struct tapline_code *code, struct tapline_effects *effects);
+uint32_t arm_flag_state(uint64_t flags);
 bool arm_jump_slot(const struct tapline_code *code, uint64_t *slot);
 bool arm_source_operand(const struct tapline_code *code, struct tapline_operand *operand);
 int arm_check_site(const struct tapline_code *code, struct tapline_error *error);
@@ -83,6 +85,7 @@ bool arm_step_over_signal(const struct tapline_walk *walk);
 bool arm64_locate_argument(const struct tapline_signature *signature, uint32_t index,
                            struct tapline_argument_place *place);
 bool arm64_decode(const struct tapline_code *code, struct tapline_instruction *instruction);
+bool arm64_describe_values(const struct tapline_code *code, struct tapline_effects *effects);
 bool arm64_jump_slot(const struct tapline_code *code, uint64_t *slot);
 bool arm64_source_operand(const struct tapline_code *code, struct tapline_operand *operand);
 int arm64_check_site(const struct tapline_code *code, struct tapline_error *error);

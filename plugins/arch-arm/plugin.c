@@ -26,7 +26,7 @@ static const struct tapline_register arm_registers[] = {
 	{ "sp",      "r13",        "sp",      13,   13,   52,   4, TAPLINE_REGISTER_SP },
 	{ "lr",      "r14",        "lr",      14,   14,   56,   4, TAPLINE_REGISTER_LINK },
 	{ "pc",      "r15",        "pc",      15,   15,   60,   4, TAPLINE_REGISTER_PC },
-	{ "cpsr",    NULL,         "cpsr",    NONE, NONE, 64,   4, 0 },
+	{ "cpsr",    NULL,         "cpsr",    NONE, NONE, 64,   4, TAPLINE_REGISTER_FLAGS },
 	{ "orig_r0", "ORIG_r0",    "ORIG_r0", NONE, NONE, 68,   4, 0 },
 };
 
@@ -64,7 +64,7 @@ static const struct tapline_register arm64_registers[] = {
 	{ "x30",     "w30|lr",     "x30",     30,   30,   240,  8, TAPLINE_REGISTER_LINK },
 	{ "sp",      "wsp",        "sp",      31,   31,   248,  8, TAPLINE_REGISTER_SP },
 	{ "pc",      NULL,         "pc",      32,   32,   256,  8, TAPLINE_REGISTER_PC },
-	{ "pstate",  "cpsr",       "pstate",  NONE, NONE, 264,  8, 0 },
+	{ "pstate",  "cpsr",       "pstate",  NONE, NONE, 264,  8, TAPLINE_REGISTER_FLAGS },
 };
 /* clang-format on */
 
@@ -104,6 +104,9 @@ static const struct tapline_arch arm_arch = {
 	.locate_argument = arm_locate_argument,
 	.largest_aggregate_result = 4,
 	.decode = arm_decode,
+	.describe_effects = arm_describe_values,
+	.flag_state = arm_flag_state,
+	.syscall_argument_offsets = (const uint32_t[]){ 68, 4, 8, 12, 16, 20 },
 	.jump_slot = arm_jump_slot,
 	.source_operand = arm_source_operand,
 	.check_site = arm_check_site,
@@ -140,6 +143,9 @@ static const struct tapline_arch arm64_arch = {
 	.go_registers = go_registers,
 	.go_register_count = sizeof(go_registers) / sizeof(go_registers[0]),
 	.decode = arm64_decode,
+	.describe_effects = arm64_describe_values,
+	.flag_state = arm_flag_state,
+	.syscall_argument_offsets = (const uint32_t[]){ 272, 8, 16, 24, 32, 40 },
 	.jump_slot = arm64_jump_slot,
 	.source_operand = arm64_source_operand,
 	.check_site = arm64_check_site,

@@ -8,6 +8,7 @@ plugins_arch_x86_so_SOURCES += plugins/arch-x86/encoding.c
 plugins_arch_x86_so_SOURCES += plugins/arch-x86/encoding.h
 plugins_arch_x86_so_SOURCES += plugins/arch-x86/plugin.c
 plugins_arch_x86_so_SOURCES += plugins/arch-x86/sites.c
+plugins_arch_x86_so_SOURCES += plugins/arch-x86/values.c
 plugins_arch_x86_so_SOURCES += plugins/arch-x86/walk.c
 plugins_arch_x86_so_SOURCES += plugins/arch-x86/x86.h
 plugins_arch_x86_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)

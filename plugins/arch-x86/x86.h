@@ -34,6 +34,8 @@ bool i386_jump_slot(const struct tapline_code *code, uint64_t *slot);
 bool x86_64_source_operand(const struct tapline_code *code, struct tapline_operand *operand);
 bool i386_source_operand(const struct tapline_code *code, struct tapline_operand *operand);
 bool x86_jump_is_taken(const struct tapline_code *code, uint64_t flags, bool *taken);
+bool x86_64_describe_values(const struct tapline_code *code, struct tapline_effects *effects);
+uint32_t x86_flag_state(uint64_t flags);
 int x86_64_check_site(const struct tapline_code *code, struct tapline_error *error);
 int i386_check_site(const struct tapline_code *code, struct tapline_error *error);
 bool x86_64_ends_with_call(const struct tapline_code *code);

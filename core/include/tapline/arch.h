@@ -147,6 +147,76 @@ struct tapline_code {
 	const char *mapping_symbol;
 };
 
+enum tapline_datum_kind {
+	TAPLINE_DATUM_UNKNOWN = 0,
+	TAPLINE_DATUM_CONSTANT = 1, /* number */
+	TAPLINE_DATUM_REGISTER = 2, /* base */
+	TAPLINE_DATUM_MEMORY = 3,   /* at base + number; the base may be TAPLINE_NONE */
+};
+
+/* It never grows. */
+struct tapline_datum {
+	uint32_t kind; /* enum tapline_datum_kind */
+	int32_t base;
+	int64_t number;
+};
+
+enum tapline_effect_kind {
+	TAPLINE_EFFECT_MOVE = 0,   /* to = a, which has `source_width` bytes */
+	TAPLINE_EFFECT_EXTEND = 1, /* the same, with its sign */
+	/* to = a op b */
+	TAPLINE_EFFECT_ADD = 2,
+	TAPLINE_EFFECT_SUBTRACT = 3,
+	TAPLINE_EFFECT_AND = 4,
+	TAPLINE_EFFECT_OR = 5,
+	TAPLINE_EFFECT_XOR = 6,
+	/* These only set the flags: by a - b, and by a & b. */
+	TAPLINE_EFFECT_COMPARE = 7,
+	TAPLINE_EFFECT_TEST = 8,
+};
+
+enum tapline_effect_case { TAPLINE_ALWAYS = 0, TAPLINE_IF_TRUE = 1, TAPLINE_IF_FALSE = 2 };
+
+/* It never grows. What it writes is zero beyond `width` bytes. */
+struct tapline_effect {
+	uint8_t kind; /* enum tapline_effect_kind */
+	uint8_t when; /* enum tapline_effect_case: by the instruction's condition */
+	uint8_t width, source_width;
+	struct tapline_datum to, a, b;
+};
+
+/*
+ * A condition has a bit for each of the 16 states of the flags in which it holds. A state's number
+ * is made of these. After a comparison, "carry" means that a is not below b.
+ */
+enum {
+	TAPLINE_FLAG_OVERFLOW = 1,
+	TAPLINE_FLAG_CARRY = 2,
+	TAPLINE_FLAG_ZERO = 4,
+	TAPLINE_FLAG_NEGATIVE = 8,
+};
+enum {
+	TAPLINE_WHEN_OVERFLOW = 0xaaaa,
+	TAPLINE_WHEN_CARRY = 0xcccc,
+	TAPLINE_WHEN_ZERO = 0xf0f0,
+	TAPLINE_WHEN_NEGATIVE = 0xff00,
+};
+
+#define TAPLINE_MAX_EFFECTS 20
+
+/*
+ * What an instruction does to registers, memory and flags, step by step. A call's own effects are
+ * left out. The host sets `size`, and zeroes the rest.
+ */
+struct tapline_effects {
+	uint32_t size;
+	uint16_t condition; /* of its effects and of its branch; 0 if it has none */
+	/* The condition tests the first effect, and the real flags stay as they were. */
+	bool has_own_test;
+	uint32_t count;
+	struct tapline_effect items[TAPLINE_MAX_EFFECTS];
+};
+
 struct tapline_registers {
 	uint64_t known; /* a bit for each entry of `values` */
 	uint64_t values[TAPLINE_MAX_REGISTERS];
@@ -255,6 +325,16 @@ struct tapline_arch {
 	bool (*source_operand)(const struct tapline_code *code, struct tapline_operand *operand);
 	/* With a register's name after it, names code that only jumps there. May be NULL. */
 	const char *thunk_prefix;
+
+	/*
+	 * For following a value through code. False if it knows no more than decode() does; the
+	 * flags then count as changed.
+	 */
+	bool (*describe_effects)(const struct tapline_code *code, struct tapline_effects *effects);
+	/* The state that the flags register stands for. */
+	uint32_t (*flag_state)(uint64_t flags);
+	/* Where pt_regs has a system call's six arguments, as the call ends; may be NULL. */
+	const uint32_t *syscall_argument_offsets;
 };
 
 static inline bool tapline_register_is_known(const struct tapline_registers *registers,
