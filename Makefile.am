@@ -68,6 +68,7 @@ include plugins/backend-bpf/Makefile.inc
 include plugins/backend-kmod/Makefile.inc
 include plugins/backend-replay/Makefile.inc
 include plugins/backend-tracefs/Makefile.inc
+include plugins/output-chrome/Makefile.inc
 include plugins/output-csv/Makefile.inc
 include plugins/output-flamegraph/Makefile.inc
 include plugins/output-folded/Makefile.inc

@@ -8,6 +8,9 @@ libcore_a_SOURCES += core/analysis/calls/probes.c
 libcore_a_SOURCES += core/analysis/calls/results.c
 libcore_a_SOURCES += core/analysis/calls/tracker.c core/analysis/calls/tracker.h
 
+libcore_a_SOURCES += core/analysis/graph/descent.c core/analysis/graph/descent.h
+libcore_a_SOURCES += core/analysis/graph/graph.c core/analysis/graph/graph.h
+
 libcore_a_SOURCES += core/analysis/table/distribution.c core/analysis/table/distribution.h
 libcore_a_SOURCES += core/analysis/table/histograms.c
 libcore_a_SOURCES += core/analysis/table/keys.c core/analysis/table/keys.h

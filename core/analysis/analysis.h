@@ -50,6 +50,7 @@ struct summary {
 };
 
 struct analysis;
+struct symbolizer;
 
 /* Only `take` and `destroy` are required. */
 struct analysis_ops {
@@ -66,6 +67,8 @@ struct analysis_ops {
 	void (*begin)(struct analysis *analysis, struct arming *arming,
 	              struct tapline_trace *trace);
 
+	/* Whether one of the user's events is for this analysis alone, and so never chosen. */
+	bool (*claims)(const struct analysis *analysis, const struct tapline_event *event);
 	/* Chooses among the user's events if there is no --where. */
 	bool (*selects)(const struct analysis *analysis, const struct tapline_event *event);
 	/* `repeats` is NULL for a single event. */
@@ -87,6 +90,10 @@ struct analysis {
 	bool takes_unchosen;  /* and the events of the probes that it has added */
 	bool needs_stacks;
 	const struct grouping *grouping; /* NULL if it needs each event */
+
+	/* The run sets these before the first event. */
+	struct symbolizer *symbolizer;
+	struct results results; /* for those that need not wait for report(); it has no times */
 };
 
 typedef LIST_OF(struct analysis *) analysis_list;

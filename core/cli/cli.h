@@ -53,6 +53,7 @@ int cli_open(struct cli *cli, struct tapline_error *error);
 int cli_finish(struct cli *cli, int status);
 
 /* Each takes its own name as argv[0], and returns the exit status. */
+int command_graph(int argc, char **argv);
 int command_plugins(int argc, char **argv);
 int command_probe(int argc, char **argv);
 int command_report(int argc, char **argv);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The options of trace, why and report. Most only override a setting. */
+/* The options of trace, why, graph and report. Most only override a setting. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,10 +17,12 @@ enum {
 	OPTION_TARGET_NS,
 	OPTION_NO_INLINES,
 	OPTION_WHOLE_TRAIL,
+	OPTION_DEPTH,
+	OPTION_INSIDE,
 	OPTION_SETTING, /* and those after it */
 };
 
-enum { LIVE = MODE_TRACE | MODE_WHY, ALWAYS = LIVE | MODE_REPORT };
+enum { LIVE = MODE_TRACE | MODE_WHY | MODE_GRAPH, ALWAYS = LIVE | MODE_REPORT };
 
 static const struct flag {
 	const char *name;
@@ -45,6 +47,8 @@ static const struct flag {
 	{ "target-ns", OPTION_TARGET_NS, required_argument, LIVE },
 	{ "no-inlines", OPTION_NO_INLINES, no_argument, LIVE },
 	{ "whole-trail", OPTION_WHOLE_TRAIL, no_argument, MODE_WHY },
+	{ "depth", OPTION_DEPTH, required_argument, MODE_GRAPH },
+	{ "inside", OPTION_INSIDE, required_argument, MODE_GRAPH },
 	/* Keys of [trace]. */
 	{ "where", OPTION_SETTING, required_argument, ALWAYS },
 	{ "count", OPTION_SETTING + 1, required_argument, ALWAYS },
@@ -96,7 +100,7 @@ static int take_setting(struct cli *cli, int option)
 	return 0;
 }
 
-static int32_t parse_pid(const char *text)
+static int32_t parse_positive(const char *text)
 {
 	char *end = NULL;
 	long long number = strtoll(text, &end, 10);
@@ -111,10 +115,10 @@ static int take_pids(struct cli *cli, pid_list *pids)
 	size_t before = pids->count;
 
 	for (const char *word; (word = strsep(&rest, ", \n"));) {
-		if (*word && !parse_pid(word))
+		if (*word && !parse_positive(word))
 			return terminal_usage(cli->command, "-p takes process ids, not '%s'", word);
 		if (*word)
-			LIST_ADD(&cli->arena, pids, parse_pid(word));
+			LIST_ADD(&cli->arena, pids, parse_positive(word));
 	}
 	return pids->count > before ? 0 : terminal_usage(cli->command, "-p needs a process id");
 }
@@ -168,6 +172,8 @@ static bool take_simple_option(struct cli *cli, struct flags *flags, int option)
 		flags->request.all = true;
 	else if (option == OPTION_USE)
 		LIST_ADD(&cli->arena, &flags->uses, optarg);
+	else if (option == OPTION_INSIDE)
+		LIST_ADD(&cli->arena, &flags->insides, optarg);
 	else if (option == OPTION_WHOLE_TRAIL)
 		flags->whole_trails = true;
 	else if (option == OPTION_DRY_RUN)
@@ -209,8 +215,15 @@ static int take_option(struct cli *cli, struct flags *flags, int option, char **
 		return take_recording(cli, flags);
 	case 'p':
 		return take_pids(cli, &flags->request.pids);
+	case OPTION_DEPTH:
+		flags->has_depth = true;
+		flags->depth = (uint32_t)parse_positive(optarg);
+		return flags->depth || strcmp(optarg, "0") == 0
+		               ? 0
+		               : terminal_usage(cli->command, "--depth takes a number, not '%s'",
+		                                optarg);
 	case OPTION_TARGET_NS:
-		flags->namespace_pid = parse_pid(optarg);
+		flags->namespace_pid = parse_positive(optarg);
 		return flags->namespace_pid
 		               ? 0
 		               : terminal_usage(cli->command, "--target-ns takes a process id");

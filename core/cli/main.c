@@ -11,8 +11,8 @@ static const struct subcommand {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
-	{ "plugins", command_plugins }, { "probe", command_probe }, { "report", command_report },
-	{ "trace", command_trace },     { "why", command_why },
+	{ "graph", command_graph },   { "plugins", command_plugins }, { "probe", command_probe },
+	{ "report", command_report }, { "trace", command_trace },     { "why", command_why },
 };
 
 static const char help[] =
@@ -22,6 +22,7 @@ static const char help[] =
 	"Commands:\n"
 	"  trace    arm probes, stream their values, and clean up\n"
 	"  why      show which source lines made a function fail\n"
+	"  graph    show the calls under a function, nested, with times and results\n"
 	"  probe    list lines, variables and functions; define persistent probes\n"
 	"  report   replay a recording\n"
 	"  plugins  list the plugins, where they come from, and their options\n"

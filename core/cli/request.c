@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/graph/graph.h"
 #include "analysis/table/table.h"
 #include "analysis/why/why.h"
 #include "base/files.h"
@@ -169,7 +170,7 @@ static int complete_probes(struct cli *cli, struct flags *flags)
 		probe->kind = object.kind;
 		probe->object = object.object;
 	}
-	if (flags->mode == MODE_WHY)
+	if (flags->mode == MODE_WHY || flags->mode == MODE_GRAPH)
 		return request->probes.count == 1
 		               ? 0
 		               : terminal_usage(cli->command,
@@ -272,7 +273,9 @@ static int complete_stacks(struct cli *cli, struct flags *flags)
 	request->stack_mode = (enum tapline_stack_mode)trace_number(&cli->config, "stack");
 	if (flags->wants_stacks && !request->stack_mode)
 		request->stack_mode = TAPLINE_STACK_DWARF;
-	request->no_stacks = !request->stack_mode && stack && stack->layer >= CONFIG_GIVEN;
+	/* A graph's calls make a flame graph by themselves. */
+	request->no_stacks = !request->stack_mode &&
+	                     ((stack && stack->layer >= CONFIG_GIVEN) || flags->mode == MODE_GRAPH);
 	if (depth == 0 || depth > DEEPEST_STACK)
 		return reject(cli, config_find(&cli->config, "trace", "stack_depth"), "1 to 8192");
 	if (size < sizeof(uint64_t) || size > LARGEST_STACK_COPY + sizeof(uint64_t))
@@ -342,6 +345,20 @@ static int complete_backend(struct cli *cli, struct flags *flags)
 	return 0;
 }
 
+static struct analysis *graph_of_flags(struct cli *cli, const struct flags *flags)
+{
+	const struct run_request *request = &flags->request;
+
+	return graph_create(&(struct graph_options){
+		.has_depth = flags->has_depth,
+		.depth = flags->depth,
+		.max_sites = request->max_sites,
+		.insides = flags->insides,
+		.shows_unreturned = !request->where && !request->count,
+		.reporter = cli->services.reporter,
+	});
+}
+
 static int complete_analyses(struct cli *cli, struct flags *flags)
 {
 	struct run_request *request = &flags->request;
@@ -364,6 +381,8 @@ static int complete_analyses(struct cli *cli, struct flags *flags)
 	add_values(cli, "hist", &grouping.histograms);
 	if (flags->mode == MODE_WHY) {
 		LIST_ADD(&cli->arena, &request->analyses, why_create(&why));
+	} else if (flags->mode == MODE_GRAPH) {
+		LIST_ADD(&cli->arena, &request->analyses, graph_of_flags(cli, flags));
 	} else {
 		add_values(cli, "by", &grouping.keys);
 		status = take_number(cli, "top", &top);
@@ -373,7 +392,7 @@ static int complete_analyses(struct cli *cli, struct flags *flags)
 		return status;
 	if (grouping.keys.count || top || request->interval ||
 	    (grouping.sum && sum != weight && !grouping.histograms.count &&
-	     flags->mode != MODE_WHY))
+	     (flags->mode & (MODE_TRACE | MODE_REPORT))))
 		LIST_ADD(&cli->arena, &request->analyses,
 		         table_create(&grouping, top, why.reporter));
 	else if (grouping.histograms.count)

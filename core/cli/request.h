@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* What trace, why and report share: from flags and settings to a run, and its closing summary. */
+/* What trace, why, graph and report share: from flags and settings to a run, and its closing
+ * summary. */
 #ifndef CLI_REQUEST_H
 #define CLI_REQUEST_H
 
 #include "cli/cli.h"
 #include "run/run.h"
 
-enum run_mode { MODE_TRACE = 1, MODE_WHY = 2, MODE_REPORT = 4 };
+enum run_mode { MODE_TRACE = 1, MODE_WHY = 2, MODE_REPORT = 4, MODE_GRAPH = 8 };
 
 /* The command line, as far as it is not a setting. */
 struct flags {
@@ -17,7 +18,10 @@ struct flags {
 	bool whole_trails;
 	const char *backend, *backend_reason;
 	int namespace_pid;
-	string_list uses; /* named probes */
+	string_list uses;    /* named probes */
+	string_list insides; /* functions */
+	bool has_depth;
+	uint32_t depth;
 	/* Each -o and each --format, with how many of the other kind came before it. */
 	LIST_OF(struct output_flag {
 		const char *value;

@@ -36,8 +36,11 @@ int run_replay(struct run *run, struct tapline_error *error)
 	    run->backend->open(run->backend_instance->state, request->recording, &run->setup,
 	                       error) < 0)
 		return -1;
+	bool is_nested =
+		run->types.count && tapline_event_is(run->types.items[0], TAPLINE_TRAIT_NESTED);
+
 	if (!run->stack_mode && !request->no_stacks &&
-	    (request->stack_mode || run->traits.needs_stacks))
+	    (request->stack_mode || (run->traits.needs_stacks && !is_nested)))
 		report_warning(run->reporter, "%s has no stacks: record it with -g",
 		               request->recording);
 	if (stream_begin(run, error) < 0 || stream_commit(run, error) < 0)

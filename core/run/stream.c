@@ -55,6 +55,14 @@ static bool is_users_type(const struct run *run, const struct tapline_event_type
 	return type->id < run->types.count && run->types.items[type->id] == type;
 }
 
+static bool is_claimed(const struct run *run, const struct tapline_event *event)
+{
+	LIST_EACH (analysis, &run->request.analyses)
+		if ((*analysis)->ops->claims && (*analysis)->ops->claims(*analysis, event))
+			return true;
+	return false;
+}
+
 static void take_event(void *context, struct tapline_event *event,
                        const struct tapline_sample *sample)
 {
@@ -62,13 +70,15 @@ static void take_event(void *context, struct tapline_event *event,
 
 	if (stream_is_done(run))
 		return;
-	if (!is_users_type(run, event->type)) {
+	if (!is_users_type(run, event->type) || is_claimed(run, event)) {
 		analyse(run, event, false);
 		return;
 	}
 	event->comm =
 		sample->comm ? sample->comm : symbolizer_comm(run->symbolizer, &event->record);
 	if (tapline_event_is(event->type, TAPLINE_TRAIT_MEMBER)) {
+		if (run->was_chosen && tapline_event_is(event->type, TAPLINE_TRAIT_CALL))
+			analyse(run, event, true);
 		if (run->was_chosen)
 			emit(run, &event->record);
 		return;
@@ -371,6 +381,10 @@ int stream_begin(struct run *run, struct tapline_error *error)
 	if (!(run->backend->abilities & TAPLINE_CAN_ORDER))
 		run->order = order_create(MAX_HELD_BYTES, take_record, run);
 	run->symbolizer = symbolizer_create(&options);
+	LIST_EACH (analysis, &run->request.analyses) {
+		(*analysis)->symbolizer = run->symbolizer;
+		(*analysis)->results = (struct results){ emit, .context = run };
+	}
 	run->unwinder = unwinder_create(run->symbolizer, run->stack_mode, run->request.stack_depth);
 	if (run->plan)
 		run->events = events_create(run->arming, run->unwinder, take_event, run);

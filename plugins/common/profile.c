@@ -27,6 +27,7 @@ void profile_destroy(void *instance)
 	call_release(&profile->root);
 	writer_release(&profile->out);
 	writer_release(&profile->name);
+	free(profile->calls);
 	free(profile);
 }
 
@@ -52,6 +53,10 @@ int profile_begin(void *instance, const struct tapline_trace *trace, struct tapl
 	struct profile *profile = instance;
 
 	profile->trace = trace;
+	profile->weight = trace->weight;
+	if (!trace->weight && trace->type_count &&
+	    tapline_event_is(trace->types[0], TAPLINE_TRAIT_NESTED))
+		profile->weight = "duration_ns";
 	profile->head_weight = 1;
 	writer_open(&profile->out, trace);
 	return trace->weight ? check_weight(trace, error) : 0;
@@ -79,10 +84,15 @@ bool profile_weigh(struct profile *profile, const struct tapline_event *event, u
 	bool known = true;
 
 	*weight = 1;
-	if (profile->trace->weight) {
-		int position = field_position(event->type, profile->trace->weight);
+	if (profile->weight) {
+		int position = field_position(event->type, profile->weight);
 
 		known = position >= 0 && read_count(event->values[position], weight);
+		/* A call that has not returned weighs what its inner calls do. */
+		if (!known && tapline_event_is(event->type, TAPLINE_TRAIT_NESTED)) {
+			*weight = 0;
+			return true;
+		}
 	} else if (tapline_event_is(event->type, TAPLINE_TRAIT_HEAD)) {
 		const struct tapline_value *calls = event_result(event, "calls");
 
@@ -225,10 +235,59 @@ struct call_node *profile_frames(struct profile *profile, struct call_node *pare
 	return cut ? profile_heading(node, RENDER_CUT_MARK) : node;
 }
 
+static bool open_call(struct profile *profile, size_t depth, struct call_node *node,
+                      uint64_t weight)
+{
+	if (depth == profile->call_capacity) {
+		void *grown = reallocarray(profile->calls, 2 * depth + 1, sizeof(*profile->calls));
+
+		if (!grown)
+			return false;
+		profile->calls = grown;
+		profile->call_capacity = 2 * depth + 1;
+	}
+	profile->calls[depth] = (struct open_call){ node, weight, weight > 0 };
+	profile->call_count = depth + 1;
+	return true;
+}
+
+int profile_count_inner(struct profile *profile, const struct tapline_event *event,
+                        struct tapline_error *error)
+{
+	const struct tapline_value *depth = event_result(event, "depth");
+	const struct tapline_value *name = event_result(event, "function");
+	uint64_t weight;
+
+	if (!depth || depth->number == 0 || depth->number > profile->call_count || !name ||
+	    name->kind != TAPLINE_VALUE_STRING || !profile_weigh(profile, event, &weight))
+		return 0;
+	struct open_call *outer = &profile->calls[depth->number - 1];
+
+	writer_bytes(&profile->name, name->bytes, name->length);
+	struct call_node *node =
+		add_named(outer->node, take_name(profile), kind_of(event->record.context));
+
+	while (weight && !outer->is_weighed && outer > profile->calls)
+		outer--;
+	struct call_node *giver = outer->is_weighed ? outer->node : NULL;
+
+	if (giver) {
+		weight = weight < outer->own_weight ? weight : outer->own_weight;
+		outer->own_weight -= weight;
+		giver->self -= weight;
+	}
+	if (!node || !open_call(profile, depth->number, node, weight))
+		return tapline_fail(error, ENOMEM, "out of memory for the call tree");
+	node->self += weight;
+	for (; weight && node != giver; node = node->parent)
+		node->total += weight;
+	return 0;
+}
+
 int profile_count(struct profile *profile, struct call_node *leaf, uint64_t weight,
                   struct tapline_error *error)
 {
-	if (!leaf || profile->name.failure)
+	if (!leaf || profile->name.failure || !open_call(profile, 0, leaf, weight))
 		return tapline_fail(error, ENOMEM, "out of memory for the call tree");
 	call_add_weight(leaf, weight);
 	profile->events++;
@@ -242,9 +301,13 @@ int profile_record(void *instance, const struct tapline_record *record, struct t
 	struct call_node *node = &profile->root;
 	uint64_t weight;
 
-	if (record->kind != TAPLINE_RECORD_EVENT || !profile_weigh(profile, event, &weight))
+	if (record->kind != TAPLINE_RECORD_EVENT)
 		return 0;
-	if (profile->trace->type_count > 1)
+	if (event->type->kind == TAPLINE_EVENT_INNER_CALL)
+		return profile_count_inner(profile, event, error);
+	if (!profile_weigh(profile, event, &weight))
+		return 0;
+	if (profile->trace->type_count > 1 && !tapline_event_is(event->type, TAPLINE_TRAIT_NESTED))
 		node = profile_event_heading(profile, node, event->type);
 	node = profile_frames(profile, profile_heading(node, event->comm), event, true);
 	return profile_count(profile, node, weight, error);
@@ -259,7 +322,7 @@ int profile_finish(struct profile *profile, struct tapline_error *error)
 		         "left out %" PRIu64
 		         " event%s whose %.100s was missing, negative or too large",
 		         profile->unweighed, profile->unweighed == 1 ? "" : "s",
-		         profile->trace->weight ? profile->trace->weight : "weight");
+		         profile->weight ? profile->weight : "weight");
 		profile->host->warn(profile->host, message);
 	}
 	return writer_flush(&profile->out, error);

@@ -9,12 +9,21 @@
 struct profile {
 	const struct tapline_host *host;
 	const struct tapline_trace *trace;
+	const char *weight; /* the trace's; for nested calls, their time */
 	struct writer out;
 	struct call_node root;
 	uint64_t events;      /* in the tree */
 	uint64_t unweighed;   /* left out, since their weight was not a count */
 	uint64_t head_weight; /* of the last failure: the lines of its trail weigh as much */
 	struct writer name;
+
+	/* The last nested call and those around it, by depth. */
+	struct open_call {
+		struct call_node *node;
+		uint64_t own_weight; /* what its inner calls have left of it */
+		bool is_weighed;
+	} * calls;
+	size_t call_count, call_capacity;
 };
 
 /* These serve as an output's callbacks, with a profile as its instance. */
@@ -41,5 +50,8 @@ struct call_node *profile_frames(struct profile *profile, struct call_node *pare
                                  const struct tapline_event *event, bool outermost_first);
 int profile_count(struct profile *profile, struct call_node *leaf, uint64_t weight,
                   struct tapline_error *error);
+/* For an inner call of a graph: moves its weight from its caller, which has been counted. */
+int profile_count_inner(struct profile *profile, const struct tapline_event *event,
+                        struct tapline_error *error);
 
 #endif

@@ -121,6 +121,9 @@ uint32_t argument_count(const struct tapline_event_type *type)
 {
 	uint32_t count = type->field_count;
 
+	if (tapline_event_is(type, TAPLINE_TRAIT_NESTED))
+		return field_position(type, "depth") > 0 ? (uint32_t)field_position(type, "depth")
+		                                         : 0;
 	if (tapline_event_is(type, TAPLINE_TRAIT_MEMBER))
 		return without_last(type, count, "note");
 	if (tapline_event_is(type, TAPLINE_TRAIT_HEAD))

@@ -59,6 +59,8 @@ void svg_write_title(struct profile *profile)
 		return;
 	}
 	for (uint32_t i = 0; i < trace->type_count && i < NAMED_EVENTS; i++) {
+		if (trace->types[i]->kind == TAPLINE_EVENT_INNER_CALL)
+			continue;
 		writer_text(&profile->out, i ? ", " : "");
 		write_xml(profile, trace->types[i]->name);
 	}
@@ -66,7 +68,7 @@ void svg_write_title(struct profile *profile)
 		writer_format(&profile->out, " and %" PRIu32 " more",
 		              trace->type_count - NAMED_EVENTS);
 	writer_text(&profile->out, " by ");
-	write_xml(profile, trace->weight ? trace->weight : "hits");
+	write_xml(profile, profile->weight ? profile->weight : "hits");
 }
 
 static struct geometry measure(const struct call_node *root, uint64_t least)
@@ -157,8 +159,8 @@ static void draw_frame(struct profile *profile, const struct call_node *node, ui
 	              node->depth, start, node->total);
 	write_xml(profile, name);
 	writer_text(out, node->inlined ? " [inlined] (" : " (");
-	if (profile->trace->weight) {
-		write_xml(profile, profile->trace->weight);
+	if (profile->weight) {
+		write_xml(profile, profile->weight);
 		writer_format(out, " %" PRIu64, node->total);
 	} else {
 		writer_format(out, "%" PRIu64 " hit%s", node->total, node->total == 1 ? "" : "s");

@@ -2,9 +2,9 @@
 /* JSON Lines: a header, a line for each event or loss, and a summary. */
 #include <stdlib.h>
 
+#include "common/encode.h"
 #include "common/memo.h"
 #include "common/render.h"
-#include "output-json/encode.h"
 
 enum { FORMAT_VERSION = 1 };
 enum { BIG_INTEGERS_NUMBER, BIG_INTEGERS_STRING };
@@ -22,6 +22,8 @@ static const char *const event_kinds[] = {
 	[TAPLINE_EVENT_TRACEPOINT] = "tracepoint",
 	[TAPLINE_EVENT_FAILURE] = "failure",
 	[TAPLINE_EVENT_TRAIL] = "trail",
+	[TAPLINE_EVENT_OUTER_CALL] = "outer call",
+	[TAPLINE_EVENT_INNER_CALL] = "inner call",
 };
 
 static const char *const value_kinds[] = {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "output-text/printer.h"
 
+#include <inttypes.h>
 #include <time.h>
 
 #include "common/render.h"
@@ -15,6 +16,7 @@
 #define INDENT "        "
 
 enum { COMM_WIDTH = 15, TID_WIDTH = 7, SOURCE_WIDTH = 48, TAB_WIDTH = 4, DEEPEST_LAYOUT = 16 };
+enum { DURATION_WIDTH = 13, CALL_WIDTH = 72, DEEPEST_INDENT = 40 };
 
 static inline void paint(struct printer *printer, const char *colour)
 {
@@ -256,22 +258,51 @@ static void print_duration(struct printer *printer, const struct tapline_value *
 	}
 }
 
-static void print_call(struct printer *printer, const struct tapline_event *event)
+static bool is_set(const struct tapline_event *event, const char *name)
+{
+	const struct tapline_value *value = event_result(event, name);
+
+	return value && value_is_integer(value) && value->number;
+}
+
+static void print_result(struct printer *printer, const struct tapline_event *event)
 {
 	const struct tapline_value *result = event_result(event, "retval");
+	bool has_failed = event->type->kind == TAPLINE_EVENT_FAILURE || is_set(event, "failed");
+
+	writer_char(&printer->out, '(');
+	print_arguments(printer, event, "", ", ");
+	writer_text(&printer->out, is_set(event, "partial") ? ") {...}" : ")");
+	if (!result)
+		return;
+	writer_text(&printer->out, " = ");
+	paint(printer, has_failed ? RED : BOLD);
+	print_value(printer, result);
+	paint(printer, PLAIN);
+}
+
+static void print_note(struct printer *printer, const struct tapline_event *event)
+{
+	const struct tapline_value *note = event_result(event, "note");
+
+	if (is_set(event, "failed"))
+		print_painted(printer, RED, "  <- failed");
+	if (!note || note->status > TAPLINE_TRUNCATED || note->kind != TAPLINE_VALUE_STRING ||
+	    note->length == 0)
+		return;
+	paint(printer, YELLOW);
+	writer_text(&printer->out, "  <- ");
+	render_bytes(&printer->out, printer->host, note->bytes, note->length);
+	paint(printer, PLAIN);
+}
+
+static void print_call(struct printer *printer, const struct tapline_event *event)
+{
 	const struct tapline_value *duration = event_result(event, "duration_ns");
 	const struct tapline_value *calls = event_result(event, "calls");
 	struct writer *out = &printer->out;
 
-	writer_char(out, '(');
-	print_arguments(printer, event, "", ", ");
-	writer_char(out, ')');
-	if (result) {
-		writer_text(out, " = ");
-		paint(printer, tapline_event_is(event->type, TAPLINE_TRAIT_HEAD) ? RED : BOLD);
-		print_value(printer, result);
-		paint(printer, PLAIN);
-	}
+	print_result(printer, event);
 	if (duration) {
 		writer_text(out, "  ");
 		print_duration(printer, duration);
@@ -281,6 +312,7 @@ static void print_call(struct printer *printer, const struct tapline_event *even
 		writer_unsigned(out, calls->number);
 		writer_text(out, calls->number == 1 ? " call)" : " calls took this trail)");
 	}
+	print_note(printer, event);
 }
 
 /* Tabs are narrowed, to keep the indentation and leave room for the values. */
@@ -335,7 +367,6 @@ static void print_place(struct printer *printer, const struct tapline_location *
 static void print_line(struct printer *printer, const struct tapline_event *event)
 {
 	const struct tapline_location *location = event->location;
-	const struct tapline_value *note = event_result(event, "note");
 	struct writer *out = &printer->out;
 
 	if (location)
@@ -348,13 +379,61 @@ static void print_line(struct printer *printer, const struct tapline_event *even
 		render_pad(out, start, SOURCE_WIDTH);
 	}
 	print_arguments(printer, event, "  ", " ");
-	if (note && note->status <= TAPLINE_TRUNCATED && note->kind == TAPLINE_VALUE_STRING &&
-	    note->length > 0) {
-		paint(printer, YELLOW);
-		writer_text(out, "  <- ");
-		render_bytes(out, printer->host, note->bytes, note->length);
-		paint(printer, PLAIN);
-	}
+	print_note(printer, event);
+}
+
+static void print_right_aligned(struct printer *printer, const struct tapline_value *duration)
+{
+	struct writer *out = &printer->out;
+	size_t start = out->length;
+
+	if (duration && value_is_integer(duration))
+		print_duration(printer, duration);
+	size_t width = out->length - start;
+
+	if (width >= DURATION_WIDTH)
+		return;
+	out->length = start;
+	writer_repeat(out, ' ', DURATION_WIDTH - width);
+	if (width)
+		print_duration(printer, duration);
+}
+
+/* Colours take no room. */
+static size_t visible_width_since(const struct writer *out, size_t start)
+{
+	size_t width = render_width_since(out, start);
+
+	for (size_t at = start; at < out->length; at++)
+		if (out->bytes[at] == '\033')
+			for (; at < out->length && width-- && out->bytes[at] != 'm'; at++)
+				continue;
+	return width;
+}
+
+static void print_inner_call(struct printer *printer, const struct tapline_event *event)
+{
+	const struct tapline_value *depth = event_result(event, "depth");
+	const struct tapline_value *name = event_result(event, "function");
+	uint64_t levels = depth && value_is_integer(depth) ? depth->number : 0;
+	struct writer *out = &printer->out;
+	size_t start = out->length;
+
+	print_right_aligned(printer, event_result(event, "duration_ns"));
+	writer_repeat(out, ' ', 2 * (levels < DEEPEST_INDENT ? levels : DEEPEST_INDENT));
+	if (levels > DEEPEST_INDENT)
+		writer_format(out, "[%" PRIu64 "] ", levels);
+	if (name && name->status == TAPLINE_OK && name->kind == TAPLINE_VALUE_STRING)
+		render_bytes(out, printer->host, name->bytes, name->length);
+	print_result(printer, event);
+	print_note(printer, event);
+	if (!printer->shows_location || !event->location)
+		return;
+	size_t width = visible_width_since(out, start);
+
+	writer_repeat(out, ' ', 2 + (width < CALL_WIDTH ? CALL_WIDTH - width : 0));
+	printer->place_width = 0;
+	print_place(printer, event->location);
 }
 
 static void write_frame(void *context, struct writer *out, const void *key)
@@ -425,6 +504,8 @@ void print_event(struct printer *printer, const struct tapline_event *event)
 	if (tapline_event_is(type, TAPLINE_TRAIT_LINE)) {
 		writer_text(out, is_member ? "    " : "  ");
 		print_line(printer, event);
+	} else if (type->kind == TAPLINE_EVENT_INNER_CALL) {
+		print_inner_call(printer, event);
 	} else if (tapline_event_is(type, TAPLINE_TRAIT_CALL)) {
 		print_call(printer, event);
 	} else {

@@ -84,7 +84,11 @@ static int tree_record(void *instance, const struct tapline_record *record,
 	struct profile *profile = &tree->profile;
 	uint64_t weight;
 
-	if (record->kind != TAPLINE_RECORD_EVENT || !profile_weigh(profile, event, &weight))
+	if (record->kind != TAPLINE_RECORD_EVENT)
+		return 0;
+	if (event->type->kind == TAPLINE_EVENT_INNER_CALL)
+		return profile_count_inner(profile, event, error);
+	if (!profile_weigh(profile, event, &weight))
 		return 0;
 	struct section *section = &tree->sections[event->type->id];
 
@@ -94,7 +98,9 @@ static int tree_record(void *instance, const struct tapline_record *record,
 		profile_symbol(profile, profile_heading(section->node, event->comm), event);
 
 	if (event->stack || tapline_event_is(event->type, TAPLINE_TRAIT_LINE))
-		node = profile_frames(profile, node, event, tree->outermost_first);
+		node = profile_frames(profile, node, event,
+		                      tree->outermost_first ||
+		                              tapline_event_is(event->type, TAPLINE_TRAIT_NESTED));
 	return profile_count(profile, node, weight, error);
 }
 
@@ -169,8 +175,8 @@ static void write_heading(struct profile *profile, const struct section *section
 
 	writer_format(out, "# Samples: %" PRIu64 "  of event '", section->samples);
 	render_text(out, profile->host, section->node->name);
-	writer_text(out, profile->trace->weight ? "'\n# Total " : "'\n# Event count");
-	render_text(out, profile->host, profile->trace->weight);
+	writer_text(out, profile->weight ? "'\n# Total " : "'\n# Event count");
+	render_text(out, profile->host, profile->weight);
 	writer_format(out, ": %" PRIu64 "\n#\n# Overhead  ", section->node->total);
 	write_cell(profile, "Command", table->comm_width);
 	write_cell(profile, "Shared Object", table->object_width);

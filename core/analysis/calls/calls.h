@@ -31,6 +31,8 @@ struct call {
 	const struct call_instruction *instruction;
 	const struct tapline_location *location; /* of that, or else of its own start */
 	uint32_t depth;
+	bool is_continuation;  /* the rest of its parent, which gcc has split; it has that depth */
+	bool has_deeper_calls; /* which are left out */
 	enum call_end end;
 	enum call_view view;
 	int32_t cpu;           /* on which it began */

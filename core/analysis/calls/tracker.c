@@ -26,7 +26,7 @@ struct traced_thread {
 	struct call_tree *returning; /* its %call event comes next */
 };
 
-struct hit {
+struct hook_hit {
 	struct call_tracker *tracker;
 	struct symbolizer *symbolizer;
 	const struct tapline_event *event;
@@ -160,7 +160,7 @@ static void name_call(const struct call_tracker *tracker, struct call *call, str
 		call->view = function->is_partial ? CALL_SEEN_IN_PART : CALL_SEEN_WHOLE;
 }
 
-static void open_call(const struct hit *hit, struct call *call, struct callee *callee)
+static void open_call(const struct hook_hit *hit, struct call *call, struct callee *callee)
 {
 	call->began = hit->event->record.time;
 	call->cpu = hit->event->record.cpu;
@@ -172,15 +172,18 @@ static void open_call(const struct hit *hit, struct call *call, struct callee *c
 }
 
 /* The frame is 0 if it is not known. */
-static struct call *add_call(const struct hit *hit, struct call *parent, struct callee *callee,
+static struct call *add_call(const struct hook_hit *hit, struct call *parent, struct callee *callee,
                              uint64_t frame)
 {
 	struct call_tree *tree = parent->tree;
 	struct call *earlier = call_in_frame(tree->thread, frame);
-	bool is_wanted = parent->depth < hit->tracker->options.max_depth;
+	bool is_continuation =
+		callee->is_split_part && strcmp(callee->name, parent->callee->name) == 0;
+	bool is_wanted = parent->depth + !is_continuation <= hit->tracker->options.max_depth;
 
 	if (earlier && earlier->tree != tree)
 		abandon(hit->tracker, earlier);
+	parent->has_deeper_calls |= !is_wanted;
 	tree->omitted += is_wanted && tree->size == MAX_CALLS_IN_TREE;
 	/* A state machine can make tail calls for ever. */
 	if (!parent->is_kept && frame == parent->frame && shares_frame_with_parent(parent)) {
@@ -190,7 +193,11 @@ static struct call *add_call(const struct hit *hit, struct call *parent, struct 
 	}
 	struct call *call = heap_alloc(1, sizeof(*call));
 
-	*call = (struct call){ parent, .depth = parent->depth + 1, .tree = tree, .frame = frame,
+	*call = (struct call){ parent,
+		               .depth = parent->depth + !is_continuation,
+		               .is_continuation = is_continuation,
+		               .tree = tree,
+		               .frame = frame,
 		               .is_kept = is_wanted && tree->size < MAX_CALLS_IN_TREE };
 	parent->open_child = call;
 	open_call(hit, call, callee);
@@ -203,7 +210,7 @@ static struct call *add_call(const struct hit *hit, struct call *parent, struct 
 	return call;
 }
 
-static bool read_term(const struct hit *hit, size_t index, uint64_t *number)
+static bool read_term(const struct hook_hit *hit, size_t index, uint64_t *number)
 {
 	const struct tapline_value *value = hit->event->values[CODE_FIELD_TERMS + index];
 
@@ -212,7 +219,7 @@ static bool read_term(const struct hit *hit, size_t index, uint64_t *number)
 }
 
 /* The call returns, and with it those that it has made by tail calls. */
-static void take_result(const struct hit *hit, struct call *call)
+static void take_result(const struct hook_hit *hit, struct call *call)
 {
 	struct call *last = call;
 
@@ -235,7 +242,7 @@ static void take_result(const struct hit *hit, struct call *call)
 }
 
 /* The call whose code the hit is in, if it is in a tree. */
-static struct call *running_call(const struct hit *hit)
+static struct call *running_call(const struct hook_hit *hit)
 {
 	struct call *call = call_in_frame(hit->thread, hit->frame);
 
@@ -245,7 +252,7 @@ static struct call *running_call(const struct hit *hit)
 }
 
 /* NULL if it is a jump within the function. */
-static struct callee *target_of(const struct hit *hit)
+static struct callee *target_of(const struct hook_hit *hit)
 {
 	const struct call_instruction *instruction = hit->hook->instruction;
 	struct callees *callees = hit->tracker->options.callees;
@@ -265,7 +272,7 @@ static struct callee *target_of(const struct hit *hit)
 	return offset ? callee_at(callees, callee->object, callee->start + offset) : callee;
 }
 
-static struct call *add_call_of_instruction(const struct hit *hit, struct call *caller,
+static struct call *add_call_of_instruction(const struct hook_hit *hit, struct call *caller,
                                             uint64_t frame)
 {
 	struct callee *callee = target_of(hit);
@@ -284,7 +291,7 @@ static struct call *add_call_of_instruction(const struct hit *hit, struct call *
 	return call;
 }
 
-static void take_before(const struct hit *hit)
+static void take_before(const struct hook_hit *hit)
 {
 	struct call *caller = running_call(hit);
 	uint64_t frame = hit->frame;
@@ -297,7 +304,7 @@ static void take_before(const struct hit *hit)
 }
 
 /* The handler of an exception may begin just where a call that only throws would return to. */
-static bool was_unwound(const struct hit *hit, struct call *call)
+static bool was_unwound(const struct hook_hit *hit, struct call *call)
 {
 	struct call *last = innermost_below(call);
 
@@ -311,7 +318,7 @@ static bool was_unwound(const struct hit *hit, struct call *call)
 	return !last->callee->has_way_out;
 }
 
-static void take_after(const struct hit *hit)
+static void take_after(const struct hook_hit *hit)
 {
 	struct call *caller = running_call(hit);
 	struct call *call = caller ? caller->open_child : NULL;
@@ -328,7 +335,7 @@ static void take_after(const struct hit *hit)
 	hit->thread->current = caller;
 }
 
-static void take_return(const struct hit *hit)
+static void take_return(const struct hook_hit *hit)
 {
 	struct call *call = call_in_frame(hit->thread, hit->frame);
 	bool is_its_own = call && call->callee == hit->hook->function->callee;
@@ -353,7 +360,7 @@ static const struct call_instruction *only_call_of(const struct callee *caller,
 }
 
 /* Whether a watched function that begins now can have been called from under this call. */
-static bool may_adopt(const struct hit *hit, const struct call *outer)
+static bool may_adopt(const struct hook_hit *hit, const struct call *outer)
 {
 	const struct probed_function *function = probed_function_of(hit->tracker, outer->callee);
 	size_t count = 0;
@@ -369,7 +376,7 @@ static bool may_adopt(const struct hit *hit, const struct call *outer)
 	       (count > 0 || hit->hook->function->is_outermost);
 }
 
-static void begin_tree(const struct hit *hit)
+static void begin_tree(const struct hook_hit *hit)
 {
 	struct traced_thread *thread = hit->thread;
 	struct call_tree *tree = heap_alloc(1, sizeof(*tree));
@@ -398,7 +405,7 @@ static void begin_tree(const struct hit *hit)
 }
 
 /* A call begins in a frame, so those further down the same stack are over. */
-static void end_calls_below(const struct hit *hit)
+static void end_calls_below(const struct hook_hit *hit)
 {
 	struct call *call = hit->thread->current;
 	struct call *passed = NULL;
@@ -412,7 +419,7 @@ static void end_calls_below(const struct hit *hit)
 		close_below(call, CALL_LEFT);
 }
 
-static void adopt(const struct hit *hit, struct call *outer)
+static void adopt(const struct hook_hit *hit, struct call *outer)
 {
 	const struct probed_function *function = probed_function_of(hit->tracker, outer->callee);
 	struct call *call = add_call(hit, outer, hit->hook->function->callee, hit->frame);
@@ -424,7 +431,7 @@ static void adopt(const struct hit *hit, struct call *outer)
 	call->was_entered = call->is_awaited = true;
 }
 
-static void take_entry(const struct hit *hit)
+static void take_entry(const struct hook_hit *hit)
 {
 	const struct probed_function *function = hit->hook->function;
 	struct call *call = call_in_frame(hit->thread, hit->frame);
@@ -500,10 +507,10 @@ bool call_tracker_is_outermost(struct call_tracker *tracker, const struct taplin
 bool call_tracker_take(struct call_tracker *tracker, struct symbolizer *symbolizer,
                        const struct tapline_event *event, bool is_chosen)
 {
-	static void (*const takers[])(const struct hit *) = { [HOOK_ENTRY] = take_entry,
-		                                              [HOOK_BEFORE] = take_before,
-		                                              [HOOK_AFTER] = take_after,
-		                                              [HOOK_RETURN] = take_return };
+	static void (*const takers[])(const struct hook_hit *) = { [HOOK_ENTRY] = take_entry,
+		                                                   [HOOK_BEFORE] = take_before,
+		                                                   [HOOK_AFTER] = take_after,
+		                                                   [HOOK_RETURN] = take_return };
 	struct traced_thread *thread = thread_of(tracker, event->record.tid);
 
 	if (event->type == tracker->hook_type) {
@@ -513,8 +520,8 @@ bool call_tracker_take(struct call_tracker *tracker, struct symbolizer *symboliz
 
 		if (hook->is_armed && frame->status == TAPLINE_OK &&
 		    event->record.time >= tracker->trusted_from)
-			takers[hook->kind](&(struct hit){ tracker, symbolizer, event, hook, thread,
-			                                  frame->number });
+			takers[hook->kind](&(struct hook_hit){ tracker, symbolizer, event, hook,
+			                                       thread, frame->number });
 	} else if (event->type != tracker->call_type) {
 		return false;
 	} else if (call_tracker_is_outermost(tracker, event)) {

@@ -76,6 +76,8 @@ enum tapline_event_kind {
 	TAPLINE_EVENT_FAILURE = 5,
 	/* A line on the trail of the failure before it. Its `note` is absent on most lines. */
 	TAPLINE_EVENT_TRAIL = 6,
+	TAPLINE_EVENT_OUTER_CALL = 7, /* the outermost call of a graph, with its arguments */
+	TAPLINE_EVENT_INNER_CALL = 8, /* a call under that one; they come in order of entry */
 };
 
 /* Lives, with all that it points to, until the trace has ended. */
@@ -89,6 +91,11 @@ enum tapline_event_trait {
 	/* It belongs to the head before it, and has that one's task and stack. It ends with `note`.
 	 */
 	TAPLINE_TRAIT_MEMBER = 1 << 3,
+	/*
+	 * A call in a graph. It has the time of its entry, and its fields end with `depth`,
+	 * `function`, `retval`, `duration_ns`, `failed`, `partial` and `note`, never `calls`.
+	 */
+	TAPLINE_TRAIT_NESTED = 1 << 4,
 };
 
 struct tapline_event_type {
@@ -113,6 +120,10 @@ static inline bool tapline_event_is(const struct tapline_event_type *type, uint3
 		return traits & (TAPLINE_TRAIT_CALL | TAPLINE_TRAIT_HEAD);
 	case TAPLINE_EVENT_TRAIL:
 		return traits & (TAPLINE_TRAIT_LINE | TAPLINE_TRAIT_MEMBER);
+	case TAPLINE_EVENT_OUTER_CALL:
+		return traits & (TAPLINE_TRAIT_NESTED | TAPLINE_TRAIT_CALL | TAPLINE_TRAIT_HEAD);
+	case TAPLINE_EVENT_INNER_CALL:
+		return traits & (TAPLINE_TRAIT_NESTED | TAPLINE_TRAIT_CALL | TAPLINE_TRAIT_MEMBER);
 	default:
 		return false;
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "output-json/encode.h"
+#include "common/encode.h"
 
 #include <math.h>
 #include <tapline/utf8.h>
@@ -207,15 +207,12 @@ static void append_remarks(struct writer *out, const char *opening, struct write
 	members->length = 0;
 }
 
-void encode_values(struct value_encoder *encoder, struct writer *out, const char *key,
+bool encode_fields(struct value_encoder *encoder, struct writer *out,
                    const struct tapline_event_type *type, const struct tapline_value *const *values)
 {
 	uint32_t arguments = argument_count(type);
 	bool any = false;
 
-	writer_text(out, ",\"");
-	writer_text(out, key);
-	writer_text(out, "\":{");
 	for (uint32_t i = 0; i < type->field_count; i++) {
 		const char *name = type->fields[i]->name;
 
@@ -235,12 +232,27 @@ void encode_values(struct value_encoder *encoder, struct writer *out, const char
 		    value_label(values[i]))
 			remark_label(encoder, values[i]->label);
 	}
-	writer_char(out, '}');
+	return any;
+}
+
+void encode_remarks(struct value_encoder *encoder, struct writer *out)
+{
 	append_remarks(out, ",\"labels\":{", &encoder->labels);
 	append_remarks(out, ",\"status\":{", &encoder->statuses);
 	append_remarks(out, ",\"raw\":{", &encoder->raw);
 	if (encoder->path.failure)
 		out->failure = encoder->path.failure;
+}
+
+void encode_values(struct value_encoder *encoder, struct writer *out, const char *key,
+                   const struct tapline_event_type *type, const struct tapline_value *const *values)
+{
+	writer_text(out, ",\"");
+	writer_text(out, key);
+	writer_text(out, "\":{");
+	encode_fields(encoder, out, type, values);
+	writer_char(out, '}');
+	encode_remarks(encoder, out);
 }
 
 void value_encoder_release(struct value_encoder *encoder)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Strings and values as JSON. */
-#ifndef OUTPUT_JSON_ENCODE_H
-#define OUTPUT_JSON_ENCODE_H
+#ifndef COMMON_ENCODE_H
+#define COMMON_ENCODE_H
 
 #include "common/writer.h"
 
@@ -26,6 +26,11 @@ struct value_encoder {
 void encode_values(struct value_encoder *encoder, struct writer *out, const char *key,
                    const struct tapline_event_type *type,
                    const struct tapline_value *const *values);
+/* Its two halves: the members inside `key`, and whether there are any; and the members after it. */
+bool encode_fields(struct value_encoder *encoder, struct writer *out,
+                   const struct tapline_event_type *type,
+                   const struct tapline_value *const *values);
+void encode_remarks(struct value_encoder *encoder, struct writer *out);
 void value_encoder_release(struct value_encoder *encoder);
 
 #endif
