@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/text.h"
 
 unsigned image_word_size(const struct image *image)
@@ -109,6 +111,29 @@ static int check_magic(const struct image *image, struct tapline_error *error)
 	return -1;
 }
 
+/*
+ * A mapping shows what is written to its file later, and faults if the file is cut. Package
+ * managers replace a file, but `cp` rewrites it, so a copy takes the place of the mapping of a
+ * user's program.
+ */
+static void freeze(const struct image *image)
+{
+	enum { LARGEST_FROZEN = 32 << 20 };
+	bool is_packaged = (text_starts_with(image->path, "/usr/") &&
+	                    !text_starts_with(image->path, "/usr/local/")) ||
+	                   text_starts_with(image->path, "/lib");
+
+	if (is_packaged || image->size > LARGEST_FROZEN || image->header.e_type == ET_REL)
+		return;
+	int copy = file_in_memory(image->bytes, image->size);
+
+	if (copy < 0)
+		return;
+	/* If libelf could not map the file, it has a copy already, and the address is refused. */
+	(void)!mmap((void *)image->bytes, image->size, PROT_READ, MAP_PRIVATE | MAP_FIXED, copy, 0);
+	close(copy);
+}
+
 static int read_elf(struct image *image, struct tapline_error *error)
 {
 	elf_version(EV_CURRENT);
@@ -118,11 +143,16 @@ static int read_elf(struct image *image, struct tapline_error *error)
 	image->bytes = (const unsigned char *)elf_rawfile(image->elf, &image->size);
 	if (!image->bytes)
 		return tapline_fail(error, EIO, "cannot read %s: %s", image->path, elf_errmsg(-1));
+	freeze(image);
 	if (read_sections(image, error) != 0 || read_segments(image, error) != 0)
 		return -1;
 	LIST_EACH (section, &image->sections)
 		if (section->type == SHT_NOTE && image->build_id.length == 0)
 			image->build_id = build_id_in_notes(image_read_section(image, section));
+	/* It tells this build from one that is written over it, frozen or not. */
+	if (image->build_id.length > 0)
+		image->build_id.bytes =
+			arena_copy(&image->arena, image->build_id.bytes, image->build_id.length);
 	return 0;
 }
 

@@ -157,6 +157,20 @@ def test_an_overwritten_program_runs_its_own_code(tapline, app, rebuilt, tmp_pat
     assert numbers(result) == [1, 2, 5, 6] and "being overwritten" in result.stderr
 
 
+def test_a_build_written_over_the_program_is_neither_probed_nor_read(tapline, compile_c, tmp_path):
+    source = """
+        __attribute__((noipa)) int hit(int n) { return n; }
+        __attribute__((noipa, aligned(128))) int CALLER(void) { return hit(NUMBER) - NUMBER; }
+        int main(void) { return CALLER() + !__builtin_frame_address(0); }"""
+    old, new = (compile_c(source, f"-O0 -g -DCALLER={name} -DNUMBER={n}") for name, n in (("old", 1), ("new", 2)))
+    app = install(old, tmp_path / "app")
+    result = tapline(
+        "trace", "-g", "-x", app, "hit n", "--format", "folded", "--", "sh", "-c",
+        f"{app} && cat {new} >{app} && {app} && : >{app}",
+    )
+    assert "main;old;hit 1" in result.stdout and "new" not in result.stdout and "another build" in result.stderr
+
+
 def test_a_killed_trace_leaves_no_definition(tapline, app):
     uprobes = Path("/sys/kernel/tracing/uprobe_events")
     with waiting(app, 1, "wait") as process:
