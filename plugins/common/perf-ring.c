@@ -59,7 +59,9 @@ int perf_ring_map(struct perf_ring *ring, int descriptor, size_t size, struct ta
 	void *memory = MAP_FAILED;
 
 	if (joined)
-		memory = mmap(NULL, page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED,
+		memory = mmap(NULL, page_size() + size, PROT_READ | PROT_WRITE,
+		              descriptor >= 0 ? MAP_SHARED
+		                              : MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
 		              descriptor, 0);
 	if (memory == MAP_FAILED) {
 		int code = errno;

@@ -23,7 +23,10 @@ void perf_ask_for_build_ids(struct perf_event_attr *attr, bool wanted);
 /* perf_event_open(2), closed on exec. Returns the descriptor, or -1 with errno set. */
 int perf_open(struct perf_event_attr *attr, int pid, int cpu);
 
-/* `size` is a power of two, and at least a page. The descriptor stays the caller's. */
+/*
+ * `size` is a power of two, and at least a page. The descriptor stays the caller's; with -1 the
+ * ring is plain memory, for the caller to fill.
+ */
 int perf_ring_map(struct perf_ring *ring, int descriptor, size_t size, struct tapline_error *error);
 void perf_ring_unmap(struct perf_ring *ring);
 
@@ -33,6 +36,16 @@ void perf_ring_release(struct perf_ring *ring);
 void perf_ring_sync(struct perf_ring *ring);
 /* The oldest record as of the last sync, or NULL. It lives until the next peek or sync. */
 const struct perf_event_header *perf_ring_peek(struct perf_ring *ring);
+
+/*
+ * The kernel tells of a loss only with the next record that fits, if one ever comes. `released` is
+ * the tail as it was before the last sync, and `largest` the most room that a record takes.
+ */
+static inline bool perf_ring_may_have_lost(const struct perf_ring *ring, uint64_t released,
+                                           size_t largest)
+{
+	return ring->head > released && ring->head - released + largest > ring->size;
+}
 
 static inline void perf_ring_consume(struct perf_ring *ring, const struct perf_event_header *record)
 {

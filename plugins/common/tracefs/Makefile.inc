@@ -29,6 +29,7 @@ libtracefs_engine_a_SOURCES += plugins/common/tracefs/refusal.c plugins/common/t
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/render.c plugins/common/tracefs/render.h
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/samples.c plugins/common/tracefs/samples.h
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/sources.c plugins/common/tracefs/sources.h
+libtracefs_engine_a_SOURCES += plugins/common/tracefs/spool.c plugins/common/tracefs/spool.h
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/streams.c plugins/common/tracefs/streams.h
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/support.c plugins/common/tracefs/support.h
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/swap-guards.c plugins/common/tracefs/swap-guards.h
@@ -48,3 +49,8 @@ unit_tests += tests/unit/test-tracefs-merge
 tests_unit_test_tracefs_merge_SOURCES = tests/unit/test-tracefs-merge.c tests/unit/tracefs-sites.h
 tests_unit_test_tracefs_merge_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_test_tracefs_merge_LDADD = $(TRACEFS_LIBS) $(UNIT_LIBS)
+
+unit_tests += tests/unit/test-tracefs-spool
+tests_unit_test_tracefs_spool_SOURCES = tests/unit/test-tracefs-spool.c tests/unit/tracefs-sites.h
+tests_unit_test_tracefs_spool_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_test_tracefs_spool_LDADD = $(TRACEFS_LIBS) $(UNIT_LIBS)

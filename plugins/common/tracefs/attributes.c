@@ -13,8 +13,6 @@
 /* By default, all rings together take no more than this share of the memory. */
 #define MEMORY_SHARE 16
 #define USUAL_CHAIN_LIMIT 127
-/* A sample's size has 16 bits; the kernel shortens the copy to make the rest fit. */
-#define LARGEST_STACK_COPY 65528U
 
 struct perf_event_attr attributes_plain(uint32_t type, uint64_t config)
 {
@@ -165,21 +163,23 @@ void attributes_survey(struct streams *streams)
 	streams->forbids_swaps = attributes_open(attr);
 }
 
-/* A program can hit a probe in a tight loop, and a copy of the stack makes each hit large. */
-static uint64_t default_ring_size(const struct streams *streams)
+size_t attributes_affordable(const struct streams *streams, size_t size)
 {
 	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-	uint64_t size = 4 * MEBIBYTE;
 
-	for (uint32_t i = 0; i < streams->source_count; i++) {
-		const struct source *source = &streams->sources[i];
-		bool copies_stack = source->has_stack && streams->request->user_stack_size > 1024;
-
-		size = MAX(size, (source->in_program ? 16 : 4) * (copies_stack ? 4 : 1) * MEBIBYTE);
-	}
-	while (size > SMALLEST_RING && size * streams->cpu_count > memory / MEMORY_SHARE)
+	while (size > SMALLEST_RING && (uint64_t)size * streams->cpu_count > memory / MEMORY_SHARE)
 		size /= 2;
 	return size;
+}
+
+/* A program can hit a probe in a tight loop, and a copy of the stack makes each hit large. */
+static size_t default_ring_size(const struct streams *streams)
+{
+	bool is_large = spooler_is_running(&streams->spooler);
+
+	for (uint32_t i = 0; i < streams->source_count; i++)
+		is_large |= streams->sources[i].in_program;
+	return attributes_affordable(streams, (is_large ? 16 : 4) * MEBIBYTE);
 }
 
 size_t attributes_ring_size(const struct streams *streams, uint64_t wanted)

@@ -20,5 +20,7 @@ bool attributes_open(struct perf_event_attr attr);
 /* Finds out what this kernel can do. */
 void attributes_survey(struct streams *streams);
 size_t attributes_ring_size(const struct streams *streams, uint64_t wanted);
+/* Halves a size until one for each CPU takes only a small share of the memory. */
+size_t attributes_affordable(const struct streams *streams, size_t size);
 
 #endif

@@ -12,8 +12,6 @@
 #define BATCH_RECORDS 4096
 /* A batch also ends when it holds back this share of a ring from the kernel. */
 #define BATCH_SHARE 8
-/* With the LOST record that may precede it. */
-#define LARGEST_RECORD (65536 + 64)
 
 /* How each of our samples starts. */
 struct sample_start {
@@ -24,7 +22,8 @@ struct sample_start {
 };
 
 struct feed {
-	struct perf_ring *ring;
+	struct perf_ring *ring; /* the kernel's, or the spool's */
+	struct spool *spool;    /* may be NULL */
 	uint32_t cpu;
 	bool is_side;
 	const struct perf_event_header *next; /* NULL: see if anything was lost */
@@ -50,12 +49,17 @@ int merge_prepare(struct merge *merge, struct streams *streams, struct samples *
 	if (!merge->feeds || !time_heap_reserve(&merge->heap, count) || !merge->decoded)
 		return fail_for_memory(error);
 	merge->feed_count = count;
-	for (uint32_t i = 0; i < count; i++)
+	for (uint32_t i = 0; i < count; i++) {
+		struct cpu_rings *cpu = &streams->cpus[i / MERGED_RINGS];
+		struct spool *spool = cpu->spools[i % MERGED_RINGS];
+
 		merge->feeds[i] = (struct feed){
-			.ring = &streams->cpus[i / MERGED_RINGS].rings[i % MERGED_RINGS],
+			.ring = spool ? &spool->ring : &cpu->rings[i % MERGED_RINGS],
+			.spool = spool,
 			.cpu = i / MERGED_RINGS,
 			.is_side = i % MERGED_RINGS == SIDE_RING,
 		};
+	}
 	for (uint32_t i = 0; i < streams->source_count; i++)
 		merge->has_extras |= streams->sources[i].is_extra;
 	return 0;
@@ -107,16 +111,16 @@ static bool look(struct merge *merge)
 		struct feed *feed = &merge->feeds[i];
 		struct perf_ring *ring = feed->ring;
 
+		if (feed->spool) {
+			perf_ring_release(ring);
+			spool_fill(merge->streams, feed->spool);
+			feed->was_full |= atomic_exchange(&feed->spool->was_full, false);
+		}
 		perf_ring_sync(ring);
-		/*
-		 * The kernel tells of a loss only with the next record that fits, if one ever
-		 * comes.
-		 */
-		if (ring->head > feed->released &&
-		    ring->head - feed->released +
-		                    (feed->is_side ? LARGEST_SIDE_RECORD : LARGEST_RECORD) >
-		            ring->size)
-			feed->was_full = true;
+		feed->was_full |= !feed->spool &&
+		                  perf_ring_may_have_lost(
+					  ring, feed->released,
+					  largest_record(feed->is_side ? SIDE_RING : SAMPLE_RING));
 		feed->released = ring->tail;
 		is_crowded |= ring->head - ring->tail > ring->size / 4;
 		if (advance(merge, feed))
@@ -230,17 +234,13 @@ static bool take_sample(struct merge *merge, struct feed *feed, const struct tap
 {
 	struct perf_decoded *decoded = merge->decoded;
 	struct stream *stream = &merge->last_stream;
-	uint64_t id = ((const struct sample_start *)feed->next)->id;
 
 	feed->is_flushed = false;
-	if (stream->id != id && !streams_find(merge->streams, id, stream))
+	if (!streams_decode_sample(merge->streams, feed->next, stream, decoded))
 		return true;
-
-	const struct source *source = &merge->streams->sources[stream->source];
-
-	feed->extras += source->is_extra;
-	if (perf_decode(&source->layout, feed->next, feed->next->size, decoded) != PERF_DECODED)
-		return true;
+	feed->extras += merge->streams->sources[stream->source].is_extra;
+	if (feed->spool)
+		spool_unfold(feed->spool, feed->next, &decoded->sample);
 	stamp(merge, feed, &decoded->record);
 	return !samples_finish(merge->samples, stream, decoded) ||
 	       sink->deliver(sink, &decoded->record);
@@ -257,7 +257,7 @@ static bool take(struct merge *merge, struct feed *feed, const struct tapline_si
 		return take_end(merge, feed, sink);
 	perf_ring_consume(feed->ring, next);
 	if (next->type == PERF_RECORD_SAMPLE)
-		return next->size < sizeof(struct sample_start) || take_sample(merge, feed, sink);
+		return take_sample(merge, feed, sink);
 	if (perf_decode(side_layout(merge), next, next->size, decoded) != PERF_DECODED)
 		return true;
 	if (decoded->record.kind == TAPLINE_RECORD_LOST)

@@ -82,6 +82,11 @@ int sources_add(struct streams *streams, const struct probes *probes,
 
 	streams->is_watched =
 		streams->request->scope != TAPLINE_SCOPE_ALL || probes->programs.first;
+	/* Before the exclusions, which must name its thread. A size that the user chose is all. */
+	if (streams->request->user_stack_size > 0 &&
+	    streams->host->option_number(streams->host, "ring_size") == 0 &&
+	    spooler_start(streams, error) != 0)
+		return -1;
 	write_exclusions(streams->request, &exclusions);
 	if (streams_add_source(streams, &side, none, error) != 0 ||
 	    (streams->is_watched && streams_add_source(streams, &watch, none, error) != 0))

@@ -19,6 +19,9 @@
 /* There are many more of those, and the host may be busy reading a file that one names. */
 #define MAPPINGS_FACTOR 4
 #define MAX_CPUS 8192
+#define SPOOL_SIZE ((size_t)sizeof(long) * 16 << 20)
+/* The sooner the spooler wakes, the longer it may take to get a CPU. */
+#define SPOOL_WAKE_SHARE 16
 
 int streams_add_source(struct streams *streams, const struct source *source, struct binding binding,
                        struct tapline_error *error)
@@ -84,18 +87,33 @@ static int open_ring(struct streams *streams, struct cpu_rings *cpu, enum ring_k
                      size_t size, struct tapline_error *error)
 {
 	struct perf_event_attr attr = attributes_plain(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-	struct epoll_event interest = { .events = EPOLLIN };
+	bool is_spooled = spooler_is_running(&streams->spooler);
 
 	attr.watermark = 1;
-	attr.wakeup_watermark = kind == WATCH_RING ? 1 : (uint32_t)(size / 4);
+	attr.wakeup_watermark =
+		kind == WATCH_RING ? 1 : (uint32_t)(size / (is_spooled ? SPOOL_WAKE_SHARE : 4));
 	cpu->owners[kind] = perf_open(&attr, 0, cpu->number);
 	if (cpu->owners[kind] < 0)
 		return streams_fail_to_open(error, errno, "a ring");
 	if (perf_ring_map(&cpu->rings[kind], cpu->owners[kind], size, error) != 0)
 		return tapline_fail_hint(error,
 		                         "try smaller rings: --set backend.tracefs.ring_size=256K");
-	if (kind != WATCH_RING &&
-	    epoll_ctl(streams->poller, EPOLL_CTL_ADD, cpu->owners[kind], &interest) != 0)
+	if (kind == WATCH_RING)
+		return 0;
+	/* Side records wait behind the samples that came before them, so they need a spool too. */
+	if (is_spooled) {
+		size_t wanted = kind == SAMPLE_RING ? SPOOL_SIZE : SPOOL_SIZE / 8;
+
+		cpu->spools[kind] = spool_new(&cpu->rings[kind], largest_record(kind),
+		                              attributes_affordable(streams, wanted));
+		if (!cpu->spools[kind])
+			return fail_for_memory(error);
+	}
+
+	struct epoll_event interest = { .events = EPOLLIN, .data.ptr = cpu->spools[kind] };
+
+	if (epoll_ctl(is_spooled ? streams->spooler.poller : streams->poller, EPOLL_CTL_ADD,
+	              cpu->owners[kind], &interest) != 0)
 		return tapline_fail(error, errno, "cannot watch a ring: %s", strerror(errno));
 	return 0;
 }
@@ -272,7 +290,7 @@ static int compare_streams(const void *id, const void *stream)
 	return (wanted > own) - (wanted < own);
 }
 
-bool streams_find(struct streams *streams, uint64_t id, struct stream *found)
+static bool find_stream(struct streams *streams, uint64_t id, struct stream *found)
 {
 	pthread_mutex_lock(&streams->lock);
 
@@ -283,6 +301,17 @@ bool streams_find(struct streams *streams, uint64_t id, struct stream *found)
 		*found = *stream;
 	pthread_mutex_unlock(&streams->lock);
 	return stream != NULL;
+}
+
+bool streams_decode_sample(struct streams *streams, const struct perf_event_header *record,
+                           struct stream *stream, struct perf_decoded *decoded)
+{
+	const uint64_t *id = (const uint64_t *)(record + 1);
+
+	return record->size > sizeof(*record) &&
+	       (stream->id == *id || find_stream(streams, *id, stream)) &&
+	       perf_decode(&streams->sources[stream->source].layout, record, record->size,
+	                   decoded) == PERF_DECODED;
 }
 
 static void add_counts(const struct streams *streams, const struct stream *stream,
@@ -358,11 +387,13 @@ void streams_drop(struct streams *streams, struct binding *binding)
 
 void streams_close(struct streams *streams)
 {
+	spooler_stop(&streams->spooler);
 	for (uint32_t i = 0; i < streams->count; i++)
 		if (streams->items[i].descriptor >= 0)
 			close(streams->items[i].descriptor);
 	for (uint32_t i = 0; i < streams->cpu_count; i++) {
 		for (int kind = 0; kind < RING_KINDS; kind++) {
+			spool_free(streams->cpus[i].spools[kind]);
 			perf_ring_unmap(&streams->cpus[i].rings[kind]);
 			if (streams->cpus[i].owners[kind] >= 0)
 				close(streams->cpus[i].owners[kind]);

@@ -15,12 +15,19 @@
 #include "common/tracefs/handlers.h"
 #include "common/tracefs/members.h"
 #include "common/tracefs/notices.h"
+#include "common/tracefs/spool.h"
 #include "common/tracefs/support.h"
 
 /* The first source is that of side records. */
 #define SIDE_SOURCE 0
 
 enum ring_kind { SAMPLE_RING, SIDE_RING, WATCH_RING, RING_KINDS };
+
+/* The most room that one record takes, with the LOST record that may precede it. */
+static inline size_t largest_record(enum ring_kind ring)
+{
+	return ring == SAMPLE_RING ? 65536 + 64 : LARGEST_SIDE_RECORD;
+}
 
 struct source {
 	enum ring_kind ring;
@@ -59,6 +66,7 @@ struct cpu_rings {
 	int32_t number;
 	int owners[RING_KINDS];
 	struct perf_ring rings[RING_KINDS];
+	struct spool *spools[RING_KINDS]; /* NULL where the host reads the ring itself */
 	/* Where the CPU has events of its own: one whose clock stops when the CPU goes offline, or
 	 * -1. */
 	int witness;
@@ -76,6 +84,7 @@ struct streams {
 	uint32_t cpu_count;
 	struct members first_members;
 	struct notices notices;
+	struct spooler spooler;
 
 	/* Whoever opens or closes streams, or changes the bindings, holds this, perhaps for long.
 	 */
@@ -120,7 +129,9 @@ static inline bool streams_is_for_cpus(const struct streams *streams, const stru
 
 /* Whether the CPU has had its own events since the last call. */
 bool streams_cpu_is_traced(struct streams *streams, uint32_t cpu);
-bool streams_find(struct streams *streams, uint64_t id, struct stream *found);
+/* `stream` becomes the sample's own; it is looked up only if it is not that already. */
+bool streams_decode_sample(struct streams *streams, const struct perf_event_header *record,
+                           struct stream *stream, struct perf_decoded *decoded);
 struct stream_counts streams_count(struct streams *streams, uint32_t cpu);
 /* Writes a side record to a ring of samples, which makes the kernel tell of its last losses. */
 void streams_flush_losses(const struct streams *streams, uint32_t cpu);
