@@ -76,7 +76,7 @@ _tapline()
 	local tapline=${words[0]/#\~\//$HOME/} command=${words[1]}
 
 	if ((cword == 1)); then
-		_tapline_offer "$cur" < <(printf '%s\n' trace why probe report plugins --help --version)
+		_tapline_offer "$cur" < <(printf '%s\n' trace why graph probe report plugins --help --version)
 		return
 	fi
 	for ((i = 2; i < ${#COMP_WORDS[@]} && i < COMP_CWORD; i++)); do
@@ -106,13 +106,13 @@ _tapline()
 	*:--stack) _tapline_offer "$cur" < <(printf '%s\n' dwarf fp) ;;
 	*:-e | *:--event) _tapline_tracepoints ;;
 	*:--where | *:--count | *:--duration | *:--hist | *:--weight | *:--set | *:--filter | *:--max-probes) ;;
-	*:--by | *:--sum | *:--top | *:--interval) ;;
+	*:--by | *:--sum | *:--top | *:--interval | *:--depth) ;;
 	probe:-d | probe:--del) _tapline_offer "$cur" < <("$tapline" probe -l 2>/dev/null | awk '{ print $1 }') &&
 		__ltrim_colon_completions "$cur" ;;
 	*)
 		if [[ $cur == -* ]]; then
 			_tapline_options "$command"
-		elif [[ $command == @(trace|why|probe) ]]; then
+		elif [[ $command == @(trace|why|graph|probe) ]]; then
 			_tapline_probe
 		fi
 		;;

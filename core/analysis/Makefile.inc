@@ -10,6 +10,7 @@ libcore_a_SOURCES += core/analysis/calls/tracker.c core/analysis/calls/tracker.h
 
 libcore_a_SOURCES += core/analysis/graph/descent.c core/analysis/graph/descent.h
 libcore_a_SOURCES += core/analysis/graph/graph.c core/analysis/graph/graph.h
+libcore_a_SOURCES += core/analysis/graph/syscall.c core/analysis/graph/syscall.h
 
 libcore_a_SOURCES += core/analysis/table/distribution.c core/analysis/table/distribution.h
 libcore_a_SOURCES += core/analysis/table/histograms.c

@@ -10,6 +10,7 @@ libcommon_a_SOURCES += plugins/common/perf-ring.c plugins/common/perf-ring.h
 libcommon_a_SOURCES += plugins/common/tracepoint-format.c plugins/common/tracepoint-format.h
 libcommon_a_SOURCES += plugins/common/print-format.c plugins/common/print-format.h
 libcommon_a_SOURCES += plugins/common/effects.h
+libcommon_a_SOURCES += plugins/common/encode.c plugins/common/encode.h
 libcommon_a_SOURCES += plugins/common/memo.c plugins/common/memo.h
 libcommon_a_SOURCES += plugins/common/render.c plugins/common/render.h
 libcommon_a_SOURCES += plugins/common/calltree.c plugins/common/calltree.h

@@ -5,4 +5,3 @@ plugins_output_json_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_output_json_so_CFLAGS = $(PLUGIN_CFLAGS)
 plugins_output_json_so_LDFLAGS = $(PLUGIN_LINK)
 plugins_output_json_so_LDADD = libcommon.a
-libcommon_a_SOURCES += plugins/common/encode.c plugins/common/encode.h

@@ -6,7 +6,7 @@ import shlex
 import pytest
 from harness import TREE, missing, run
 
-COMMANDS = ["trace", "why", "probe", "report", "plugins"]
+COMMANDS = ["trace", "why", "graph", "probe", "report", "plugins"]
 BASH_COMPLETION = "/usr/share/bash-completion/bash_completion"
 
 

@@ -53,8 +53,9 @@ struct call_tree {
 	struct call outermost;
 	/* Its %call event. If it has not returned, that has the task, and unavailable values. */
 	const struct tapline_event *event;
-	bool is_chosen;   /* by --where or selects(), if it has returned */
-	uint64_t omitted; /* calls for which there was no room */
+	bool is_chosen;    /* by --where or selects(), if it has returned */
+	bool is_inherited; /* from the parent process; it has only the calls since the fork */
+	uint64_t omitted;  /* calls for which there was no room */
 
 	/* The rest is private. */
 	struct traced_thread *thread;
@@ -63,6 +64,7 @@ struct call_tree {
 	char comm[16];
 	size_t size;
 	uint64_t first_call_time;
+	bool is_dormant; /* it is inherited, and the child has not come back into it */
 };
 
 struct call_tracker_options {

@@ -132,7 +132,7 @@ static void hand_over(struct call_tracker *tracker, struct call_tree *tree,
 	if (tree->thread->returning == tree)
 		tree->thread->returning = NULL;
 	tree->event = event ? event : &unseen;
-	if (tracker->options.handle)
+	if (tracker->options.handle && (event || !tree->is_dormant))
 		tracker->options.handle(tracker->options.context, tree);
 	free_below(&tree->outermost);
 	free(tree);
@@ -248,6 +248,7 @@ static struct call *running_call(const struct hook_hit *hit)
 
 	if (!call || call->callee != hit->hook->function->callee)
 		return NULL;
+	call->tree->is_dormant = false;
 	return call;
 }
 
@@ -376,32 +377,66 @@ static bool may_adopt(const struct hook_hit *hit, const struct call *outer)
 	       (count > 0 || hit->hook->function->is_outermost);
 }
 
-static void begin_tree(const struct hook_hit *hit)
+static struct call_tree *add_tree(struct call_tracker *tracker, const struct tapline_record *record)
 {
-	struct traced_thread *thread = hit->thread;
+	struct traced_thread *thread = map_get(&tracker->threads, (uint64_t)record->tid, 0);
 	struct call_tree *tree = heap_alloc(1, sizeof(*tree));
 
 	if (!thread) {
 		thread = heap_alloc(1, sizeof(*thread));
-		thread->tid = hit->event->record.tid;
-		map_put(&hit->tracker->threads, (uint64_t)thread->tid, 0, thread);
+		thread->tid = record->tid;
+		map_put(&tracker->threads, (uint64_t)thread->tid, 0, thread);
 	}
-	*tree = (struct call_tree){
-		.outermost = { .location = hit->event->location,
-		               .tree = tree,
-		               .frame = hit->frame,
-		               .was_entered = true,
-		               .is_kept = true,
-		               .is_awaited = true },
-		.thread = thread,
-		.next = thread->trees,
-		.record = hit->event->record,
-		.first_call_time = UINT64_MAX,
-	};
+	*tree = (struct call_tree){ .thread = thread,
+		                    .next = thread->trees,
+		                    .record = *record,
+		                    .first_call_time = UINT64_MAX };
+	return thread->trees = tree;
+}
+
+static void begin_tree(const struct hook_hit *hit)
+{
+	struct call_tree *tree = add_tree(hit->tracker, &hit->event->record);
+
+	tree->outermost = (struct call){ .location = hit->event->location,
+		                         .tree = tree,
+		                         .frame = hit->frame,
+		                         .was_entered = true,
+		                         .is_kept = true,
+		                         .is_awaited = true };
 	snprintf(tree->comm, sizeof(tree->comm), "%s",
 	         symbolizer_comm(hit->symbolizer, &hit->event->record));
-	thread->trees = tree;
 	open_call(hit, &tree->outermost, hit->hook->function->callee);
+}
+
+/* A child process is inside the same calls as its parent. */
+static void inherit_tree(struct call_tracker *tracker, const struct call_tree *original,
+                         const struct tapline_record *fork)
+{
+	struct call_tree *tree = add_tree(tracker, fork);
+	struct call *parent = NULL;
+
+	tree->record.kind = original->record.kind;
+	tree->record.context = original->record.context;
+	memcpy(tree->comm, original->comm, sizeof(tree->comm));
+	tree->first_call_time = original->first_call_time;
+	tree->is_inherited = tree->is_dormant = true;
+	for (const struct call *each = &original->outermost; each; each = each->open_child) {
+		struct call *call = parent ? heap_alloc(1, sizeof(*call)) : &tree->outermost;
+
+		*call = *each;
+		call->parent = parent;
+		call->first_child = call->last_child = call->next = call->open_child = NULL;
+		call->tree = tree;
+		call->data = NULL;
+		if (parent)
+			parent->open_child = call;
+		if (parent && call->is_kept)
+			parent->first_child = parent->last_child = call;
+		if (call->frame)
+			map_put(&tree->thread->calls, call->frame, 0, call);
+		parent = tree->thread->current = call;
+	}
 }
 
 /* A call begins in a frame, so those further down the same stack are over. */
@@ -557,6 +592,13 @@ void call_tracker_note(struct call_tracker *tracker, const struct tapline_record
 		end_all(tracker, CALL_END_LOST);
 		tracker->trusted_from =
 			MAX(tracker->trusted_from, ((const struct tapline_lost *)record)->until);
+	} else if (record->kind == TAPLINE_RECORD_FORK) {
+		const struct tapline_fork *fork = (const struct tapline_fork *)record;
+		const struct traced_thread *parent = thread_of(tracker, fork->parent_tid);
+
+		if (!thread && parent && parent->current && fork->parent_pid != record->pid &&
+		    !is_in_kernel(tracker))
+			inherit_tree(tracker, parent->current->tree, record);
 	} else if (thread && (record->kind == TAPLINE_RECORD_EXIT ||
 	                      (record->kind == TAPLINE_RECORD_COMM && !is_in_kernel(tracker) &&
 	                       ((const struct tapline_comm *)record)->exec))) {

@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "analysis/graph/descent.h"
+#include "analysis/graph/syscall.h"
 #include "base/text.h"
 
 /* Sites, without and with --depth. A kernel's take about ten times as long to arm and remove. */
@@ -45,6 +46,7 @@ struct graph {
 	struct callees callees;
 	struct call_tracker *tracker;
 	bool in_kernel;
+	const char *successor; /* of a system call */
 
 	struct tapline_event_type outer_type, inner_type;
 	const struct tapline_event_type *types[2];
@@ -89,7 +91,9 @@ static const char *note_on(struct graph *graph, const struct call *call)
 		                    text_counted(&graph->scratch, call->tree->omitted, "call"));
 	if (call->end != CALL_RETURNED)
 		return ends[call->end];
-	return call->parent && !call->instruction ? "called back" : NULL;
+	if (!call->parent)
+		return call->tree->is_inherited ? "as continued in a child process" : NULL;
+	return call->instruction ? NULL : "called through code that has no probes";
 }
 
 static void suggest(struct graph *graph, const struct call *call, bool has_failed)
@@ -250,6 +254,9 @@ static int choose_probes(struct analysis *analysis, probe_list *probes, struct t
 		return -1;
 	graph->in_kernel = object_describe(probe.object)->kind != TAPLINE_OBJECT_PROGRAM;
 	graph->callees.resolver.target = object_target(probe.object);
+	bool is_syscall =
+		syscall_adapt_probe(&graph->callees, probe.object, spec, &graph->successor);
+
 	spec->point.kind = POINT_CALL;
 	probe.spec = spec;
 	probe.need = PROBE_ESSENTIAL;
@@ -258,7 +265,7 @@ static int choose_probes(struct analysis *analysis, probe_list *probes, struct t
 	if (outermost.count && graph->in_kernel &&
 	    !resolver_debug(&graph->callees.resolver, outermost.items[0]->object, error))
 		return -1;
-	if (spec->arguments.count == 0 && outermost.count &&
+	if (spec->arguments.count == 0 && outermost.count && !is_syscall &&
 	    callee_function(&graph->callees, outermost.items[0]))
 		LIST_ADD(&graph->arena, &spec->arguments, { "$params", .expression = &parameters });
 	if (choose_insides(graph, &outermost, probe.object, error) < 0)
@@ -371,6 +378,11 @@ static struct summary summarize(struct analysis *analysis, struct arena *arena)
 	const char *counts = text_counted(arena, graph->outermost, "call");
 
 	advise_on_insides(graph);
+	if (graph->outermost == 0 && graph->successor)
+		report_warning(
+			graph->options.reporter,
+			"nothing made this system call\nthe C library may make %s in its place",
+			graph->successor);
 	if (graph->unreturned)
 		counts = arena_format(arena, "%s (%" PRIu64 " not seen to return)", counts,
 		                      graph->unreturned);
