@@ -221,6 +221,16 @@ static const char *event_name(struct arena *arena, const char *section_name)
 	return name;
 }
 
+static const struct probe_spec *with_task_ids(struct run *run, const struct probe_spec *spec)
+{
+	static const char *const names[] = { "$uid", "$cgroup", "uid", "cgroup" };
+
+	for (size_t i = 0; run->request.where && i < COUNT_OF(names); i++)
+		if (where_mentions(run->request.where, names[i]))
+			spec = spec_with_task_id(&run->arena, spec, names[i]);
+	return spec;
+}
+
 static int parse_probes(struct run *run, struct plan_probe *probes, struct tapline_error *error)
 {
 	const struct run_probe *wanted = run->request.probes.items;
@@ -234,7 +244,7 @@ static int parse_probes(struct run *run, struct plan_probe *probes, struct tapli
 			return blame(&wanted[i], error);
 		if (!spec->event && wanted[i].name && !spec->point.is_glob)
 			spec->event = event_name(&run->arena, wanted[i].name);
-		probes[i].spec = spec;
+		probes[i].spec = with_task_ids(run, spec);
 		probes[i].stacks = run->stack_mode != TAPLINE_STACK_NONE;
 	}
 	for (size_t i = 0; i < count; i++) {

@@ -91,6 +91,10 @@ static const char *show(const struct expression *e)
 		                    e->user ? "u" : "", llabs(number), operand);
 	case EXPRESSION_TEXT:
 		return arena_format(&arena, "\\\"%s\"", e->name);
+	case EXPRESSION_THIS_CPU:
+		return arena_format(&arena, "this_cpu_ptr(%s)", operand);
+	case EXPRESSION_CURRENT:
+		return "$current";
 	case EXPRESSION_RETVAL:
 		return "$retval";
 	case EXPRESSION_UID:
@@ -204,6 +208,14 @@ static void expressions_bind_as_in_c(void **state)
 		{ "\\-1", "(-1)" },
 		{ "\\\"a b\"", "\\\"a b\"" },
 		{ "$retval->len", "($retval->len)" },
+		{ "$current->pid", "($current->pid)" },
+		{ "a+b-*c->d", "((a + b) - (*(c->d)))" },
+		{ "a + -1", "(a + (-1))" },
+		{ "a[i -1].0", "((a[(i - (1))]).__0)" },
+		{ "(u8 *)(a+ 1)", "((u8*)(a + (1)))" },
+		{ "container_of( p + 1, struct a , b.c[1] )->d",
+		  "(container_of((p + (1)), (((((struct a*)(0))->b).c)[(1)]))->d)" },
+		{ "this_cpu_ptr(p)[0]", "(this_cpu_ptr(p)[(0)])" },
 		{ "$stack3", "$stack3" },
 		{ "$arg2", "$arg2" },
 		{ "$COMM", "$comm" },
@@ -219,6 +231,7 @@ static void expressions_bind_as_in_c(void **state)
 		assert_string_equal(show(spec.arguments.items[0].expression), cases[i][1]);
 	}
 	assert_int_equal(parse("f (a) b").arguments.count, 2);
+	assert_int_equal(parse("f a +8(%di) -1").arguments.count, 3);
 }
 
 static void types_are_understood(void **state)
@@ -273,6 +286,9 @@ static void errors_point_at_the_column(void **state)
 		{ ":e=f", "column 1: the group's name is empty" },
 		{ "f a->", "column 6: expected a member" },
 		{ "f a[1", "column 6: expected ']'" },
+		{ "f a+", "column 5: expected a variable" },
+		{ "f container_of(a,b)", "column 19: expected ','" },
+		{ "f a:flags()", "column 11: expected the start of" },
 		{ "f a,b", "column 4: expected the end" },
 		{ "f a:u33", "column 5: there is no type" },
 		{ "f a:b9@0/8", "column 5: the bitfield" },
