@@ -25,6 +25,7 @@ libcore_a_SOURCES += core/object/references.c
 libcore_a_SOURCES += core/object/relocate.c
 libcore_a_SOURCES += core/object/run-time.h
 libcore_a_SOURCES += core/object/running.c
+libcore_a_SOURCES += core/object/rust-names.c core/object/rust-names.h
 libcore_a_SOURCES += core/object/spelling.c
 libcore_a_SOURCES += core/object/symbols.c
 libcore_a_SOURCES += core/object/target.c

@@ -11,10 +11,7 @@
 #include "base/text.h"
 #include "object/object.h"
 #include "object/optional.h"
-
-/* Rust mangles as C++ does, and adds a last part of "h" and 16 digits. */
-#define RUST_HASH_START "17h"
-enum { RUST_HASH_DIGITS = 16 };
+#include "object/rust-names.h"
 
 typedef char *demangler(const char *name, char *buffer, size_t *length, int *status);
 
@@ -32,75 +29,8 @@ static void load_demangler(void)
 
 bool symbol_is_mangled(const char *name)
 {
-	return name[0] == '_' && name[1] == 'Z';
-}
-
-static bool is_rust_hash(const char *text)
-{
-	if (!text_starts_with(text, RUST_HASH_START))
-		return false;
-	text += strlen(RUST_HASH_START);
-	return strspn(text, "0123456789abcdef") == RUST_HASH_DIGITS &&
-	       text[RUST_HASH_DIGITS] == 'E';
-}
-
-/* The character that Rust spells as $LT$ or $u20$; 0 if the text starts with no such escape. */
-static char rust_escaped(const char *text)
-{
-	static const char *const escapes[] = { "@$SP$", "*$BP$", "&$RF$", "<$LT$",
-		                               ">$GT$", "($LP$", ")$RP$", ",$C$" };
-	char *end;
-
-	for (size_t i = 0; i < COUNT_OF(escapes); i++)
-		if (text_starts_with(text, escapes[i] + 1))
-			return escapes[i][0];
-	if (!text_starts_with(text, "$u"))
-		return 0;
-	unsigned long code = strtoul(text + 2, &end, 16);
-
-	return (char)(*end == '$' && code < 0x7f ? code : 0);
-}
-
-static const char *rust_part(struct arena *arena, const char *start, size_t length)
-{
-	char *part = arena_substring(arena, start, length);
-	char *end = part;
-
-	for (const char *at = part + text_starts_with(part, "_$"); *at; at++) {
-		char escaped = rust_escaped(at);
-
-		if (escaped) {
-			at = strchr(at + 1, '$');
-			*end++ = escaped;
-		} else if (text_starts_with(at, "..")) {
-			at++;
-			end = mempcpy(end, "::", 2);
-		} else {
-			*end++ = *at;
-		}
-	}
-	*end = '\0';
-	return part;
-}
-
-static bool parse_rust(struct arena *arena, const char *name, struct source_name *parsed)
-{
-	string_list parts = { 0 };
-	char *start;
-
-	if (!text_starts_with(name, "_ZN") || !strstr(name, RUST_HASH_START))
-		return false;
-	for (name += strlen("_ZN"); !is_rust_hash(name);) {
-		size_t length = strtoul(name, &start, 10);
-
-		if (length == 0 || strnlen(start, length) < length)
-			return false;
-		LIST_ADD(arena, &parts, rust_part(arena, start, length));
-		name = start + length;
-	}
-	*parsed = (struct source_name){ text_join(arena, &parts, "::"), "", "",
-		                        strchr(name, 'E') + 1 };
-	return parts.count > 0;
+	return name[0] == '_' &&
+	       (name[1] == 'Z' || (name[1] == 'R' && name[2] && strchr("CMXYNI", name[2])));
 }
 
 /* After that word, brackets do not pair. */
@@ -178,8 +108,10 @@ bool source_name_of_symbol(struct arena *arena, const char *name, struct source_
 
 	if (!symbol_is_mangled(name))
 		return false;
-	if (parse_rust(arena, name, parsed))
+	if (source_name_of_rust(arena, name, parsed))
 		return true;
+	if (name[1] != 'Z')
+		return false;
 	pthread_once(&once, load_demangler);
 	const char *suffix = name + strcspn(name, ".@");
 	const char *plain = arena_substring(arena, name, (size_t)(suffix - name));

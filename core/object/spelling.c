@@ -73,10 +73,27 @@ static bool is_about_another(const char *name)
 	return strstr(name, " to ") || strstr(name, " for ");
 }
 
+/* Rust's <Type as Trait>::method is called as Type::method. */
+static const char *without_trait(struct arena *arena, const char *name)
+{
+	const char *trait = NULL;
+	int depth = 0;
+
+	for (const char *at = name; *name == '<' && *at; at++) {
+		depth += (*at == '<') - (*at == '>' && at[-1] != '-');
+		trait = depth == 1 && text_starts_with(at, " as ") ? at : trait;
+		if (depth == 0 && trait)
+			return arena_format(arena, "%.*s%s", (int)(trait - name - 1), name + 1, at + 1);
+		if (depth == 0)
+			break;
+	}
+	return name;
+}
+
 /* Outer scopes may be left out, but a bare word could as well be a C name, and so stays whole. */
 static bool names_match(struct arena *arena, const struct source_name *wanted, const char *name)
 {
-	const char *spellings[] = { name, source_name_without_templates(arena, name) };
+	const char *spellings[] = { name, source_name_without_templates(arena, without_trait(arena, name)) };
 	const char *typed = plainly(arena, wanted->name);
 	bool may_be_inner = (*wanted->parameters || strstr(typed, "::")) && !is_about_another(name);
 
