@@ -20,6 +20,7 @@ libcore_a_SOURCES += core/debug/constants.c core/debug/constants.h
 libcore_a_SOURCES += core/debug/convention.c core/debug/convention.h
 libcore_a_SOURCES += core/debug/evaluate.c
 libcore_a_SOURCES += core/debug/global.c core/debug/global.h
+libcore_a_SOURCES += core/debug/go.c core/debug/go.h
 libcore_a_SOURCES += core/debug/languages.c core/debug/languages.h
 libcore_a_SOURCES += core/debug/long-number.c core/debug/long-number.h
 libcore_a_SOURCES += core/debug/per-cpu.c core/debug/per-cpu.h

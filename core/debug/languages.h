@@ -11,10 +11,4 @@ const struct storage *rust_argument(const struct position *pos, const struct sig
 /* As the function returns. NULL unless it is a structure of one or two numbers in registers. */
 const struct storage *rust_result(const struct position *pos, const struct type *type);
 
-/* Whether the function keeps its arguments and results in registers, as since Go 1.17. */
-bool go_uses_registers(const struct position *pos);
-/* Void if there is none; a structure if there are several. */
-const struct type *go_result_type(const struct position *pos);
-const struct storage *go_result(const struct position *pos, const struct type *type);
-
 #endif

@@ -2,7 +2,8 @@
 /*
  * The legacy names are C++'s, with escapes and a last part that is a hash. Those of "v0" begin with
  * _R and have a grammar of their own, in which a part can refer back to an earlier one. Both come
- * out alike: without hashes and lifetimes, and with a generic's arguments as the debuginfo has them.
+ * out alike: without hashes and lifetimes, and with a generic's arguments as the debuginfo has
+ * them.
  */
 #include "object/rust-names.h"
 
@@ -102,8 +103,9 @@ static void put_bytes(struct demangler *state, const char *bytes, size_t length)
 		return;
 	state->has_failed |= length >= sizeof(state->text) - state->length;
 	if (!state->has_failed)
-		state->length = (size_t)((char *)mempcpy(state->text + state->length, bytes, length) -
-		                         state->text);
+		state->length =
+			(size_t)((char *)mempcpy(state->text + state->length, bytes, length) -
+		                 state->text);
 }
 
 static void put(struct demangler *state, const char *text)
@@ -132,7 +134,8 @@ static bool take(struct demangler *state, char letter)
 
 static uint64_t take_base_62(struct demangler *state)
 {
-	static const char digits[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+	static const char digits[] =
+		"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 	uint64_t number = 0;
 
 	if (take(state, '_'))
@@ -159,7 +162,8 @@ static void read_identifier(struct demangler *state)
 	take(state, 'u');
 	state->has_failed |= !isdigit((unsigned char)*state->at);
 	if (!take(state, '0'))
-		while (isdigit((unsigned char)*state->at) && length < LONGEST_NAME && !state->has_failed)
+		while (isdigit((unsigned char)*state->at) && length < LONGEST_NAME &&
+		       !state->has_failed)
 			length = 10 * length + (size_t)(next(state) - '0');
 	take(state, '_');
 	state->has_failed |= strnlen(state->at, length) < length;
@@ -281,8 +285,9 @@ static void read_function_type(struct demangler *state)
 static void read_type(struct demangler *state)
 {
 	static const char *const basic[26] = {
-		"i8", "bool", "char", "f64",  "str", "f32", NULL, "u8",  "isize", "usize", NULL,  "i32", "u32",
-		"i128", "u128", "_",  NULL,   NULL,  "i16", "u16", "()", "...",   NULL,    "i64", "u64", "!",
+		"i8",    "bool", "char", "f64", "str",  "f32",  NULL,  "u8", "isize",
+		"usize", NULL,   "i32",  "u32", "i128", "u128", "_",   NULL, NULL,
+		"i16",   "u16",  "()",   "...", NULL,   "i64",  "u64", "!",
 	};
 	char tag = next(state);
 
@@ -290,7 +295,10 @@ static void read_type(struct demangler *state)
 		put(state, basic[tag - 'a']);
 	} else if (tag == 'R' || tag == 'Q' || tag == 'P' || tag == 'O') {
 		take_optional_number(state, 'L');
-		put(state, tag == 'R' ? "&" : tag == 'Q' ? "&mut " : tag == 'P' ? "*const " : "*mut ");
+		put(state, tag == 'R'   ? "&"
+		           : tag == 'Q' ? "&mut "
+		           : tag == 'P' ? "*const "
+		                        : "*mut ");
 		read_part(state, read_type);
 	} else if (tag == 'A' || tag == 'S') {
 		put(state, "[");

@@ -83,7 +83,8 @@ static const char *without_trait(struct arena *arena, const char *name)
 		depth += (*at == '<') - (*at == '>' && at[-1] != '-');
 		trait = depth == 1 && text_starts_with(at, " as ") ? at : trait;
 		if (depth == 0 && trait)
-			return arena_format(arena, "%.*s%s", (int)(trait - name - 1), name + 1, at + 1);
+			return arena_format(arena, "%.*s%s", (int)(trait - name - 1), name + 1,
+			                    at + 1);
 		if (depth == 0)
 			break;
 	}
@@ -93,7 +94,8 @@ static const char *without_trait(struct arena *arena, const char *name)
 /* Outer scopes may be left out, but a bare word could as well be a C name, and so stays whole. */
 static bool names_match(struct arena *arena, const struct source_name *wanted, const char *name)
 {
-	const char *spellings[] = { name, source_name_without_templates(arena, without_trait(arena, name)) };
+	const char *spellings[] = { name, source_name_without_templates(
+						  arena, without_trait(arena, name)) };
 	const char *typed = plainly(arena, wanted->name);
 	bool may_be_inner = (*wanted->parameters || strstr(typed, "::")) && !is_about_another(name);
 

@@ -248,6 +248,7 @@ static void export_site(struct exporter *exporter, const struct site *site)
 		                    arena_string(arena, site->refusal), (uint32_t)plan->sites.count,
 		                    .terms = ARENA_ARRAY(arena, const struct term *,
 		                                         site->terms.count) };
+	copy->in_goroutine = site->in_goroutine;
 	for (size_t i = 0; i < site->terms.count; i++)
 		copy->terms[i] = export_term(exporter, site->terms.items[i]);
 	LIST_EACH (action, &site->actions)

@@ -6,6 +6,7 @@
 
 #include "debug/convention.h"
 #include "debug/global.h"
+#include "debug/go.h"
 #include "debug/index.h"
 #include "debug/languages.h"
 #include "debug/type-dwarf.h"
@@ -156,7 +157,8 @@ int lvalues_in_scope(const struct lexical_scope *scope, bool only_parameters,
 	variable_list variables = variables_in_scope(&scope->pos);
 
 	LIST_EACH (variable, &variables)
-		if (variable->is_parameter || !only_parameters)
+		if ((variable->is_parameter || !only_parameters) &&
+		    !(go_is_result(&variable->die) && (only_parameters || *variable->name == '~')))
 			LIST_ADD(scope->pos.arena, lvalues,
 			         { variable->name, lvalue_of_variable(scope, variable) });
 	return 0;
@@ -222,7 +224,9 @@ static const struct storage *result_storage(const struct point *point, const str
 	const struct storage *storage = NULL;
 
 	if (language_at(pos) == DW_LANG_Go)
-		return go_result(pos, type);
+		return go_result(pos, point->exit
+		                              ? point->exit->frame
+		                              : term_unavailable(pos->arena, "it never returns"));
 	if (language_at(pos) == DW_LANG_Rust && type->kind == TYPE_STRUCT)
 		storage = rust_result(pos, type);
 	/* An extern "C" function would pack a small pair into one register, and nothing else tells.

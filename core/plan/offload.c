@@ -21,7 +21,7 @@ static bool is_plain_call(const struct plan_memo *memo)
 	const struct plan_action *entry = memo->site->refusal ? NULL : sole_action(memo->site);
 
 	return entry && entry->kind == ACTION_REMEMBER && !entry->body && !entry->keeps_stack &&
-	       !memo->callers && !memo->by_registers;
+	       !memo->callers && !memo->by_registers && !memo->site->in_goroutine;
 }
 
 static bool is_paired_return(const struct plan_action *report)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Adds the hidden sites that tie a hit to its call: its entry, its guards, and its tail calls. */
-#include "debug/languages.h"
+#include "debug/go.h"
 #include "plan/planner.h"
 
 /* For frames and return addresses, which no neighbour's store overwrites. */
@@ -17,11 +17,24 @@ static const struct term *lower_word(struct planner *planner, const struct actio
 	                             false));
 }
 
-/* For a term that holds at the site itself. */
-static const struct term *lower_word_at(struct planner *planner, struct site *site,
-                                        const struct term *term)
+/* What tells a call from all others: its frame's address, unless that can move. */
+static const struct term *lower_identity(struct planner *planner, const struct action *action,
+                                         const struct term *frame)
 {
-	return lower_word(planner, &(struct action){ .site = site }, term);
+	struct site *site = action->site;
+
+	site->in_goroutine = go_code_at(site->object, site->place.address) == GO_FOLLOWED;
+	if (site->in_goroutine)
+		frame = go_frame_identity(planner->arena, object_describe(site->object)->arch,
+		                          frame);
+	return lower_word(planner, action, frame);
+}
+
+/* For a term that holds at the site itself. */
+static const struct term *lower_identity_at(struct planner *planner, struct site *site,
+                                            const struct term *frame)
+{
+	return lower_identity(planner, &(struct action){ .site = site }, frame);
 }
 
 static struct position position_moved(const struct point *point, uint64_t address)
@@ -34,14 +47,14 @@ static struct position position_moved(const struct point *point, uint64_t addres
 
 const struct term *lower_frame(struct planner *planner, struct action *action, struct position pos)
 {
-	const struct term *frame = lower_word(planner, action, position_frame_address(&pos));
+	const struct term *frame = lower_identity(planner, action, position_frame_address(&pos));
 
 	if (frame->kind != TERM_MISSING || !action->neighbour.changed_registers)
 		return frame;
 	/* The frame is the same at a neighbour, but the rule for it may be another. */
 	pos.address = action->neighbour.address;
 	pos.begins_call = false;
-	return lower_word_at(planner, action->site, position_frame_address(&pos));
+	return lower_identity_at(planner, action->site, position_frame_address(&pos));
 }
 
 static void add_guard(struct planner *planner, const struct point *point, const struct guard *guard,
@@ -149,14 +162,14 @@ static void follow_body(struct planner *planner, const struct memo *memo, struct
 		struct action *jump = add_step(planner, memo, ACTION_LEAVE, body, &call->site);
 
 		jump->tail_call = call;
-		jump->own.frame = lower_word_at(planner, jump->site, call->frame);
+		jump->own.frame = lower_identity_at(planner, jump->site, call->frame);
 	}
 	if (body == memo->exit_map->bodies.items[0])
 		return;
 	neighbour_ahead(body->object, body->flow, body->start, body->start, &site);
 	struct action *arrival = add_step(planner, memo, ACTION_ARRIVE, body, &site);
 
-	arrival->own.frame = lower_word(planner, arrival, frame);
+	arrival->own.frame = lower_identity(planner, arrival, frame);
 	arrival->return_address =
 		lower_word(planner, arrival, return_address(planner, arch, frame));
 }
@@ -169,10 +182,11 @@ static void watch_caller(struct planner *planner, const struct memo *memo,
 		planner, site_in(planner, caller->object, caller->start, caller->address, false),
 		caller->length ? ACTION_CALL : ACTION_ALLOW, &(struct neighbour){ 0 });
 
-	action->own =
-		(struct recall){ memo, lower_word(planner, action,
-		                                  stack_pointer_plus(planner->arena, arch,
-		                                                     arch->return_frame_offset)) };
+	action->own = (struct recall){
+		memo,
+		lower_identity(planner, action,
+		               stack_pointer_plus(planner->arena, arch, arch->return_frame_offset))
+	};
 	if (caller->length)
 		action->return_address = lower_word(
 			planner, action,
@@ -243,7 +257,7 @@ static const struct term *frame_of_report(struct planner *planner, struct action
 		return lower_for(planner, report, fingerprint(planner, arch));
 	if (!point->is_return)
 		return lower_frame(planner, report, point->pos);
-	return lower_word_at(
+	return lower_identity_at(
 		planner, report->site,
 		point->exit ? point->exit->frame
 			    : stack_pointer_plus(planner->arena, arch, arch->return_frame_offset));
@@ -256,7 +270,7 @@ const struct term *pair_with_entry(struct planner *planner, struct action *repor
 
 	if (report->entry.memo)
 		return NULL;
-	if (go_uses_registers(&point->pos))
+	if (go_code_at(point->pos.object, point->start) == GO_OTHER)
 		return term_unavailable(planner->arena,
 		                        "Go moves its stacks, so the call's entry is not known");
 	const struct term *frame = frame_of_report(planner, report);

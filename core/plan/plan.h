@@ -91,6 +91,7 @@ struct plan_site {
 	uint32_t index;            /* otherwise, its position in the plan */
 	const struct term **terms; /* what each capture reads */
 	LIST_OF(const struct plan_action *) actions;
+	bool in_goroutine; /* its calls go from thread to thread */
 };
 
 struct plan_event {

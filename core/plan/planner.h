@@ -48,6 +48,7 @@ struct site {
 	LIST_OF(const struct term *) terms; /* what each capture reads */
 	LIST_OF(struct action *) actions;
 	struct memo by_frame, by_registers;
+	bool in_goroutine;
 };
 
 struct field {

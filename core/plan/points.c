@@ -13,7 +13,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "debug/languages.h"
+#include "debug/go.h"
 #include "plan/safety.h"
 
 struct query {
@@ -151,14 +151,6 @@ const char *point_symbol_text(struct arena *arena, const struct point *point)
 	                                   : point_site_address(point));
 }
 
-static bool is_in_go(struct object *object)
-{
-	uint64_t address;
-	size_t length;
-
-	return object_section(object, ".go.buildinfo", &address, &length) != NULL;
-}
-
 static void add_entries(struct query *query, const struct copy *copy)
 {
 	size_t first = query->points->count;
@@ -174,8 +166,8 @@ static void add_entries(struct query *query, const struct copy *copy)
 		struct point *point = &query->points->items[i];
 
 		point->function = copy->name;
-		/* Guards cannot follow a call whose stack moves, perhaps to another thread. */
-		if (point->pos.address == point->start && is_in_go(query->object) &&
+		/* Go begins a function anew once it has grown the stack. */
+		if (point->pos.address == point->start && object_is_go(query->object) &&
 		    neighbour_past_stack_check(query->object, point->start, &point->neighbour))
 			point->guards = NULL;
 	}
@@ -230,10 +222,10 @@ static int check_persistent_exits(struct query *query)
 
 static int adapt_returns_to_program(struct query *query)
 {
-	bool can_follow = query->resolver->is_for_trace && query->wanted->kind == POINT_RETURN;
-
 	LIST_EACH (point, query->points) {
-		if (!is_in_go(query->object) || (can_follow && go_uses_registers(&point->pos)))
+		enum go_code code = go_code_at(query->object, point->start);
+
+		if (code == GO_NONE || (code == GO_FOLLOWED && query->resolver->is_for_trace))
 			continue;
 		tapline_error_set(
 			query->error, ENOTSUP,

@@ -82,9 +82,15 @@ void events_count(const struct event_builder *builder, struct tapline_totals *to
 	totals->unpaired_returns += builder->unpaired;
 }
 
+/* The thread under which a hit's notes are filed. */
+static int32_t owner_of(const struct hit *hit)
+{
+	return hit->site->in_goroutine ? hit->sample->record.pid : hit->sample->record.tid;
+}
+
 static bool key_of(const struct hit *hit, const struct plan_recall *recall, struct call_key *key)
 {
-	*key = (struct call_key){ recall->memo, .tid = hit->sample->record.tid };
+	*key = (struct call_key){ recall->memo, .tid = owner_of(hit) };
 	return recall->memo &&
 	       finish_number(&hit->finisher, recall->frame, &key->frame) == TAPLINE_OK;
 }
@@ -142,7 +148,7 @@ static struct followed_call *call_of(struct call_note *note)
 
 static struct tally tally_of(struct event_builder *builder, const struct hit *hit)
 {
-	return (struct tally){ builder->arming, &builder->missed, hit->sample->record.tid };
+	return (struct tally){ builder->arming, &builder->missed, owner_of(hit) };
 }
 
 /* What is counted as missed already must not be counted again if its note is dropped. */

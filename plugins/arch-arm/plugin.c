@@ -59,7 +59,7 @@ static const struct tapline_register arm64_registers[] = {
 	{ "x25",     "w25",        "x25",     25,   25,   200,  8, KEPT },
 	{ "x26",     "w26",        "x26",     26,   26,   208,  8, KEPT },
 	{ "x27",     "w27",        "x27",     27,   27,   216,  8, KEPT },
-	{ "x28",     "w28",        "x28",     28,   28,   224,  8, KEPT },
+	{ "x28",     "w28",        "x28",     28,   28,   224,  8, KEPT | TAPLINE_REGISTER_GOROUTINE },
 	{ "x29",     "w29|fp",     "x29",     29,   29,   232,  8, KEPT | TAPLINE_REGISTER_FRAME },
 	{ "x30",     "w30|lr",     "x30",     30,   30,   240,  8, TAPLINE_REGISTER_LINK },
 	{ "sp",      "wsp",        "sp",      31,   31,   248,  8, TAPLINE_REGISTER_SP },

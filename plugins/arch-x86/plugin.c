@@ -25,7 +25,7 @@ static const struct tapline_register x86_64_registers[] = {
 	{ "r11",     "r11d|r11w|r11b",       "r11",     11,   19,   48,    8, 0 },
 	{ "r12",     "r12d|r12w|r12b",       "r12",     12,   20,   24,    8, KEPT },
 	{ "r13",     "r13d|r13w|r13b",       "r13",     13,   21,   16,    8, KEPT },
-	{ "r14",     "r14d|r14w|r14b",       "r14",     14,   22,   8,     8, KEPT },
+	{ "r14",     "r14d|r14w|r14b",       "r14",     14,   22,   8,     8, KEPT | TAPLINE_REGISTER_GOROUTINE },
 	{ "r15",     "r15d|r15w|r15b",       "r15",     15,   23,   0,     8, KEPT },
 	{ "rflags",  "flags|eflags",         "flags",   49,   9,    144,   8, TAPLINE_REGISTER_FLAGS },
 	{ "cs",      NULL,                   "cs",      51,   10,   136,   8, 0 },

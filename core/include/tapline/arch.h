@@ -20,6 +20,7 @@ enum tapline_register_role {
 	TAPLINE_REGISTER_RESULT_HIGH = 1 << 5, /* the upper half of a result of two words */
 	TAPLINE_REGISTER_PRESERVED = 1 << 6,   /* a callee hands it back unchanged */
 	TAPLINE_REGISTER_FLAGS = 1 << 7,       /* what conditional jumps test */
+	TAPLINE_REGISTER_GOROUTINE = 1 << 8,   /* where Go's code keeps the running one */
 };
 
 /* A register that a probe can read. Elsewhere a register is its position in the table. */
