@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Reading symbol tables where they lie: a kernel's is too large to copy for one lookup. */
+#include "object/demangle.h"
 #include "object/private.h"
 
 enum { VERSION_NUMBER_MASK = 0x7fff };
@@ -151,7 +152,7 @@ static bool may_pass(const struct symtab *table, size_t index, const struct siev
 
 		return name[0] && ((name[0] == sieve->name[0] &&
 		                    (name[1] == sieve->name[1] || name[1] == '@')) ||
-		                   (name[0] == '_' && name[1] == 'Z'));
+		                   symbol_is_mangled(name));
 	}
 	if (!sieve->by_address || table->image->header.e_type == ET_REL)
 		return true;

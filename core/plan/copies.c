@@ -228,7 +228,7 @@ static int search_symbols(struct search *search, const char *name, bool is_glob,
 static bool offer_symbol(void *context, const struct symbol *symbol)
 {
 	if (symbol->kind != SYMBOL_DATA && !is_fragment(symbol->name) &&
-	    !text_starts_with(symbol->name, "_Z"))
+	    !symbol_is_mangled(symbol->name))
 		suggestions_offer(context, symbol->name);
 	return true;
 }
