@@ -48,6 +48,7 @@ include core/base/Makefile.inc
 include core/host/Makefile.inc
 include core/spec/Makefile.inc
 include core/system/Makefile.inc
+include core/remote/Makefile.inc
 include core/object/Makefile.inc
 include core/debug/Makefile.inc
 include core/plan/Makefile.inc
@@ -58,6 +59,7 @@ include core/filter/Makefile.inc
 include core/analysis/Makefile.inc
 include core/run/Makefile.inc
 include core/cli/Makefile.inc
+include core/agent/Makefile.inc
 
 include plugins/common/Makefile.inc
 include plugins/common/tracefs/Makefile.inc

@@ -1,3 +1,4 @@
+libcore_a_SOURCES += core/base/checksum.c core/base/checksum.h
 libcore_a_SOURCES += core/base/clock.h
 libcore_a_SOURCES += core/base/closefrom.c
 libcore_a_SOURCES += core/base/elf-file.c core/base/elf-file.h

@@ -110,6 +110,12 @@ static void look_into(struct elf_reader reader, struct elf_part part, struct are
 	arena_release(&reader.scratch);
 }
 
+/* The same on every host, since two compare their digests. */
+static uint64_t mix(uint64_t digest, uint64_t number)
+{
+	return (digest ^ digest >> 29 ^ number) * UINT64_C(0x9e3779b97f4a7c15) + 1;
+}
+
 static void read_tables(struct elf_reader *reader, struct tapline_cursor header,
                         struct arena *arena, struct elf_outline *outline)
 {
@@ -133,8 +139,13 @@ static void read_tables(struct elf_reader *reader, struct tapline_cursor header,
 	table = read_at(reader, sections_at, size * tapline_take_unsigned(&header, 2));
 	while (table.left)
 		look_into(*reader, take_section(&table, word), arena, outline);
-	LIST_EACH (segment, &outline->segments)
+	LIST_EACH (segment, &outline->segments) {
 		look_into(*reader, *segment, arena, outline);
+		if (segment->type == PT_LOAD)
+			outline->layout =
+				mix(mix(mix(outline->layout, segment->offset), segment->address),
+			            segment->length);
+	}
 }
 
 struct elf_outline elf_outline_read(struct arena *arena, int descriptor)

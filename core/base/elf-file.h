@@ -36,6 +36,7 @@ struct elf_outline {
 	unsigned word_size; /* 0: it is no ELF file, and the rest is empty */
 	unsigned machine;
 	LIST_OF(struct elf_part) segments;
+	uint64_t layout; /* a digest of where in the file the loaded segments are */
 	struct build_id build_id;
 	const char *interpreter; /* may be NULL */
 };

@@ -13,6 +13,7 @@ tapline_SOURCES = core/cli/main.c
 tapline_SOURCES += core/cli/backend.c core/cli/backend.h
 tapline_SOURCES += core/cli/cli.c core/cli/cli.h
 tapline_SOURCES += core/cli/graph.c
+tapline_SOURCES += core/cli/connect.c
 tapline_SOURCES += core/cli/keys.c core/cli/keys.h
 tapline_SOURCES += core/cli/paths.c core/cli/paths.h
 tapline_SOURCES += core/cli/plugins.c

@@ -64,6 +64,9 @@ int cli_take_option(struct cli *cli, int option, char *const *argv, const struct
 	case 's':
 		config_add_flag(&cli->config, "-s", "tapline", "source_path", optarg);
 		return 0;
+	case OPTION_SYSROOT:
+		config_add_flag(&cli->config, "--sysroot", "tapline", "sysroot", optarg);
+		return 0;
 	case 'q':
 		cli->terminal.verbosity = -1;
 		return 0;
@@ -134,6 +137,8 @@ static int find_plugins(struct cli *cli, struct tapline_error *error)
 	LIST_ADD(&cli->arena, &folders, path_of_plugins(&cli->arena));
 	cli->services.registry = registry_create(&folders, cli->services.reporter);
 	signals_watch_loading(cli->services.registry);
+	if (cli->may_be_remote && cli_connect(cli, error) < 0)
+		return -1;
 	return keys_check_plugins(&cli->services, error);
 }
 
@@ -156,9 +161,19 @@ static const char *cache_path(struct cli *cli)
 
 int cli_open(struct cli *cli, struct tapline_error *error)
 {
-	if (read_configs(cli, error) < 0 || find_plugins(cli, error) < 0)
+	if (read_configs(cli, error) < 0)
 		return -1;
+	const char *folder = path_setting(cli, "sysroot");
+	struct sysroot *sysroot =
+		folder ? sysroot_open(folder, cli->services.reporter, error) : NULL;
+
+	if ((folder && !sysroot) || find_plugins(cli, error) < 0) {
+		sysroot_close(sysroot);
+		return -1;
+	}
 	cli->target_options = (struct target_options){
+		.system = cli->remote ? remote_system(cli->remote) : NULL,
+		.sysroot = sysroot,
 		.registry = cli->services.registry,
 		.reporter = cli->services.reporter,
 		.kernel_path = path_setting(cli, "vmlinux"),
@@ -176,6 +191,8 @@ int cli_finish(struct cli *cli, int status)
 		fprintf(stderr, "tapline: cannot write to standard output: %s\n", strerror(errno));
 		status = EXIT_FAILURE;
 	}
+	remote_close(cli->remote);
+	sysroot_close(cli->target_options.sysroot);
 	signals_watch_loading(NULL);
 	registry_destroy(cli->services.registry);
 	config_release(&cli->config);

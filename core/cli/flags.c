@@ -63,6 +63,9 @@ static const struct flag {
 	{ "sum", OPTION_SETTING + 10, required_argument, MODE_TRACE | MODE_REPORT },
 	{ "top", OPTION_SETTING + 11, required_argument, MODE_TRACE | MODE_REPORT },
 	{ "interval", OPTION_SETTING + 12, required_argument, MODE_TRACE | MODE_REPORT },
+	{ "ssh", OPTION_SETTING + 13, required_argument, LIVE },
+	{ "remote", OPTION_SETTING + 14, required_argument, LIVE },
+	{ "link-timeout", OPTION_SETTING + 15, required_argument, LIVE },
 };
 
 static const struct option *list_options(struct arena *arena, enum run_mode mode,
@@ -250,6 +253,7 @@ int flags_parse(struct cli *cli, struct flags *flags, int argc, char **argv)
 	const char *letters = NULL;
 	const struct option *options = list_options(&cli->arena, flags->mode, &letters);
 
+	cli->may_be_remote = flags->mode & LIVE;
 	for (int option; (option = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
 		if (option == 'h') {
 			flags->help_shown = true;

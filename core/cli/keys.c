@@ -9,10 +9,9 @@
 #define KEY(...) (&(const struct tapline_option){ .help = NULL, __VA_ARGS__ })
 
 static const struct tapline_option *const general_keys[] = {
-	KEY(.key = "plugin_path"), KEY(.key = "debuginfo_path"),
-	KEY(.key = "source_path"), KEY(.key = "cache_path"),
-	KEY(.key = "vmlinux"),     KEY(.key = "backend"),
-	KEY(.key = "format"),      NULL,
+	KEY(.key = "plugin_path"), KEY(.key = "debuginfo_path"), KEY(.key = "source_path"),
+	KEY(.key = "cache_path"),  KEY(.key = "vmlinux"),        KEY(.key = "backend"),
+	KEY(.key = "format"),      KEY(.key = "sysroot"),        NULL,
 };
 
 static const struct tapline_option *const trace_keys[] = {
@@ -35,6 +34,9 @@ static const struct tapline_option *const trace_keys[] = {
 	KEY(.type = TAPLINE_OPTION_NUMBER, "stack_size", "16K"),
 	KEY(.type = TAPLINE_OPTION_SWITCH, "inlines", "yes"),
 	KEY(.type = TAPLINE_OPTION_NUMBER, "max_probes"),
+	KEY(.key = "ssh"),
+	KEY(.key = "remote"),
+	KEY(.key = "link_timeout"),
 	NULL,
 };
 

@@ -18,6 +18,8 @@ struct registry {
 	LIST_OF(struct plugin_file) files;
 	string_list passed_over; /* the broken files that have been warned of */
 	const char *volatile loading;
+	backend_finder *find_backend;
+	void *finder_context;
 };
 
 struct lookup_key {
@@ -269,9 +271,17 @@ static bool has_name(const struct lookup_key *query, const union descriptor *des
 	return strcasecmp(descriptor->plugin.name, query->text) == 0;
 }
 
+void registry_take_backends_from(struct registry *registry, backend_finder *find, void *context)
+{
+	registry->find_backend = find;
+	registry->finder_context = context;
+}
+
 const union descriptor *registry_find(struct registry *registry, enum tapline_plugin_kind kind,
                                       const char *name, struct tapline_error *error)
 {
+	if (kind == TAPLINE_PLUGIN_BACKEND && registry->find_backend)
+		return registry->find_backend(registry->finder_context, name, error);
 	struct lookup_key query = { kind, name, has_name, .text = name };
 	const union descriptor *found = search(registry, &query);
 

@@ -25,6 +25,10 @@ const struct tapline_arch *registry_arch_of_machine(struct registry *registry,
 /* Letter case does not matter. If there is none, the error's code is ENOENT. */
 const union descriptor *registry_find(struct registry *registry, enum tapline_plugin_kind kind,
                                       const char *name, struct tapline_error *error);
+typedef const union descriptor *backend_finder(void *context, const char *name,
+                                               struct tapline_error *error);
+/* From now on, registry_find() asks this for backends; or the folders again, if it is NULL. */
+void registry_take_backends_from(struct registry *registry, backend_finder *find, void *context);
 /* The output that a file's ending chooses, or NULL. */
 const struct tapline_output *registry_output_of_path(struct registry *registry, const char *path);
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Finding the file that holds an object's debuginfo, and making sure that it is the right one. */
+#include "base/checksum.h"
 #include "object/private.h"
 
 struct debug_search {
@@ -20,25 +21,13 @@ string_list target_debug_folders(struct target *target, struct arena *arena)
 
 	LIST_EACH (folder, &target->options.debug_paths)
 		LIST_ADD(arena, &folders, *folder);
+	if (target->options.sysroot)
+		LIST_ADD(arena, &folders,
+		         arena_format(arena, "%s" SYSTEM_DEBUG_FOLDER,
+		                      sysroot_path(target->options.sysroot)));
 	if (!string_list_has(&folders, SYSTEM_DEBUG_FOLDER))
 		LIST_ADD(arena, &folders, SYSTEM_DEBUG_FOLDER);
 	return folders;
-}
-
-/* CRC-32, as a debuglink states it. */
-static uint32_t checksum_of(const struct image *image)
-{
-	uint32_t table[256];
-	uint32_t sum = UINT32_MAX;
-
-	for (uint32_t i = 0; i < COUNT_OF(table); i++) {
-		table[i] = i;
-		for (int bit = 0; bit < 8; bit++)
-			table[i] = table[i] >> 1 ^ (table[i] & 1 ? 0xedb88320 : 0);
-	}
-	for (size_t i = 0; i < image->size; i++)
-		sum = sum >> 8 ^ table[(sum ^ image->bytes[i]) & 0xff];
-	return ~sum;
 }
 
 /* Why the image is not the one sought; NULL if it is. */
@@ -48,7 +37,8 @@ static const char *mismatch(struct debug_search *search, const struct image *ima
 	struct build_id id = image->build_id;
 
 	if (search->build_id.length == 0 || (id.length == 0 && search->has_checksum)) {
-		if (search->has_checksum && checksum_of(image) == search->checksum)
+		if (search->has_checksum &&
+		    checksum_of(image->bytes, image->size) == search->checksum)
 			return NULL;
 		return arena_format(arena, "%s is from another build: its checksum differs",
 		                    image->path);
@@ -65,7 +55,11 @@ static void try_file(struct debug_search *search, const char *path)
 	struct object *object = search->object;
 	struct tapline_error error;
 
-	if (search->found || !file_is_regular(path) || text_equal(path, object->description.path))
+	bool is_own = object->code && text_equal(path, object->code->path) &&
+	              object->code->status.st_nlink > 0;
+
+	/* A fetched file has the path that it has there, and no link here. */
+	if (search->found || !file_is_regular(path) || is_own)
 		return;
 	struct image *image = image_open(path, &error);
 	const char *refusal = image ? mismatch(search, image) : error.message;
@@ -158,7 +152,13 @@ static void try_debuglink(struct debug_search *search)
 static struct image *finish(struct debug_search *search)
 {
 	struct object *object = search->object;
+	string_list copies = { 0 };
 
+	if (!search->found)
+		sysroot_find_build(object->target->options.sysroot, search->build_id,
+		                   &search->arena, &copies);
+	LIST_EACH (copy, &copies)
+		try_file(search, *copy);
 	if (!search->found && search->build_id.length)
 		try_file(search, debuginfod_fetch(object->target, search->build_id,
 		                                  object->description.name));

@@ -231,7 +231,7 @@ int object_resolve_ifunc(struct object *object, const struct symbol *symbol, uin
 	const struct tapline_arch *arch = object->description.arch;
 	uint64_t value;
 
-	if (object->code &&
+	if (object->code && !object->target->system->is_remote &&
 	    (ask_library(object, symbol, &value) || ask_program(object, symbol, &value))) {
 		*address = arch->code_address ? arch->code_address(value) : value;
 		if (object_is_code(object, *address))

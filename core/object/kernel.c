@@ -26,6 +26,8 @@ static void add_candidates(struct object *kernel)
 	LIST_EACH (folder, &folders)
 		LIST_ADD(arena, &kernel->debug_candidates,
 		         arena_format(arena, "%s/vmlinux", *folder));
+	if (kernel->target->options.sysroot)
+		LIST_ADD(arena, &folders, sysroot_path(kernel->target->options.sysroot));
 	LIST_ADD(arena, &folders, "");
 	LIST_EACH (folder, &folders)
 		for (size_t i = 0; i < COUNT_OF(usual_places); i++)
@@ -112,6 +114,9 @@ static int check_named(struct object *kernel, struct tapline_error *error)
 	tapline_error_set(
 		error, ESTALE, "%s does not match the running kernel: its build-id is %s, not %s",
 		image->path, build_id_text(arena, image->build_id), build_id_text(arena, running));
+	if (target->system->is_remote)
+		return tapline_fail_hint(error, "give -k the vmlinux of the %s that runs on %s",
+		                         target->machine.kernel_release, target->machine.host_name);
 	return tapline_fail_hint(error, "%s, and leave out -k",
 	                         kernel_debuginfo_advice(arena, target->machine.kernel_release));
 }

@@ -237,13 +237,15 @@ static bool is_built_in(struct module_search *search)
 {
 	struct arena *arena = &search->arena;
 	const char *release = search->target->machine.kernel_release;
-	char *rest = file_read(
-		arena, arena_format(arena, "/lib/modules/%s/modules.builtin", release), NULL);
+	char *rest = target_read_kernel_file(
+		search->target, arena,
+		arena_format(arena, "/lib/modules/%s/modules.builtin", release), NULL);
 
 	for (const char *line; (line = strsep(&rest, "\n"));)
 		if (strcmp(name_of_file(arena, line), search->name) == 0)
 			return true;
-	return access(arena_format(arena, "/sys/module/%s", search->name), F_OK) == 0;
+	return !search->target->system->is_remote &&
+	       access(arena_format(arena, "/sys/module/%s", search->name), F_OK) == 0;
 }
 
 /* A loaded module whose file is lost still has its symbols in kallsyms. */
@@ -262,13 +264,18 @@ static struct object *open_loaded(struct module_search *search, struct tapline_e
 	module->code = object_debug_image(module);
 	if (module->code)
 		module->description.path = module->code->path;
-	return target_adopt(target, module);
+	if (module->code || !search->has_failed || !target->system->is_remote)
+		return target_adopt(target, module);
+	*error = search->failure;
+	object_destroy(module);
+	return NULL;
 }
 
 static struct object *find_by_name(struct module_search *search, struct tapline_error *error)
 {
 	struct target *target = search->target;
 	const char *kernel = target->options.kernel_path;
+	const char *sysroot = sysroot_path(target->options.sysroot);
 	bool elsewhere = kernel && target->options.offline;
 
 	LIST_EACH (object, &target->objects)
@@ -282,10 +289,16 @@ static struct object *find_by_name(struct module_search *search, struct tapline_
 			return NULL;
 		elsewhere = !named->is_running;
 	}
-	if (!elsewhere)
+	if (*sysroot && !elsewhere)
+		search_release(search, sysroot, target->machine.kernel_release);
+	if (!elsewhere && !target->system->is_remote)
 		search_release(search, "", target->machine.kernel_release);
 	if (kernel && (kernel = path_resolve(&search->arena, "", kernel)))
 		search_beside_kernel(search, kernel);
+	if (*sysroot)
+		search_folder(search, sysroot);
+	if (!elsewhere && target->system->is_remote)
+		search_release(search, "", target->machine.kernel_release);
 	if (search->found)
 		return search->found;
 	if (!elsewhere && running_has_module(target, &search->arena, search->name))

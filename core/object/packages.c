@@ -156,6 +156,11 @@ static const char *make_hint(struct object *object)
 	const char *release = object->target->machine.kernel_release;
 	struct arena *arena = &object->arena;
 
+	if (object->target->system->is_remote && description->kind == TAPLINE_OBJECT_KERNEL)
+		return arena_format(arena, "give -k the vmlinux of the %s that runs on %s", release,
+		                    object->target->machine.host_name);
+	if (object->target->system->is_remote)
+		return "give --sysroot a folder here that holds a copy with debuginfo";
 	if (description->kind == TAPLINE_OBJECT_PROGRAM)
 		return hint_for_program(arena, description->path);
 	if (description->kind == TAPLINE_OBJECT_KERNEL && object->is_running)

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "object/private.h"
+#include "object/remote-program.h"
 
 /* The "/proc/PID/root" that a path starts with, or "". */
 static const char *root_of(struct arena *arena, const char *path)
@@ -35,8 +35,10 @@ static struct object *adopt_image(struct target *target, struct image *image,
 	struct object *program = object_create(target, TAPLINE_OBJECT_PROGRAM,
 	                                       path_last_component(image->path), image, error);
 
-	if (program)
+	if (program && !target->system->is_remote)
 		program->root = root_of(&program->arena, image->path);
+	if (program && !*program->root)
+		program->root = sysroot_path(target->options.sysroot);
 	return target_adopt(target, program);
 }
 
@@ -50,17 +52,57 @@ static struct object *open_path(struct target *target, const char *path,
 	return adopt_image(target, image_open(path, error), error);
 }
 
+/* It keeps the path that it has there, since that is what a backend opens. */
+static struct object *open_remote(struct target *target, const struct program_file *file,
+                                  const char *copy, struct tapline_error *error)
+{
+	LIST_EACH (known, &target->objects)
+		if (text_equal((*known)->description.path, file->path) &&
+		    (!file->build_id.length ||
+		     build_id_equal(object_build_id(*known), file->build_id)))
+			return *known;
+	struct object *program =
+		adopt_image(target, remote_program_open(target, file, copy, error), error);
+
+	if (!program)
+		return NULL;
+	program->description.path = file->path;
+	program->description.name = path_last_component(file->path);
+	if (copy)
+		LIST_ADD(&program->arena, &program->debug_candidates, copy);
+	return program;
+}
+
+static int find_here(struct target *target, struct program_query query, struct program_file *file,
+                     struct tapline_error *error)
+{
+	const struct system *system = target->system;
+	struct program_query copied = { query.name, .root = sysroot_path(target->options.sysroot) };
+
+	/* If nothing is to be armed, a sysroot stands for the machine that is meant. */
+	if (target->options.offline && *copied.root &&
+	    (*query.name == '/' || !file_is_regular(query.name)) &&
+	    system->find_program(system, &target->arena, &copied, file, error) == 0)
+		return 0;
+	return system->find_program(system, &target->arena, &query, file, error);
+}
+
 struct object *target_program(struct target *target, const char *name, struct tapline_error *error)
 {
 	const struct target_options *options = &target->options;
 	struct program_query query = { name, options->command, options->pids,
-		                       (uint32_t)options->pid_count, options->namespace_pid };
+		                       (uint32_t)options->pid_count,
+		                       .namespace_pid = options->namespace_pid };
+	bool is_remote = target->system->is_remote;
 	struct program_file file = { 0 };
+	const char *copy = NULL;
 
-	if (target->system->find_program(target->system, &target->arena, &query, &file, error) < 0)
+	if ((is_remote ? remote_program_find(target, query, &file, &copy, error)
+	               : find_here(target, query, &file, error)) < 0)
 		return NULL;
 	size_t known = target->objects.count;
-	struct object *program = open_path(target, file.path, error);
+	struct object *program = is_remote ? open_remote(target, &file, copy, error)
+	                                   : open_path(target, file.path, error);
 
 	if (program && file.stand_in)
 		program->description.name = file.stand_in;
@@ -71,6 +113,29 @@ struct object *target_program(struct target *target, const char *name, struct ta
 	else if (program && !strchr(name, '/'))
 		report_detail(options->reporter, "%s is %s", name, file.path);
 	return program;
+}
+
+struct object *target_copied_program(struct target *target, const char *path, struct build_id id)
+{
+	struct program_file file = { path, .build_id = id };
+	const char *copy = remote_program_copy(target, &file);
+	struct tapline_error ignored;
+
+	return copy ? open_path(target, copy, &ignored) : NULL;
+}
+
+struct object *target_remote_program(struct target *target, const char *path, struct build_id id,
+                                     uint64_t inode)
+{
+	const struct system *system = target->system;
+	struct program_query query = { .name = path };
+	struct program_file file = { 0 };
+	struct tapline_error ignored;
+
+	if (system->find_program(system, &target->arena, &query, &file, &ignored) < 0 ||
+	    (id.length ? !build_id_equal(id, file.build_id) : inode != file.inode))
+		return NULL;
+	return open_remote(target, &file, remote_program_copy(target, &file), &ignored);
 }
 
 struct object *target_open_descriptor(struct target *target, int fd, const char *shown_path,

@@ -5,6 +5,7 @@
 
 #include "base/reporter.h"
 #include "object/object.h"
+#include "object/sysroot.h"
 #include "system/system.h"
 
 struct registry;
@@ -17,7 +18,8 @@ struct target_options {
 	const char *kernel_path; /* NULL: find the running kernel's debuginfo */
 	/* Nothing will be armed, so files need not match the running kernel. */
 	bool offline;
-	int namespace_pid; /* not 0: paths are as this process sees them */
+	int namespace_pid;       /* not 0: paths are as this process sees them */
+	struct sysroot *sysroot; /* may be NULL */
 	string_list debug_paths;
 	string_list source_paths;
 	const char *cache_path; /* where indexes live; NULL: keep none */
@@ -49,6 +51,11 @@ struct object *target_module(struct target *target, const char *name, struct tap
 string_list target_modules_with(struct target *target, const char *function, struct arena *arena);
 /* By path, by a command's name, or by a library's name such as "libc" or "libc.so.6". */
 struct object *target_program(struct target *target, const char *name, struct tapline_error *error);
+/* For a mapping on another machine: a file here or in the sysroot of that build; or NULL. */
+struct object *target_copied_program(struct target *target, const char *path, struct build_id id);
+/* Likewise, the file at that path there, if it has this build-id or else this inode. */
+struct object *target_remote_program(struct target *target, const char *path, struct build_id id,
+                                     uint64_t inode);
 /* A program that is open already, and that no path may lead to. The descriptor is duplicated. */
 struct object *target_open_descriptor(struct target *target, int fd, const char *shown_path,
                                       struct tapline_error *error);

@@ -42,15 +42,21 @@ static bool is_elf(const char *path)
 	return matches;
 }
 
+/* The command's words, and the ids given with -p, then name nothing here. */
+static bool is_remote(const struct inputs *inputs)
+{
+	return target_system(inputs->request->target)->is_remote;
+}
+
 static const char *use_by_command(const struct inputs *inputs, const struct stat *file)
 {
 	char *const *words = inputs->request->command;
 
-	if (is_at(file, inputs->command_path))
+	if (!is_remote(inputs) && is_at(file, inputs->command_path))
 		return "the command";
 	if (file->st_size == 0)
 		return NULL;
-	for (size_t i = 1; words[i]; i++) {
+	for (size_t i = 1; !is_remote(inputs) && words[i]; i++) {
 		const char *equals = strchr(words[i], '=');
 
 		if (is_at(file, words[i]) || (equals && is_at(file, equals + 1)))
@@ -104,6 +110,8 @@ static int32_t find_mapper(const struct inputs *inputs, const struct stat *file)
 
 	if (process_maps_file(getpid(), file))
 		return getpid();
+	if (is_remote(inputs))
+		return 0;
 	LIST_EACH (pid, &request->pids)
 		if (process_maps_file(*pid, file))
 			return *pid;

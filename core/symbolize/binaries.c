@@ -69,6 +69,11 @@ static bool is_at_hand(const struct binary *binary, int32_t pid)
 	        (ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino));
 }
 
+static const struct system *system_of(const struct binaries *binaries)
+{
+	return target_system(binaries->options->target);
+}
+
 /* Opens what only the process leads to, while there still is one. */
 static int hold(const struct binaries *binaries, const struct binary *binary,
                 const struct tapline_mapping *mapping)
@@ -76,7 +81,8 @@ static int hold(const struct binaries *binaries, const struct binary *binary,
 	struct region region = { .start = mapping->start, .end = mapping->start + mapping->length };
 	int32_t pid = mapping->record.pid;
 
-	if (!binaries->options->live || binaries->descriptors_held == MAX_DESCRIPTORS)
+	if (!binaries->options->live || system_of(binaries)->is_remote ||
+	    binaries->descriptors_held == MAX_DESCRIPTORS)
 		return -1;
 	if (binary->compat)
 		return reach_memory(pid, &region);
@@ -85,7 +91,8 @@ static int hold(const struct binaries *binaries, const struct binary *binary,
 	return reach_through(binary, pid, &region);
 }
 
-static struct binary describe(const struct tapline_mapping *mapping)
+static struct binary describe(const struct binaries *binaries,
+                              const struct tapline_mapping *mapping)
 {
 	struct binary binary = {
 		.path = mapping->path ? mapping->path : "",
@@ -96,8 +103,8 @@ static struct binary describe(const struct tapline_mapping *mapping)
 	};
 
 	binary.kind = kind_of(mapping, binary.path);
-	binary.compat =
-		binary.kind == BINARY_VDSO && sizeof(void *) == 8 && mapping->start >> 32 == 0;
+	binary.compat = binary.kind == BINARY_VDSO && system_of(binaries)->word_size == 8 &&
+	                mapping->start >> 32 == 0;
 	if (binary.kind == BINARY_KERNEL) {
 		binary.reference = mapping->reference;
 		binary.reference_address = mapping->reference_address;
@@ -111,7 +118,7 @@ static struct binary describe(const struct tapline_mapping *mapping)
 
 struct binary *binaries_note(struct binaries *binaries, const struct tapline_mapping *mapping)
 {
-	struct binary wanted = describe(mapping);
+	struct binary wanted = describe(binaries, mapping);
 	uint64_t name = hash_bytes(wanted.path, strlen(wanted.path)) + wanted.compat;
 	uint64_t version =
 		wanted.reference_address +
@@ -216,14 +223,43 @@ static int open_through_family(const struct binaries *binaries, const struct reg
 	return descriptor;
 }
 
+static struct object *find_copy(const struct binaries *binaries, const struct binary *binary)
+{
+	struct build_id id = { binary->build_id, binary->build_id_length };
+
+	return id.length ? target_copied_program(binaries->options->target, binary->path, id)
+	                 : NULL;
+}
+
+/* Only the other machine has the file itself; a copy may have had its code moved. */
+static struct object *find_remote_file(const struct binaries *binaries, const struct binary *binary,
+                                       const struct process *process)
+{
+	struct target *target = binaries->options->target;
+	struct build_id id = { binary->build_id, binary->build_id_length };
+	struct object *object = target_remote_program(target, binary->path, id, binary->inode);
+	char path[PATH_MAX + 64];
+
+	snprintf(path, sizeof(path), "/proc/%" PRId32 "/root%s", process ? process->pid : 0,
+	         binary->path);
+	if (!object && process)
+		object = target_remote_program(target, path, id, binary->inode);
+	if (!object)
+		object = find_copy(binaries, binary);
+	return object ? object
+	              : by_build_id(binaries, binary, TAPLINE_OBJECT_PROGRAM, binary->path);
+}
+
 static struct object *find_program(const struct binaries *binaries, const struct region *region,
                                    const struct process *process)
 {
 	const struct binary *binary = region->binary;
-	const struct system *system = target_system(binaries->options->target);
+	const struct system *system = system_of(binaries);
 	bool live = binaries->options->live;
 	struct object *object = NULL;
 
+	if (system->is_remote && binary->kind == BINARY_FILE)
+		return find_remote_file(binaries, binary, process);
 	if (binary->descriptor >= 0)
 		object = object_of(binaries, binary, dup(binary->descriptor));
 	else if (binary->kind == BINARY_VDSO && !binary->compat)
@@ -233,6 +269,8 @@ static struct object *find_program(const struct binaries *binaries, const struct
 	if (!object && live && process && binary->kind == BINARY_FILE)
 		object =
 			object_of(binaries, binary, open_through_family(binaries, region, process));
+	if (!object && binary->kind == BINARY_FILE)
+		object = find_copy(binaries, binary);
 	if (!object)
 		object = by_build_id(binaries, binary, TAPLINE_OBJECT_PROGRAM, binary->path);
 	if (!object && binary->kind == BINARY_FILE)

@@ -82,7 +82,7 @@ static char *read_event_format(const struct system *system, struct arena *arena,
 
 static const char *find_btf(const struct system *system, struct arena *arena, const char *name)
 {
-	const char *path = arena_format(arena, "/sys/kernel/btf/%s", name);
+	const char *path = arena_format(arena, KERNEL_BTF_FOLDER "/%s", name);
 
 	(void)system;
 	return file_is_regular(path) ? path : NULL;
@@ -120,7 +120,7 @@ static void each_kernel_symbol(const struct system *system, kernel_symbol_visito
                                void *context)
 {
 	(void)system;
-	kernel_symbols_read(fopen("/proc/kallsyms", "re"), visit, context);
+	kernel_symbols_read(fopen(KERNEL_SYMBOLS_PATH, "re"), visit, context);
 }
 
 static size_t read_kernel_memory(const struct system *system, uint64_t address, void *bytes,

@@ -221,13 +221,8 @@ static bool is_same_build(struct arena *arena, const char *path, const char *oth
 {
 	struct elf_outline first = elf_outline_of(arena, path),
 			   second = elf_outline_of(arena, other);
-	bool is_same = build_id_equal(first.build_id, second.build_id) &&
-	               first.segments.count == second.segments.count;
 
-	for (size_t i = 0; is_same && i < first.segments.count; i++)
-		is_same = first.segments.items[i].type != PT_LOAD ||
-		          first.segments.items[i].offset == second.segments.items[i].offset;
-	return is_same;
+	return build_id_equal(first.build_id, second.build_id) && first.layout == second.layout;
 }
 
 /* The file that is run in place of the one found, which may be NULL; or one with no path. */
@@ -257,13 +252,18 @@ int local_find_program(const struct system *system, struct arena *arena,
 	struct path_lookup search = { .name = query->name };
 
 	(void)system;
-	search.root = pid ? arena_format(&search.arena, "/proc/%d/root", pid) : "";
+	search.root = pid ? arena_format(&search.arena, "/proc/%d/root", pid) : query->root ?: "";
 	const char *path = find(&search, pid, error);
 	struct mapped_file stand_in = find_stand_in(&search, query, path);
 
 	file->path = arena_string(arena, stand_in.path ?: path);
 	file->stand_in = arena_string(arena, stand_in.name);
-	file->build_id = elf_outline_of(arena, file->path).build_id;
+	struct elf_outline outline = elf_outline_of(arena, file->path);
+	struct stat status;
+
+	file->build_id = outline.build_id;
+	file->layout = outline.layout;
+	file->inode = file->path && stat(file->path, &status) == 0 ? status.st_ino : 0;
 	arena_release(&search.arena);
 	return file->path ? 0 : -1;
 }

@@ -38,16 +38,21 @@ struct program_query {
 	const int32_t *pids;
 	uint32_t pid_count;
 	int32_t namespace_pid; /* not 0: paths are as this process sees them */
+	const char *root;      /* not NULL: they are within this folder instead */
 };
 
 struct program_file {
 	const char *path;
 	const char *stand_in; /* its name, if it is run in place of the file that was named */
 	struct build_id build_id;
+	uint64_t layout; /* as in elf_outline */
+	uint64_t inode;
 };
 
 /* The path that open_file() takes for the vDSO. */
 #define VDSO_PATH "[vdso]"
+#define KERNEL_SYMBOLS_PATH "/proc/kallsyms"
+#define KERNEL_BTF_FOLDER "/sys/kernel/btf"
 
 /* A shell adds this to the number of the signal that ended a command. */
 enum { STATUS_OF_SIGNALS = 128 };

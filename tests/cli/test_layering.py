@@ -8,8 +8,8 @@ from harness import TREE, need_tools, run
 
 # Each may use only those before it.
 CORE_LAYERS = [
-    "base", "host", "spec", "system", "object", "debug", "plan",
-    "symbolize", "unwind", "stream", "filter", "analysis", "run", "cli",
+    "base", "host", "spec", "system", "remote", "object", "debug", "plan",
+    "symbolize", "unwind", "stream", "filter", "analysis", "run", "cli", "agent",
 ]
 SDK = TREE / "core/include"
 LIB = TREE / "lib"
