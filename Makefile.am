@@ -26,6 +26,7 @@ unit_tests =
 bin_PROGRAMS =
 check_PROGRAMS =
 TESTS =
+BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = LICENSE
 EXTRA_DIST += examples/backend-thread/Makefile examples/backend-thread/thread.c

@@ -3,6 +3,10 @@
  * An analysis turns a trace's events into results of its own. A subcommand creates it and hands it
  * to the run, which knows it only by the table of functions below. The run calls, in this order:
  * choose_probes, bind, begin, then take and note for each record, report, summarize and destroy.
+ *
+ * An analysis with end_round() may ask for further rounds. Each starts again from choose_probes,
+ * with a new plan and a new backend, and runs the command anew if that is what is traced. The
+ * outputs carry on, with the types of the first round.
  */
 #ifndef ANALYSIS_ANALYSIS_H
 #define ANALYSIS_ANALYSIS_H
@@ -47,6 +51,15 @@ struct results {
 struct summary {
 	const char *text;   /* whole lines */
 	const char *counts; /* in place of the number of hits */
+	string_list notes;
+};
+
+/* How a round has ended. Its probes are gone. */
+struct round {
+	bool has_run; /* else it could not be armed */
+	bool can_be_repeated;
+	bool has_missed_hits;
+	int command_status;
 };
 
 struct analysis;
@@ -77,6 +90,9 @@ struct analysis_ops {
 	/* Takes losses and side records. */
 	void (*note)(struct analysis *analysis, const struct tapline_record *record);
 
+	/* Returns whether to begin another round. */
+	bool (*end_round)(struct analysis *analysis, const struct round *round);
+
 	/* At the end, and after each --interval. */
 	void (*report)(struct analysis *analysis, const struct results *results);
 	struct summary (*summarize)(struct analysis *analysis, struct arena *arena);
@@ -91,7 +107,12 @@ struct analysis {
 	bool needs_stacks;
 	const struct grouping *grouping; /* NULL if it needs each event */
 
-	/* The run sets these before the first event. */
+	/* Of the round at hand. */
+	string_list tracepoints; /* choose_probes() may ask for some */
+	bool has_enough;         /* it ends the round */
+
+	/* The run sets the first at once, and the others before the first event. */
+	struct target *target;
 	struct symbolizer *symbolizer;
 	struct results results; /* for those that need not wait for report(); it has no times */
 };

@@ -17,6 +17,7 @@ enum {
 	OPTION_TARGET_NS,
 	OPTION_NO_INLINES,
 	OPTION_WHOLE_TRAIL,
+	OPTION_RERUN,
 	OPTION_DEPTH,
 	OPTION_INSIDE,
 	OPTION_SETTING, /* and those after it */
@@ -46,6 +47,7 @@ static const struct flag {
 	{ "dry-run", OPTION_DRY_RUN, no_argument, LIVE },
 	{ "target-ns", OPTION_TARGET_NS, required_argument, LIVE },
 	{ "no-inlines", OPTION_NO_INLINES, no_argument, LIVE },
+	{ "rerun", OPTION_RERUN, no_argument, MODE_WHY },
 	{ "whole-trail", OPTION_WHOLE_TRAIL, no_argument, MODE_WHY },
 	{ "depth", OPTION_DEPTH, required_argument, MODE_GRAPH },
 	{ "inside", OPTION_INSIDE, required_argument, MODE_GRAPH },
@@ -179,6 +181,8 @@ static bool take_simple_option(struct cli *cli, struct flags *flags, int option)
 		LIST_ADD(&cli->arena, &flags->insides, optarg);
 	else if (option == OPTION_WHOLE_TRAIL)
 		flags->whole_trails = true;
+	else if (option == OPTION_RERUN)
+		flags->may_rerun = true;
 	else if (option == OPTION_DRY_RUN)
 		flags->dry_run = true;
 	else if (option == OPTION_NO_INLINES)
@@ -253,6 +257,7 @@ int flags_parse(struct cli *cli, struct flags *flags, int argc, char **argv)
 	const char *letters = NULL;
 	const struct option *options = list_options(&cli->arena, flags->mode, &letters);
 
+	flags->words = argv;
 	cli->may_be_remote = flags->mode & LIVE;
 	for (int option; (option = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
 		if (option == 'h') {

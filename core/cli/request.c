@@ -8,7 +8,6 @@
 
 #include "analysis/graph/graph.h"
 #include "analysis/table/table.h"
-#include "analysis/why/why.h"
 #include "base/files.h"
 #include "base/quantity.h"
 #include "base/text.h"
@@ -170,6 +169,13 @@ static int complete_probes(struct cli *cli, struct flags *flags)
 		probe->kind = object.kind;
 		probe->object = object.object;
 	}
+	if (flags->mode == MODE_WHY && request->probes.count == 0 &&
+	    object.kind == TAPLINE_OBJECT_KERNEL)
+		return request->command || request->pids.count || request->all
+		               ? 0
+		               : terminal_usage(
+					 cli->command,
+					 "give a command after --, or one function or system call");
 	if (flags->mode == MODE_WHY || flags->mode == MODE_GRAPH)
 		return request->probes.count == 1
 		               ? 0
@@ -362,12 +368,6 @@ static struct analysis *graph_of_flags(struct cli *cli, const struct flags *flag
 static int complete_analyses(struct cli *cli, struct flags *flags)
 {
 	struct run_request *request = &flags->request;
-	struct why_options why = {
-		.has_own_test = request->where != NULL,
-		.tests_result = request->where && where_mentions(request->where, "retval"),
-		.whole_trails = flags->whole_trails,
-		.reporter = cli->services.reporter,
-	};
 	const struct setting *sum = config_find(&cli->config, "trace", "sum");
 	const struct setting *weight = config_find(&cli->config, "trace", "weight");
 	struct grouping grouping = { 0 };
@@ -380,7 +380,7 @@ static int complete_analyses(struct cli *cli, struct flags *flags)
 	request->weight = grouping.sum = sum && *sum->value ? sum->value : NULL;
 	add_values(cli, "hist", &grouping.histograms);
 	if (flags->mode == MODE_WHY) {
-		LIST_ADD(&cli->arena, &request->analyses, why_create(&why));
+		LIST_ADD(&cli->arena, &request->analyses, why_of_flags(cli, flags));
 	} else if (flags->mode == MODE_GRAPH) {
 		LIST_ADD(&cli->arena, &request->analyses, graph_of_flags(cli, flags));
 	} else {
@@ -394,7 +394,7 @@ static int complete_analyses(struct cli *cli, struct flags *flags)
 	    (grouping.sum && sum != weight && !grouping.histograms.count &&
 	     (flags->mode & (MODE_TRACE | MODE_REPORT))))
 		LIST_ADD(&cli->arena, &request->analyses,
-		         table_create(&grouping, top, why.reporter));
+		         table_create(&grouping, top, cli->services.reporter));
 	else if (grouping.histograms.count)
 		LIST_ADD(&cli->arena, &request->analyses,
 		         histograms_create(&grouping.histograms, grouping.sum));

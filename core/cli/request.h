@@ -16,6 +16,8 @@ struct flags {
 	bool dry_run;
 	bool wants_stacks;
 	bool whole_trails;
+	bool may_rerun;
+	char *const *words; /* all of it, from the subcommand on */
 	const char *backend, *backend_reason;
 	int namespace_pid;
 	string_list uses;    /* named probes */
@@ -37,6 +39,9 @@ struct flags {
 int flags_parse(struct cli *cli, struct flags *flags, int argc, char **argv);
 /* Completes flags->request from the configuration, all but its target. Destroy its analyses. */
 int request_complete(struct cli *cli, struct flags *flags);
+
+/* why.c: takes over the parts of the request that the analysis handles itself. */
+struct analysis *why_of_flags(struct cli *cli, struct flags *flags);
 
 /* The whole of a subcommand. Returns its exit status. */
 int request_run(const char *command, enum run_mode mode, const char *help, int argc, char **argv);

@@ -79,6 +79,8 @@ void summary_print(struct cli *cli, const struct run_request *request,
 	terminal_clear_progress(terminal);
 	if (outcome->summary.text)
 		fputs(outcome->summary.text, stderr);
+	LIST_EACH (note, &outcome->summary.notes)
+		terminal_note(terminal, "%s", *note);
 	if (totals->lost || totals->missed_returns || totals->missed_hits || totals->cut ||
 	    totals->untraced || totals->task_gaps || outcome->malformed)
 		terminal->verbosity = MAX(terminal->verbosity, 0);

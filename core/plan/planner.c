@@ -171,8 +171,9 @@ static int add_probe(struct planner *planner, const struct plan_probe *probe,
 	add_reports(planner, probe, &points);
 	for (size_t i = first; i < planner->events.count; i++)
 		status |= add_fields(planner, planner->events.items[i], error);
-	if (status != 0 && (planner->events.count - first == 1 ||
-	                    has_meaningless_argument(planner, first, probe->spec)))
+	if (status != 0 && probe->need != PROBE_OPTIONAL &&
+	    (planner->events.count - first == 1 ||
+	     has_meaningless_argument(planner, first, probe->spec)))
 		return -1;
 	for (size_t i = first; i < planner->events.count && probe->need != PROBE_OPTIONAL; i++)
 		warn_of_absent_fields(planner, planner->events.items[i]);

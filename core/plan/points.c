@@ -363,8 +363,13 @@ static int find_address(struct query *query)
 	if (object_symbol_at(query->object, address, &symbol) &&
 	    check_boundary(query, symbol.address, address) != 0)
 		return -1;
-	LIST_ADD(query->arena, query->points,
-	         point_at_address(query->resolver, query->object, address));
+	struct point point = point_at_address(query->resolver, query->object, address);
+
+	/* With a function too, the names are its own, whatever is inlined into it there. */
+	while (query->wanted->function && point.pos.instance && point.pos.instance->caller &&
+	       strcmp(point.pos.instance->name, query->wanted->function) != 0)
+		point.pos.instance = point.pos.instance->caller;
+	LIST_ADD(query->arena, query->points, point);
 	return 0;
 }
 

@@ -57,7 +57,8 @@ static void find_consumers(const struct run *run, struct consumers *consumers)
 
 static void exclude_consumers(struct run *run, pid_list *excluded)
 {
-	find_consumers(run, &run->consumers);
+	if (run->round == 0)
+		find_consumers(run, &run->consumers);
 	LIST_EACH (pid, &run->consumers.pids)
 		LIST_ADD(&run->arena, excluded, *pid);
 }
@@ -78,6 +79,13 @@ static void warn_of_consumers(const struct run *run, const pid_list *pids)
 	consumers_release(&consumers);
 }
 
+/* A command that only sets how long the trace lasts runs once, through all the rounds. */
+static bool starts_command(const struct run *run)
+{
+	return run->request.command &&
+	       (run->round == 0 || run->backend_request.scope == TAPLINE_SCOPE_COMMAND);
+}
+
 static int set_scope(struct run *run, struct tapline_error *error)
 {
 	struct tapline_request *request = &run->backend_request;
@@ -95,7 +103,7 @@ static int set_scope(struct run *run, struct tapline_error *error)
 	} else {
 		exclude_consumers(run, &excluded);
 	}
-	if (run->request.command &&
+	if (starts_command(run) &&
 	    run->traced->prepare_command(run->traced, &run->command, run->request.command,
 	                                 run->outputs.own_standard_output, error) < 0)
 		return -1;
@@ -139,8 +147,8 @@ static int arm(struct run *run, struct tapline_error *error)
 	*request = (struct tapline_request){
 		.size = sizeof(*request),
 		.arch = arch,
-		.tracepoints = run->request.tracepoints.items,
-		.tracepoint_count = (uint32_t)run->request.tracepoints.count,
+		.tracepoints = run->tracepoints.items,
+		.tracepoint_count = (uint32_t)run->tracepoints.count,
 		.stack_mode = run->stack_mode,
 		.stack_depth = run->request.stack_depth,
 		.user_stack_size = user_stack_size(run, arch),
@@ -151,8 +159,8 @@ static int arm(struct run *run, struct tapline_error *error)
 		request->sites = run->arming->sites;
 		request->site_count = (uint32_t)run->plan->sites.count;
 	}
-	if (outputs_open_special(&run->outputs, error) < 0 || set_scope(run, error) < 0 ||
-	    start_relays(run, error) < 0 ||
+	if ((run->round == 0 && outputs_open_special(&run->outputs, error) < 0) ||
+	    set_scope(run, error) < 0 || (run->round == 0 && start_relays(run, error) < 0) ||
 	    run->backend->arm(run->backend_instance->state, request, &run->setup, error) < 0)
 		return -1;
 	if (report_interrupted(run->reporter))
@@ -187,10 +195,10 @@ static void write_headers(struct run *run)
 }
 
 /* Or busy threads would starve the reading of their own hits. A user's own choice stands. */
-static void raise_priority(void)
+static void raise_priority(struct run *run)
 {
-	if (getpriority(PRIO_PROCESS, 0) == 0)
-		setpriority(PRIO_PROCESS, 0, READER_PRIORITY);
+	run->has_raised_priority = getpriority(PRIO_PROCESS, 0) == 0 &&
+	                           setpriority(PRIO_PROCESS, 0, READER_PRIORITY) == 0;
 }
 
 static int start(struct run *run, struct tapline_error *error)
@@ -201,7 +209,7 @@ static int start(struct run *run, struct tapline_error *error)
 		return -1;
 	symbolizer_prepare(run->symbolizer, request);
 	write_headers(run);
-	raise_priority();
+	raise_priority(run);
 	if (run->backend->start(run->backend_instance->state, error) < 0)
 		return -1;
 	run->flowing = true;
@@ -212,9 +220,10 @@ static int start(struct run *run, struct tapline_error *error)
 	                      &run->sink);
 	if (!run->command.pid && stream_commit(run, error) < 0)
 		return -1;
-	if (run->request.started)
+	if (run->request.started && run->round == 0)
 		run->request.started(run->request.context, what_is_armed(run));
-	return run->traced->release_command(run->traced, &run->command, error) < 0
+	return starts_command(run) &&
+	                       run->traced->release_command(run->traced, &run->command, error) < 0
 	               ? -1
 	               : stream_commit(run, error);
 }
@@ -237,15 +246,21 @@ static void wait_for_records(int descriptor)
 		poll(NULL, 0, IDLE_MILLISECONDS);
 }
 
+static bool is_past_duration(const struct run *run)
+{
+	return run->request.duration && clock_now() - run->began >= run->request.duration;
+}
+
 static int follow(struct run *run, struct tapline_error *error)
 {
 	void *state = run->backend_instance->state;
 	int descriptor = run->backend->descriptor ? run->backend->descriptor(state) : -1;
-	uint64_t began = clock_now();
 	uint64_t next_flush = 0;
 	uint64_t next_look = 0;
 	uint64_t max_backlog = run->request.count ? MAX_BACKLOG_WITH_COUNT : MAX_BACKLOG;
 
+	if (run->round == 0 || starts_command(run))
+		run->began = clock_now();
 	for (uint64_t watermark = 0;;) {
 		bool is_held_up = relays_backlog(&run->relays) > max_backlog;
 
@@ -257,9 +272,9 @@ static int follow(struct run *run, struct tapline_error *error)
 			run->delivered >= LARGE_BATCH || (run->delivered && watermark + LAG < now);
 
 		if (watermark == TAPLINE_FINISHED || stream_is_done(run) ||
-		    report_interrupted(run->reporter) ||
+		    report_interrupted(run->reporter) || (run->leader && run->leader->has_enough) ||
 		    run->traced->command_has_ended(run->traced, &run->command) ||
-		    (run->request.duration && now - began >= run->request.duration))
+		    is_past_duration(run))
 			return 0;
 		if (now >= next_look) {
 			if (!run->command.pid && processes_have_ended(run))
@@ -283,7 +298,9 @@ static int stop(struct run *run, struct tapline_error *error)
 	if (run->events)
 		events_trust(run->events, 0, run->traced->now(run->traced));
 	run->flowing = false;
-	relays_divert(&run->relays);
+	/* That is for good, and the next round's command is to write where the first one's did. */
+	if (!run->leader)
+		relays_divert(&run->relays);
 	if (run->backend->stop(run->backend_instance->state, error) < 0)
 		return -1;
 	outputs_check_readers(&run->outputs);
@@ -326,16 +343,77 @@ static int command_status(const struct run *run)
 	return run->outputs.broken && number == SIGPIPE ? 0 : status;
 }
 
-int run_trace(struct run *run, struct tapline_error *error)
+static void finish_command(struct run *run)
 {
-	run->system = run->traced->describe(run->traced, &run->arena);
-	int result = arm(run, error) < 0 || start(run, error) < 0 ? -1 : run_to_end(run, error);
-
-	run_disarm(run);
-	run->outcome.untraced = text_join(&run->arena, &run->consumers.names, ", ");
 	run->traced->finish_command(run->traced, &run->command,
 	                            report_interrupted(run->reporter) ? PATIENCE : 0,
 	                            run->reporter);
+}
+
+static bool can_repeat(struct run *run)
+{
+	if (report_interrupted(run->reporter) || stream_is_done(run))
+		return false;
+	if (run->backend_request.scope == TAPLINE_SCOPE_COMMAND)
+		return true;
+	return run->leader->has_enough && !is_past_duration(run) && !processes_have_ended(run) &&
+	       !run->traced->command_has_ended(run->traced, &run->command);
+}
+
+/* Returns whether the analysis wants another. */
+static bool run_round(struct run *run, int *result, struct tapline_error *error)
+{
+	uint64_t missed = run->counted.missed_hits;
+	struct tapline_error later;
+
+	*result = follow(run, error);
+	*result |= stop(run, *result < 0 ? &later : error);
+	*result |= stream_end_round(run, *result < 0 ? &later : error);
+	run_end_backend(run);
+	if (run->backend_request.scope == TAPLINE_SCOPE_COMMAND)
+		finish_command(run);
+	/* Or the next command would inherit it. */
+	if (run->has_raised_priority)
+		setpriority(PRIO_PROCESS, 0, 0);
+	struct round round = { true, *result == 0 && can_repeat(run),
+		               run->counted.missed_hits > missed && !run->counted.misses_are_bounds,
+		               run->command.status };
+	bool goes_on = run->leader->ops->end_round(run->leader, &round);
+
+	outputs_flush(&run->outputs);
+	return goes_on && round.can_be_repeated;
+}
+
+static int run_rounds(struct run *run, struct tapline_error *error)
+{
+	struct tapline_error later;
+	int result = 0;
+
+	while (run_round(run, &result, error)) {
+		if (run_plan_again(run, error) == 0 && arm(run, error) == 0 &&
+		    start(run, error) == 0)
+			continue;
+		/* What the earlier rounds have found is still worth having. */
+		result = error->code == EINTR || error->code == ESRCH ? 0 : -1;
+		run->flowing = false;
+		run_end_backend(run);
+		run->leader->ops->end_round(run->leader, &(struct round){ 0 });
+		break;
+	}
+	relays_divert(&run->relays);
+	return result | stream_end(run, result < 0 ? &later : error);
+}
+
+int run_trace(struct run *run, struct tapline_error *error)
+{
+	run->system = run->traced->describe(run->traced, &run->arena);
+	int result = arm(run, error) < 0 || start(run, error) < 0 ? -1
+	             : run->leader                                ? run_rounds(run, error)
+	                                                          : run_to_end(run, error);
+
+	run_disarm(run);
+	run->outcome.untraced = text_join(&run->arena, &run->consumers.names, ", ");
+	finish_command(run);
 	run->outcome.command_status = command_status(run);
 	return result;
 }

@@ -132,6 +132,7 @@ int outputs_begin(struct outputs *outputs, const struct tapline_trace *trace,
 		output->trace = *trace;
 		if (!(output->format->needs & TAPLINE_TAKES_TABLES))
 			output->trace.columns = NULL;
+		output->trace.has_origins &= (output->format->needs & TAPLINE_TAKES_ORIGINS) != 0;
 		output->trace.descriptor = output->destination.descriptor;
 		output->trace.path = output->destination.path;
 		output->working = true;
@@ -155,9 +156,11 @@ static bool takes(const struct output *output, const struct tapline_record *reco
 {
 	switch (record->kind) {
 	case TAPLINE_RECORD_LOST:
-		return true;
+		return !output->trace.has_origins;
 	case TAPLINE_RECORD_EVENT:
-		return !output->trace.columns;
+		return !output->trace.columns && !output->trace.has_origins;
+	case TAPLINE_RECORD_ORIGIN:
+		return output->trace.has_origins;
 	case TAPLINE_RECORD_TABLE:
 		return output->trace.columns;
 	default:

@@ -73,7 +73,7 @@ static int check_abilities(const struct run *run, struct tapline_error *error)
 		    !(abilities & TAPLINE_CAN_PROBE_KERNEL))
 			return backend_lacks(run, "probe the kernel", error);
 	}
-	if (request->tracepoints.count && !(abilities & TAPLINE_CAN_TRACEPOINTS))
+	if ((request->tracepoints.count || run->leader) && !(abilities & TAPLINE_CAN_TRACEPOINTS))
 		return backend_lacks(run, "record static tracepoints", error);
 	if (request->stack_mode && !(abilities & TAPLINE_CAN_STACKS))
 		return backend_lacks(run, "record stacks", error);
@@ -87,13 +87,15 @@ static int set_up(struct run *run, struct tapline_error *error)
 	if (request->command && !(run->inputs.command_path = run->traced->find_command(
 					  run->traced, &run->arena, request->command[0], error)))
 		return -1;
-	if (check_abilities(run, error) < 0 || outputs_create(&run->outputs, request, error) < 0)
-		return -1;
 	LIST_EACH (analysis, &request->analyses) {
+		(*analysis)->target = request->target;
+		run->leader = (*analysis)->ops->end_round ? *analysis : run->leader;
 		run->traits.replaces_events |= (*analysis)->replaces_events;
 		run->traits.takes_unchosen |= (*analysis)->takes_unchosen;
 		run->traits.needs_stacks |= (*analysis)->needs_stacks;
 	}
+	if (check_abilities(run, error) < 0 || outputs_create(&run->outputs, request, error) < 0)
+		return -1;
 	run->traits.needs_stacks |= (run->outputs.needs & TAPLINE_NEEDS_STACKS) != 0;
 	if (run->traits.needs_stacks && !run->stack_mode && !request->no_stacks &&
 	    (run->backend->abilities & TAPLINE_CAN_STACKS))
@@ -126,12 +128,10 @@ struct run *run_create(const struct run_request *request, struct tapline_error *
 	return NULL;
 }
 
-void run_disarm(struct run *run)
+void run_end_backend(struct run *run)
 {
 	struct plugin_instance *backend = run->backend_instance;
 
-	relays_divert(&run->relays);
-	outputs_destroy(&run->outputs);
 	/* These may have been left in the middle of a change. */
 	if (!run->abandoned) {
 		if (run->events)
@@ -146,6 +146,13 @@ void run_disarm(struct run *run)
 	run->order = NULL;
 	run->backend_instance = NULL;
 	instance_destroy(backend);
+}
+
+void run_disarm(struct run *run)
+{
+	relays_divert(&run->relays);
+	outputs_destroy(&run->outputs);
+	run_end_backend(run);
 }
 
 bool run_deliver(struct run *run)
@@ -267,13 +274,17 @@ static int plan_probes(struct run *run, struct tapline_error *error)
 		if ((*analysis)->ops->choose_probes &&
 		    (*analysis)->ops->choose_probes(*analysis, &probes, error) < 0)
 			return -1;
+	if (run->leader && run->leader->tracepoints.count)
+		run->tracepoints = run->leader->tracepoints;
+	if (probes.count == 0)
+		return 0;
 	run->plan_request = (struct plan_request){
 		.probes = probes.items,
 		.probe_count = probes.count,
 		.backend = run->backend,
 		.backend_instance = run->backend_instance->state,
 		.max_sites = request->max_sites,
-		.has_other_events = request->tracepoints.count > 0,
+		.has_other_events = run->tracepoints.count > 0,
 	};
 	run->resolver =
 		(struct resolver){ request->target, request->no_inlines, .is_for_trace = true };
@@ -312,24 +323,39 @@ static int suggest_program(struct run *run, struct tapline_error *error)
 
 int run_plan(struct run *run, struct tapline_error *error)
 {
-	if (run->request.probes.count && plan_probes(run, error) < 0)
-		return suggest_program(run, error);
-	if (inputs_check(&run->inputs, &run->outputs, error) < 0)
+	run->tracepoints = run->request.tracepoints;
+	if ((run->request.probes.count || run->leader) && plan_probes(run, error) < 0)
+		return run->request.probes.count ? suggest_program(run, error) : -1;
+	if (run->round == 0 && inputs_check(&run->inputs, &run->outputs, error) < 0)
 		return -1;
 	resolver_release(&run->resolver);
 	/* The fields of tracepoints are known only once they are armed. */
-	if (!run->request.tracepoints.count && stream_bind(run, error) < 0)
+	if (!run->tracepoints.count && stream_bind(run, error) < 0)
 		return -1;
 	if (run->plan)
 		run->arming = arming_create(run->plan, run_offload(run));
 	return 0;
 }
 
+int run_plan_again(struct run *run, struct tapline_error *error)
+{
+	arming_destroy(run->arming);
+	plan_destroy(run->plan);
+	map_release(&run->locations);
+	run->arming = NULL;
+	run->plan = NULL;
+	run->types = (type_list){ 0 };
+	run->bound = false;
+	run->round++;
+	run->backend_instance = instance_create(run->request.services, run->request.backend, error);
+	return run->backend_instance ? run_plan(run, error) : -1;
+}
+
 const char *run_explain(struct run *run, bool *complete)
 {
 	const char *text = run->plan ? plan_explain(run->plan, &run->arena) : "";
 
-	LIST_EACH (tracepoint, &run->request.tracepoints)
+	LIST_EACH (tracepoint, &run->tracepoints)
 		text = arena_format(&run->arena, "%stracepoint %s\n", text, *tracepoint);
 	*complete = !run->plan || run->plan->is_complete;
 	return text;

@@ -26,6 +26,13 @@ struct run {
 	struct tapline_system system;
 	enum tapline_stack_mode stack_mode;
 
+	struct analysis *leader; /* the one that works in rounds; may be NULL */
+	unsigned round;          /* from 0 */
+	uint64_t began;          /* the first, by this machine's clock */
+	bool has_raised_priority;
+	struct tapline_totals counted; /* in the rounds that are over */
+	string_list tracepoints;
+
 	struct resolver resolver; /* empty once the outputs have been checked against it */
 	struct plan_request plan_request;
 	struct plan *plan; /* NULL with no probes, as is the arming */
@@ -67,6 +74,11 @@ struct run {
 /* Destroys the backend, and so the probes, after all that uses what it has brought. */
 void run_disarm(struct run *run);
 
+/* The same, but spares the outputs. */
+void run_end_backend(struct run *run);
+/* After that: makes a new backend and a new plan. */
+int run_plan_again(struct run *run, struct tapline_error *error);
+
 /* Once the names are bound. NULL if the backend is to deliver every hit. */
 const struct offload *run_offload(struct run *run);
 
@@ -80,6 +92,8 @@ int stream_commit(struct run *run, struct tapline_error *error);
 int stream_drain(struct run *run, uint64_t *watermark, struct tapline_error *error);
 /* Whether more events would be of no use. */
 bool stream_is_done(const struct run *run);
+/* Passes on what is held, and adds the backend's counts to those of earlier rounds. */
+int stream_end_round(struct run *run, struct tapline_error *error);
 /* Passes on what is held, fills in the outcome, and ends the outputs. */
 int stream_end(struct run *run, struct tapline_error *error);
 

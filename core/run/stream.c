@@ -374,7 +374,7 @@ int stream_begin(struct run *run, struct tapline_error *error)
 		               "no output shows rows, so each gets the events instead\n"
 		               "add -o - to see them");
 	run->period_start = run->latest_time = trace.is_live ? run->traced->now(run->traced) : 0;
-	run->reserve = heap_resize(NULL, RESERVE_SIZE, 1);
+	run->reserve = heap_resize(run->reserve, RESERVE_SIZE, 1);
 	run->first_time = UINT64_MAX;
 	run->discoveries = (struct tapline_sink){ sizeof(run->discoveries), pass_on_discovery };
 	run->sink = (struct tapline_sink){ .size = sizeof(run->sink), .deliver = deliver };
@@ -388,12 +388,12 @@ int stream_begin(struct run *run, struct tapline_error *error)
 	run->unwinder = unwinder_create(run->symbolizer, run->stack_mode, run->request.stack_depth);
 	if (run->plan)
 		run->events = events_create(run->arming, run->unwinder, take_event, run);
-	return outputs_begin(&run->outputs, &trace, error);
+	return run->round ? 0 : outputs_begin(&run->outputs, &trace, error);
 }
 
 int stream_commit(struct run *run, struct tapline_error *error)
 {
-	run->streaming = outputs_commit(&run->outputs, error) == 0;
+	run->streaming = run->round || outputs_commit(&run->outputs, error) == 0;
 	return run->streaming ? 0 : -1;
 }
 
@@ -420,17 +420,49 @@ static void summarize(struct run *run)
 		struct summary own = (*analysis)->ops->summarize(*analysis, &run->arena);
 
 		all->counts = own.counts ? own.counts : all->counts;
+		LIST_EACH (note, &own.notes)
+			LIST_ADD(&run->arena, &all->notes, *note);
 		if (own.text)
 			all->text = arena_format(&run->arena, "%s%s", all->text ? all->text : "",
 			                         own.text);
 	}
 }
 
+static void add_totals(struct tapline_totals *sum, const struct tapline_totals *more)
+{
+	sum->cut |= more->cut;
+	sum->lost += more->lost;
+	sum->missed_returns += more->missed_returns;
+	sum->missed_hits += more->missed_hits;
+	sum->unpaired_returns += more->unpaired_returns;
+	sum->task_gaps += more->task_gaps;
+	sum->untraced += more->untraced;
+	sum->misses_are_bounds |= more->misses_are_bounds;
+}
+
+static int count(struct run *run, struct tapline_error *error)
+{
+	struct tapline_totals totals = { .size = sizeof(totals) };
+	int result = run->backend->count(run->backend_instance->state, &totals, error);
+
+	if (run->events)
+		events_count(run->events, &totals);
+	add_totals(&run->counted, &totals);
+	run->outcome.late += run->order ? order_late(run->order) : 0;
+	return result;
+}
+
+int stream_end_round(struct run *run, struct tapline_error *error)
+{
+	if (run->order)
+		order_release(run->order, TAPLINE_FINISHED);
+	return count(run, error);
+}
+
 /* If memory runs out in here, it is called again, and leaves out the step that failed. */
 int stream_end(struct run *run, struct tapline_error *error)
 {
 	struct run_outcome *outcome = &run->outcome;
-	struct tapline_totals totals = { .size = sizeof(totals) };
 	struct tapline_error count_error;
 
 	if (run->order && !run->abandoned)
@@ -441,16 +473,16 @@ int stream_end(struct run *run, struct tapline_error *error)
 	while (run->ended_analyses < run->request.analyses.count)
 		report(run, run->request.analyses.items[run->ended_analyses++], run->latest_time,
 		       true);
-	int counted = run->backend->count(run->backend_instance->state, &totals, &count_error);
+	int counted = run->leader ? 0 : count(run, &count_error);
+	struct tapline_totals totals = run->counted;
 
+	run->counted = (struct tapline_totals){ 0 };
+	totals.size = sizeof(totals);
 	totals.events = outcome->totals.events;
 	outcome->exhausted = run->abandoned || run->outputs.exhausted;
 	totals.cut |= outcome->exhausted;
-	if (run->events)
-		events_count(run->events, &totals);
 	outcome->totals = totals;
 	outcome->started = true;
-	outcome->late = run->order ? order_late(run->order) : 0;
 	int ended = outputs_end(&run->outputs, &outcome->totals, error);
 
 	run->streaming = false;

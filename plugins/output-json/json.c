@@ -228,6 +228,71 @@ static void write_table(struct json *json, const struct tapline_table *table)
 	}
 }
 
+static void write_line(struct writer *out, const struct tapline_origin_line *line)
+{
+	writer_text(out, "\"function\":");
+	encode_text(out, line->function);
+	write_place(out, line->file, line->line);
+	encode_optional(out, "source", line->source);
+	encode_optional(out, "values", line->values);
+	encode_optional(out, "note", line->note);
+}
+
+static void write_lines(struct writer *out, const char *opening,
+                        const struct tapline_origin_line *const *lines, uint32_t count)
+{
+	writer_text(out, opening);
+	for (uint32_t i = 0; i < count; i++) {
+		writer_text(out, i ? ",{" : "{");
+		write_line(out, lines[i]);
+		writer_char(out, '}');
+	}
+	writer_char(out, ']');
+}
+
+static void write_text(struct writer *out, const char *opening, const char *text)
+{
+	writer_text(out, opening);
+	encode_text(out, text);
+}
+
+static void write_origin(struct writer *out, const struct tapline_origin *origin)
+{
+	static const struct tapline_origin_line nowhere = { .size = sizeof(nowhere) };
+	const struct tapline_origin_line *began = origin->began ? origin->began : &nowhere;
+
+	write_number(out, "{\"type\":\"origin\",\"time_ns\":", origin->record.time);
+	write_id(out, ",\"pid\":", origin->record.pid);
+	write_id(out, ",\"tid\":", origin->record.tid);
+	write_text(out, ",\"comm\":", origin->comm);
+	write_text(out, ",\"syscall\":", origin->syscall);
+	write_text(out, ",\"error\":", origin->error);
+	write_text(out, ",\"call\":", origin->call);
+	write_text(out, ",\"result\":", origin->result);
+	writer_text(out, origin->is_reply ? ",\"netlink\":true" : "");
+	encode_optional(out, "message", origin->message);
+	write_text(out, ",\"function\":", began->function);
+	write_text(out, ",\"file\":", began->file);
+	write_id(out, ",\"line\":", began->line ? (int32_t)began->line : -1);
+	write_text(out, ",\"source\":", began->source);
+	encode_optional(out, "values", began->values);
+	encode_optional(out, "note", began->note);
+	encode_optional(out, "remark", origin->remark);
+	writer_text(out, origin->is_sure ? ",\"sure\":true" : ",\"sure\":false");
+	write_number(out, ",\"runs\":", origin->runs);
+	if (origin->read) {
+		writer_text(out, ",\"stored\":true,\"read\":{");
+		write_line(out, origin->read);
+		writer_char(out, '}');
+	}
+	write_lines(out, ",\"chain\":[", origin->chain, origin->chain_length);
+	write_lines(out, ",\"details\":[", origin->details, origin->detail_count);
+	write_lines(out, ",\"candidates\":[", origin->candidates, origin->candidate_count);
+	if (origin->omitted_candidates)
+		write_number(out, ",\"more_candidates\":", origin->omitted_candidates);
+	writer_text(out, "}\n");
+}
+
 static void write_loss(struct writer *out, const struct tapline_lost *lost)
 {
 	write_number(out, "{\"type\":\"lost\",\"time_ns\":", lost->record.time);
@@ -246,6 +311,8 @@ static int json_record(void *instance, const struct tapline_record *record,
 		write_event(json, (const struct tapline_event *)record);
 	else if (record->kind == TAPLINE_RECORD_TABLE)
 		write_table(json, (const struct tapline_table *)record);
+	else if (record->kind == TAPLINE_RECORD_ORIGIN)
+		write_origin(&json->out, (const struct tapline_origin *)record);
 	else if (record->kind == TAPLINE_RECORD_LOST)
 		write_loss(&json->out, (const struct tapline_lost *)record);
 	return writer_commit(&json->out, error);
@@ -292,7 +359,7 @@ static const struct tapline_output json_output = {
 		.create = json_create,
 		.destroy = json_destroy,
 	},
-	.needs = TAPLINE_TAKES_TABLES,
+	.needs = TAPLINE_TAKES_TABLES | TAPLINE_TAKES_ORIGINS,
 	.extensions = ".json|.jsonl|.ndjson",
 	.begin = json_begin,
 	.record = json_record,

@@ -1,5 +1,6 @@
 plugin_PROGRAMS += plugins/output-text.so
 plugins_output_text_so_SOURCES =
+plugins_output_text_so_SOURCES += plugins/output-text/answer.c
 plugins_output_text_so_SOURCES += plugins/output-text/printer.c
 plugins_output_text_so_SOURCES += plugins/output-text/printer.h
 plugins_output_text_so_SOURCES += plugins/output-text/table.c plugins/output-text/text.c

@@ -45,6 +45,7 @@ static inline bool shows_group(const struct tapline_event_type *type)
 void print_event(struct printer *printer, const struct tapline_event *event);
 void print_loss(struct printer *printer, const struct tapline_lost *lost);
 void print_table(struct printer *printer, const struct tapline_table *table);
+void print_answer(struct printer *printer, const struct tapline_origin *origin);
 void print_time(struct printer *printer, uint64_t time);
 
 #endif

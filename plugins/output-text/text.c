@@ -104,6 +104,8 @@ static int text_record(void *instance, const struct tapline_record *record,
 		print_event(printer, (const struct tapline_event *)record);
 	else if (record->kind == TAPLINE_RECORD_TABLE)
 		print_table(printer, (const struct tapline_table *)record);
+	else if (record->kind == TAPLINE_RECORD_ORIGIN)
+		print_answer(printer, (const struct tapline_origin *)record);
 	else if (record->kind == TAPLINE_RECORD_LOST)
 		print_loss(printer, (const struct tapline_lost *)record);
 	return writer_commit(&printer->out, error);
@@ -139,7 +141,7 @@ static const struct tapline_output text_output = {
 		.create = text_create,
 		.destroy = text_destroy,
 	},
-	.needs = TAPLINE_TAKES_TABLES,
+	.needs = TAPLINE_TAKES_TABLES | TAPLINE_TAKES_ORIGINS,
 	.extensions = ".txt|.log",
 	.begin = text_begin,
 	.record = text_record,

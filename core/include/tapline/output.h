@@ -12,6 +12,7 @@ enum tapline_output_need {
 	TAPLINE_NEEDS_PRIVACY = 1 << 3,      /* the file gets mode 0600 */
 	TAPLINE_NEEDS_BACKUP = 1 << 4,       /* an existing file is kept as NAME.old */
 	TAPLINE_TAKES_TABLES = 1 << 5,       /* with --by, it gets tables in place of events */
+	TAPLINE_TAKES_ORIGINS = 1 << 6,      /* likewise, from `why` */
 };
 
 /* Lives, with all that it points to, until destroy(). */
@@ -30,6 +31,7 @@ struct tapline_trace {
 	const struct tapline_event_type *columns;
 	uint64_t interval; /* between tables, in nanoseconds; 0: there is one, at the end */
 	bool is_live;      /* as against a replay */
+	bool has_origins;  /* they come in place of events */
 };
 
 /*
@@ -44,6 +46,44 @@ struct tapline_table {
 	uint32_t row_count;
 	uint32_t omitted_rows; /* beyond --top */
 	bool is_last;
+};
+
+/* A line of source that an error has passed. Any text but the function may be NULL. */
+struct tapline_origin_line {
+	uint32_t size;
+	uint32_t line; /* 0 if it is not known */
+	const char *function;
+	const char *file;
+	const char *source;
+	const char *values; /* such as: length=12 name="a" */
+	const char *note;
+};
+
+/* A record of the kind TAPLINE_RECORD_ORIGIN: one failure, and where its error began. */
+struct tapline_origin {
+	struct tapline_record record;
+	const char *comm;
+	const char *call;    /* with its arguments */
+	const char *result;  /* such as "-EINVAL" */
+	const char *syscall; /* each of these four may be NULL */
+	const char *error;   /* such as "EINVAL" */
+	const char *message; /* that came with a reply */
+	const char *remark;
+	bool is_reply; /* the call succeeded, and the error came in a netlink reply */
+	bool is_sure;
+	uint32_t runs;
+
+	const struct tapline_origin_line *began; /* the likeliest place; NULL if none is known */
+	/* Not NULL: the error was stored earlier, and read here. Then `began` is this, or `stored`.
+	 */
+	const struct tapline_origin_line *read, *stored;
+	/* From the call down to `began`, or to `read`. */
+	const struct tapline_origin_line *const *chain;
+	/* More about `began`: the test within a helper, and the lines that ran before. */
+	const struct tapline_origin_line *const *details;
+	/* The other places where it may have begun. */
+	const struct tapline_origin_line *const *candidates;
+	uint32_t chain_length, detail_count, candidate_count, omitted_candidates;
 };
 
 struct tapline_output {

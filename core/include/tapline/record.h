@@ -14,9 +14,10 @@ enum tapline_record_kind {
 	TAPLINE_RECORD_MAPPING = 4,
 	TAPLINE_RECORD_COMM = 5,
 	TAPLINE_RECORD_FORK = 6,
-	TAPLINE_RECORD_EXIT = 7,   /* has no more than the header */
-	TAPLINE_RECORD_TABLE = 8,  /* to outputs only; no side record: see output.h */
-	TAPLINE_RECORD_COUNTS = 9, /* from a backend's collect() only */
+	TAPLINE_RECORD_EXIT = 7,    /* has no more than the header */
+	TAPLINE_RECORD_TABLE = 8,   /* to outputs only; no side record: see output.h */
+	TAPLINE_RECORD_COUNTS = 9,  /* from a backend's collect() only */
+	TAPLINE_RECORD_ORIGIN = 10, /* to outputs only: see output.h */
 };
 
 /* The first member of each record. It never grows. */

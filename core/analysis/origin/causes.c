@@ -1,0 +1,541 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The walk goes backwards, and notes which cell holds the error, until it comes to what put it
+ * there. If that is a constant, the deciding test is the last branch whose other way could have
+ * ended without an error. So `if (error)` never is one, and nor is a branch of the clean-up.
+ */
+#include "analysis/origin/causes.h"
+
+#include <errno.h>
+
+#include "base/errno-names.h"
+#include "base/text.h"
+
+enum { DEEPEST_CALL = 64, LONGEST_FEED = 48 };
+
+/* A point of the walk. */
+struct lead {
+	const struct visit *visit;
+	int32_t cell; /* TAPLINE_NONE once the constant has been found */
+	int64_t number;
+	struct op *constant;
+	const struct way *test;
+	const struct way *fallback; /* a branch that decides less clearly */
+	bool passed_shared_test;
+	struct op *arithmetic; /* not NULL: the cell is only an operand of this */
+};
+
+struct inquiry {
+	struct search *search;
+	struct arena *arena;
+	struct activation *activation;
+	const struct paths *paths;
+	struct goal goal;
+	LIST_OF(struct lead) pending;
+	struct map seen, outcomes, shared;
+	cause_list causes;
+};
+
+static cause_list find(struct search *search, struct activation *activation, struct goal goal,
+                       struct out_pointer out);
+
+void search_release(struct search *search)
+{
+	explorer_release(&search->explorer);
+	map_release(&search->causes);
+}
+
+static struct cause *add_cause(struct inquiry *inquiry, struct cause cause)
+{
+	cause.activation = inquiry->activation;
+	cause.is_doubtful |= inquiry->paths->is_doubtful;
+	LIST_EACH (known, &inquiry->causes) {
+		struct cause *other = *known;
+
+		if (other->kind != cause.kind || other->op != cause.op ||
+		    other->inner.items != cause.inner.items || other->cell != cause.cell)
+			continue;
+		other->is_doubtful |= cause.is_doubtful;
+		other->position = MAX(other->position, cause.position);
+		return other;
+	}
+	LIST_ADD(inquiry->arena, &inquiry->causes,
+	         arena_copy(inquiry->arena, &cause, sizeof(cause)));
+	return inquiry->causes.items[inquiry->causes.count - 1];
+}
+
+static void follow(struct inquiry *inquiry, struct lead lead)
+{
+	uint64_t key = (uintptr_t)(lead.test ? lead.test->from->op : NULL) * 1024 +
+	               (uint64_t)(lead.cell + 1) * 8 + (lead.number < 0) * 4U +
+	               (lead.arithmetic != NULL) * 2U + lead.passed_shared_test;
+
+	if (map_first_sight(&inquiry->seen, (uintptr_t)lead.visit, key))
+		LIST_ADD(inquiry->arena, &inquiry->pending, lead);
+}
+
+static struct callee *callee_of(const struct way *way)
+{
+	return way->child ? way->child->routine->callee : way->from->op->callee;
+}
+
+/* False if the call cannot be looked into. */
+static bool open_call(struct inquiry *inquiry, const struct way *way, struct goal goal,
+                      struct out_pointer out, cause_list *causes)
+{
+	struct search *search = inquiry->search;
+	struct callee *callee = callee_of(way);
+	bool is_unseen = !way->child || (way->child->is_implied && !way->child->steps.count);
+
+	if (!callee || !callee->object || search->depth >= DEEPEST_CALL ||
+	    (is_unseen && search->unseen_depth >= search->look_ahead))
+		return false;
+	struct activation *child =
+		way->child ? way->child : activation_unseen(&search->explorer, callee);
+	const struct paths *paths = paths_of(&search->explorer, child, out);
+
+	if (paths->is_cut || (paths->ends.count == 0 && !is_unseen))
+		return false;
+	search->unseen_depth += is_unseen;
+	search->depth++;
+	*causes = find(search, child, goal, out);
+	search->depth--;
+	search->unseen_depth -= is_unseen;
+	return true;
+}
+
+/* What the callee has only passed on is followed further here. */
+static void enter(struct inquiry *inquiry, struct lead lead, const struct way *way,
+                  struct out_pointer out)
+{
+	const struct routine *routine = inquiry->activation->routine;
+	bool is_result = out.cell == TAPLINE_NONE;
+	struct goal goal = { NULL, is_result ? (int32_t)routine->result : CELL_OUT, lead.number };
+	struct cause cause = { CAUSE_CALL,
+		               .op = way->from->op,
+		               .position = way->from->position,
+		               .number = lead.number,
+		               .callee = callee_of(way),
+		               .is_doubtful = lead.arithmetic != NULL };
+	cause_list inner = { 0 };
+
+	lead.visit = way->from;
+	if (!open_call(inquiry, way, goal, out, &inner)) {
+		cause.kind = CAUSE_UNOPENED;
+		add_cause(inquiry, cause);
+		if (!is_result)
+			follow(inquiry, lead);
+		return;
+	}
+	LIST_EACH (each, &inner) {
+		if ((*each)->kind != CAUSE_ARGUMENT) {
+			cause.inner = inner;
+			continue;
+		}
+		if ((*each)->cell == CELL_OUT && !is_result)
+			follow(inquiry, lead);
+		else if ((*each)->cell < CELL_FLAGS)
+			follow(inquiry, (struct lead){ way->from, (*each)->cell,
+			                               .number = (*each)->number });
+	}
+	if (cause.inner.count)
+		add_cause(inquiry, cause);
+}
+
+/* The call whose result a branch tests, with the value that it had; or NULL. */
+static const struct way *find_supplier(const struct way *test, struct fact *value)
+{
+	const struct routine *routine = test->from->op->routine;
+	int32_t cell = CELL_FLAGS;
+	const struct way *way = test;
+
+	for (unsigned i = 0; way && i < LONGEST_FEED; i++, way = way->from->ways) {
+		const struct op *op = way->from->op;
+
+		if (op->kind == OP_CALL && way->holds && cell == (int32_t)routine->result)
+			return way;
+		for (uint32_t j = op->effect_count; j-- > 0;) {
+			const struct tapline_effect *effect = &op->effects[j];
+			bool is_test = effect->kind >= TAPLINE_EFFECT_COMPARE;
+
+			if (effect->when == (way->holds ? TAPLINE_IF_FALSE : TAPLINE_IF_TRUE) ||
+			    (op->has_own_test && way != test) ||
+			    cell != (is_test ? CELL_FLAGS
+			                     : facts_cell_of(&way->from->facts, routine,
+			                                     &effect->to)))
+				continue;
+			cell = facts_cell_of(&way->from->facts, routine, &effect->a);
+			if (cell == TAPLINE_NONE ||
+			    (!is_test && effect->kind > TAPLINE_EFFECT_EXTEND))
+				return NULL;
+			if (value->kind != FACT_CONSTANT)
+				*value = facts_get(&way->from->facts, (uint32_t)cell);
+		}
+	}
+	return NULL;
+}
+
+/* The result that a probe saw just after a call, if the facts do not have it yet. */
+static struct fact result_seen(const struct inquiry *inquiry, const struct way *call,
+                               struct fact value)
+{
+	const struct activation *activation = inquiry->activation;
+
+	for (size_t i = call->from->position;
+	     i < MIN(activation->steps.count, call->from->position + 3U); i++) {
+		const struct step *step = &activation->steps.items[i];
+
+		if (step->hit && step->op == call->from->op->next &&
+		    (step->hit->known & 1U << READ_RESULT))
+			return fact_constant((int64_t)step->hit->numbers[READ_RESULT], true);
+	}
+	return value;
+}
+
+/* If the test has found a callee's error and put another in its place, that one began earlier. */
+static void add_test(struct inquiry *inquiry, struct lead lead, const struct way *test)
+{
+	struct fact value = ANY_VALUE;
+	const struct way *supplier = find_supplier(test, &value);
+	struct cause cause = { CAUSE_TEST,
+		               inquiry->activation,
+		               test->from->op,
+		               test->from->position,
+		               lead.number,
+		               .is_doubtful = lead.passed_shared_test || test != lead.test,
+		               .constant = lead.constant,
+		               .supplier = supplier ? supplier->from->op : NULL,
+		               .callee = supplier ? callee_of(supplier) : NULL };
+	cause_list inner = { 0 };
+	bool is_own = true;
+
+	value = supplier ? result_seen(inquiry, supplier, value) : ANY_VALUE;
+	int64_t found = value.kind == FACT_CONSTANT ? fact_number(value) : 0;
+	struct goal goal = { NULL, (int32_t)inquiry->activation->routine->result, found };
+	bool in_kernel = object_describe(inquiry->activation->routine->callee->object)->kind !=
+	                 TAPLINE_OBJECT_PROGRAM;
+	bool is_open = is_negative_errno(found) && (found != -1 || !in_kernel) && cause.callee &&
+	               !callee_is_notrace(cause.callee) &&
+	               open_call(inquiry, supplier, goal, NO_OUT_POINTER, &inner);
+
+	LIST_EACH (each, &inner)
+		is_own &= (*each)->kind == CAUSE_ARGUMENT;
+	if (!is_open || is_own)
+		add_cause(inquiry, cause);
+	else
+		add_cause(
+			inquiry,
+			(struct cause){ CAUSE_CALL, .op = cause.supplier,
+		                        .position = cause.position, .number = found,
+		                        .is_doubtful = cause.is_doubtful, .callee = cause.callee,
+		                        .change = arena_copy(inquiry->arena, &cause, sizeof(cause)),
+		                        .inner = inner });
+}
+
+/*
+ * Whether the cell can hold anything but an error that was set in case. Then the branch is on a way
+ * out that successes take too, as in `return written ? written : error`.
+ */
+static bool is_shared(struct inquiry *inquiry, struct op *branch, int32_t first_cell)
+{
+	struct holder {
+		struct op *op;
+		int32_t cell;
+	};
+	LIST_OF(struct holder) pending = { 0 };
+	struct map seen = { 0 };
+	bool found = false;
+
+	LIST_ADD(inquiry->arena, &pending, { branch, first_cell });
+	while (!found && pending.count > 0) {
+		struct holder holder = pending.items[--pending.count];
+
+		LIST_EACH (before, &holder.op->previous) {
+			int32_t cell = holder.cell;
+
+			found |= (*before)->kind == OP_CALL &&
+			         cell == (int32_t)branch->routine->result;
+			for (uint32_t i = (*before)->effect_count;
+			     i-- > 0 && cell != TAPLINE_NONE;) {
+				const struct tapline_effect *effect = &(*before)->effects[i];
+				struct fact set = fact_constant(effect->a.number, false);
+
+				if (effect->to.kind != TAPLINE_DATUM_REGISTER ||
+				    effect->to.base != cell || effect->when != TAPLINE_ALWAYS)
+					continue;
+				cell = effect->a.kind == TAPLINE_DATUM_REGISTER ? effect->a.base
+				                                                : TAPLINE_NONE;
+				found |= effect->kind > TAPLINE_EFFECT_EXTEND ||
+				         (cell == TAPLINE_NONE &&
+				          (effect->a.kind != TAPLINE_DATUM_CONSTANT ||
+				           (set.signs != SIGN_ERRNO &&
+				            !fact_may_be(set, inquiry->goal.number))));
+			}
+			if (cell != TAPLINE_NONE &&
+			    map_first_sight(&seen, (uintptr_t)*before, (uint64_t)cell))
+				LIST_ADD(inquiry->arena, &pending, { *before, cell });
+		}
+	}
+	map_release(&seen);
+	return found;
+}
+
+static void weigh_branch(struct inquiry *inquiry, struct lead *lead, const struct way *way,
+                         const struct op *taken)
+{
+	struct op *op = way->from->op;
+	uint64_t key = way->is_detour ? (uintptr_t)taken : way->holds;
+
+	if (lead->test || !(op->is_switch || (op->is_conditional && !way->is_detour)))
+		return;
+	uintptr_t outcome = (uintptr_t)map_get(&inquiry->outcomes, (uintptr_t)way->from, key);
+
+	if (!outcome) {
+		outcome = 1U + outcome_otherwise(way, taken, inquiry->goal);
+		map_put(&inquiry->outcomes, (uintptr_t)way->from, key, (void *)outcome);
+	}
+	if (outcome - 1 == OUTCOME_SAME)
+		return;
+	uintptr_t shared =
+		(uintptr_t)map_get(&inquiry->shared, (uintptr_t)op, (uint64_t)lead->cell);
+
+	if (!shared) {
+		shared = 1U + (lead->cell != TAPLINE_NONE && is_shared(inquiry, op, lead->cell));
+		map_put(&inquiry->shared, (uintptr_t)op, (uint64_t)lead->cell, (void *)shared);
+	}
+	if (outcome - 1 == OUTCOME_NO_ERROR && shared == 1)
+		lead->test = way;
+	else if (!lead->fallback)
+		lead->fallback = way;
+	lead->passed_shared_test |= outcome - 1 == OUTCOME_NO_ERROR && shared == 2;
+}
+
+/* An exchange on ARM takes its address from an addition just before. */
+static int64_t offset_of_load(const struct way *way, const struct tapline_datum *memory)
+{
+	for (unsigned i = 0; !memory->number && way && i < 8; i++, way = way->from->ways) {
+		const struct tapline_effect *effect = way->from->op->effects;
+
+		if (effect && effect->kind == TAPLINE_EFFECT_ADD &&
+		    effect->to.base == memory->base && effect->b.kind == TAPLINE_DATUM_CONSTANT)
+			return effect->b.number;
+	}
+	return memory->number;
+}
+
+/* A program's errno has just been set by the call that failed, so it is as good as a constant. */
+static bool loads_errno(const struct way *way)
+{
+	for (unsigned i = 0; way && i < LONGEST_FEED; i++, way = way->from->ways)
+		if (way->from->op->callee &&
+		    text_ends_with(way->from->op->callee->symbol, "errno_location"))
+			return true;
+	return false;
+}
+
+/* Whether the instruction is sure to have left the error in the cell, whatever it computes. */
+static bool folds(const struct way *way, const struct lead *lead, bool *fits)
+{
+	struct facts facts = visit_facts(way->from);
+
+	facts_run(&facts, way->from->op, way->holds);
+	struct fact result = facts_get(&facts, (uint32_t)lead->cell);
+
+	*fits = fact_may_be(result, lead->number);
+	return result.kind == FACT_CONSTANT && !result.observed;
+}
+
+/* Moves a lead to before an effect that writes its cell. False if it ends there. */
+static bool undo(struct inquiry *inquiry, struct lead *lead, const struct way *way,
+                 const struct tapline_effect *effect)
+{
+	const struct routine *routine = inquiry->activation->routine;
+	struct op *op = way->from->op;
+	int32_t a = facts_cell_of(&way->from->facts, routine, &effect->a);
+	int32_t b = facts_cell_of(&way->from->facts, routine, &effect->b);
+	bool is_move = effect->kind <= TAPLINE_EFFECT_EXTEND, fits = true;
+	bool is_negation = effect->kind == TAPLINE_EFFECT_SUBTRACT &&
+	                   effect->a.kind == TAPLINE_DATUM_CONSTANT && effect->a.number == 0;
+	struct cause cause = { CAUSE_COMPUTED, .op = op, .position = way->from->position,
+		               .number = lead->number };
+
+	if ((is_move && a != TAPLINE_NONE) || (is_negation && b != TAPLINE_NONE)) {
+		lead->cell = is_move ? a : b;
+		lead->number = is_move ? lead->number : -lead->number;
+		return true;
+	}
+	bool is_constant = folds(way, lead, &fits);
+
+	if (!fits || lead->arithmetic || effect->a.kind == DATUM_FRAME_ADDRESS)
+		return false;
+	if (is_constant ||
+	    (is_move && effect->a.kind == TAPLINE_DATUM_MEMORY && loads_errno(way))) {
+		lead->cell = TAPLINE_NONE;
+		lead->constant = op;
+		return true;
+	}
+	if (is_move && effect->a.kind == TAPLINE_DATUM_MEMORY) {
+		cause.kind = CAUSE_STORED;
+		cause.offset = offset_of_load(way, &effect->a);
+		cause.cell = lead->cell;
+	}
+	add_cause(inquiry, cause);
+	/* As for `error < 0 ? error : 0`, which can be done with a mask. */
+	lead->arithmetic = op;
+	lead->cell = a;
+	return effect->kind == TAPLINE_EFFECT_AND && a != TAPLINE_NONE;
+}
+
+static void go_back(struct inquiry *inquiry, struct lead lead, const struct way *way)
+{
+	const struct routine *routine = inquiry->activation->routine;
+	const struct facts *facts = &way->from->facts;
+	const struct op *taken = lead.visit->op;
+	struct op *op = way->from->op;
+
+	if (op_is_call(op) && way->holds && !way->is_detour && lead.cell != TAPLINE_NONE) {
+		struct out_pointer out = { facts_pointer_to(facts, routine, (uint32_t)lead.cell),
+			                   0 };
+
+		if (out.cell != TAPLINE_NONE)
+			out.offset = (int32_t)(routine->slots[lead.cell].offset -
+			                       facts_get(facts, (uint32_t)out.cell).number);
+		if (lead.cell == (int32_t)routine->result || out.cell != TAPLINE_NONE) {
+			enter(inquiry, lead, way, out);
+			return;
+		}
+	}
+	if (way->is_detour && op->may_fault && lead.number == -EFAULT && !lead.test) {
+		add_cause(inquiry,
+		          (struct cause){ CAUSE_FAULT, .op = op, .position = way->from->position,
+		                          .number = lead.number });
+		return;
+	}
+	for (uint32_t i = op->effect_count;
+	     i-- > 0 && lead.cell != TAPLINE_NONE && !way->is_detour;) {
+		const struct tapline_effect *effect = &op->effects[i];
+
+		if (effect->when != (way->holds ? TAPLINE_IF_FALSE : TAPLINE_IF_TRUE) &&
+		    facts_cell_of(facts, routine, &effect->to) == lead.cell &&
+		    !undo(inquiry, &lead, way, effect))
+			return;
+	}
+	/* A test matters only for a constant, and where the facts have none, there will be none. */
+	if (lead.cell == TAPLINE_NONE ||
+	    facts_get(facts, (uint32_t)lead.cell).kind == FACT_CONSTANT)
+		weigh_branch(inquiry, &lead, way, taken);
+	lead.visit = way->from;
+	if (lead.cell == TAPLINE_NONE && lead.test)
+		add_test(inquiry, lead, lead.test);
+	else
+		follow(inquiry, lead);
+}
+
+static void reach_entry(struct inquiry *inquiry, struct lead lead)
+{
+	const struct routine *routine = inquiry->activation->routine;
+	struct cause cause = { CAUSE_ARGUMENT, .op = routine->entry, .number = lead.number,
+		               .cell = lead.cell };
+
+	if (lead.cell == TAPLINE_NONE && lead.fallback)
+		add_test(inquiry, lead, lead.fallback);
+	else if (lead.cell == TAPLINE_NONE)
+		add_cause(inquiry, (struct cause){ CAUSE_CONSTANT, .op = lead.constant,
+		                                   .number = lead.number });
+	else if (!lead.arithmetic && lead.cell <= CELL_OUT)
+		add_cause(inquiry, cause);
+}
+
+/* What is nearest the end is likeliest, as any call on the way could have failed, but few do. */
+static int by_likelihood(const void *a, const void *b)
+{
+	static const int ranks[] = {
+		[CAUSE_TEST] = 0,  [CAUSE_CONSTANT] = 0, [CAUSE_CALL] = 1,     [CAUSE_STORED] = 2,
+		[CAUSE_FAULT] = 2, [CAUSE_UNOPENED] = 3, [CAUSE_COMPUTED] = 4, [CAUSE_ARGUMENT] = 5
+	};
+	const struct cause *left = *(struct cause *const *)a, *right = *(struct cause *const *)b;
+
+	if ((ranks[left->kind] > 1) != (ranks[right->kind] > 1) ||
+	    left->position == right->position)
+		return left->kind != right->kind && ranks[left->kind] != ranks[right->kind]
+		               ? COMPARE(ranks[left->kind], ranks[right->kind])
+		               : COMPARE(left->op->address, right->op->address);
+	return COMPARE(right->position, left->position);
+}
+
+static bool is_at_goal(const struct visit *visit, const struct routine *routine, struct goal goal)
+{
+	if (visit->op != goal.op)
+		return false;
+	if (goal.cell == CELL_OUT &&
+	    !(facts_get(&visit->facts, routine->result).signs & (SIGN_ZERO | SIGN_ERRNO)) &&
+	    facts_get(&visit->facts, CELL_OUT).kind == FACT_CONSTANT)
+		return false;
+	return goal.cell == TAPLINE_NONE ||
+	       fact_may_be(facts_get(&visit->facts, (uint32_t)goal.cell), goal.number);
+}
+
+static cause_list find(struct search *search, struct activation *activation, struct goal goal,
+                       struct out_pointer out)
+{
+	struct arena *arena = search->explorer.arena;
+	const struct paths *paths = paths_of(&search->explorer, activation, out);
+	uint64_t key =
+		(uintptr_t)goal.op * 65536 + (uint64_t)goal.number * 8 + search->unseen_depth;
+	cause_list *known = map_get(&search->causes, (uintptr_t)paths, key);
+	struct inquiry inquiry = { search, arena, activation, paths, .goal = goal };
+
+	if (known)
+		return *known;
+	/* A call of itself adds nothing. */
+	map_put(&search->causes, (uintptr_t)paths, key, known = ARENA_NEW(arena, cause_list));
+	LIST_EACH (visit, goal.op ? &paths->visits : &paths->ends)
+		if (!paths->is_cut && is_at_goal(*visit, activation->routine, goal))
+			follow(&inquiry, (struct lead){ *visit, goal.cell, goal.number,
+			                                .constant = (struct op *)goal.op });
+	while (inquiry.pending.count > 0) {
+		struct lead lead = inquiry.pending.items[--inquiry.pending.count];
+
+		if (lead.visit == paths->visits.items[0])
+			reach_entry(&inquiry, lead);
+		for (const struct way *way = lead.visit->ways; way; way = way->next)
+			go_back(&inquiry, lead, way);
+	}
+	map_release(&inquiry.seen);
+	map_release(&inquiry.outcomes);
+	map_release(&inquiry.shared);
+	LIST_SORT(&inquiry.causes, by_likelihood);
+	return *known = inquiry.causes;
+}
+
+cause_list causes_of(struct search *search, struct activation *activation, struct goal goal)
+{
+	return find(search, activation, goal, NO_OUT_POINTER);
+}
+
+cause_list causes_above(struct search *search, struct activation *activation, struct goal goal)
+{
+	cause_list all = { 0 }, own = causes_of(search, activation, goal);
+	struct activation *parent = activation->parent;
+
+	LIST_EACH (cause, &own) {
+		if ((*cause)->kind != CAUSE_ARGUMENT)
+			LIST_ADD(search->explorer.arena, &all, *cause);
+		for (size_t i = 0;
+		     (*cause)->kind == CAUSE_ARGUMENT && parent && i < parent->routine->calls.count;
+		     i++) {
+			struct op *call = parent->routine->calls.items[i];
+
+			if (call->callee != activation->routine->callee ||
+			    (call->kind == OP_CALL && call != activation->returns_to))
+				continue;
+			cause_list above = causes_above(
+				search, parent,
+				(struct goal){ call, (*cause)->cell, (*cause)->number });
+
+			LIST_EACH (each, &above)
+				LIST_ADD(search->explorer.arena, &all, *each);
+		}
+	}
+	return all;
+}
