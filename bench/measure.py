@@ -54,6 +54,7 @@ class Bench:
     events: int
     repeats: int
     guest: str
+    release: Path | None
 
     @property
     def cache(self) -> Path:

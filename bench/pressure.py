@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
-from measure import TREE, Bench, BenchError, Row, Word, duration
+from measure import TREE, Bench, BenchError, Row, Word, duration, speed_up
 
 PROBES = 1000
 THREADS = 32
@@ -22,9 +23,18 @@ def many_uprobes(bench: Bench) -> Iterator[Row]:
     (bench.folder / "many.c").write_text("".join(functions) + "int main(void) { int n = 0; return f0(&n); }\n")
     bench.run("gcc", "-O2", "-g", "-o", "many", "many.c")
     for probe in ("f[0-9]*", "f[0-9]* p[0]"):
-        trace: list[Word] = [bench.tapline, "trace", "--max-probes", PROBES, "-x", "many", probe, "--", "./many"]
-        cost, = bench.in_turns(lambda: bench.run(*trace))
-        yield Row(f"Start and end {PROBES:,} probes in a program: `{probe}`", "", str(cost), duration(cost.seconds))
+        trace: list[Word] = ["trace", "--max-probes", PROBES, "-x", "many", probe, "--", "./many"]
+        work = f"Start and end {PROBES:,} probes in a program: `{probe}`"
+        ours, *others = bench.in_turns(
+            *(partial(bench.run, tool, *trace) for tool in (bench.tapline, bench.release) if tool)
+        )
+        if not others:
+            yield Row(work, "", str(ours), duration(ours.seconds))
+        for old in others:
+            yield Row(
+                work, f"tapline 474d04c: {old}", str(ours), speed_up(old.seconds, ours.seconds), "8 times",
+                old.seconds >= 8 * ours.seconds,
+            )
 
 
 def busy_threads(bench: Bench) -> Iterator[Row]:

@@ -48,6 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)}; all by default")
     parser.add_argument("--tapline", type=Path, default=TREE / "build/native/tapline", help="the binary to measure")
+    parser.add_argument("--release", type=Path, help="a build of commit 474d04c, as the baseline of many-uprobes")
     parser.add_argument("--events", type=positive, default=1_000_000, help="hits in each trace (%(default)s)")
     parser.add_argument("--repeats", type=positive, default=3, help="runs to take the median of (%(default)s)")
     parser.add_argument("--guest", default="x86-6.1", help="one of scripts/vm's; on ARM, only hit-cost runs")
@@ -75,7 +76,8 @@ def main() -> int:
     for name in arguments.rows or ROWS:
         with tempfile.TemporaryDirectory(prefix="tapline-bench-") as folder:
             bench = Bench(
-                arguments.tapline.absolute(), Path(folder), arguments.events, arguments.repeats, arguments.guest
+                arguments.tapline.absolute(), Path(folder), arguments.events, arguments.repeats, arguments.guest,
+                arguments.release and arguments.release.absolute(),
             )
             try:
                 for row in ROWS[name](bench):
