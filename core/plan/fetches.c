@@ -284,7 +284,9 @@ int lvalue_of_fetch(const struct lexical_scope *scope, const struct expression *
 	case EXPRESSION_UID:
 		return fetch_of_task(scope, TAPLINE_OP_UID, sizeof(uint32_t), lvalue);
 	case EXPRESSION_CGROUP:
-		return fetch_of_task(scope, TAPLINE_OP_CGROUP, sizeof(uint64_t), lvalue);
+		/* The inode number is only the low word of the id. */
+		return fetch_of_task(scope, TAPLINE_OP_CGROUP,
+		                     position_arch(&scope->pos)->word_size, lvalue);
 	case EXPRESSION_REGISTER:
 		return fetch_register(scope, fetch->name, lvalue);
 	case EXPRESSION_STACK:

@@ -67,6 +67,21 @@ static int take_formats(struct catalog *catalog, struct tapline_cursor *cursor, 
 	return 0;
 }
 
+/* They come after the kernel's symbols. Without them, some fields only lack their labels. */
+static void take_strings(struct catalog *catalog, struct tapline_cursor cursor)
+{
+	take_part(&cursor, take_u32(&cursor));
+	struct tapline_cursor part = take_part(&cursor, take_u32(&cursor));
+	char *text = cursor.overrun ? NULL : arena_try_alloc(&catalog->arena, part.left + 1, 1);
+	struct constants *strings = arena_try_alloc(&catalog->arena, 1, sizeof(*strings));
+
+	if (!text || !strings || part.left == 0)
+		return;
+	*strings = print_format_strings(&catalog->arena, memcpy(text, part.at, part.left));
+	for (size_t i = 0; i < catalog->formats.count; i++)
+		tracepoint_format_use_strings(catalog->formats.items[i], strings);
+}
+
 static int take_tracing_data(struct catalog *catalog, struct tapline_cursor *cursor,
                              struct tapline_error *error)
 {
@@ -95,6 +110,7 @@ static int take_tracing_data(struct catalog *catalog, struct tapline_cursor *cur
 		if (group && take_formats(catalog, cursor, group, word_size, error) != 0)
 			return -1;
 	}
+	take_strings(catalog, *cursor);
 	return 0;
 }
 

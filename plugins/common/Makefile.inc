@@ -25,3 +25,8 @@ unit_tests += tests/unit/test-perf-record
 tests_unit_test_perf_record_SOURCES = tests/unit/test-perf-record.c
 tests_unit_test_perf_record_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_test_perf_record_LDADD = libcommon.a $(TRACEEVENT_LIBS) $(CMOCKA_LIBS)
+
+unit_tests += tests/unit/test-print-format
+tests_unit_test_print_format_SOURCES = tests/unit/test-print-format.c
+tests_unit_test_print_format_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_unit_test_print_format_LDADD = libcommon.a $(CMOCKA_LIBS)

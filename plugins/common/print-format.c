@@ -16,8 +16,6 @@
 #include <string.h>
 #include <tapline/cursor.h>
 
-#include "lib/constants.h"
-
 enum { MAX_LABEL = 512, MAX_WIDTH = 32 };
 
 struct conversion {
@@ -42,6 +40,7 @@ struct name_table {
 struct field_printer {
 	const struct conversion *first, *end;
 	struct name_table *tables;
+	const struct constants *strings; /* may be NULL */
 	const struct tapline_value *value;
 	const unsigned char *bytes;
 	size_t byte_count;
@@ -315,7 +314,8 @@ static bool is_address(const struct conversion *conversion)
 static bool is_another_notation(const struct conversion *conversion,
                                 const struct tapline_field *field)
 {
-	if (is_address(conversion))
+	if (is_address(conversion) ||
+	    (*conversion->letters == 's' && field->kind == TAPLINE_VALUE_HEX))
 		return true;
 	if (field->kind > TAPLINE_VALUE_HEX || !*conversion->letters)
 		return false;
@@ -365,9 +365,37 @@ struct field_printer *print_format_find(struct arena *arena, const struct conver
 		field->flag_count = (uint32_t)table->names.count;
 	}
 	/* Another base is nothing that a program would need to be told. */
-	if (most == IN_OTHER_WORDS || is_address(best.first))
+	if (most == IN_OTHER_WORDS || is_address(best.first) || *best.first->letters == 's')
 		field->traits = TAPLINE_FIELD_LABELLED;
 	return arena_try_copy(arena, &best, sizeof(best));
+}
+
+struct constants print_format_strings(struct arena *arena, const char *text)
+{
+	size_t room = 1;
+	size_t count = 0;
+
+	for (const char *at = text; (at = strchr(at, '\n')); at++)
+		room++;
+	struct tapline_constant *items = arena_try_alloc(arena, room, sizeof(*items));
+
+	for (char *rest; items && text && count < room; text = strchr(rest, '\n')) {
+		uint64_t address = strtoull(text, &rest, 16);
+		const char *quoted = starts_with(rest, " : \"") ? rest + strlen(" : \"") : "";
+		size_t length = strcspn(quoted, "\"\\\n");
+
+		if (quoted[length] == '"' && (items[count].name = copy_text(arena, quoted, length)))
+			items[count++].value = address;
+		if (*rest == '\n' && rest == text)
+			rest++;
+	}
+	return (struct constants){ items, count };
+}
+
+bool field_printer_use_strings(struct field_printer *printer, const struct constants *strings)
+{
+	printer->strings = strings;
+	return *printer->first->letters == 's' && is_whole_field(printer->first->argument);
 }
 
 static bool look_up(void *context, const struct c_expression *expression, struct c_integer *result)
@@ -414,6 +442,14 @@ static bool advance(struct field_printer *printer, size_t length)
 	advance(printer, (size_t)snprintf((printer)->text + (printer)->length,                     \
 	                                  MAX_LABEL - (printer)->length, __VA_ARGS__))
 
+static bool put_name(struct field_printer *printer, struct constants names, uint64_t number)
+{
+	for (size_t i = 0; i < names.count; i++)
+		if (names.items[i].value == number)
+			return PUT(printer, "%s", names.items[i].name);
+	return false;
+}
+
 static bool put_text(struct field_printer *printer, const struct c_expression *expression)
 {
 	struct c_integer number;
@@ -421,6 +457,9 @@ static bool put_text(struct field_printer *printer, const struct c_expression *e
 	expression = without_casts(expression);
 	if (expression->kind == C_STRING)
 		return PUT(printer, "%s", expression->text);
+	if (is_field(expression))
+		return printer->strings &&
+		       put_name(printer, *printer->strings, printer->value->number);
 	const struct name_table *table = table_of(printer, expression);
 
 	if ((!table && expression->kind != C_CHOICE) ||
@@ -437,10 +476,7 @@ static bool put_text(struct field_printer *printer, const struct c_expression *e
 		               constants_spell_flags(table->names, number.value, second->text,
 		                                     printer->text + printer->length,
 		                                     MAX_LABEL - printer->length));
-	for (size_t i = 0; i < table->names.count; i++)
-		if (table->names.items[i].value == number.value)
-			return PUT(printer, "%s", table->names.items[i].name);
-	return false;
+	return put_name(printer, table->names, number.value);
 }
 
 static bool put_ip_address(struct field_printer *printer, bool is_long, size_t offset)
@@ -483,6 +519,9 @@ static bool put_address(struct field_printer *printer, const char *letters)
 static bool put_conversion(struct field_printer *printer, const struct conversion *conversion)
 {
 	bool is_alone = printer->first->next == printer->end;
+	size_t gap = strlen(conversion->before);
+	bool needs_prefix = is_alone || (conversion == printer->first && gap >= 2 &&
+	                                 strcmp(conversion->before + gap - 2, "0x") == 0);
 	int digits = is_alone ? 1 : conversion->zero_padding + !conversion->zero_padding;
 	struct c_integer integer;
 
@@ -515,7 +554,7 @@ static bool put_conversion(struct field_printer *printer, const struct conversio
 	case 'x':
 	case 'X':
 	case 'p':
-		return PUT(printer, "%s%.*" PRIx64, is_alone ? "0x" : "", digits, number);
+		return PUT(printer, "%s%.*" PRIx64, needs_prefix ? "0x" : "", digits, number);
 	default:
 		return false;
 	}
@@ -536,6 +575,10 @@ const char *field_printer_label(struct field_printer *printer, const struct tapl
 	     each = each->next)
 		is_whole = (each == printer->first || PUT(printer, "%s", each->before)) &&
 		           put_conversion(printer, each);
+	/* As in "%d(%s)". */
+	if (is_whole && memchr(printer->text, '(', printer->length) &&
+	    !memchr(printer->text, ')', printer->length))
+		is_whole = PUT(printer, ")");
 	for (size_t i = 0; i < printer->length; i++)
 		is_whole &= !iscntrl((unsigned char)printer->text[i]);
 	printer->label = is_whole && printer->length > 0 ? printer->text : NULL;

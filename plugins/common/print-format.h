@@ -3,9 +3,7 @@
 #ifndef COMMON_PRINT_FORMAT_H
 #define COMMON_PRINT_FORMAT_H
 
-#include <tapline/event.h>
-
-#include "lib/arena.h"
+#include "lib/constants.h"
 
 struct conversion;
 struct field_printer;
@@ -16,6 +14,10 @@ const struct conversion *print_format_parse(struct arena *arena, const char *tex
 /* Sets the field's traits and flags. NULL unless the format has more to say than the value. */
 struct field_printer *print_format_find(struct arena *arena, const struct conversion *conversions,
                                         const char *type_name, struct tapline_field *field);
+/* The kernel's constant strings by their addresses, from the text of its printk_formats. */
+struct constants print_format_strings(struct arena *arena, const char *text);
+/* Returns whether it will look there. They may be filled in later. */
+bool field_printer_use_strings(struct field_printer *printer, const struct constants *strings);
 /* `bytes` are the field's own. The label lives until the next call; there may be none. */
 const char *field_printer_label(struct field_printer *printer, const struct tapline_value *value,
                                 const unsigned char *bytes, size_t length);

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <tapline/cursor.h>
 
-#include "common/print-format.h"
-
 #ifdef HAVE_TRACEEVENT
 #include <event-parse.h>
 #endif
@@ -290,6 +288,17 @@ struct tracepoint_format *tracepoint_format_parse(const char *group, const char 
 }
 
 #endif
+
+bool tracepoint_format_use_strings(struct tracepoint_format *format,
+                                   const struct constants *strings)
+{
+	bool is_wanted = false;
+
+	for (uint32_t i = 0; i < format->type.field_count; i++)
+		if (format->fields[i].printer)
+			is_wanted |= field_printer_use_strings(format->fields[i].printer, strings);
+	return is_wanted;
+}
 
 uint32_t tracepoint_format_id(const struct tracepoint_format *format)
 {

@@ -3,7 +3,7 @@
 #ifndef COMMON_TRACEPOINT_FORMAT_H
 #define COMMON_TRACEPOINT_FORMAT_H
 
-#include <tapline/event.h>
+#include "common/print-format.h"
 
 struct tracepoint_format;
 
@@ -15,6 +15,9 @@ struct tracepoint_format *tracepoint_format_parse(const char *group, const char 
                                                   size_t length, unsigned word_size,
                                                   bool big_endian, struct tapline_error *error);
 void tracepoint_format_free(struct tracepoint_format *format);
+/* As field_printer_use_strings(), for all its fields. They must outlive the format. */
+bool tracepoint_format_use_strings(struct tracepoint_format *format,
+                                   const struct constants *strings);
 
 /* The number that perf_event_attr.config and each payload's first two bytes hold. */
 uint32_t tracepoint_format_id(const struct tracepoint_format *format);

@@ -37,7 +37,7 @@ int main(void)
 }
 """
 HEADER = "((struct iphdr *)(skb->head + skb->network_header))"
-SEND = (f"ip_send_skb own=$current->tgid on=runqueues.cpu running=runqueues.curr->tgid {HEADER}->daddr:ipv4"
+SEND = (f"ip_output own=$current->tgid on=runqueues.cpu running=runqueues.curr->tgid {HEADER}->daddr:ipv4"
         f" data={HEADER}->tot_len-28 child=container_of($current->children.next, struct task_struct, sibling)->tgid"
         " same=this_cpu_ptr(&runqueues)->cpu")
 
@@ -58,7 +58,7 @@ def sent(result):
 def test_idioms_and_print_formats(guest, workload):
     result = guest.tapline("trace", SEND, "__alloc_skb gfp_mask", "-e", "kmem:kmalloc", "-e", "sched:sched_switch",
                            "--", workload)
-    assert re.findall(r"own=.* same=\d+", result.stdout) == sent(result)
+    assert re.findall(r"own=.* data=5 .* same=\d+", result.stdout) == sent(result)
     assert "gfp_mask=GFP_KERNEL" in result.stdout
     assert re.search(r"call_site=[a-z_.0-9]+\+0x[0-9a-f]+ .* gfp_flags=GFP_KERNEL\b", result.stdout)
     assert re.search(r'prev_comm="prog" .* prev_state=S ', result.stdout)
@@ -68,7 +68,7 @@ def test_idioms_and_print_formats(guest, workload):
 @pytest.mark.parametrize("backend", ["bpf", "kmod"])
 def test_where_takes_the_user_and_the_cgroup(guest, workload, backend):
     result = guest.tapline("trace", "-b", backend, SEND, "--where", "uid == 1234 && cgroup == 1", "--", workload)
-    assert re.findall(r"own=.* cgroup=\d+", result.stdout) == [sent(result)[1] + " uid=1234 cgroup=1"]
+    assert re.findall(r"own=.* data=5 .* cgroup=\d+", result.stdout) == [sent(result)[1] + " uid=1234 cgroup=1"]
 
 
 @pytest.mark.guests("arm-6.1")

@@ -79,6 +79,16 @@ static bool is_listed(const struct tracepoints *found, const char *group, const 
 	return false;
 }
 
+static void read_strings(const struct search *search)
+{
+	size_t length;
+	char *text = read_whole_file(search->tracefs->root, "printk_formats", &length);
+
+	if (text)
+		search->found->strings = print_format_strings(&search->found->arena, text);
+	free(text);
+}
+
 static int open_tracepoint(const struct search *search, const char *group, const char *event,
                            struct tracepoint *tracepoint)
 {
@@ -95,6 +105,9 @@ static int open_tracepoint(const struct search *search, const char *group, const
 	free(text);
 	if (!tracepoint->format)
 		return -1;
+	if (tracepoint_format_use_strings(tracepoint->format, &search->found->strings) &&
+	    !search->found->strings.items)
+		read_strings(search);
 	tracepoint->trial = streams_open_idle(tracepoint_format_id(tracepoint->format), 0);
 	if (tracepoint->trial < 0)
 		return streams_fail_to_open(search->error, errno, name);
@@ -205,4 +218,5 @@ void tracepoints_release(struct tracepoints *tracepoints)
 	for (uint32_t i = 0; i < tracepoints->count; i++)
 		tracepoint_format_free(tracepoints->items[i].format);
 	free(tracepoints->items);
+	arena_release(&tracepoints->arena);
 }

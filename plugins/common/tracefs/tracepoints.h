@@ -6,6 +6,7 @@
 #include <tapline/backend.h>
 
 #include "common/tracefs/tracefs.h"
+#include "lib/constants.h"
 
 struct tracepoint {
 	struct tracepoint_format *format;
@@ -16,6 +17,8 @@ struct tracepoint {
 struct tracepoints {
 	struct tracepoint *items;
 	uint32_t count;
+	struct constants strings; /* the kernel's, if some field points to one */
+	struct arena arena;
 };
 
 /*
