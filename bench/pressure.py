@@ -1,9 +1,11 @@
 """Traces that strain tapline itself: many probes, and stacks from a busy machine."""
 
 import re
+import shutil
+import statistics
 from collections.abc import Iterator
-from functools import partial
 
+from bpftrace_peer import figures
 from measure import TREE, Bench, BenchError, Row, Word, duration, speed_up
 
 PROBES = 1000
@@ -18,23 +20,32 @@ def lost_in(summary: str) -> int:
     return int(match[1].replace(",", ""))
 
 
+def all_but_plugins(_folder: str, names: list[str]) -> list[str]:
+    return [name for name in names if not name.endswith(".so")]
+
+
 def many_uprobes(bench: Bench) -> Iterator[Row]:
     functions = (f"__attribute__((noipa)) int f{n}(int *p) {{ return *p + {n}; }}\n" for n in range(PROBES))
     (bench.folder / "many.c").write_text("".join(functions) + "int main(void) { int n = 0; return f0(&n); }\n")
     bench.run("gcc", "-O2", "-g", "-o", "many", "many.c")
-    for probe in ("f[0-9]*", "f[0-9]* p[0]"):
-        trace: list[Word] = ["trace", "--max-probes", PROBES, "-x", "many", probe, "--", "./many"]
-        work = f"Start and end {PROBES:,} probes in a program: `{probe}`"
-        ours, *others = bench.in_turns(
-            *(partial(bench.run, tool, *trace) for tool in (bench.tapline, bench.release) if tool)
+    tools = {"tapline": "tapline"}
+    if bench.release:
+        shutil.copy(bench.release, bench.folder / "tapline")
+        shutil.copytree(bench.release.with_name("plugins"), bench.folder / "plugins", ignore=all_but_plugins)
+        tools["release"] = f"{bench.folder}/tapline"
+    script = f"cp {bench.folder}/many .\n" + "".join(
+        f"/usr/bin/time -o cost -f 'figure {name} %e' {tool} trace --max-probes {PROBES} -x many "
+        f"$(seq 0 {PROBES - 1} | sed s/^/f/) -- ./many >log 2>&1; grep -q ' 1 hit' log; cat cost\n"
+        for name, tool in tools.items()
+    )
+    times = {name: statistics.median(found) for name, found in figures(bench, script, list(tools)).items()}
+    work, ours = f"{bench.guest}: start and end {PROBES:,} probes in a program", times["tapline"]
+    if old := times.get("release"):
+        yield Row(
+            work, f"tapline 474d04c: {duration(old)}", duration(ours), speed_up(old, ours), "8 times", old >= 8 * ours
         )
-        if not others:
-            yield Row(work, "", str(ours), duration(ours.seconds))
-        for old in others:
-            yield Row(
-                work, f"tapline 474d04c: {old}", str(ours), speed_up(old.seconds, ours.seconds), "8 times",
-                old.seconds >= 8 * ours.seconds,
-            )
+    else:
+        yield Row(work, "", duration(ours), "")
 
 
 def busy_threads(bench: Bench) -> Iterator[Row]:

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "debug/scan.h"
+#include "debug/index.h"
 
 enum { USUAL_ENTRY_PADDING = 8 };
 
@@ -54,6 +54,46 @@ void unit_list_functions(struct unit *unit)
 	if (!unit->has_functions)
 		scan_unit(&unit->die, SCAN_CODE, NULL, add_function, unit);
 	unit->has_functions = true;
+}
+
+struct named_code {
+	Dwarf_Die die, function;
+};
+
+typedef LIST_OF(struct named_code) named_code_list;
+
+static void file_by_name(void *context, const struct scanned *scanned)
+{
+	struct unit *unit = context;
+	struct debug *debug = unit->debug;
+	const char *name = die_string(scanned->die, DW_AT_name) ?: "";
+	uint64_t hash = hash_bytes(name, index_name_length(name));
+	named_code_list *list = map_get(&debug->code, (uintptr_t)unit, hash);
+
+	if (!list) {
+		list = ARENA_NEW(&debug->arena, named_code_list);
+		map_put(&debug->code, (uintptr_t)unit, hash, list);
+	}
+	LIST_ADD(&debug->arena, list, { *scanned->die, *scanned->function });
+}
+
+bool unit_search_code(struct unit *unit, const char *name,
+                      void (*visit)(void *context, const struct scanned *found), void *context)
+{
+	/* One inlined helper is in a thousand units, and tables of them all would be large. */
+	enum { SCANS_BEFORE_TABLE = 4, SUBJECTS = SCAN_CODE | SCAN_INLINED };
+
+	if (!name || ++unit->searches < SCANS_BEFORE_TABLE)
+		return scan_unit(&unit->die, SUBJECTS, NULL, visit, context);
+	if (unit->searches == SCANS_BEFORE_TABLE)
+		scan_unit(&unit->die, SUBJECTS, NULL, file_by_name, unit);
+	named_code_list *list = map_get(&unit->debug->code, (uintptr_t)unit,
+	                                hash_bytes(name, index_name_length(name)));
+
+	for (size_t i = 0; list && i < list->count; i++)
+		visit(context, &(struct scanned){ SCAN_CODE, &list->items[i].die,
+		                                  &list->items[i].function });
+	return true;
 }
 
 struct function *debug_function_at(struct debug *debug, uint64_t address)

@@ -3,6 +3,7 @@
 #ifndef DEBUG_FUNCTION_H
 #define DEBUG_FUNCTION_H
 
+#include "debug/scan.h"
 #include "debug/unit.h"
 
 /*
@@ -58,6 +59,12 @@ typedef LIST_OF(struct instance *) instance_list;
 /* NULL if the linker discarded its code. */
 struct function *unit_function(struct unit *unit, Dwarf_Die *die);
 void unit_list_functions(struct unit *unit);
+/*
+ * As scan_unit(), for the compiled and inlined code that may have a name, or for all if that is
+ * NULL.
+ */
+bool unit_search_code(struct unit *unit, const char *name,
+                      void (*visit)(void *context, const struct scanned *found), void *context);
 /* Loaded. */
 struct function *debug_function_at(struct debug *debug, uint64_t address);
 /* Where calls land: before the entry, if gcc left a patchable entry's NOPs out of the debuginfo. */

@@ -29,6 +29,7 @@ void debug_close(struct debug *debug)
 	map_release(&debug->units);
 	map_release(&debug->functions);
 	map_release(&debug->types);
+	map_release(&debug->code);
 	map_release(&debug->paths);
 	map_release(&debug->spellings);
 	map_release(&debug->sources);

@@ -15,6 +15,7 @@ struct unit {
 	Dwarf_Die skeleton; /* has the line table and the address ranges */
 	const char *directory;
 	const char *producer;
+	unsigned searches;  /* for code, by name */
 	bool has_functions; /* the list has been made */
 	LIST_OF(struct function *) functions;
 };
@@ -33,6 +34,7 @@ struct debug {
 	struct map units;     /* by the address of their entry */
 	struct map functions; /* likewise */
 	struct map types;     /* likewise */
+	struct map code;      /* by unit and the hash of a name, in units that are often searched */
 	struct map paths;     /* by hash, so that equal paths are one pointer */
 	struct map spellings; /* paths by libdw's pointer */
 	struct map sources;   /* by path */

@@ -167,7 +167,7 @@ static bool consider(void *context, const struct symbol *symbol)
 struct district {
 	struct arena *arena;
 	struct sieve sieve;
-	symbol_list *symbols;
+	ordered_symbols *symbols;
 };
 
 static bool add_to_district(void *context, const struct symbol *symbol)
@@ -176,8 +176,37 @@ static bool add_to_district(void *context, const struct symbol *symbol)
 
 	if (symbol->address <= district->sieve.last &&
 	    symbol->address + symbol->size >= district->sieve.first)
-		LIST_ADD(district->arena, district->symbols, *symbol);
+		LIST_ADD(district->arena, district->symbols, { .symbol = *symbol });
 	return true;
+}
+
+static int compare_ordered(const void *a, const void *b)
+{
+	return COMPARE(((const struct ordered_symbol *)a)->symbol.address,
+	               ((const struct ordered_symbol *)b)->symbol.address);
+}
+
+static void fill_district(struct object *object, struct district *district)
+{
+	uint64_t reach = 0;
+
+	object_sift_symbols(object, &district->sieve, add_to_district, district);
+	LIST_SORT(district->symbols, compare_ordered);
+	LIST_EACH (entry, district->symbols)
+		entry->reach = reach = MAX(reach, entry->symbol.address + entry->symbol.size);
+}
+
+static void search_ordered(const ordered_symbols *symbols, struct address_search *search)
+{
+	const struct ordered_symbol *entries = symbols->items;
+	size_t low = BISECT(symbols->count, i, entries[i].symbol.address <= search->address);
+
+	for (size_t i = low; i-- > 0;) {
+		if (entries[i].symbol.address != entries[low - 1].symbol.address &&
+		    (search->covering.name || entries[i].reach <= search->address))
+			break;
+		consider(search, &entries[i].symbol);
+	}
 }
 
 /* False if the answer may lie before the district, or if scans no longer pay. */
@@ -194,28 +223,12 @@ static bool search_district(struct object *object, struct address_search *search
 		return false;
 	if (!district.symbols) {
 		object->symbols.address_lookups++;
-		district.symbols = ARENA_NEW(&object->arena, symbol_list);
+		district.symbols = ARENA_NEW(&object->arena, ordered_symbols);
 		map_put(&object->symbols.by_district, start, 0, district.symbols);
-		object_sift_symbols(object, &district.sieve, add_to_district, &district);
+		fill_district(object, &district);
 	}
-	LIST_EACH (symbol, district.symbols)
-		consider(search, symbol);
+	search_ordered(district.symbols, search);
 	return search->covering.name || (search->nearest.name && search->nearest.address >= start);
-}
-
-static bool index_address(void *context, const struct symbol *symbol)
-{
-	struct object *object = context;
-
-	LIST_ADD(&object->arena, &object->symbols.by_address,
-	         (struct ordered_symbol){ .symbol = *symbol });
-	return true;
-}
-
-static int compare_ordered(const void *a, const void *b)
-{
-	return COMPARE(((const struct ordered_symbol *)a)->symbol.address,
-	               ((const struct ordered_symbol *)b)->symbol.address);
 }
 
 static bool count_symbol(void *context, const struct symbol *symbol)
@@ -225,42 +238,22 @@ static bool count_symbol(void *context, const struct symbol *symbol)
 	return true;
 }
 
-static void build_address_index(struct object *object)
-{
-	__auto_type ordered = &object->symbols.by_address;
-	uint64_t reach = 0;
-
-	ordered->capacity = 1;
-	object_each_symbol(object, count_symbol, &ordered->capacity);
-	ordered->items = ARENA_ARRAY(&object->arena, struct ordered_symbol, ordered->capacity);
-	object_each_symbol(object, index_address, object);
-	LIST_SORT(ordered, compare_ordered);
-	LIST_EACH (entry, ordered)
-		entry->reach = reach = MAX(reach, entry->symbol.address + entry->symbol.size);
-}
-
-static void search_address_index(struct object *object, struct address_search *search)
-{
-	if (!object->symbols.by_address.items)
-		build_address_index(object);
-	const struct ordered_symbol *entries = object->symbols.by_address.items;
-	size_t low = BISECT(object->symbols.by_address.count, i,
-	                    entries[i].symbol.address <= search->address);
-
-	for (size_t i = low; i-- > 0;) {
-		if (entries[i].symbol.address != entries[low - 1].symbol.address &&
-		    (search->covering.name || entries[i].reach <= search->address))
-			break;
-		consider(search, &entries[i].symbol);
-	}
-}
-
 static void search_everywhere(struct object *object, struct address_search *search)
 {
-	if (++object->symbols.address_lookups <= SCANS_BEFORE_INDEX)
+	ordered_symbols *all = &object->symbols.by_address;
+
+	if (++object->symbols.address_lookups <= SCANS_BEFORE_INDEX) {
 		object_sift_symbols(object, &search->sieve, consider, search);
-	else
-		search_address_index(object, search);
+		return;
+	}
+	if (!all->items) {
+		all->capacity = 1;
+		object_each_symbol(object, count_symbol, &all->capacity);
+		all->items = ARENA_ARRAY(&object->arena, struct ordered_symbol, all->capacity);
+		fill_district(object,
+		              &(struct district){ &object->arena, { .last = UINT64_MAX }, all });
+	}
+	search_ordered(all, search);
 }
 
 /* A label with no size lasts until the next symbol, if we can be sure to know the next. */

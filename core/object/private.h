@@ -30,11 +30,13 @@ struct ordered_symbol {
 	uint64_t reach; /* the furthest end of this symbol and those before it */
 };
 
+typedef LIST_OF(struct ordered_symbol) ordered_symbols;
+
 /* A few lookups scan the file's own table. These are built once that no longer pays. */
 struct symbol_index {
 	unsigned address_lookups, name_lookups;
-	LIST_OF(struct ordered_symbol) by_address;
-	struct map by_district; /* its first address -> symbol_list */
+	ordered_symbols by_address;
+	struct map by_district; /* its first address -> ordered_symbols */
 	struct map by_name;     /* the hash of a name -> struct namesake */
 	symbol_list mangled;
 	struct map plain_names; /* without their versions, by the address of the whole name */

@@ -12,7 +12,6 @@
 
 #include "base/text.h"
 #include "debug/index.h"
-#include "debug/scan.h"
 #include "object/demangle.h"
 
 struct search {
@@ -178,8 +177,9 @@ static void search_debuginfo(struct search *search)
 		add_units_of(search, *name);
 	for (size_t i = 0; i < search->units.count && !report_interrupted(reporter); i++) {
 		search->unit = search->units.items[i];
-		if (!scan_unit(&search->unit->die, SCAN_CODE | SCAN_INLINED, NULL, consider_code,
-		               search))
+		if (!unit_search_code(search->unit,
+		                      search->point->is_glob ? NULL : search->last_part,
+		                      consider_code, search))
 			index_report_corruption(search->debug);
 		report_progress(reporter, "finding copies", i + 1, search->units.count);
 	}

@@ -255,7 +255,11 @@ static int parse_probes(struct run *run, struct plan_probe *probes, struct tapli
 		probes[i].stacks = run->stack_mode != TAPLINE_STACK_NONE;
 	}
 	for (size_t i = 0; i < count; i++) {
-		probes[i].object = open_object(run, &wanted[i], error);
+		bool is_same = i && wanted[i].kind == wanted[i - 1].kind &&
+		               text_equal(wanted[i].object, wanted[i - 1].object);
+
+		probes[i].object =
+			is_same ? probes[i - 1].object : open_object(run, &wanted[i], error);
 		if (!probes[i].object)
 			return blame(&wanted[i], error);
 	}

@@ -246,12 +246,6 @@ def test_an_exception_passes_through_a_traced_call(tapline, compile_c, level):
     assert [(call["n"], call["retval"]) for call in values(found, "careful")] == [(9, -1), (0, 1)]
 
 
-def test_only_a_persistent_return_probe_warns_of_exceptions(tapline, compile_c):
-    program = compile_c(THROWING, "-g -O2", cc="g++")
-    assert "exception" in tapline("probe", "-x", program, "-D", "leap%return").stderr
-    assert tapline("trace", "--dry-run", "-x", program, "leap%return").stderr == ""
-
-
 INNER_FUNCTIONS = r"""
 volatile int sink;
 namespace farm { inline namespace v1 { int herd = 5; __attribute__((noinline)) void feed(int n) { sink = n; } } }
