@@ -31,7 +31,7 @@ struct relayed_command {
 	int streams[3];
 	struct byte_queue input;
 	bool input_has_ended, has_told_end;
-	struct window window;
+	struct send_window window;
 	uint64_t relayed; /* bytes of output */
 };
 

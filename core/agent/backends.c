@@ -36,7 +36,7 @@ struct hosted_backend {
 
 	struct tapline_sink sink;
 	struct wire_writer batch;
-	struct window window;
+	struct send_window window;
 	size_t batch_room, delivered;
 	uint64_t sent_at, heard_at;
 	struct tapline_lost dropped; /* by the agent itself, in a hurry */

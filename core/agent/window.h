@@ -13,13 +13,13 @@
 enum { SMALLEST_WINDOW = 32 << 10, WINDOW_PERIOD = 500 * MILLISECOND };
 
 /* Set `largest` and zero the rest. Add to `in_flight` what is sent. */
-struct window {
+struct send_window {
 	uint64_t largest;
 	uint64_t in_flight;
 	uint64_t period_start, taken, taken_before;
 };
 
-static inline size_t window_room(const struct window *window)
+static inline size_t window_room(const struct send_window *window)
 {
 	uint64_t recent = MAX(window->taken, window->taken_before);
 	uint64_t size = MIN(MAX(recent, (uint64_t)SMALLEST_WINDOW), window->largest);
@@ -27,7 +27,7 @@ static inline size_t window_room(const struct window *window)
 	return (size_t)(size - MIN(size, window->in_flight));
 }
 
-static inline void window_note_taken(struct window *window, uint64_t count)
+static inline void window_note_taken(struct send_window *window, uint64_t count)
 {
 	uint64_t now = clock_now();
 
