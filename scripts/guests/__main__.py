@@ -6,6 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
+from . import agent
 from .catalog import GUESTS, Guest
 from .host import GuestError, say
 from .image import prepare
@@ -17,6 +18,7 @@ KERNEL_PARTS = ("vmlinux", "source", "headers", "modules", "debug", "config")
 EXIT_GUEST_FAILED = 125
 
 USAGE = """scripts/vm [--share DIR]... [--timeout SECONDS] GUEST 'SHELL COMMANDS'
+       scripts/vm [--share DIR]... --agent GUEST ['SHELL COMMANDS']
        scripts/vm --path GUEST PART
        scripts/vm --prepare GUEST"""
 
@@ -29,6 +31,7 @@ examples:
   scripts/vm x86-6.1 'tapline trace "vfs_read count" -- cat /proc/version'
   scripts/vm --share /tmp/out arm-6.1 'tapline trace -g vfs_read -o /tmp/out/arm.data -- cat /proc/version'
   tapline probe -k "$(scripts/vm --path arm-6.1 vmlinux)" -V vfs_read
+  tapline trace --remote 'scripts/vm --agent arm-6.1' -k "$(scripts/vm --path arm-6.1 vmlinux)" vfs_read -- ls
 """
 
 
@@ -48,9 +51,13 @@ def parse_arguments() -> argparse.Namespace:
         "--path", action="store_true",
         help=f"print where a PART is on the host: {', '.join(KERNEL_PARTS)}, sysroot, build, or MODULE.ko",
     )
+    parser.add_argument(
+        "--agent", action="store_true",
+        help="hide all debuginfo and sources, run any commands, then join standard input and output to tapline-agent",
+    )
     parser.add_argument("--prepare", action="store_true", help="fetch and build, but do not boot")
     arguments = parser.parse_intermixed_args()
-    if not arguments.words and not arguments.prepare:
+    if not (arguments.words or arguments.prepare or arguments.agent):
         parser.error("name a PART" if arguments.path else "give the commands to run")
     return arguments
 
@@ -70,7 +77,7 @@ def path_of(guest: Guest, part: str) -> Path:
     raise GuestError(f"there is no part named {part}; see --help")
 
 
-def run_commands(guest: Guest, script: str, shared: list[Path], timeout: float | None) -> int:
+def run_commands(guest: Guest, script: str, shared: list[Path], timeout: float | None, with_agent: bool) -> int:
     image = prepare(guest)
     for name in re.findall(r"(?:\s-m\s*|--module[= ]|\bmodprobe )['\"]?([\w-]+)", script):
         if image.kernel.has_module(name):
@@ -80,7 +87,10 @@ def run_commands(guest: Guest, script: str, shared: list[Path], timeout: float |
 
     machine = Machine(image, [folder.resolve() for folder in shared])
     try:
-        status = machine.run(script, sys.stdout.buffer, sys.stderr.buffer, timeout=timeout)
+        if with_agent:
+            status = agent.serve(machine, sys.stdin.fileno(), sys.stdout.fileno(), sys.stderr.buffer, script, timeout)
+        else:
+            status = machine.run(script, sys.stdout.buffer, sys.stderr.buffer, timeout=timeout)
         log = machine.new_kernel_log()
         if KERNEL_TROUBLE.search(log):
             raise GuestError(f"the guest's kernel logged an oops or a warning:\n{log}")
@@ -102,7 +112,7 @@ def main() -> int:
         elif arguments.prepare:
             prepare(guest)
         else:
-            return run_commands(guest, " ".join(arguments.words), arguments.share, arguments.timeout)
+            return run_commands(guest, " ".join(arguments.words), arguments.share, arguments.timeout, arguments.agent)
     except GuestError as error:
         say(str(error).rstrip())
         return EXIT_GUEST_FAILED

@@ -18,6 +18,7 @@ from .image import Image, stage, write_initramfs
 MEMORY = "2G"
 BOOT_TIMEOUT_SECONDS = 300
 POLL_SECONDS = 0.05
+PORT = "/dev/vport*p2"
 
 KERNEL_OPTIONS = (
     "loglevel=5 oops=panic panic=-1 cryptomgr.notests "
@@ -112,6 +113,12 @@ class Machine:
             finally:
                 relay()
 
+    def connect_port(self) -> socket.socket:
+        """The other end of the guest's PORT, which reads as ended once this is closed."""
+        port = socket.socket(socket.AF_UNIX)
+        port.connect(str(self._folder / "port.socket"))
+        return port
+
     def new_kernel_log(self) -> str:
         """What the console has shown since the last call: the kernel's warnings and anything graver."""
         with open(self._folder / "console.log", "rb") as log:
@@ -140,7 +147,8 @@ def _qemu_command(image: Image, control: int) -> list[str]:
         "-kernel", str(image.kernel.vmlinuz), "-initrd", "initramfs",
         "-append", f"console={architecture.console} {KERNEL_OPTIONS}",
         "-chardev", f"socket,id=control,fd={control}",
-        "-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=control",
+        "-device", "virtio-serial-pci,max_ports=3", "-device", "virtserialport,chardev=control,nr=1",
+        "-chardev", "socket,id=port,path=port.socket,server=on,wait=off", "-device", "virtserialport,chardev=port,nr=2",
     ]
     for tag in ("fixed", "live"):
         command += ["-chardev", f"socket,id={tag},path={tag}.socket"]
