@@ -32,12 +32,12 @@ _tapline_target()
 	for ((i = 2; i < ${#words[@]}; i++)); do
 		case ${words[i]} in
 		--) break ;;
-		-[kmx] | --vmlinux | --module | --exec)
+		-[kmx] | --vmlinux | --module | --exec | --sysroot)
 			value=${words[i + 1]-}
 			value=${value//[\"\']/}
 			target+=("${words[i]}" "${value/#\~\//$HOME/}")
 			;;
-		-[kmx]?* | --vmlinux=* | --module=* | --exec=*) target+=("${words[i]}") ;;
+		-[kmx]?* | --vmlinux=* | --module=* | --exec=* | --sysroot=*) target+=("${words[i]}") ;;
 		esac
 	done
 }
@@ -92,7 +92,9 @@ _tapline()
 		_filedir
 		[[ -z $cur || $cur == */* ]] || _tapline_offer "$cur" < <(compgen -c -- "$cur")
 		;;
-	*:-s | *:--source) _filedir -d ;;
+	*:--ssh) _known_hosts_real -a -- "$cur" ;;
+	*:--remote) _tapline_offer "$cur" < <(compgen -c -- "$cur") ;;
+	*:-s | *:--source | *:--sysroot) _filedir -d ;;
 	*:-m | *:--module)
 		if [[ $cur == */* ]]; then
 			_filedir
@@ -106,7 +108,7 @@ _tapline()
 	*:--stack) _tapline_offer "$cur" < <(printf '%s\n' dwarf fp) ;;
 	*:-e | *:--event) _tapline_tracepoints ;;
 	*:--where | *:--count | *:--duration | *:--hist | *:--weight | *:--set | *:--filter | *:--max-probes) ;;
-	*:--by | *:--sum | *:--top | *:--interval | *:--depth) ;;
+	*:--by | *:--sum | *:--top | *:--interval | *:--depth | *:--link-timeout) ;;
 	probe:-d | probe:--del) _tapline_offer "$cur" < <("$tapline" probe -l 2>/dev/null | awk '{ print $1 }') &&
 		__ltrim_colon_completions "$cur" ;;
 	*)

@@ -8,6 +8,7 @@
 	"  -m, --module MODULE     a kernel module, by name or path\n"                             \
 	"  -k, --vmlinux FILE      the kernel's debuginfo, if it is not found by itself\n"         \
 	"  -s, --source DIR        where the sources are\n"                                        \
+	"      --sysroot DIR       copies of another machine's programs, libraries and modules\n"  \
 	"      --target-ns PID     find files as this process sees them\n"                         \
 	"      --no-inlines        leave out inlined copies of functions\n"                        \
 	"      --max-probes N      allow this many sites for one probe\n"
@@ -15,7 +16,12 @@
 #define HELP_SCOPE                                                                                 \
 	"Whom to trace (by default COMMAND and its children, or else everything):\n"               \
 	"  -p, --pid PID[,PID...]  running processes, with their threads and later children\n"     \
-	"  -a, --all               everything, while COMMAND runs\n"
+	"  -a, --all               everything, while COMMAND runs\n"                               \
+	"\n"                                                                                       \
+	"Another machine, where COMMAND and -p then are (debuginfo and outputs stay here):\n"      \
+	"      --ssh HOST          run tapline-agent there; ssh's options may come before HOST\n"  \
+	"      --remote COMMAND    or through this, such as 'adb shell tapline-agent'\n"           \
+	"      --link-timeout T    remove the probes there after this much silence (750ms)\n"
 
 #define HELP_OUTPUT                                                                                \
 	"Output:\n"                                                                                \

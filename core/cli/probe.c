@@ -48,6 +48,7 @@ static const char help[] =
 	"  -m, --module NAME|FILE       a module, loaded or not\n"
 	"  -x, --exec FILE|NAME         a program or a library\n"
 	"  -s, --source FOLDER          where the source is\n"
+	"      --sysroot FOLDER         another machine's files, for -D, -L, -V and -F\n"
 	"      --target-ns PID          find -x in this process's mount namespace\n"
 	"\n"
 	"Options:\n"

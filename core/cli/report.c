@@ -12,6 +12,7 @@ static const char help[] =
 	"  -i, --input FILE        the recording (perf.data); - is standard input\n"
 	"  -k, --vmlinux FILE      the recorded kernel's debuginfo, if it is not found by itself\n"
 	"  -s, --source DIR        where the sources are\n"
+	"      --sysroot DIR       copies of the recorded programs, libraries and modules\n"
 	"      --where EXPR        only matching events, such as 'count > 4K && comm == \"d*\"'\n"
 	"      --count N           end after N events\n"
 	"      --duration TIME     end this long after the first event, such as 10s or 200ms\n"
