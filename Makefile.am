@@ -32,6 +32,26 @@ EXTRA_DIST = LICENSE
 EXTRA_DIST += examples/backend-thread/Makefile examples/backend-thread/thread.c
 EXTRA_DIST += examples/output-logfmt/Makefile examples/output-logfmt/logfmt.c
 
+install_places = -DINSTALL_PREFIX='"$(prefix)"' -DINSTALL_BINDIR='"$(bindir)"' \
+	-DINSTALL_PLUGINDIR='"$(plugindir)"' -DINSTALL_SYSCONFDIR='"$(sysconfdir)"'
+
+# What tapline-agent needs.
+include core/base/Makefile.inc
+include core/host/Makefile.inc
+include core/system/Makefile.inc
+include core/remote/Makefile.inc
+include core/agent/Makefile.inc
+
+include plugins/common/Makefile.inc
+include plugins/common/tracefs/Makefile.inc
+include lib/Makefile.inc
+include plugins/arch-arm/Makefile.inc
+include plugins/arch-x86/Makefile.inc
+include plugins/backend-bpf/Makefile.inc
+include plugins/backend-kmod/Makefile.inc
+include plugins/backend-tracefs/Makefile.inc
+
+if !AGENT_ONLY
 pkginclude_HEADERS = \
 	core/include/tapline/arch.h \
 	core/include/tapline/backend.h \
@@ -45,11 +65,7 @@ pkginclude_HEADERS = \
 	core/include/tapline/site.h \
 	core/include/tapline/utf8.h
 
-include core/base/Makefile.inc
-include core/host/Makefile.inc
 include core/spec/Makefile.inc
-include core/system/Makefile.inc
-include core/remote/Makefile.inc
 include core/object/Makefile.inc
 include core/debug/Makefile.inc
 include core/plan/Makefile.inc
@@ -60,17 +76,8 @@ include core/filter/Makefile.inc
 include core/analysis/Makefile.inc
 include core/run/Makefile.inc
 include core/cli/Makefile.inc
-include core/agent/Makefile.inc
 
-include plugins/common/Makefile.inc
-include plugins/common/tracefs/Makefile.inc
-include lib/Makefile.inc
-include plugins/arch-arm/Makefile.inc
-include plugins/arch-x86/Makefile.inc
-include plugins/backend-bpf/Makefile.inc
-include plugins/backend-kmod/Makefile.inc
 include plugins/backend-replay/Makefile.inc
-include plugins/backend-tracefs/Makefile.inc
 include plugins/output-chrome/Makefile.inc
 include plugins/output-csv/Makefile.inc
 include plugins/output-flamegraph/Makefile.inc
@@ -91,3 +98,4 @@ if HAVE_CMOCKA
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 endif
+endif !AGENT_ONLY

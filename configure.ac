@@ -38,8 +38,12 @@ AC_DEFUN([TAPLINE_OPTIONAL],
      [AC_MSG_WARN([building without $4: install $3])])
    AM_CONDITIONAL([HAVE_$1], [test "x$have_$1" = xyes])])
 
-TAPLINE_REQUIRE([DW], [libdw libelf], [libdw-dev])
-TAPLINE_REQUIRE([INIH], [inih], [libinih-dev])
+AC_ARG_ENABLE([agent-only],
+  [AS_HELP_STRING([--enable-agent-only], [build only tapline-agent and its plugins, which need no libdw or inih])])
+AM_CONDITIONAL([AGENT_ONLY], [test "x$enable_agent_only" = xyes])
+AS_IF([test "x$enable_agent_only" != xyes],
+  [TAPLINE_REQUIRE([DW], [libdw libelf], [libdw-dev])
+   TAPLINE_REQUIRE([INIH], [inih], [libinih-dev])])
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([pthread_create], [pthread])
 AC_CHECK_FUNCS([closefrom])
@@ -51,7 +55,7 @@ TAPLINE_OPTIONAL([TRACEEVENT], [libtraceevent], [libtraceevent-dev], [static tra
 PKG_CHECK_EXISTS([libtraceevent < 1.3],
   [AC_DEFINE([tep_set_loglevel(level)], [((void)0)], [libtraceevent has log levels only from 1.3 on.])])
 TAPLINE_OPTIONAL([ZSTD], [libzstd], [libzstd-dev], [compressed recordings])
-TAPLINE_OPTIONAL([BPF], [libbpf], [libbpf-dev], [BTF])
+TAPLINE_OPTIONAL([BPF], [libbpf], [libbpf-dev], [BTF and the bpf backend])
 TAPLINE_OPTIONAL([CMOCKA], [cmocka], [libcmocka-dev], [unit tests])
 
 AC_ARG_VAR([PYTEST], [pytest, for the command-line tests])

@@ -3,8 +3,6 @@ bin_PROGRAMS += tapline
 default_plugins = -DAUTO_CANDIDATES='"bpf","tracefs"' -DDEFAULT_DEFINER='"tracefs"' \
 	-DDEFAULT_FORMAT='"text"' \
 	-DDEFAULT_READER='"replay"'
-install_places = -DINSTALL_PREFIX='"$(prefix)"' -DINSTALL_BINDIR='"$(bindir)"' \
-	-DINSTALL_PLUGINDIR='"$(plugindir)"' -DINSTALL_SYSCONFDIR='"$(sysconfdir)"'
 tapline_CPPFLAGS = $(CORE_CPPFLAGS) $(default_plugins) $(install_places)
 tapline_LDADD = $(CORE_LIBS)
 tapline_DEPENDENCIES = libcore.a

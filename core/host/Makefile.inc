@@ -1,4 +1,6 @@
+if !AGENT_ONLY
 libcore_a_SOURCES += core/host/config-file.c core/host/config-file.h
+endif
 libcore_a_SOURCES += core/host/config.c core/host/config.h
 libcore_a_SOURCES += core/host/format.c core/host/format.h
 libcore_a_SOURCES += core/host/instance.c core/host/instance.h

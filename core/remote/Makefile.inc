@@ -5,6 +5,7 @@ libcore_a_SOURCES += core/remote/protocol.h
 libcore_a_SOURCES += core/remote/wire.c core/remote/wire.h
 
 # This machine's end.
+if !AGENT_ONLY
 libcore_a_SOURCES += core/remote/command.c
 libcore_a_SOURCES += core/remote/deputy.c
 libcore_a_SOURCES += core/remote/link.c core/remote/link.h
@@ -15,3 +16,4 @@ libcore_a_SOURCES += core/remote/transport.c core/remote/transport.h
 
 libcore_a_SOURCES += core/object/remote-program.c core/object/remote-program.h
 libcore_a_SOURCES += core/object/sysroot.c core/object/sysroot.h
+endif

@@ -20,7 +20,11 @@ plugins_backend_kmod_so_LDFLAGS = $(PLUGIN_LINK)
 plugins_backend_kmod_so_LDADD = libcommon.a
 
 # The module's source is installed where DKMS looks, if the prefix is /usr.
+if AGENT_ONLY
+module_sourcedir =
+else
 module_sourcedir = $(prefix)/src/$(PACKAGE)-$(VERSION)
+endif
 dist_module_source_DATA =
 dist_module_source_DATA += plugins/backend-kmod/module/Kbuild
 dist_module_source_DATA += plugins/backend-kmod/module/abi.h
