@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "run/state.h"
 #include "stream/finish.h"
+#include "symbolize/recorded.h"
 
 enum { MAX_HELD_BYTES = 512 << 20, RESERVE_SIZE = 8 << 20 };
 
@@ -91,7 +92,8 @@ static void take_event(void *context, struct tapline_event *event,
 
 	run->was_chosen = chosen;
 	if (chosen && run->stack_mode && !event->stack)
-		event->stack = unwinder_walk(run->unwinder, sample);
+		event->stack = sample->stack ? recorded_stack(run->symbolizer, sample)
+		                             : unwinder_walk(run->unwinder, sample);
 	analyse(run, event, chosen);
 	if (chosen && !run->traits.replaces_events)
 		emit(run, &event->record);
@@ -144,7 +146,8 @@ static void take_typed_sample(struct run *run, const struct tapline_sample *samp
 		.address = sample->address,
 		.type = sample->type,
 		.values = label_kernel_code(&run->scratch, run->symbolizer, sample),
-		.location = sample->location ? sample->location : locate(run, sample),
+		.location = sample->location ? recorded_location(run->symbolizer, sample)
+		                             : locate(run, sample),
 	};
 
 	event.record.size = sizeof(event);

@@ -278,11 +278,31 @@ static struct object *find_program(const struct binaries *binaries, const struct
 	return object;
 }
 
+/* That of -k, or else this machine's; NULL if it is not the one that was mapped. */
+static struct object *find_usual_kernel(struct binaries *binaries, const struct binary *binary)
+{
+	const struct target_options *options = target_options(binaries->options->target);
+	struct tapline_error error;
+	struct object *kernel = target_kernel(binaries->options->target, &error);
+
+	if (if_same(binaries, binary, kernel))
+		return kernel;
+	if (options->kernel_path && !kernel)
+		report_warning(options->reporter, "%s", error.message);
+	if (options->kernel_path && kernel)
+		report_warning(
+			options->reporter,
+			"%s is not used: it is not the recorded kernel, whose build-id is %s",
+			options->kernel_path,
+			build_id_text(
+				&binaries->arena,
+				(struct build_id){ binary->build_id, binary->build_id_length }));
+	return NULL;
+}
+
 static struct object *find_kernel(struct binaries *binaries, struct binary *binary)
 {
-	struct tapline_error error;
-	struct object *object =
-		if_same(binaries, binary, target_kernel(binaries->options->target, &error));
+	struct object *object = find_usual_kernel(binaries, binary);
 	symbol_list symbols = { 0 };
 
 	if (!object)

@@ -44,6 +44,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 		return;
 	pc_cache_release(&symbolizer->cache);
 	binaries_release(&symbolizer->binaries);
+	map_release(&symbolizer->filled_locations);
 	gaps_release(&symbolizer->gaps);
 	tasks_release(&symbolizer->tasks);
 	free(symbolizer);

@@ -10,6 +10,13 @@
 #include "symbolize/gaps.h"
 #include "symbolize/pc-cache.h"
 
+/* A recorded stack, with what recorded.c has added. */
+struct filled_stack {
+	struct tapline_stack stack;
+	LIST_OF(const struct tapline_frame *) frames;
+	LIST_OF(uint64_t) addresses;
+};
+
 struct symbolizer {
 	struct symbolizer_options options;
 	const struct tapline_request *request; /* NULL in a replay */
@@ -26,6 +33,8 @@ struct symbolizer {
 	bool knows_kernel;
 	uint64_t modules_digest, modules_time;
 	char comm[16];
+	struct filled_stack filled;
+	struct map filled_locations;
 };
 
 struct symbolizer *symbolizer_create(const struct symbolizer_options *options);

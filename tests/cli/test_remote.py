@@ -106,6 +106,17 @@ def test_graph_and_why(tapline, through, jobs):
     assert "return job->cost;" in tapline("why", *common, "work", "--where", "retval == 2360", *quietly).stdout
 
 
+@pytest.mark.parametrize("probe", ["work", "work%call"])
+def test_a_recording_gains_lines_from_a_sysroot(tapline, jobs, probe):
+    """It is made with symbols alone, and the program is gone when it is read."""
+    run("strip", "--strip-debug", "-o", jobs, tapline.cwd / "sysroot/any-name")
+    tapline("trace", "-x", jobs, "-g", probe, "-o", "board.data", "--", jobs)
+    jobs.unlink()
+    assert "jobs.c" not in tapline("report", "board.data").stdout
+    lines = re.findall(r"(\w+)\+.*jobs.c:(\d+)", tapline("report", "board.data", "--sysroot", "sysroot").stdout)
+    assert lines[-2:] == [("run_queue", "27"), ("main", "40")] and len(lines) == (12 if probe == "work" else 6)
+
+
 def test_another_build_is_refused_by_name(tapline, through, jobs, compile_c):
     shutil.copy(compile_c(TREE / "examples/jobs.c", "-O1 -g", name="jobs"), tapline.cwd / "sysroot")
     result = tapline("trace", *through("cd board; AGENT"), "-x", "sysroot/jobs", "work", "--", jobs, status=1)
