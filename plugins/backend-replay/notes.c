@@ -346,6 +346,19 @@ take_values(struct notes *notes, struct tapline_cursor *cursor, uint32_t count, 
 	return notes->value_pointers + first;
 }
 
+static void take_reasons(struct notes *notes, struct tapline_cursor *cursor,
+                         const struct tapline_value *const *values, uint32_t count)
+{
+	for (uint32_t i = 0; i < count && cursor->left > 0 && !cursor->overrun; i++) {
+		struct tapline_value *value = &notes->values[values[i] - notes->values];
+
+		if (value->status == TAPLINE_UNAVAILABLE)
+			value->label = take_text(cursor);
+		else if (value->children)
+			take_reasons(notes, cursor, value->children, value->length);
+	}
+}
+
 int notes_decode_body(struct notes *notes, const void *bytes, size_t length,
                       struct tapline_sample *sample)
 {
@@ -364,5 +377,7 @@ int notes_decode_body(struct notes *notes, const void *bytes, size_t length,
 	if (!make_room_for_values(notes, notes->value_count))
 		return ENOMEM;
 	sample->values = take_values(notes, &cursor, sample->type->field_count, 0);
+	if (sample->values)
+		take_reasons(notes, &cursor, sample->values, sample->type->field_count);
 	return cursor.overrun ? EBADMSG : 0;
 }

@@ -2,6 +2,7 @@
 #include "common/encode.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <tapline/utf8.h>
 
 #include "common/render.h"
@@ -81,6 +82,20 @@ static void remark_status(struct value_encoder *encoder, const char *status)
 	open_remark(encoder, &encoder->statuses);
 	writer_text(&encoder->statuses, status);
 	writer_char(&encoder->statuses, '"');
+}
+
+static void remark_absence(struct value_encoder *encoder, const struct tapline_value *value)
+{
+	const char *reason = tapline_value_reason(value);
+	char word[32] = "";
+
+	/* A recording may hold any text here. */
+	if (reason)
+		sscanf(reason, "<%31[a-z ]", word);
+	remark_status(encoder, *word                                    ? word
+	                       : value->status == TAPLINE_OPTIMIZED_OUT ? "optimized out"
+	                       : value->status == TAPLINE_FAULT         ? "fault"
+	                                                                : "unavailable");
 }
 
 /* Writes the end of the path, from `name_start` on, as a key. */
@@ -180,9 +195,7 @@ static void encode_value(struct value_encoder *encoder, struct writer *out,
 	if (value->status > TAPLINE_TRUNCATED || value->kind < TAPLINE_VALUE_SIGNED ||
 	    value->kind > TAPLINE_VALUE_STRUCT || depth > DEEPEST_NESTING) {
 		writer_text(out, "null");
-		remark_status(encoder, value->status == TAPLINE_OPTIMIZED_OUT ? "optimized out"
-		                       : value->status == TAPLINE_FAULT       ? "fault"
-		                                                              : "unavailable");
+		remark_absence(encoder, value);
 		return;
 	}
 	if (value->status == TAPLINE_TRUNCATED)

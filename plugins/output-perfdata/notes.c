@@ -220,6 +220,21 @@ static void encode_value(struct writer *body, const struct tapline_value *value,
 	}
 }
 
+/* Returns where the last reason ends, since those that are none need not follow it. */
+static size_t encode_reasons(struct writer *body, const struct tapline_value *const *values,
+                             uint32_t count, unsigned depth, size_t end)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		if (has_children(values[i]) && depth < RECORDING_DEEPEST_VALUE)
+			end = encode_reasons(body, values[i]->children, values[i]->length,
+			                     depth + 1, end);
+		else if (has_children(values[i]) || values[i]->status == TAPLINE_UNAVAILABLE)
+			put_text(body, tapline_value_reason(values[i]));
+		end = tapline_value_reason(values[i]) ? body->length : end;
+	}
+	return end;
+}
+
 void notes_encode_event(struct notes *notes, struct writer *out, const struct tapline_event *event)
 {
 	struct writer *body = &notes->body;
@@ -232,6 +247,8 @@ void notes_encode_event(struct notes *notes, struct writer *out, const struct ta
 	put_number(body, count_values(event->values, event->type->field_count, 0));
 	for (uint32_t i = 0; i < event->type->field_count; i++)
 		encode_value(body, event->values[i], 0);
+	body->length =
+		encode_reasons(body, event->values, event->type->field_count, 0, body->length);
 	if (body->failure)
 		out->failure = body->failure;
 }

@@ -39,6 +39,8 @@ uint64_t value_hash(const struct tapline_value *value)
 {
 	uint64_t parts[3] = { value->status };
 
+	if (tapline_value_reason(value))
+		return hash_bytes(value->label, strlen(value->label));
 	if (value->status > TAPLINE_TRUNCATED)
 		return value->status;
 	if (value->kind == TAPLINE_VALUE_STRING) {

@@ -140,10 +140,12 @@ static struct tapline_value *copy_value(struct arena *arena, const struct taplin
 	struct tapline_value *copy = new_value(arena, *value);
 
 	if (value->status > TAPLINE_TRUNCATED)
-		return new_value(
-			arena, (struct tapline_value){ .status = value->status,
-		                                       .kind = value->kind,
-		                                       .name = arena_string(arena, value->name) });
+		return new_value(arena,
+		                 (struct tapline_value){
+					 .status = value->status,
+					 .kind = value->kind,
+					 .label = arena_string(arena, tapline_value_reason(value)),
+					 .name = arena_string(arena, value->name) });
 	copy->name = arena_string(arena, value->name);
 	copy->label = arena_string(arena, value->label);
 	if (value->kind == TAPLINE_VALUE_STRING) {
@@ -195,7 +197,7 @@ static struct table_row *find_row(struct table *table, const struct tapline_even
 		/* Two numbers may have one label, as the addresses of namesakes do. */
 		struct tapline_value unlabelled = *keys[i];
 
-		unlabelled.label = NULL;
+		unlabelled.label = tapline_value_reason(keys[i]);
 		hashes[1] = value_hash(&unlabelled);
 		hashes[0] = hash_bytes(hashes, sizeof(hashes));
 	}

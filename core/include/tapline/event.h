@@ -37,6 +37,14 @@ struct tapline_value {
 	const char *label; /* the number as people read it: true, -EINVAL, O_RDWR; or NULL */
 };
 
+/* Of an unavailable value, the label is any closer reason, such as "<out of range>". */
+static inline const char *tapline_value_reason(const struct tapline_value *value)
+{
+	return value->status == TAPLINE_UNAVAILABLE && value->label && *value->label == '<'
+	               ? value->label
+	               : NULL;
+}
+
 /* A number that has a name. It never grows. */
 struct tapline_constant {
 	const char *name;
