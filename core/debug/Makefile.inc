@@ -34,3 +34,5 @@ libcore_a_SOURCES += core/debug/source.c core/debug/source.h
 libcore_a_SOURCES += core/debug/unit-headers.c core/debug/unit-headers.h
 libcore_a_SOURCES += core/debug/index-read.c
 libcore_a_SOURCES += core/debug/code.c core/debug/code.h
+libcore_a_SOURCES += core/debug/floats.c core/debug/floats.h
+libcore_a_SOURCES += core/debug/thread-local.c core/debug/thread-local.h

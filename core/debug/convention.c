@@ -1,22 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 #include "debug/convention.h"
 
+#include "debug/code.h"
+#include "debug/floats.h"
+
+/* A value with more is described by a few of them, since no convention puts it in registers. */
+enum { MAX_SCALARS = 64 };
+
+typedef LIST_OF(struct tapline_scalar) passed_scalars;
+
 static bool is_aggregate(const struct type *type)
 {
 	return !type_is_integer(type) && type->kind != TYPE_POINTER && type->kind != TYPE_VOID &&
 	       type->kind != TYPE_FLOAT;
-}
-
-static const struct tapline_parameter *classify(struct arena *arena, const struct type *type)
-{
-	struct tapline_parameter *parameter = ARENA_NEW(arena, struct tapline_parameter);
-
-	parameter->width = (uint32_t)type_size(type);
-	if (type->kind == TYPE_FLOAT)
-		parameter->parameter_class = TAPLINE_PARAMETER_FLOAT;
-	else if (is_aggregate(type))
-		parameter->parameter_class = TAPLINE_PARAMETER_AGGREGATE;
-	return parameter;
 }
 
 static bool is_empty(const struct type *type, int depth)
@@ -30,142 +26,253 @@ static bool is_empty(const struct type *type, int depth)
 	return !body->is_nontrivial && !body->problem;
 }
 
-static bool is_plain(const struct type *type, int depth)
+struct flattening {
+	struct arena *arena;
+	passed_scalars scalars;
+	bool is_in_doubt, is_by_reference, is_realigned;
+};
+
+static enum tapline_scalar_kind kind_of(const struct type *type)
 {
-	if (type->kind == TYPE_ARRAY)
-		return depth < DIE_MAX_DEPTH && is_plain(type->target, depth + 1);
-	if (type->kind != TYPE_STRUCT)
-		return (type_is_integer(type) || type->kind == TYPE_POINTER) &&
-		       type_size(type) <= 8;
-	uint64_t end = 0;
-
-	LIST_EACH (member, &type_body(type)->members) {
-		uint64_t unit = 8 * MIN(type_size(member->type), 8U);
-
-		if (member->is_base && !member->is_virtual && is_empty(member->type, depth + 1))
-			continue;
-		/* A member that packing has put out of line sends the whole to memory. */
-		if (depth == DIE_MAX_DEPTH || !is_plain(member->type, depth + 1) ||
-		    (!member->bit_size && unit && member->bit_offset % (unit & -unit) != 0))
-			return false;
-		end = MAX(end, member->bit_offset + 8 * type_size(member->type));
-	}
-	/* A word of nothing but padding may take no register. */
-	return end > 0 && end + 64 > 8 * type_size(type) && !type_body(type)->is_nontrivial;
+	if (type->kind != TYPE_FLOAT)
+		return type->is_vector ? TAPLINE_SCALAR_VECTOR : TAPLINE_SCALAR_INTEGER;
+	return type->is_long_double ? TAPLINE_SCALAR_LONG_DOUBLE : TAPLINE_SCALAR_FLOAT;
 }
 
-static bool is_plain_aggregate(const struct position *pos, const struct type *type)
+static void add_scalar(struct flattening *flat, struct tapline_scalar scalar)
+{
+	if (flat->scalars.count < MAX_SCALARS)
+		LIST_ADD(flat->arena, &flat->scalars, scalar);
+	else if (scalar.width > flat->scalars.items[MAX_SCALARS - 1].width)
+		flat->scalars.items[MAX_SCALARS - 1] = scalar;
+}
+
+static void flatten(struct flattening *flat, const struct type *type, uint64_t offset, int depth);
+
+static void flatten_members(struct flattening *flat, const struct type *type, uint64_t offset,
+                            int depth)
+{
+	const struct type_body *body = type_body(type);
+
+	flat->is_by_reference |= body->is_by_reference;
+	flat->is_in_doubt |= body->is_nontrivial || body->problem || body->variants.count > 0;
+	flat->is_realigned |= !body->has_plain_alignment;
+	LIST_EACH (member, &body->members) {
+		uint64_t first = offset + member->bit_offset / 8;
+		uint64_t last = offset + (member->bit_offset + member->bit_size - 1) / 8;
+
+		flat->is_by_reference |= member->is_virtual;
+		if (member->is_base && is_empty(member->type, depth))
+			continue;
+		if (!member->bit_size) {
+			flatten(flat, member->type, first, depth + 1);
+			continue;
+		}
+		/* Its bytes count, wherever they are; but its type may add to the alignment. */
+		flat->is_realigned |= type_size(member->type) > 4;
+		add_scalar(flat,
+		           (struct tapline_scalar){ (uint32_t)first, 1, TAPLINE_SCALAR_INTEGER });
+		add_scalar(flat,
+		           (struct tapline_scalar){ (uint32_t)last, 1, TAPLINE_SCALAR_INTEGER });
+	}
+}
+
+static void flatten(struct flattening *flat, const struct type *type, uint64_t offset, int depth)
+{
+	uint64_t size = type_size(type);
+
+	if (depth == DIE_MAX_DEPTH || size == 0 || type->kind == TYPE_OTHER)
+		flat->is_in_doubt = true;
+	else if (type->kind == TYPE_STRUCT)
+		flatten_members(flat, type, offset, depth);
+	else if (type->kind != TYPE_ARRAY || type->is_vector)
+		add_scalar(flat, (struct tapline_scalar){ (uint32_t)offset, (uint32_t)size,
+		                                          kind_of(type) });
+	else
+		for (uint64_t i = 0;
+		     i < type->count && (i == 0 || flat->scalars.count < MAX_SCALARS) &&
+		     i < MAX_SCALARS;
+		     i++)
+			flatten(flat, type->target, offset + i * type_size(type->target),
+			        depth + 1);
+}
+
+static bool is_in_c(const struct position *pos)
 {
 	Dwarf_Die *unit = pos->instance ? &pos->instance->function->unit->die : NULL;
 
-	if (object_describe(pos->object)->kind == TAPLINE_OBJECT_PROGRAM &&
-	    !(unit && (die_is_in_c(unit) || die_is_in_cxx(unit))))
-		return false;
-	return type->kind == TYPE_STRUCT && is_plain(type, 0);
+	return object_describe(pos->object)->kind != TAPLINE_OBJECT_PROGRAM ||
+	       (unit && (die_is_in_c(unit) || die_is_in_cxx(unit)));
 }
 
-static bool is_plain_or_scalar(const struct position *pos, const struct type *type)
+static const struct tapline_parameter *classify(const struct position *pos, const struct type *type)
 {
-	return !is_aggregate(type) || is_plain_aggregate(pos, type);
+	struct tapline_parameter *parameter = ARENA_NEW(pos->arena, struct tapline_parameter);
+	struct flattening flat = { .arena = pos->arena };
+
+	flatten(&flat, type, 0, 0);
+	*parameter = (struct tapline_parameter){
+		.parameter_class = type->kind == TYPE_FLOAT ? TAPLINE_PARAMETER_FLOAT
+		                   : is_aggregate(type)     ? TAPLINE_PARAMETER_AGGREGATE
+		                                            : TAPLINE_PARAMETER_INTEGER,
+		.width = (uint32_t)type_size(type),
+		.follows_c = !flat.is_in_doubt && !flat.is_by_reference && flat.scalars.count > 0 &&
+		             (!is_aggregate(type) || is_in_c(pos)),
+		.is_by_reference = flat.is_by_reference && is_in_c(pos),
+		.is_complex = type->is_complex,
+		.is_naturally_aligned = !flat.is_realigned,
+		.scalars = flat.scalars.items,
+		.scalar_count = (uint32_t)flat.scalars.count,
+	};
+	LIST_EACH (scalar, &flat.scalars)
+		parameter->is_naturally_aligned &= scalar->offset % scalar->width == 0 &&
+		                                   parameter->width % scalar->width == 0;
+	return parameter;
 }
 
-static const struct storage *in_registers(const struct position *pos, const uint32_t *registers,
-                                          uint32_t count)
+/* For a plugin that looks at no scalars. A word of nothing but padding may take no register. */
+static bool is_plain(const struct tapline_parameter *value)
+{
+	uint32_t end = 0;
+
+	if (value->parameter_class != TAPLINE_PARAMETER_AGGREGATE)
+		return true;
+	for (const struct tapline_scalar *at = value->scalars;
+	     at < value->scalars + value->scalar_count; at++) {
+		if (at->kind != TAPLINE_SCALAR_INTEGER || at->width > 8 ||
+		    at->offset % at->width != 0)
+			return false;
+		end = MAX(end, at->offset + at->width);
+	}
+	return value->follows_c && end + 8 > value->width;
+}
+
+/* clang may give such a function a convention of its own, and drop its hidden pointer. */
+static bool is_private(const struct position *pos)
+{
+	struct function *function = pos->instance ? pos->instance->function : NULL;
+
+	return function && function->is_optimized && !unit_is_by_gcc(function->unit) &&
+	       !(is_in_c(pos) && die_flag(&function->die, DW_AT_external));
+}
+
+static struct tapline_signature describe(const struct position *pos,
+                                         const struct signature *signature, size_t count)
+{
+	const struct tapline_parameter **parameters = ARENA_ARRAY(
+		pos->arena, const struct tapline_parameter *, signature->parameters.count);
+	struct tapline_signature described = {
+		.size = sizeof(described),
+		.in_kernel = object_describe(pos->object)->kind != TAPLINE_OBJECT_PROGRAM,
+		.variadic = signature->is_variadic,
+		.result = classify(pos, signature->result),
+		.parameters = parameters,
+		.parameter_count = (uint32_t)signature->parameters.count,
+		.elf_flags = object_elf_flags(pos->object),
+		.is_private = is_private(pos),
+	};
+
+	described.plain_aggregates = is_plain(described.result);
+	for (size_t i = 0; i < signature->parameters.count; i++) {
+		parameters[i] = classify(pos, signature->parameters.items[i]);
+		described.plain_aggregates &= i >= count || is_plain(parameters[i]);
+	}
+	return described;
+}
+
+static const struct storage *storage_of_place(const struct position *pos,
+                                              struct tapline_argument_place *place, uint64_t size)
 {
 	const struct tapline_arch *arch = position_arch(pos);
-	const struct term *value = term_register(pos->arena, registers[0]);
-
-	if (count == 1)
-		return storage_of_number(pos->arena, arch->big_endian, value, arch->word_size);
 	struct storage *storage = ARENA_NEW(pos->arena, struct storage);
+	uint64_t covered = 0;
 
 	storage->big_endian = arch->big_endian;
-	for (uint32_t i = 0; i < count; i++) {
-		value = term_register(pos->arena, registers[arch->big_endian ? count - 1 - i : i]);
-		LIST_ADD(pos->arena, &storage->pieces,
-		         { PIECE_NUMBER, 8 * (uint64_t)arch->word_size, .term = value,
-		           .length = arch->word_size });
+	size = place->is_indirect ? arch->word_size : size;
+	for (uint32_t i = 0; i < place->register_count; i++)
+		tapline_place_add(
+			place, arch->word_size, false,
+			place->registers[arch->big_endian ? place->register_count - 1 - i : i]);
+	for (uint32_t i = 0; i < place->part_count && covered < size; i++) {
+		const struct tapline_part *part = &place->parts[i];
+		struct piece piece = { PIECE_NUMBER,
+			               .term = term_register(pos->arena, part->number),
+			               .length = arch->word_size };
+
+		if (part->is_float)
+			piece = float_register_piece(pos->arena, arch, part->number, part->width);
+		piece.bit_size = part->width >= size ? WHOLE_PIECE : 8 * (uint64_t)part->width;
+		LIST_ADD(pos->arena, &storage->pieces, piece);
+		covered += part->width;
 	}
-	return storage;
+	if (covered < size || covered == 0)
+		LIST_ADD(pos->arena, &storage->pieces,
+		         { PIECE_MEMORY, covered ? 8 * (size - covered) : WHOLE_PIECE,
+		           .term = term_with(pos->arena, TERM_ADD,
+		                             term_of_role(pos->arena, arch, TAPLINE_REGISTER_SP),
+		                             (uint64_t)place->stack_offset) });
+	if (!place->is_indirect)
+		return storage;
+	return storage_in_memory(pos->arena, arch->big_endian,
+	                         storage_read(pos->arena, storage, 0, 8 * arch->word_size), false);
 }
 
 const struct storage *convention_argument(const struct position *pos,
                                           const struct signature *signature, size_t index)
 {
 	const struct tapline_arch *arch = position_arch(pos);
-	size_t count = signature->parameters.count;
-	const struct tapline_parameter **parameters =
-		ARENA_ARRAY(pos->arena, const struct tapline_parameter *, count);
+	struct tapline_signature described = describe(pos, signature, index + 1);
 	struct tapline_argument_place place = { .size = sizeof(place) };
-	int stack_pointer = tapline_register_with_role(arch, TAPLINE_REGISTER_SP);
-	bool are_plain = is_plain_or_scalar(pos, signature->result);
 
-	for (size_t i = 0; i < count; i++) {
-		parameters[i] = classify(pos->arena, signature->parameters.items[i]);
-		are_plain &= i > index || is_plain_or_scalar(pos, signature->parameters.items[i]);
-	}
-	struct tapline_signature described = {
-		.size = sizeof(described),
-		.in_kernel = object_describe(pos->object)->kind != TAPLINE_OBJECT_PROGRAM,
-		.variadic = signature->is_variadic,
-		.plain_aggregates = are_plain,
-		.result = classify(pos->arena, signature->result),
-		.parameters = parameters,
-		.parameter_count = (uint32_t)count,
-	};
-
-	if (!arch->locate_argument || stack_pointer == TAPLINE_NONE ||
-	    !arch->locate_argument(&described, (uint32_t)index, &place) ||
+	if (!arch->locate_argument || !arch->locate_argument(&described, (uint32_t)index, &place) ||
 	    place.register_count > COUNT_OF(place.registers))
 		return NULL;
-	if (place.register_count > 0)
-		return in_registers(pos, place.registers, place.register_count);
-	const struct term *address =
-		term_with(pos->arena, TERM_ADD, term_register(pos->arena, (uint32_t)stack_pointer),
-	                  (uint64_t)place.stack_offset);
-
-	return storage_in_memory(pos->arena, arch->big_endian, address, false);
+	return storage_of_place(pos, &place, described.parameters[index]->width);
 }
 
-/* A vector of floats can fill a wide register, and clang drops a static function's hidden pointer.
- */
-static bool leaves_result_address(const struct position *pos, const struct type *type)
+/* For a plugin without the hook, by the roles of its registers. */
+static bool locate_plain_result(const struct tapline_arch *arch,
+                                const struct tapline_signature *signature,
+                                struct tapline_argument_place *place)
 {
-	struct function *function = pos->instance ? pos->instance->function : NULL;
-	const struct type *inner = type;
+	const struct tapline_parameter *result = signature->result;
+	int low = tapline_register_with_role(arch, TAPLINE_REGISTER_RESULT);
+	int high = tapline_register_with_role(arch, TAPLINE_REGISTER_RESULT_HIGH);
 
-	for (int depth = 0; inner->kind == TYPE_STRUCT && type_body(inner)->members.count == 1 &&
-	                    depth < DIE_MAX_DEPTH;
-	     depth++)
-		inner = type_body(inner)->members.items->type;
-	return position_arch(pos)->returns_result_address && type->kind == TYPE_STRUCT &&
-	       type_size(type) > 16 &&
-	       !(inner->kind == TYPE_ARRAY && (type_size(type) == 32 || type_size(type) == 64)) &&
-	       function &&
-	       (!function->is_optimized || unit_is_by_gcc(function->unit) ||
-	        ((die_is_in_c(&function->unit->die) || die_is_in_cxx(&function->unit->die)) &&
-	         die_flag(&function->die, DW_AT_external)));
+	*place = (struct tapline_argument_place){ sizeof(*place),
+		                                  result->width > arch->word_size ? 2 : 1,
+		                                  .registers = { (uint32_t)low, (uint32_t)high } };
+	if (result->parameter_class != TAPLINE_PARAMETER_INTEGER &&
+	    (result->parameter_class == TAPLINE_PARAMETER_FLOAT || !signature->plain_aggregates ||
+	     result->width > arch->largest_aggregate_result))
+		return false;
+	return low != TAPLINE_NONE && (place->register_count == 1 || high != TAPLINE_NONE) &&
+	       result->width <= 2 * (uint32_t)arch->word_size;
+}
+
+static bool is_variadic(const struct position *pos)
+{
+	Dwarf_Die origin = die_origin(&pos->instance->function->die);
+
+	DIE_EACH_CHILD (child, &origin)
+		if (dwarf_tag(child) == DW_TAG_unspecified_parameters)
+			return true;
+	return false;
 }
 
 const struct storage *convention_result(const struct position *pos, const struct type *type)
 {
 	const struct tapline_arch *arch = position_arch(pos);
-	int low = tapline_register_with_role(arch, TAPLINE_REGISTER_RESULT);
-	int high = tapline_register_with_role(arch, TAPLINE_REGISTER_RESULT_HIGH);
-	bool is_pair = type_size(type) > arch->word_size;
-	const char *problem = NULL;
+	struct signature signature = { type, .is_variadic = pos->instance && is_variadic(pos) };
+	struct tapline_signature described = describe(pos, &signature, 0);
+	struct tapline_argument_place place = { .size = sizeof(place) };
 
-	if (low != TAPLINE_NONE && leaves_result_address(pos, type))
-		return storage_in_memory(pos->arena, arch->big_endian,
-		                         term_register(pos->arena, (uint32_t)low), false);
-	if (type->kind == TYPE_FLOAT)
-		problem = "it is in a floating-point register, which probes cannot read";
-	else if (type->kind == TYPE_VOID || !is_plain_or_scalar(pos, type) ||
-	         (is_aggregate(type) && type_size(type) > arch->largest_aggregate_result))
-		problem = "the debuginfo does not say where a structure is returned";
-	else if (low == TAPLINE_NONE || (is_pair && high == TAPLINE_NONE))
-		problem = "the architecture names no register for it";
-	if (problem)
-		return position_missing(pos, term_unavailable(pos->arena, problem));
-	return in_registers(pos, (uint32_t[]){ (uint32_t)low, (uint32_t)high }, is_pair ? 2 : 1);
+	if (type_size(type) > 0 &&
+	    (arch->locate_result ? arch->locate_result(&described, &place)
+	                         : locate_plain_result(arch, &described, &place)) &&
+	    !(place.is_indirect && (!pos->instance || described.is_private)))
+		return storage_of_place(pos, &place, type_size(type));
+	return position_missing(
+		pos, term_unavailable(pos->arena,
+	                              "the calling convention does not say where it is now"));
 }

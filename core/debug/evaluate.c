@@ -6,7 +6,9 @@
  */
 #include <tapline/cursor.h>
 
+#include "debug/floats.h"
 #include "debug/position.h"
+#include "debug/thread-local.h"
 #include "debug/type-dwarf.h"
 
 enum { MAX_STACK = 32, MAX_STEPS = 4096 };
@@ -30,7 +32,8 @@ struct machine {
 	struct arena *arena;
 	Dwarf_Attribute *attribute;
 	const Dwarf_Op *ops;
-	size_t end; /* of the piece being run */
+	size_t end;          /* of the piece being run */
+	uint64_t piece_size; /* 0 if it is the whole */
 	int depth;
 	int steps;
 	unsigned word_size;
@@ -72,8 +75,28 @@ static void push(const struct machine *machine, struct stack *stack, struct slot
 static const struct term *extended(const struct machine *machine, struct slot slot, bool is_signed)
 {
 	if (slot.type == SLOT_FLOAT && slot.term->kind != TERM_MISSING)
-		return term_unavailable(machine->arena, "it takes floating-point arithmetic");
+		return term_unavailable(machine->arena, "it takes a float for an integer");
 	return term_extend(machine->arena, slot.term, 8 * slot.size, is_signed);
+}
+
+static enum number_format format_of(struct slot slot)
+{
+	if (slot.type == SLOT_FLOAT)
+		return slot.size == 4 ? NUMBER_FLOAT : NUMBER_DOUBLE;
+	return slot.type == SLOT_SIGNED ? NUMBER_SIGNED : NUMBER_UNSIGNED;
+}
+
+/* A float's result, rounded from a double's, is what the operation on floats gives. */
+static const struct term *on_doubles(const struct machine *machine, enum term_kind kind,
+                                     struct slot a, struct slot b)
+{
+	if (a.type != b.type || a.size != b.size)
+		return a.term->kind == TERM_MISSING   ? a.term
+		       : b.term->kind == TERM_MISSING ? b.term
+		                                      : malformed(machine).term;
+	return term_binary(machine->arena, kind,
+	                   term_convert(machine->arena, a.term, format_of(a), NUMBER_DOUBLE),
+	                   term_convert(machine->arena, b.term, format_of(b), NUMBER_DOUBLE));
 }
 
 /* A slot of the type that an operation names. */
@@ -89,6 +112,8 @@ static struct slot typed(const struct machine *machine, const Dwarf_Op *op, cons
 
 	if (size == 0 || size > 8)
 		return refusal(machine, "it takes arithmetic on more than 64 bits");
+	if (encoding == DW_ATE_float && size < 4)
+		return refusal(machine, "it takes arithmetic on half a float");
 	if (encoding == DW_ATE_float)
 		return (struct slot){ term, (unsigned)size, SLOT_FLOAT };
 	return (struct slot){ term, (unsigned)size, is_signed ? SLOT_SIGNED : SLOT_UNSIGNED };
@@ -101,9 +126,10 @@ static struct slot convert(const struct machine *machine, const Dwarf_Op *op, st
 
 	if (keeps_bits || to.term->kind == TERM_MISSING)
 		return to;
-	if (to.type == SLOT_FLOAT)
-		from.type = SLOT_FLOAT;
-	to.term = extended(machine, from, from.type == SLOT_SIGNED);
+	if (from.type != SLOT_FLOAT)
+		to.term = extended(machine, from, from.type == SLOT_SIGNED);
+	if (from.type == SLOT_FLOAT || to.type == SLOT_FLOAT)
+		to.term = term_convert(machine->arena, to.term, format_of(from), format_of(to));
 	return to;
 }
 
@@ -137,6 +163,16 @@ static struct slot indexed_address(const struct machine *machine, const Dwarf_Op
 	               position_static_address(machine->pos, machine->pos->object, address));
 }
 
+static struct slot indexed_constant(const struct machine *machine, const Dwarf_Op *op)
+{
+	Dwarf_Attribute value;
+	Dwarf_Word number;
+
+	if (!attribute_of(machine, op, &value) || dwarf_formudata(&value, &number) != 0)
+		return malformed(machine);
+	return generic(machine, term_constant(machine->arena, number));
+}
+
 static struct slot entry_value(const struct machine *machine, const Dwarf_Op *op)
 {
 	Dwarf_Attribute inner;
@@ -167,10 +203,35 @@ static struct slot register_plus(const struct machine *machine, uint64_t number,
 	                                  position_dwarf_register(machine->pos, number), offset));
 }
 
+/* A register as the place of a value that has `size` bytes, or of any size if that is 0. */
+static struct piece in_register(const struct machine *machine, uint64_t number, uint64_t size)
+{
+	uint32_t offset;
+	const struct tapline_float_bank *bank =
+		float_bank_of_dwarf(position_arch(machine->pos), number, &offset);
+
+	if (bank)
+		return float_register_piece(machine->arena, position_arch(machine->pos), offset,
+		                            size);
+	return (struct piece){ PIECE_NUMBER, .term = position_dwarf_register(machine->pos, number),
+		               .length = machine->word_size };
+}
+
+static uint64_t size_of_piece(const struct machine *machine)
+{
+	const struct position *pos = machine->pos;
+
+	if (machine->piece_size || !pos->variable || machine->depth > 0)
+		return machine->piece_size;
+	return type_size(debug_type_of(pos->debug, pos->variable));
+}
+
 static struct slot typed_register(const struct machine *machine, const Dwarf_Op *op)
 {
-	struct slot slot = typed(machine, op, position_dwarf_register(machine->pos, op->number));
+	struct slot slot = typed(machine, op, term_constant(machine->arena, 0));
 
+	if (slot.term->kind != TERM_MISSING)
+		slot.term = in_register(machine, op->number, slot.size).term;
 	if (slot.term->kind == TERM_REGISTER && slot.size > machine->word_size)
 		return refusal(machine, "the debuginfo names only one register of its pair");
 	return slot;
@@ -195,6 +256,9 @@ static struct slot produce(const struct machine *machine, const Dwarf_Op *op)
 	case DW_OP_addrx:
 	case DW_OP_GNU_addr_index:
 		return indexed_address(machine, op);
+	case DW_OP_constx:
+	case DW_OP_GNU_const_index:
+		return indexed_constant(machine, op);
 	case DW_OP_breg0 ... DW_OP_breg31:
 		return register_plus(machine, op->atom - DW_OP_breg0, op->number);
 	case DW_OP_bregx:
@@ -216,10 +280,6 @@ static struct slot produce(const struct machine *machine, const Dwarf_Op *op)
 		return generic(machine,
 		               term_missing(arena, TAPLINE_OPTIMIZED_OUT,
 		                            "the compiler stopped passing it to this copy"));
-	case DW_OP_form_tls_address:
-	case DW_OP_GNU_push_tls_address:
-		return refusal(machine,
-		               "it is thread-local, and probes cannot find a thread's copy");
 	default:
 		return refusal(machine, arena_format(arena,
 		                                     "it takes DWARF operation %#x, which "
@@ -238,9 +298,27 @@ static struct slot load(const struct machine *machine, struct slot address, uint
 	return generic(machine, storage_read(machine->arena, memory, 0, 8 * (unsigned)size));
 }
 
+/* No test is the opposite of another, since a NaN fails them all. */
+static const struct term *compare_floats(const struct machine *machine, unsigned atom,
+                                         struct slot a, struct slot b)
+{
+	const struct term *equal = on_doubles(machine, TERM_FLOAT_EQUAL, a, b);
+	const struct term *ordered = atom == DW_OP_gt || atom == DW_OP_ge
+	                                     ? on_doubles(machine, TERM_FLOAT_LESS, b, a)
+	                                     : on_doubles(machine, TERM_FLOAT_LESS, a, b);
+
+	if (atom == DW_OP_eq || atom == DW_OP_ne)
+		return term_with(machine->arena, TERM_XOR, equal, atom == DW_OP_ne);
+	return atom == DW_OP_lt || atom == DW_OP_gt
+	               ? ordered
+	               : term_binary(machine->arena, TERM_OR, ordered, equal);
+}
+
 static struct slot compare(const struct machine *machine, unsigned atom, struct slot a,
                            struct slot b)
 {
+	if (a.type == SLOT_FLOAT)
+		return generic(machine, compare_floats(machine, atom, a, b));
 	bool is_signed = a.type != SLOT_UNSIGNED;
 	bool is_swapped = atom == DW_OP_gt || atom == DW_OP_le;
 	bool is_negated = atom == DW_OP_ge || atom == DW_OP_le || atom == DW_OP_ne;
@@ -308,6 +386,12 @@ static struct slot arithmetic(const struct machine *machine, unsigned atom, stru
 	bool is_signed = kind == TERM_SHIFT_RIGHT_SIGNED || kind == TERM_DIVIDE_SIGNED ||
 	                 kind == TERM_REMAINDER_SIGNED;
 
+	if (a.type == SLOT_FLOAT && (kind <= TERM_MULTIPLY || atom == DW_OP_div)) {
+		kind = atom == DW_OP_div ? TERM_FLOAT_DIVIDE : TERM_FLOAT_ADD + (kind - TERM_ADD);
+		a.term = term_convert(machine->arena, on_doubles(machine, kind, a, b),
+		                      NUMBER_DOUBLE, format_of(a));
+		return a;
+	}
 	if (may_lack_sign(machine, atom, a))
 		a.term = term_with(machine->arena, TERM_SURE_OF_SIGN, a.term, 32);
 	if (atom != DW_OP_shra && may_lack_sign(machine, atom, b))
@@ -321,19 +405,29 @@ static struct slot arithmetic(const struct machine *machine, unsigned atom, stru
 	return a;
 }
 
-static const struct term *choose(struct arena *arena, const struct term *test,
-                                 const struct term *then, const struct term *otherwise)
+static bool is_indexed(const Dwarf_Op *op)
 {
-	if (test->kind == TERM_CONSTANT)
-		return test->number ? then : otherwise;
-	return term_make(arena, (struct term){ TERM_SELECT, .a = test, .b = then, .c = otherwise });
+	return op->atom == DW_OP_constx || op->atom == DW_OP_GNU_const_index;
 }
 
 static struct slot unary(const struct machine *machine, const Dwarf_Op *op, struct slot a)
 {
 	struct slot zero = { term_constant(machine->arena, 0), a.size, a.type };
+	uint64_t sign = UINT64_C(1) << (8 * a.size - 1);
 
+	if (a.type == SLOT_FLOAT && (op->atom == DW_OP_neg || op->atom == DW_OP_abs)) {
+		a.term = op->atom == DW_OP_neg
+		                 ? term_with(machine->arena, TERM_XOR, a.term, sign)
+		                 : term_with(machine->arena, TERM_AND, a.term, sign - 1);
+		return a;
+	}
 	switch (op->atom) {
+	case DW_OP_form_tls_address:
+	case DW_OP_GNU_push_tls_address:
+		return a.term->kind == TERM_CONSTANT
+		               ? generic(machine, thread_local_at(machine->pos, a.term->number,
+		                                                  is_indexed(machine->ops)))
+		               : malformed(machine);
 	case DW_OP_neg:
 		return arithmetic(machine, DW_OP_minus, zero, a);
 	case DW_OP_not:
@@ -345,8 +439,8 @@ static struct slot unary(const struct machine *machine, const Dwarf_Op *op, stru
 	case DW_OP_abs:
 		if (may_lack_sign(machine, op->atom, a))
 			a.term = term_with(machine->arena, TERM_SURE_OF_SIGN, a.term, 32);
-		a.term = choose(machine->arena, compare(machine, DW_OP_lt, a, zero).term,
-		                arithmetic(machine, DW_OP_minus, zero, a).term, a.term);
+		a.term = term_select(machine->arena, compare(machine, DW_OP_lt, a, zero).term,
+		                     arithmetic(machine, DW_OP_minus, zero, a).term, a.term);
 		return a;
 	case DW_OP_deref:
 		return load(machine, a, machine->word_size);
@@ -418,6 +512,8 @@ static void step(const struct machine *machine, struct stack *stack, const Dwarf
 	case DW_OP_GNU_convert:
 	case DW_OP_reinterpret:
 	case DW_OP_GNU_reinterpret:
+	case DW_OP_form_tls_address:
+	case DW_OP_GNU_push_tls_address:
 		push(machine, stack, unary(machine, op, pop(machine, stack)));
 		break;
 	default:
@@ -481,8 +577,9 @@ static struct piece branch(struct machine *machine, struct stack *stack, size_t 
 
 	if (!taken.term || !passed.term)
 		return number_piece(malformed(machine));
-	taken.term = choose(machine->arena, test, taken.term, passed.term);
-	taken.length = MIN(taken.length, passed.length);
+	taken.term = term_select(machine->arena, test, taken.term, passed.term);
+	taken.length = MIN(MIN(taken.length, passed.length), 8U);
+	taken.high = NULL;
 	return taken;
 }
 
@@ -495,9 +592,9 @@ static struct piece run(struct machine *machine, struct stack stack, size_t inde
 			return number_piece(refusal(machine, "its expression is too long"));
 		switch (op->atom) {
 		case DW_OP_reg0 ... DW_OP_reg31:
-			return number_piece(register_plus(machine, op->atom - DW_OP_reg0, 0));
+			return in_register(machine, op->atom - DW_OP_reg0, size_of_piece(machine));
 		case DW_OP_regx:
-			return number_piece(register_plus(machine, op->number, 0));
+			return in_register(machine, op->number, size_of_piece(machine));
 		case DW_OP_stack_value:
 			return number_piece(pop(machine, &stack));
 		case DW_OP_implicit_value:
@@ -539,6 +636,9 @@ const struct storage *position_evaluate(const struct position *pos, Dwarf_Attrib
 	do {
 		for (machine.end = start; machine.end < count && !ends_piece(&ops[machine.end]);)
 			machine.end++;
+		machine.piece_size = machine.end < count && ops[machine.end].atom == DW_OP_piece
+		                             ? ops[machine.end].number
+		                             : 0;
 		bool is_empty =
 			machine.end == start || ops[machine.end - 1].atom == DW_OP_GNU_uninit;
 		struct piece piece =

@@ -7,6 +7,7 @@
 #include "debug/index.h"
 #include "debug/per-cpu.h"
 #include "debug/scan.h"
+#include "debug/thread-local.h"
 #include "debug/type-dwarf.h"
 #include "object/target.h"
 
@@ -101,29 +102,40 @@ const struct term *global_symbol_address(const struct position *pos, const char 
 	return kernel ? symbol_in(pos, kernel, name, true) : NULL;
 }
 
+static const char *file_of(Dwarf_Die *die)
+{
+	Dwarf_Die unit;
+	const char *path = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_diename(&unit) : NULL;
+
+	return path ? path_last_component(path) : "";
+}
+
 static struct global locate(const struct position *pos, Dwarf_Die *die)
 {
 	const char *symbol = die_string(die, DW_AT_linkage_name);
 	struct global global = { debug_type_of(pos->debug, die), position_locate(pos, die) };
 	bool is_described = dwarf_hasattr_integrate(die, DW_AT_location) ||
 	                    dwarf_hasattr_integrate(die, DW_AT_const_value);
+	bool is_external = die_flag(die, DW_AT_external);
 
-	if (!die_flag(die, DW_AT_external))
-		return global;
 	symbol = symbol ? symbol : die_string(die, DW_AT_name);
-	const struct term *address = NULL;
+	/* On arm64, compilers give no location to a thread-local variable. */
+	const struct term *address =
+		is_described ? NULL
+			     : thread_local_named(pos, symbol, is_external ? NULL : file_of(die));
 
-	if (!is_described)
+	if (!is_external && !address)
+		return global;
+	if (!is_described && !address)
 		address = global_symbol_address(pos, symbol);
-	else if (!storage_absence(global.storage))
+	else if (is_described && !storage_absence(global.storage))
 		address = through_linker(pos, symbol);
 	if (address)
 		global.storage = storage_in_memory(pos->arena, position_arch(pos)->big_endian,
 		                                   address, false);
 	else if (!is_described)
-		global.storage = position_missing(
-			pos,
-			term_unavailable(pos->arena, "it is only declared, or is thread-local"));
+		global.storage =
+			position_missing(pos, term_unavailable(pos->arena, "it is only declared"));
 	return global;
 }
 

@@ -11,6 +11,7 @@
 #include <tapline/cursor.h>
 
 #include "debug/code.h"
+#include "debug/floats.h"
 #include "debug/type-dwarf.h"
 
 /* Only processors of 64 bits pass values in registers, and each has this many for floats. */
@@ -164,8 +165,8 @@ static bool assign_registers(struct go_assigner *assigner, const struct type *ty
 	}
 	if (type->kind == TYPE_FLOAT) {
 		assigner->is_in_doubt = assigner->floats == FLOAT_REGISTERS;
-		value = term_unavailable(arena, "it is in a floating-point register");
-		assigner->floats++;
+		value = float_register_numbered(arena, position_arch(assigner->pos),
+		                                assigner->floats++);
 	} else if (assigner->integers < arch->go_register_count) {
 		/* A function's value is a pointer. */
 		assigner->is_in_doubt = type->kind == TYPE_OTHER || type->kind == TYPE_VOID;

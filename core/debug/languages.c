@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#include "debug/floats.h"
 #include "debug/type-dwarf.h"
 
 typedef LIST_OF(struct member) scalar_list;
@@ -75,23 +76,36 @@ static void add_piece(struct arena *arena, struct storage *storage, const struct
 	         { PIECE_NUMBER, 8 * size, .term = value, .length = size });
 }
 
-/* Gives the integers the registers in turn. NULL if there are too few. */
+/* Gives the integers and the floats their registers in turn. NULL if there are too few. */
 static const struct storage *in_turn(const struct position *pos, const scalar_list *scalars,
                                      const uint32_t *registers, size_t register_count)
 {
 	struct storage *storage = new_storage(pos);
-	size_t used = 0;
+	uint32_t used = 0, floats = 0;
 
 	LIST_EACH (scalar, scalars) {
-		if (scalar->type->kind != TYPE_FLOAT && used == register_count)
+		bool is_float = scalar->type->kind == TYPE_FLOAT;
+
+		if (!is_float && used == register_count)
 			return NULL;
 		add_piece(
 			pos->arena, storage, scalar,
-			scalar->type->kind == TYPE_FLOAT
-				? term_unavailable(pos->arena, "it is in a floating-point register")
-				: term_register(pos->arena, registers[used++]));
+			is_float ? float_register_numbered(pos->arena, position_arch(pos), floats++)
+				 : term_register(pos->arena, registers[used++]));
 	}
 	return scalars->count ? storage : NULL;
+}
+
+/* With repr(C), which debuginfo does not show, a wrapped float travels as an integer. */
+static bool wraps_a_float(const struct type *type, int depth)
+{
+	if (type->kind != TYPE_STRUCT || depth == DIE_MAX_DEPTH)
+		return false;
+	LIST_EACH (member, &type_body(type)->members)
+		if ((member->type->kind == TYPE_FLOAT && member->type->size == type_size(type)) ||
+		    wraps_a_float(member->type, depth + 1))
+			return true;
+	return false;
 }
 
 /* An extern "C" function looks the same, but would take no type of Rust's own library by value. */
@@ -122,7 +136,8 @@ static bool lower_parameter(const struct position *pos, const struct type *type,
 	}
 	LIST_EACH (scalar, &scalars)
 		LIST_ADD(pos->arena, &lowered->parameters, scalar->type);
-	return scalars.count == 1 || (scalars.count == 2 && is_rusts_own(type));
+	return (scalars.count == 1 || (scalars.count == 2 && is_rusts_own(type))) &&
+	       !wraps_a_float(type, 0);
 }
 
 const struct storage *rust_argument(const struct position *pos, const struct signature *signature,
@@ -171,7 +186,7 @@ const struct storage *rust_result(const struct position *pos, const struct type 
 	int high = tapline_register_with_role(arch, TAPLINE_REGISTER_RESULT_HIGH);
 
 	if (arch->word_size != 8 || low == TAPLINE_NONE || high == TAPLINE_NONE ||
-	    scalars.count > 2)
+	    scalars.count > 2 || wraps_a_float(type, 0))
 		return NULL;
 	return in_turn(pos, &scalars, (uint32_t[]){ (uint32_t)low, (uint32_t)high }, 2);
 }

@@ -53,8 +53,7 @@ static void finish_integer(struct arena *arena, uint64_t low, uint64_t high,
 }
 
 /* Both formats have a sign and 15 bits of exponent. The shorter one spells out its leading bit. */
-static void finish_float(struct arena *arena, uint64_t low, uint64_t high, bool is_quad,
-                         struct tapline_value *value)
+static long double float_of(uint64_t low, uint64_t high, bool is_quad, bool *is_beyond_host)
 {
 	enum { BIAS = 16383, SPECIAL = 0x7fff, QUAD_HIGH_BITS = 48 };
 	uint64_t top = is_quad ? high >> QUAD_HIGH_BITS : high;
@@ -68,10 +67,16 @@ static void finish_float(struct arena *arena, uint64_t low, uint64_t high, bool 
 	long double number = exponent == SPECIAL
 	                             ? (is_whole ? INFINITY : NAN)
 	                             : ldexpl(mantissa, MAX(exponent, 1) - BIAS - (digits - 1));
-	bool is_beyond_host =
-		exponent != SPECIAL && (isinf(number) || (number == 0 && mantissa != 0));
 
-	number = top > SPECIAL ? -number : number;
+	*is_beyond_host = exponent != SPECIAL && (isinf(number) || (number == 0 && mantissa != 0));
+	return top > SPECIAL ? -number : number;
+}
+
+static void finish_float(struct arena *arena, uint64_t low, uint64_t high, bool is_quad,
+                         struct tapline_value *value)
+{
+	bool is_beyond_host;
+	long double number = float_of(low, high, is_quad, &is_beyond_host);
 	double narrow = (double)number;
 
 	if (is_beyond_host)
@@ -81,6 +86,15 @@ static void finish_float(struct arena *arena, uint64_t low, uint64_t high, bool 
 	else
 		set_digits(value, arena_format(arena, "%.*Lg",
 		                               is_quad ? LDBL_DIG : MIN(LDBL_DIG, 18) + 1, number));
+}
+
+uint64_t extended_as_double(uint64_t low, uint64_t high)
+{
+	bool is_beyond_host;
+	double narrow = (double)float_of(low, (uint16_t)high, false, &is_beyond_host);
+
+	memcpy(&low, &narrow, sizeof(low));
+	return low;
 }
 
 void long_number_value(struct arena *arena, uint64_t low, uint64_t high, unsigned high_size,

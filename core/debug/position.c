@@ -2,11 +2,13 @@
 /* Picks the DWARF expression that holds at a position, and finds its frame. */
 #include "debug/position.h"
 
+#include <elfutils/version.h>
 #include <stdlib.h>
 #include <tapline/cursor.h>
 
 #include "base/text.h"
 #include "debug/code.h"
+#include "debug/floats.h"
 #include "debug/per-cpu.h"
 #include "debug/type-dwarf.h"
 
@@ -20,10 +22,13 @@ const struct storage *position_missing(const struct position *pos, const struct 
 const struct term *position_dwarf_register(const struct position *pos, uint64_t number)
 {
 	int index = tapline_register_of_dwarf(position_arch(pos), number);
+	uint32_t offset;
 
 	if (index == TAPLINE_NONE)
-		return term_unavailable(pos->arena, "it is in a floating-point or vector register, "
-		                                    "which probes cannot read");
+		return float_bank_of_dwarf(position_arch(pos), number, &offset)
+		               ? term_float_register(pos->arena, offset)
+		               : term_unavailable(pos->arena,
+		                                  "it is in a register that probes cannot read");
 	uint32_t roles = tapline_register_at(position_arch(pos), (uint32_t)index)->roles;
 
 	return term_make(pos->arena, (struct term){ TERM_REGISTER, .number = (uint64_t)index,
@@ -148,6 +153,12 @@ static struct tapline_cursor views_of(Dwarf_Die *die, Dwarf_Attribute *location)
 	/* libdw does not know this attribute, and will not read an offset from it. */
 	if (dwarf_whatform(&attribute) != DW_FORM_sec_offset)
 		return tapline_cursor_over(NULL, 0, false);
+#if _ELFUTILS_PREREQ(0, 191)
+	Dwarf_Off start = 0; /* in a .dwp, of this unit's part */
+
+	dwarf_cu_dwp_section_info(location->cu, DW_SECT_LOCLISTS, &start, NULL);
+	tapline_take_bytes(&views, start);
+#endif
 	tapline_take_bytes(&views, tapline_take_unsigned(&form, offset_size));
 	return views;
 }

@@ -80,7 +80,11 @@ static const struct term *read_piece(struct arena *arena, const struct storage *
 			return term_unavailable(arena, "the debuginfo describes only part of it");
 		if (storage->big_endian && bit_offset != 0)
 			return term_unavailable(arena, "it is part of a big-endian register");
-		return term_with(arena, TERM_SHIFT_RIGHT, piece->term, bit_offset);
+		if (!piece->high)
+			return term_with(arena, TERM_SHIFT_RIGHT, piece->term, bit_offset);
+		*bit_size = MIN(*bit_size, 64 - (unsigned)bit_offset % 64);
+		return term_with(arena, TERM_SHIFT_RIGHT,
+		                 bit_offset < 64 ? piece->term : piece->high, bit_offset % 64);
 	}
 	/* Never a byte more than it occupies: the next may be on an unmapped page. */
 	unsigned skipped = bit_offset % 8;

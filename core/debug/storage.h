@@ -20,6 +20,7 @@ struct piece {
 	uint64_t bit_size;   /* of the value that it supplies; WHOLE_PIECE if it is the only one */
 	uint64_t bit_offset; /* skipped in the source */
 	const struct term *term;
+	const struct term *high; /* of a number of more than 8 bytes: the rest */
 	bool user;
 	const unsigned char *bytes;
 	size_t length;

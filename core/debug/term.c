@@ -3,6 +3,8 @@
 
 #include <tapline/cursor.h>
 
+#include "debug/floats.h"
+
 enum { MAX_WEIGHT = 2000 };
 
 const struct term *term_make(struct arena *arena, struct term parts)
@@ -11,7 +13,10 @@ const struct term *term_make(struct arena *arena, struct term parts)
 
 	parts.weight = 1;
 	for (size_t i = 0; i < COUNT_OF(operands); i++) {
-		if (operands[i] && operands[i]->kind == TERM_MISSING)
+		bool is_spared =
+			parts.kind == TERM_SELECT && i > 0 && operands[3 - i]->kind != TERM_MISSING;
+
+		if (operands[i] && operands[i]->kind == TERM_MISSING && !is_spared)
 			return operands[i];
 		parts.weight += operands[i] ? operands[i]->weight : 0;
 	}
@@ -43,6 +48,19 @@ const struct term *term_constant(struct arena *arena, uint64_t number)
 const struct term *term_register(struct arena *arena, uint32_t index)
 {
 	return term_make(arena, (struct term){ TERM_REGISTER, .number = index });
+}
+
+const struct term *term_float_register(struct arena *arena, uint64_t offset)
+{
+	return term_make(arena, (struct term){ TERM_FLOAT_REGISTER, .number = offset });
+}
+
+const struct term *term_select(struct arena *arena, const struct term *test,
+                               const struct term *then, const struct term *otherwise)
+{
+	if (test->kind == TERM_CONSTANT)
+		return test->number ? then : otherwise;
+	return term_make(arena, (struct term){ TERM_SELECT, .a = test, .b = then, .c = otherwise });
 }
 
 const struct term *term_load(struct arena *arena, const struct term *address, uint32_t width,
@@ -105,6 +123,8 @@ bool term_apply(enum term_kind kind, uint64_t a, uint64_t b, uint64_t *result)
 {
 	if (kind >= TERM_DIVIDE && kind <= TERM_REMAINDER_SIGNED)
 		return divide(kind, a, b, result);
+	if (kind >= TERM_FLOAT_ADD)
+		return float_apply(kind, a, b, result);
 	if (kind == TERM_SURE_OF_SIGN) {
 		*result = a;
 		/* A sum may have carried into the next bit. */
@@ -176,6 +196,54 @@ const struct term *term_extend(struct arena *arena, const struct term *term, uns
 	                 : term_with(arena, TERM_AND, term, tapline_low_bits(UINT64_MAX, bits));
 }
 
+const struct term *term_convert(struct arena *arena, const struct term *term,
+                                enum number_format from, enum number_format to)
+{
+	return from == to ? term : term_with(arena, TERM_FLOAT_CONVERT, term, CONVERSION(from, to));
+}
+
+/* Makes the term anew in each case of its operands' choices. */
+static const struct term *distribute(struct arena *arena, struct term parts)
+{
+	const struct term **operand =
+		parts.kind >= TERM_ADD && parts.b->kind == TERM_SELECT ? &parts.b : &parts.a;
+	const struct term *inner = *operand;
+
+	if (inner->kind == TERM_SELECT) {
+		*operand = inner->b;
+		const struct term *then = distribute(arena, parts);
+
+		*operand = inner->c;
+		return term_select(arena, inner->a, then, distribute(arena, parts));
+	}
+	if (inner->kind == TERM_INITIAL && term_reads_memory(&parts)) {
+		parts.a = inner->a;
+		return parts.a ? term_make(arena, parts) : term_constant(arena, 0);
+	}
+	if (inner->kind == TERM_INITIAL && parts.kind == TERM_ADD) {
+		const struct term *sum =
+			inner->a ? term_binary(arena, TERM_ADD, inner->a, parts.b) : NULL;
+
+		return term_make(arena, (struct term){ TERM_INITIAL, .a = sum });
+	}
+	return parts.kind >= TERM_ADD ? term_binary(arena, parts.kind, parts.a, parts.b)
+	                              : term_make(arena, parts);
+}
+
+const struct term *term_with_choices_first(struct arena *arena, const struct term *term)
+{
+	struct term parts = *term;
+
+	if (!term_contains(term, TERM_SELECT) || term->kind == TERM_ENTRY)
+		return term;
+	if (term->kind == TERM_SELECT)
+		return term_select(arena, term->a, term_with_choices_first(arena, term->b),
+		                   term_with_choices_first(arena, term->c));
+	parts.a = term_with_choices_first(arena, term->a);
+	parts.b = term->b ? term_with_choices_first(arena, term->b) : NULL;
+	return distribute(arena, parts);
+}
+
 const struct term *term_split_offset(const struct term *term, int64_t *offset)
 {
 	bool has_offset = term->kind == TERM_ADD && term->b->kind == TERM_CONSTANT;
@@ -191,6 +259,11 @@ const struct term *term_low_bits(const struct term *term, unsigned bits)
 	        (term->kind == TERM_AND && tapline_low_bits(~term->b->number, bits) == 0)))
 		term = term->a;
 	return term;
+}
+
+bool term_reads_memory(const struct term *term)
+{
+	return term->kind == TERM_LOAD || term->kind == TERM_BLOCK || term->kind == TERM_STRING;
 }
 
 bool term_equal(const struct term *a, const struct term *b)

@@ -222,6 +222,26 @@ static bool makes_nontrivial(Dwarf_Die *method, Dwarf_Die *owner)
 	return false;
 }
 
+/* A constructor that is deleted, or takes more than the object, may leave the class trivial. */
+static void note_nontrivial(struct type_body *body, Dwarf_Die *method)
+{
+	size_t count = 0;
+
+	DIE_EACH_CHILD (parameter, method)
+		count += !die_flag(parameter, DW_AT_artificial);
+	body->is_nontrivial = true;
+	body->is_by_reference |= dwarf_hasattr(method, DW_AT_virtuality) ||
+	                         (count <= 1 && !die_flag(method, DW_AT_deleted));
+}
+
+static bool states_alignments(Dwarf_Die *die)
+{
+	Dwarf_Half version = 0;
+
+	dwarf_cu_info(die->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL);
+	return version >= 5;
+}
+
 static void load_body(struct type_body *body)
 {
 	struct dwarf_body *own = CONTAINER_OF(body, struct dwarf_body, body);
@@ -245,15 +265,20 @@ static void load_body(struct type_body *body)
 	}
 	body->size = die_number(&own->die, DW_AT_byte_size, 0);
 	body->scoped_name = scoped_name_of(arena, &own->die);
-	body->is_nontrivial =
-		die_number(&own->die, DW_AT_calling_convention, 0) == DW_CC_pass_by_reference;
+	uint64_t convention = die_number(&own->die, DW_AT_calling_convention, 0);
+
+	body->has_plain_alignment =
+		states_alignments(&own->die) && !dwarf_hasattr(&own->die, DW_AT_alignment);
+	body->is_nontrivial = body->is_by_reference = convention == DW_CC_pass_by_reference;
 	DIE_EACH_CHILD (child, &own->die) {
 		int tag = dwarf_tag(child);
 
+		body->has_plain_alignment &= !dwarf_hasattr(child, DW_AT_alignment);
 		if (tag == DW_TAG_variant_part)
 			load_variants(own->debug, child, body);
-		else if (tag == DW_TAG_subprogram)
-			body->is_nontrivial |= makes_nontrivial(child, &own->die);
+		else if (tag == DW_TAG_subprogram && convention == 0 &&
+		         makes_nontrivial(child, &own->die))
+			note_nontrivial(body, child);
 		else if (tag == DW_TAG_template_type_parameter && !body->parameter)
 			body->parameter = debug_type_of(own->debug, child);
 		else if (tag == DW_TAG_enumerator && dwarf_diename(child))
@@ -287,6 +312,21 @@ static void convert_compound(struct debug *debug, Dwarf_Die *die, struct type *t
 			type->is_signed |= (int64_t)enumerator->value < 0;
 }
 
+static void convert_complex(struct arena *arena, struct type *type)
+{
+	struct type *part = ARENA_NEW(arena, struct type);
+
+	*part = (struct type){ TYPE_FLOAT, "float", type->size / 2,
+		               .is_long_double = type->is_long_double };
+	type->kind = TYPE_STRUCT;
+	type->body = ARENA_NEW(arena, struct type_body);
+	type->body->size = type->size;
+	type->body->has_plain_alignment = true;
+	type->is_complex = true;
+	LIST_ADD(arena, &type->body->members, { "real", part, .bit_offset = 0 });
+	LIST_ADD(arena, &type->body->members, { "imag", part, .bit_offset = 8 * part->size });
+}
+
 static void convert_base(struct debug *debug, Dwarf_Die *die, struct type *type)
 {
 	uint64_t encoding = die_number(die, DW_AT_encoding, 0);
@@ -294,9 +334,15 @@ static void convert_base(struct debug *debug, Dwarf_Die *die, struct type *type)
 	type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
 	type->is_reversed = die_number(die, DW_AT_endianity, DW_END_default) ==
 	                    (dwarf_is_big_endian(debug->dwarf) ? DW_END_little : DW_END_big);
+	/* clang calls every complex type just that. */
+	type->is_long_double =
+		type->size > (encoding == DW_ATE_complex_float ? 16 : 8) && type->name &&
+		text_matches_any("*long double|*64x|*80|complex|real(kind=10)", type->name);
 	type->is_char = text_equal(type->name, "char");
 	if (encoding == DW_ATE_boolean)
 		type->kind = TYPE_BOOL;
+	else if (encoding == DW_ATE_complex_float && type->name)
+		convert_complex(&debug->arena, type);
 	else if (encoding == DW_ATE_float)
 		type->kind = TYPE_FLOAT;
 	else if (type->is_signed || encoding == DW_ATE_unsigned ||
@@ -339,7 +385,7 @@ static void convert_array(struct debug *debug, Dwarf_Die *die, struct type *type
 	struct type *innermost = NULL;
 	int dimensions = 0;
 
-	*type = (struct type){ .kind = TYPE_ARRAY };
+	*type = (struct type){ TYPE_ARRAY, .is_vector = die_flag(die, DW_AT_GNU_vector) };
 	DIE_EACH_CHILD (child, die) {
 		if (dwarf_tag(child) != DW_TAG_subrange_type || dimensions++ == MAX_DIMENSIONS)
 			continue;

@@ -56,6 +56,8 @@ struct type_body {
 	const char *scoped_name;      /* NULL in C */
 	const struct type *parameter; /* a template's first type; may be NULL */
 	bool is_nontrivial;           /* C++ passes it by reference, or may */
+	bool has_plain_alignment;     /* it is known to need no more than its members do */
+	bool is_by_reference;         /* it surely does */
 };
 
 struct type {
@@ -66,16 +68,22 @@ struct type {
 	bool is_char;      /* plain char */
 	bool is_wide_char; /* a unit of UTF-16 or UTF-32, such as wchar_t */
 	bool is_const;
-	bool is_big_endian; /* __be16 and its kin */
-	bool is_reversed;   /* stored in the other byte order than the machine's */
-	bool is_reference;  /* of a pointer */
-	bool is_borrow;     /* of a pointer: Rust's or Go's, which is to one value and no array */
-	bool has_count;     /* of an array */
+	bool is_big_endian;  /* __be16 and its kin */
+	bool is_reversed;    /* stored in the other byte order than the machine's */
+	bool is_reference;   /* of a pointer */
+	bool is_borrow;      /* of a pointer: Rust's or Go's, which is to one value and no array */
+	bool is_vector;      /* of an array: it fills a register */
+	bool is_long_double; /* of a float: not the other kind of its size */
+	bool is_complex;     /* of a structure */
+	bool has_count;      /* of an array */
 	uint64_t count;
 	const void *bounds;        /* of an array of variable length: a Dwarf_Die */
 	const struct type *target; /* of a pointer or array; a function's result */
 	struct type_body *body;    /* use type_body() */
 };
+
+/* glibc's own name for the type of errno. */
+#define ERRNO_TYPE "error_t"
 
 const struct type_body *type_body(const struct type *type);
 /* 0 if it is not known. */

@@ -156,6 +156,7 @@ static bool depends_on_frame(const struct storage *storage)
 {
 	LIST_EACH (piece, &storage->pieces)
 		if (term_contains(piece->term, TERM_REGISTER) ||
+		    term_contains(piece->term, TERM_FLOAT_REGISTER) ||
 		    (piece->term && piece->term->kind == TERM_MISSING))
 			return true;
 	return false;
@@ -359,7 +360,8 @@ static const struct storage *locate_at_entry(const struct position *pos, struct 
 static bool is_in_registers(const struct storage *storage)
 {
 	LIST_EACH (piece, &storage->pieces)
-		if (piece->kind != PIECE_NUMBER || piece->term->kind != TERM_REGISTER)
+		if (piece->kind != PIECE_NUMBER || (piece->term->kind != TERM_REGISTER &&
+		                                    piece->term->kind != TERM_FLOAT_REGISTER))
 			return false;
 	return true;
 }
@@ -367,7 +369,8 @@ static bool is_in_registers(const struct storage *storage)
 static bool is_in_preserved_registers(const struct position *pos, const struct storage *storage)
 {
 	LIST_EACH (piece, &storage->pieces)
-		if (!(tapline_register_at(position_arch(pos), (uint32_t)piece->term->number)
+		if (piece->term->kind != TERM_REGISTER ||
+		    !(tapline_register_at(position_arch(pos), (uint32_t)piece->term->number)
 		              ->roles &
 		      TAPLINE_REGISTER_PRESERVED))
 			return false;

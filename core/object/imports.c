@@ -3,6 +3,7 @@
 #include "object/imports.h"
 
 #include "object/private.h"
+#include "object/tls.h"
 
 static bool relocation_at(Elf_Data *table, uint32_t type, int index, GElf_Rela *relocation)
 {
@@ -219,6 +220,44 @@ static bool binds_function(struct object *object, const struct binding *binding,
 	                              : NULL;
 
 	return section && text_starts_with(section, ".got");
+}
+
+bool object_function_slot(struct object *object, const char *name, uint64_t *slot)
+{
+	struct binding binding;
+
+	if (!find_binding(object, binds_function, name, &binding))
+		return false;
+	*slot = binding.relocation.r_offset;
+	return true;
+}
+
+static bool binds_thread_local(struct object *object, const struct binding *binding,
+                               const void *wanted)
+{
+	const struct tls_slot *slot = wanted;
+
+	(void)object;
+	if (GELF_R_TYPE(binding->relocation.r_info) != slot->type)
+		return false;
+	if (!slot->has_symbol)
+		return GELF_R_SYM(binding->relocation.r_info) == 0;
+	if (slot->name)
+		return text_equal(binding->name, slot->name);
+	return binding->name && GELF_ST_TYPE(binding->symbol.st_info) == STT_TLS &&
+	       binding->symbol.st_shndx != SHN_UNDEF && binding->symbol.st_value == slot->offset;
+}
+
+bool object_find_tls_slot(struct object *object, struct tls_slot *slot)
+{
+	struct binding binding;
+
+	if (!find_binding(object, binds_thread_local, slot, &binding))
+		return false;
+	slot->address = binding.relocation.r_offset;
+	slot->located = addend_of(object, &binding) + (slot->has_symbol ? slot->offset : 0);
+	slot->distance = slot->offset - slot->located;
+	return true;
 }
 
 static bool add_slots(void *context, const struct symbol *symbol)

@@ -93,6 +93,11 @@ bool object_is_running(const struct object *object)
 	return object->is_running;
 }
 
+uint32_t object_elf_flags(const struct object *object)
+{
+	return object->code ? object->code->header.e_flags : 0;
+}
+
 struct target *object_target(const struct object *object)
 {
 	return object->target;

@@ -44,6 +44,8 @@ struct marker {
 typedef LIST_OF(struct marker) marker_list;
 
 const struct tapline_object *object_describe(const struct object *object);
+/* Those of its ELF header; 0 if it has none. */
+uint32_t object_elf_flags(const struct object *object);
 struct target *object_target(const struct object *object);
 /* What to put before an absolute path to reach it in the object's mount namespace; mostly "". */
 const char *object_root(const struct object *object);

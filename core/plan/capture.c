@@ -57,6 +57,15 @@ static int emit_place(struct emitter *emitter, const struct term *term)
 	return add(emitter, (struct tapline_op){ TAPLINE_OP_ADDRESS, .place = place });
 }
 
+static int emit_special(struct emitter *emitter, uint16_t code, int64_t operand)
+{
+	if (code >= TAPLINE_OP_UID && !(emitter->abilities & TAPLINE_CAN_READ_STATE))
+		return tapline_fail(emitter->error, ENOTSUP,
+		                    "it takes %s, which this backend cannot read",
+		                    capture_state_name(code));
+	return add(emitter, (struct tapline_op){ code, .operand = operand });
+}
+
 static int emit_arithmetic(struct emitter *emitter, const struct term *term, unsigned depth)
 {
 	if (term->kind < TERM_ADD || term->kind > TERM_SIGN_EXTEND)
@@ -100,13 +109,10 @@ static int emit(struct emitter *emitter, const struct term *term, unsigned depth
 		           (struct tapline_op){ TAPLINE_OP_REGISTER,
 		                                .flags = term->is_frame ? TAPLINE_OP_IS_FRAME : 0,
 		                                .operand = operand });
+	case TERM_FLOAT_REGISTER:
+		return emit_special(emitter, TAPLINE_OP_FLOAT_REGISTER, operand);
 	case TERM_SPECIAL:
-		if (term->width >= TAPLINE_OP_UID && !(emitter->abilities & TAPLINE_CAN_READ_STATE))
-			return tapline_fail(emitter->error, ENOTSUP,
-			                    "it takes %s, which this backend cannot read",
-			                    capture_state_name(term->width));
-		return add(emitter,
-		           (struct tapline_op){ (uint16_t)term->width, .operand = operand });
+		return emit_special(emitter, (uint16_t)term->width, operand);
 	case TERM_ADDRESS:
 		return emit_place(emitter, term);
 	case TERM_LOAD:
@@ -135,8 +141,7 @@ int capture_of_term(struct arena *arena, const struct term *term, unsigned word_
 		                             .op_stride = sizeof(struct tapline_op) };
 	if (term->kind == TERM_COMM) {
 		capture->store = TAPLINE_STORE_COMM;
-	} else if (term->kind == TERM_LOAD || term->kind == TERM_BLOCK ||
-	           term->kind == TERM_STRING) {
+	} else if (term_reads_memory(term)) {
 		capture->store =
 			term->kind == TERM_STRING ? TAPLINE_STORE_STRING : TAPLINE_STORE_BYTES;
 		capture->length = term->width;
@@ -144,7 +149,7 @@ int capture_of_term(struct arena *arena, const struct term *term, unsigned word_
 		result = emit_address(&emitter, term->a, 0, &capture->offset);
 	} else {
 		capture->store = TAPLINE_STORE_NUMBER;
-		capture->length = word_size;
+		capture->length = term->kind == TERM_FLOAT_REGISTER ? 8 : word_size;
 		result = emit(&emitter, term, 0);
 	}
 	capture->ops = emitter.ops.items;

@@ -3,8 +3,11 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "debug/floats.h"
 #include "plan/capture.h"
 #include "plan/plan.h"
+
+enum { MAX_SPELLED_TEST = 12 };
 
 struct narrator {
 	struct arena *arena;
@@ -32,15 +35,19 @@ static const char *spell_operand(const struct narrator *narrator, const struct t
 
 static const char *spell_arithmetic(const struct narrator *narrator, const struct term *term)
 {
-	static const char *const signs[] = { "+",  "-",  "*", "&", "|", "^", "<<", ">>", ">>",
-		                             NULL, NULL, "/", "/", "%", "%", "==", "<",  "<" };
+	static const char *const signs[] = { "+",  "-",  "*", "&", "|", "^",  "<<", ">>", ">>",
+		                             NULL, NULL, "/", "/", "%", "%",  "==", "<",  "<",
+		                             NULL, "+",  "-", "*", "/", "==", "<" };
+	static const char *const formats[] = { "s64", "u64", "float", "double" };
 	struct arena *arena = narrator->arena;
 	const char *left = spell_operand(narrator, term->a);
 	uint64_t number = term->b->number;
 
 	if (term->kind == TERM_SIGN_EXTEND)
 		return arena_format(arena, "(s%u)%s", (unsigned)number, left);
-	if (term->kind == TERM_SURE_OF_SIGN)
+	if (term->kind == TERM_FLOAT_CONVERT)
+		return arena_format(arena, "(%s)%s", formats[number % COUNT_OF(formats)], left);
+	if (term->kind == TERM_SURE_OF_SIGN || term->kind == TERM_FLOAT_OF_EXTENDED)
 		return left;
 	if (term->kind == TERM_SWAP_BYTES)
 		return arena_format(arena, "swap%u(%s)", 8 * (unsigned)number, left);
@@ -78,6 +85,8 @@ static const char *spell(const struct narrator *narrator, const struct term *ter
 	case TERM_REGISTER:
 		return arena_format(arena, "%%%s",
 		                    tapline_register_at(arch, (uint32_t)term->number)->name);
+	case TERM_FLOAT_REGISTER:
+		return float_register_name(arena, arch, term->number);
 	case TERM_ADDRESS:
 		return term->reason;
 	case TERM_LOAD:
@@ -95,6 +104,9 @@ static const char *spell(const struct narrator *narrator, const struct term *ter
 	case TERM_SLICE:
 		return spell(narrator, term->a);
 	case TERM_SELECT:
+		/* Of a thread-local variable's many cases, the first is the usual one. */
+		if (term->a->weight > MAX_SPELLED_TEST || term->c->kind == TERM_MISSING)
+			return spell(narrator, term->b);
 		return arena_format(arena, "(%s ? %s : %s)", spell(narrator, term->a),
 		                    spell(narrator, term->b), spell(narrator, term->c));
 	case TERM_CAPTURED:

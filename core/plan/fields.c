@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "plan/libc-errors.h"
 #include "plan/lines.h"
 #include "plan/planner.h"
 
@@ -60,11 +61,12 @@ static const struct expression *root_of(const struct expression *expression)
 	return expression;
 }
 
-/* A call's arguments are read as it begins, and only its result as it ends. */
+/* A call's arguments are read as it begins, and only its result and errno as it ends. */
 static bool is_read_at_entry(const struct event *event, const struct expression *expression)
 {
 	return event->type.kind == TAPLINE_EVENT_CALL &&
-	       !spec_contains(expression, EXPRESSION_RETVAL);
+	       !spec_contains(expression, EXPRESSION_RETVAL) &&
+	       !name_is_errno(&event->reports.items[0]->point->pos, expression);
 }
 
 static struct shape *shape_of_argument(const struct field_builder *builder,
@@ -238,6 +240,40 @@ static void add_marker_arguments(const struct field_builder *builder)
 	}
 }
 
+static void remove_last_field(struct event *event)
+{
+	event->fields.count--;
+	LIST_EACH (report, &event->reports)
+		(*report)->shapes.count--;
+}
+
+/* Nobody asked for it, so it is left out wherever it cannot be had. */
+static void add_libc_error(const struct field_builder *builder)
+{
+	struct event *event = builder->event;
+
+	if (is_name_taken(event, "errno"))
+		return;
+	LIST_EACH (argument, &event->probe->spec->arguments)
+		if (name_is_errno(&event->reports.items[0]->point->pos, argument->expression))
+			return;
+	size_t index = add_field(builder, "errno");
+
+	event->fields.items[index]->public.traits = TAPLINE_FIELD_LABELLED;
+	LIST_EACH (report, &event->reports) {
+		struct tapline_error ignored;
+		struct lexical_scope scope = scope_of_point((*report)->point, true, &ignored);
+		struct shape *shape = libc_error_shape(&scope);
+
+		if (shape)
+			set_shape(builder, *report, index, shape, false);
+		if (shape && shape_absence(shape))
+			(*report)->shapes.items[index] = NULL;
+	}
+	if (!event->fields.items[index]->is_had)
+		remove_last_field(event);
+}
+
 static int add_call_fields(const struct field_builder *builder, const struct argument_spec *result)
 {
 	static const struct expression retval = { .kind = EXPRESSION_RETVAL };
@@ -250,9 +286,7 @@ static int add_call_fields(const struct field_builder *builder, const struct arg
 			*builder->error = reason;
 			return -1;
 		}
-		builder->event->fields.count--; /* the function is void */
-		LIST_EACH (report, &builder->event->reports)
-			(*report)->shapes.count--;
+		remove_last_field(builder->event); /* the function is void */
 	}
 	size_t index = add_field(builder, "duration_ns");
 	struct field *duration = builder->event->fields.items[index];
@@ -270,6 +304,7 @@ int add_fields(struct planner *planner, struct event *event, struct tapline_erro
 	const struct argument_spec *result = NULL;
 	struct field_builder builder = { planner, event, error };
 	bool is_call = event->type.kind == TAPLINE_EVENT_CALL;
+	bool shows_result = is_call;
 	int status = 0;
 
 	if (spec->point.kind == POINT_MARKER && spec->arguments.count == 0)
@@ -277,6 +312,7 @@ int add_fields(struct planner *planner, struct event *event, struct tapline_erro
 	LIST_EACH (argument, &spec->arguments) {
 		enum expression_kind kind = argument->expression->kind;
 
+		shows_result |= kind == EXPRESSION_RETVAL;
 		if (kind == EXPRESSION_PARAMS || kind == EXPRESSION_VARS)
 			status |= add_variables(&builder, kind == EXPRESSION_PARAMS);
 		else if (is_call && kind == EXPRESSION_RETVAL &&
@@ -292,6 +328,8 @@ int add_fields(struct planner *planner, struct event *event, struct tapline_erro
 		if (status != 0 && !spec->point.is_glob)
 			return -1;
 	}
+	if (shows_result && event->reports.count > 0)
+		add_libc_error(&builder);
 	return is_call ? status | add_call_fields(&builder, result) : status;
 }
 

@@ -9,7 +9,9 @@
 #include "debug/go.h"
 #include "debug/index.h"
 #include "debug/languages.h"
+#include "debug/thread-local.h"
 #include "debug/type-dwarf.h"
+#include "plan/libc-errors.h"
 #include "plan/lvalue.h"
 
 const struct storage *storage_as_at_entry(const struct lexical_scope *scope,
@@ -125,12 +127,37 @@ static int refuse_undescribed(const struct lexical_scope *scope, const char *nam
 	return tapline_fail_hint(scope->error, "%s", cause.hint);
 }
 
+bool lvalue_of_errno(const struct lexical_scope *scope, uint64_t result_limit,
+                     struct lvalue *lvalue)
+{
+	struct arena *arena = scope->pos.arena;
+	const struct term *address = thread_local_errno(&scope->pos, result_limit);
+
+	if (address)
+		*lvalue = lvalue_in_memory(
+			scope, type_named(arena, type_integer(arena, 4, true), ERRNO_TYPE), address,
+			false);
+	return address != NULL;
+}
+
+/* It is a macro in C, but other languages have variables of that name. */
+bool name_is_errno(const struct position *pos, const struct expression *name)
+{
+	struct variable variable;
+
+	return name->kind == EXPRESSION_NAME && !name->file && strcmp(name->name, "errno") == 0 &&
+	       object_describe(pos->object)->kind == TAPLINE_OBJECT_PROGRAM &&
+	       !(pos->instance && variable_find(pos, pos->instance, "errno", &variable));
+}
+
 int lvalue_of_name(const struct lexical_scope *scope, const struct expression *name,
                    struct lvalue *lvalue)
 {
 	const struct position *pos = &scope->pos;
 	struct global global;
 
+	if (name_is_errno(pos, name) && lvalue_of_errno(scope, 0, lvalue))
+		return 0;
 	if (pos->instance && !name->file && find_nearby(scope, name->name, lvalue))
 		return 0;
 	if (scope_may_use_btf(scope) && !name->file)
@@ -248,6 +275,8 @@ int lvalue_of_result(const struct lexical_scope *scope, struct lvalue *lvalue)
 		type = go_result_type(pos);
 	else if (pos->instance && language_at(pos) != DW_LANG_Mips_Assembler)
 		type = debug_type_of(pos->debug, &pos->instance->die);
+	else if (libc_result_type(scope->point))
+		type = libc_result_type(scope->point);
 	const struct type *declared = scope_may_use_btf(scope) ? prototype_result(scope) : NULL;
 
 	type = declared ? declared : type;

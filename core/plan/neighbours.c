@@ -53,6 +53,8 @@ static void pass_over(struct neighbour *neighbour, const struct tapline_instruct
 {
 	neighbour->changed_registers |=
 		instruction->knows_effects ? instruction->writes : UINT64_MAX;
+	neighbour->changed_floats |=
+		instruction->knows_effects ? ~instruction->keeps_floats : UINT32_MAX;
 	neighbour->changes_memory |= instruction->writes_memory || !instruction->knows_effects;
 }
 
@@ -95,6 +97,7 @@ static bool add_behind(struct object *object, struct flow *flow, uint64_t start,
 
 		way.steps = so_far.steps;
 		way.changed_registers = so_far.changed_registers;
+		way.changed_floats = so_far.changed_floats;
 		way.changes_memory = so_far.changes_memory;
 		pass_over(&way, instruction);
 		if ((is_sure_jump || is_straight(object, from)) &&
@@ -120,7 +123,8 @@ neighbour_list neighbours_behind(struct object *object, struct flow *flow, uint6
 
 static int cost_of(const struct neighbour *neighbour)
 {
-	return __builtin_popcountll(neighbour->changed_registers) + 4 * neighbour->changes_memory;
+	return __builtin_popcountll(neighbour->changed_registers) +
+	       (neighbour->changed_floats != 0) + 4 * neighbour->changes_memory;
 }
 
 neighbour_list neighbours_of(struct object *object, struct flow *flow, uint64_t start,

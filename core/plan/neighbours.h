@@ -11,6 +11,7 @@ struct neighbour {
 	int32_t steps; /* from here to the other; negative if that has run by now */
 	/* What the instructions between change, and so cannot be read. */
 	uint64_t changed_registers;
+	uint32_t changed_floats;
 	bool changes_memory;
 	/* Not NULL: it is this conditional jump, and a hit counts only if it goes the one way. */
 	const struct tapline_code *branch;

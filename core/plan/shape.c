@@ -209,10 +209,9 @@ static struct shape *long_number(struct shaper *shaper, const struct lvalue *lva
 {
 	const struct type *type = lvalue->type;
 	bool big_endian = lvalue->storage->big_endian;
-	uint32_t width =
-		type->kind == TYPE_FLOAT && text_matches_any("long double|*64x|*80", type->name)
-			? position_arch(&shaper->scope->pos)->long_double_bits / 8
-			: (uint32_t)type->size;
+	uint32_t width = type->is_long_double
+	                         ? position_arch(&shaper->scope->pos)->long_double_bits / 8
+	                         : (uint32_t)type->size;
 
 	if ((width != 10 && width != 16) || lvalue->bit_size || type->is_reversed)
 		return unavailable(shaper, "numbers of its size cannot be shown");
@@ -320,6 +319,8 @@ static enum label label_of(const struct shaper *shaper, const struct lvalue *lva
 		return type->kind == TYPE_BOOL ? LABEL_BOOL : LABEL_ENUM;
 	if (type->kind == TYPE_POINTER && type->target->kind == TYPE_FUNCTION)
 		return LABEL_FUNCTION;
+	if (text_equal(type->name, ERRNO_TYPE) && type_is_integer(type))
+		return LABEL_ERRNO;
 	/* A program's -1 says nothing of errno. */
 	if (lvalue->is_result && in_kernel && type->size >= 4 &&
 	    (type->is_signed || type->kind == TYPE_POINTER))

@@ -128,12 +128,12 @@ const struct term *lower_for(struct planner *planner, struct action *action,
 static const char *difference_in(const struct action *action, const struct term *term)
 {
 	const struct neighbour *neighbour = &action->neighbour;
-	bool is_memory =
-		term->kind == TERM_LOAD || term->kind == TERM_BLOCK || term->kind == TERM_STRING;
 	const struct term *parts[] = { term->a, term->b, term->c };
 	const char *reason = NULL;
 
-	if ((is_memory && neighbour->changes_memory) ||
+	if ((term_reads_memory(term) && neighbour->changes_memory) ||
+	    (term->kind == TERM_FLOAT_REGISTER &&
+	     neighbour->changed_floats >> term->number / TAPLINE_FLOAT_UNIT & 1) ||
 	    (term->kind == TERM_REGISTER && neighbour->changed_registers >> term->number & 1))
 		return "the instruction is not safe to probe, and its neighbour may change this";
 	if (term->kind == TERM_ADDRESS && term->object != action->site->object &&
@@ -197,6 +197,8 @@ static const struct term *lower(const struct lowering *lowering, const struct te
 {
 	if (!term)
 		return NULL;
+	if (term_reads_memory(term))
+		term = term_with_choices_first(lowering->planner->arena, term);
 	switch (term->kind) {
 	case TERM_MISSING:
 	case TERM_CONSTANT:
@@ -207,7 +209,11 @@ static const struct term *lower(const struct lowering *lowering, const struct te
 		if (lowering->at_entry && lowering->action->is_at_start)
 			return lower(lowering, term->a);
 		return lower_at_entry(lowering, term->a);
+	case TERM_INITIAL:
+		return term_unavailable(lowering->planner->arena,
+		                        "the thread has no copy of it yet");
 	case TERM_REGISTER:
+	case TERM_FLOAT_REGISTER:
 	case TERM_LOAD:
 	case TERM_BLOCK:
 	case TERM_STRING:

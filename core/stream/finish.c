@@ -17,14 +17,31 @@ static const struct tapline_captured *captured_by(const struct finisher *finishe
 	                       : &unseen;
 }
 
+static const unsigned char zeros[1];
+
+/* Follows choices to what was read: a capture, or else a constant that stands for zeros. */
+static struct tapline_captured bytes_of(const struct finisher *finisher, const struct term *term)
+{
+	enum tapline_status status = TAPLINE_OK;
+
+	for (uint64_t test = 0; term->kind == TERM_SELECT && status == TAPLINE_OK;
+	     term = test ? term->b : term->c)
+		status = finish_number(finisher, term->a, &test);
+	if (status != TAPLINE_OK || term->kind == TERM_MISSING)
+		return (struct tapline_captured){ .status = status ? status : term->status };
+	return term->kind == TERM_CAPTURED ? *captured_by(finisher, term)
+	                                   : (struct tapline_captured){ .bytes = zeros };
+}
+
 static enum tapline_status finish_slice(const struct finisher *finisher, const struct term *term,
                                         uint64_t *number)
 {
-	const struct tapline_captured *captured = captured_by(finisher, term->a);
+	struct tapline_captured captured = bytes_of(finisher, term->a);
 
-	if (captured->status > TAPLINE_TRUNCATED)
-		return (enum tapline_status)captured->status;
-	struct tapline_cursor bytes = tapline_cursor_over(captured->bytes, captured->length,
+	*number = 0;
+	if (captured.status > TAPLINE_TRUNCATED || captured.bytes == zeros)
+		return (enum tapline_status)captured.status;
+	struct tapline_cursor bytes = tapline_cursor_over(captured.bytes, captured.length,
 	                                                  finisher->object->arch->big_endian);
 
 	tapline_take_bytes(&bytes, term->number);
@@ -105,18 +122,13 @@ static void finish_scalar(const struct finisher *finisher, const struct shape *s
 static void finish_string(const struct finisher *finisher, const struct shape *shape,
                           struct tapline_value *value)
 {
-	if (shape->term->kind == TERM_MISSING) {
-		value->status = shape->term->status;
-	} else {
-		const struct tapline_captured *captured = captured_by(finisher, shape->term);
+	struct tapline_captured captured = bytes_of(finisher, shape->term);
 
-		value->status = (uint16_t)captured->status;
-		value->bytes = captured->status <= TAPLINE_TRUNCATED ? (const char *)captured->bytes
-		                                                     : NULL;
-		value->length = value->bytes ? captured->length : 0;
-		if (value->bytes && shape->capacity && value->length >= shape->capacity)
-			value->status = TAPLINE_OK;
-	}
+	value->status = (uint16_t)captured.status;
+	value->bytes = captured.status <= TAPLINE_TRUNCATED ? (const char *)captured.bytes : NULL;
+	value->length = value->bytes ? captured.length : 0;
+	if (value->bytes && shape->capacity && value->length >= shape->capacity)
+		value->status = TAPLINE_OK;
 }
 
 /* A number that is no character is written by the same rule, so outputs show it as escapes. */
@@ -251,7 +263,7 @@ static void finish_conditional(const struct finisher *finisher, const struct sha
 	if (value->status == TAPLINE_OK && holds) {
 		finish_value(finisher, shape->children.items[0], value);
 	} else if (value->status == TAPLINE_OK) {
-		value->status = TAPLINE_UNAVAILABLE;
+		value->status = shape->otherwise ? TAPLINE_UNAVAILABLE : TAPLINE_ABSENT;
 		value->label = shape->otherwise;
 	}
 }

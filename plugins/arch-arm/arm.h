@@ -82,6 +82,10 @@ bool arm_step_by_table(const struct tapline_walk *walk);
 bool arm_chain_holds_at_start(const struct tapline_walk *walk);
 bool arm_step_over_signal(const struct tapline_walk *walk);
 
+bool arm_locate_result(const struct tapline_signature *signature,
+                       struct tapline_argument_place *place);
+bool arm64_locate_result(const struct tapline_signature *signature,
+                         struct tapline_argument_place *place);
 bool arm64_locate_argument(const struct tapline_signature *signature, uint32_t index,
                            struct tapline_argument_place *place);
 bool arm64_decode(const struct tapline_code *code, struct tapline_instruction *instruction);

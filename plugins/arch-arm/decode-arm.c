@@ -94,6 +94,7 @@ static void describe_effects(uint32_t word, struct tapline_instruction *instruct
 	bool is_multiply_or_load = (word & 0x02000090) == 0x00000090;
 
 	instruction->knows_effects = true;
+	instruction->keeps_floats = UINT32_MAX; /* none that is known here touches them */
 	if ((bit_field(word, 26, 2) == 1 && (word & 0x02000010) != 0x02000010) ||
 	    bit_field(word, 25, 3) == 4)
 		describe_transfer(word, instruction);
@@ -125,6 +126,7 @@ static void classify_arm(uint32_t word, uint64_t address, struct tapline_instruc
 	instruction->predicated = condition < ALWAYS;
 	if (instruction->flow == TAPLINE_FLOW_NOP) {
 		instruction->knows_effects = true;
+		instruction->keeps_floats = UINT32_MAX;
 	} else if (condition != UNCONDITIONAL) {
 		describe_effects(word, instruction);
 		instruction->data_address = data_address_of(word, (uint32_t)address + 8);

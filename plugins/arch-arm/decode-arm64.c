@@ -117,6 +117,10 @@ bool arm64_decode(const struct tapline_code *code, struct tapline_instruction *i
 
 	classify(word, code->address, instruction);
 	instruction->knows_effects = describe_effects(word, instruction);
+	instruction->keeps_floats = UINT32_MAX;
+	if ((word & 0x0e000000) == 0x0c000000 &&
+	    !instruction->writes_memory) /* a load of vectors */
+		instruction->keeps_floats = 0;
 	instruction->data_address = data_address_of(word, code->address);
 	return true;
 }

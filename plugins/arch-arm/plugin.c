@@ -68,6 +68,17 @@ static const struct tapline_register arm64_registers[] = {
 };
 /* clang-format on */
 
+static const struct tapline_float_bank arm_floats[] = {
+	{ "d", 256, 32, 0, 8, false },
+	{ "s", 64, 32, 0, 4, false },
+};
+
+static const struct tapline_float_bank arm64_floats[] = { { "v", 64, 32, 0, 16, false } };
+
+static const struct tapline_tls arm_tls = { 8, 0, R_ARM_TLS_TPOFF32, R_ARM_TLS_DTPMOD32, 0 };
+static const struct tapline_tls arm64_tls = { 16, 0, R_AARCH64_TLS_TPREL, R_AARCH64_TLS_DTPMOD,
+	                                      R_AARCH64_TLSDESC };
+
 static uint64_t arm_code_address(uint64_t address)
 {
 	return address & ~ARM_THUMB_BIT;
@@ -102,7 +113,10 @@ static const struct tapline_arch arm_arch = {
 	.instruction_alignment = 2,
 	.code_address = arm_code_address,
 	.locate_argument = arm_locate_argument,
-	.largest_aggregate_result = 4,
+	.locate_result = arm_locate_result,
+	.float_banks = arm_floats,
+	.float_bank_count = sizeof(arm_floats) / sizeof(arm_floats[0]),
+	.tls = &arm_tls,
 	.decode = arm_decode,
 	.describe_effects = arm_describe_values,
 	.flag_state = arm_flag_state,
@@ -138,7 +152,10 @@ static const struct tapline_arch arm64_arch = {
 	.strip_signature = arm64_strip_signature,
 	.exception_entries = "el1h_64_irq|el1h_64_sync|el1_irq|el1_sync",
 	.locate_argument = arm64_locate_argument,
-	.largest_aggregate_result = 16,
+	.locate_result = arm64_locate_result,
+	.float_banks = arm64_floats,
+	.float_bank_count = sizeof(arm64_floats) / sizeof(arm64_floats[0]),
+	.tls = &arm64_tls,
 	.long_double_bits = 128,
 	.go_registers = go_registers,
 	.go_register_count = sizeof(go_registers) / sizeof(go_registers[0]),

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Which general registers an instruction writes, and whether it writes memory. */
+/* Which registers an instruction writes, and whether it writes memory. */
 #include "arch-x86/effects.h"
 
 #include "arch-x86/x86.h"
@@ -158,6 +158,48 @@ static uint64_t bit_of(const struct x86_encoding *encoding, unsigned field, uint
 	                                     encoding->rex & rex_bit));
 }
 
+static uint32_t unit_of_vector(unsigned number, bool is_extended)
+{
+	return UINT32_C(1) << X86_XMM((number & 7) + 8 * is_extended) / TAPLINE_FLOAT_UNIT;
+}
+
+static bool is_on_integers(const struct x86_encoding *encoding, char effect)
+{
+	uint8_t opcode = encoding->opcode;
+
+	if (encoding->map == X86_MAP_PLAIN || strchr("GX", effect))
+		return true;
+	return encoding->map == X86_MAP_0F && !encoding->vector &&
+	       ((opcode >= 0x18 && opcode < 0x20) || opcode == 0x0d ||
+	        (opcode >= 0x80 && opcode < 0xc2) || (opcode & 0xf8) == 0xc8);
+}
+
+/*
+ * A vector instruction writes the register in ModRM's middle field, or the other if it is a store.
+ * Any may be the MMX's, which uses the x87's registers.
+ */
+static uint32_t floats_kept(const struct x86_encoding *encoding, char effect)
+{
+	const uint32_t vectors = UINT32_C(0xffff) << X86_XMM(0) / TAPLINE_FLOAT_UNIT;
+	uint8_t opcode = encoding->opcode;
+	uint32_t middle = unit_of_vector(encoding->modrm >> 3, encoding->rex & X86_REX_MIDDLE);
+	uint32_t other = unit_of_vector(encoding->modrm, encoding->rex & X86_REX_BASE);
+
+	if (is_on_integers(encoding, effect))
+		return UINT32_MAX;
+	/* Shifts by a constant, vzeroall, gathers and comparisons of strings write others. */
+	if (encoding->map == X86_MAP_0F ? (opcode >= 0x71 && opcode <= 0x73) || opcode == 0x77
+	                                : (opcode & 0xfc) == 0x90 || (opcode & 0xfc) == 0x60)
+		return 0;
+	if (!strchr("ME", effect))
+		return vectors & ~middle;
+	/* In the map after 0f 38, the same opcode is a load with one prefix and a store with
+	 * another. */
+	if (encoding->map == X86_MAP_0F38)
+		return vectors & ~middle & ~other;
+	return effect == 'M' && encoding->modrm >= 0xc0 ? vectors & ~other : vectors;
+}
+
 void x86_describe_effects(const struct x86_encoding *encoding, bool long_mode,
                           struct tapline_instruction *instruction)
 {
@@ -165,6 +207,7 @@ void x86_describe_effects(const struct x86_encoding *encoding, bool long_mode,
 	bool is_byte = strchr("egxr", effect), names_memory = encoding->modrm < 0xc0;
 
 	instruction->knows_effects = effect != '?';
+	instruction->keeps_floats = floats_kept(encoding, effect);
 	instruction->writes_memory = effect == 'U' || (strchr("EeXxM", effect) && names_memory);
 	if (strchr("EeXx", effect) && !names_memory)
 		instruction->writes |= bit_of(encoding, encoding->modrm, X86_REX_BASE, is_byte);

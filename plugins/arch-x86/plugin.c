@@ -58,6 +58,19 @@ static const struct tapline_register i386_registers[] = {
 static const uint32_t go_registers[] = { X86_AX, X86_BX, X86_CX,     X86_DI,    X86_SI,
 	                                 X86_R8, X86_R9, X86_R9 + 1, X86_R9 + 2 };
 
+static const struct tapline_float_bank x86_64_floats[] = {
+	{ "xmm", 17, 16, X86_XMM(0), 16, false },
+	{ "st", 33, 8, X86_ST(0), 16, true },
+};
+
+static const struct tapline_float_bank i386_floats[] = {
+	{ "xmm", 21, 8, X86_XMM(0), 16, false },
+	{ "st", 11, 8, X86_ST(0), 16, true },
+};
+
+static const struct tapline_tls x86_64_tls = { 0, 8, R_X86_64_TPOFF64, R_X86_64_DTPMOD64,
+	                                       R_X86_64_TLSDESC };
+
 static const struct tapline_arch x86_64_arch = {
 	.plugin = { TAPLINE_DESCRIBE(struct tapline_arch, TAPLINE_PLUGIN_ARCH), .name = "x86-64",
 	            .summary = "64-bit x86" },
@@ -72,9 +85,11 @@ static const struct tapline_arch x86_64_arch = {
 	.entry_frame_offset = 8,
 	.instruction_alignment = 1,
 	.locate_argument = x86_64_locate_argument,
-	.largest_aggregate_result = 16,
+	.locate_result = x86_64_locate_result,
+	.float_banks = x86_64_floats,
+	.float_bank_count = sizeof(x86_64_floats) / sizeof(x86_64_floats[0]),
+	.tls = &x86_64_tls,
 	.long_double_bits = 80,
-	.returns_result_address = true,
 	.go_registers = go_registers,
 	.go_register_count = sizeof(go_registers) / sizeof(go_registers[0]),
 	.decode = x86_64_decode,
@@ -106,8 +121,10 @@ static const struct tapline_arch i386_arch = {
 	.entry_frame_offset = 4,
 	.instruction_alignment = 1,
 	.locate_argument = i386_locate_argument,
+	.locate_result = i386_locate_result,
+	.float_banks = i386_floats,
+	.float_bank_count = sizeof(i386_floats) / sizeof(i386_floats[0]),
 	.long_double_bits = 80,
-	.returns_result_address = true,
 	.decode = i386_decode,
 	.jump_slot = i386_jump_slot,
 	.source_operand = i386_source_operand,

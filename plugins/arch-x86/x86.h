@@ -20,10 +20,18 @@ enum {
 	X86_R9,
 };
 
+/* Where FXSAVE stores a floating-point register. */
+#define X86_ST(number) (32 + 16 * (number))
+#define X86_XMM(number) (160 + 16 * (number))
+
 #define X86_BIT(position) (UINT64_C(1) << (position))
 
 bool x86_64_locate_argument(const struct tapline_signature *signature, uint32_t index,
                             struct tapline_argument_place *place);
+bool x86_64_locate_result(const struct tapline_signature *signature,
+                          struct tapline_argument_place *place);
+bool i386_locate_result(const struct tapline_signature *signature,
+                        struct tapline_argument_place *place);
 bool i386_locate_argument(const struct tapline_signature *signature, uint32_t index,
                           struct tapline_argument_place *place);
 

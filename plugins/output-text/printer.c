@@ -177,6 +177,16 @@ static void write_field_name(void *context, struct writer *out, const void *key)
 	writer_char(out, '=');
 }
 
+/* The errno that comes unasked with a failed call. */
+static bool follows_result(const struct tapline_event *event, uint32_t index)
+{
+	const struct tapline_field *field = event->type->fields[index];
+
+	return tapline_field_is(field, TAPLINE_FIELD_LABELLED) &&
+	       strcmp(field->name, "errno") == 0 && value_label(event->values[index]) &&
+	       event_result(event, "retval");
+}
+
 /* Writes `opening` before the first that is present. Returns whether any was. */
 static bool print_arguments(struct printer *printer, const struct tapline_event *event,
                             const char *opening, const char *separator)
@@ -185,7 +195,7 @@ static bool print_arguments(struct printer *printer, const struct tapline_event 
 	bool any = false;
 
 	for (uint32_t i = 0; i < count; i++) {
-		if (event->values[i]->status == TAPLINE_ABSENT)
+		if (event->values[i]->status == TAPLINE_ABSENT || follows_result(event, i))
 			continue;
 		writer_text(&printer->out, any ? separator : opening);
 		any = true;
@@ -278,6 +288,12 @@ static void print_result(struct printer *printer, const struct tapline_event *ev
 	writer_text(&printer->out, " = ");
 	paint(printer, has_failed ? RED : BOLD);
 	print_value(printer, result);
+	for (uint32_t i = 0; i < event->type->field_count; i++) {
+		if (!follows_result(event, i))
+			continue;
+		writer_char(&printer->out, ' ');
+		print_value(printer, event->values[i]);
+	}
 	paint(printer, PLAIN);
 }
 

@@ -45,7 +45,7 @@ def test_cxx_containers(tapline, compile_c, compiler):
         ['{legs=6, name="bee"}', "", "a<truncated>", "<out of range>", "8", "x" * 256 + "<truncated>", "-6"]]
     assert "1 hit" in trace(tapline, program, "look name=pet.name", "--where", 'name == "bee"').stderr
     assert "points to nothing" in trace(tapline, program, "look bits[0]", status=1).stderr
-    assert rows(tapline, program, "guarded%return $retval.a") == [["<unavailable>"]]
+    assert rows(tapline, program, "guarded%return $retval.a") == [["0"]]
 
 
 RUST = r"""

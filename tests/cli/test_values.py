@@ -209,7 +209,7 @@ def test_structures_passed_and_returned_by_value(tapline, compile_c, compiler):
     (call,) = values(found, "turn")
     assert (call["pair"], call["list"], call["last"]) == ({"x": -1, "y": 20}, 5, 7)
     assert call["retval"] == {"x": 6, "y": 25}
-    assert values(found, "blend__return") == values(found, "bend__return") == [{"n": "unavailable"}]
+    assert (values(found, "blend__return"), values(found, "bend__return")) == ([{"n": 3}], [{"n": 4}])
 
 
 def test_implicit_pointers_branches_and_entry_values(tapline, compile_c):

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Register tables, calling conventions, decoders and site checks. */
+#include <elf.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "debug/floats.h"
 #include "unit/arches.h"
 
 static const char *const machines[] = { "x86_64", "i686", "armv7l", "aarch64" };
@@ -45,20 +47,44 @@ static void perf_indexes_are_those_that_kernels_sample(void **state)
 	}
 }
 
-/* Types are spelt i (int), l (8 bytes), d (double), s (8-byte struct) and S (24-byte struct). */
+/*
+ * Types are spelt i (int), l (8 bytes), f (float), d (double), e (long double), and for structures
+ * s {int, int}, S {24 bytes}, m {double, long}, h {float, float, float} and r (by reference).
+ */
 static struct tapline_parameter parameter_of(char letter)
 {
-	switch (letter) {
-	case 'd':
-		return (struct tapline_parameter){ TAPLINE_PARAMETER_FLOAT, 8 };
-	case 's':
-	case 'S':
-		return (struct tapline_parameter){ TAPLINE_PARAMETER_AGGREGATE,
-			                           letter == 's' ? 8 : 24 };
-	default:
-		return (struct tapline_parameter){ TAPLINE_PARAMETER_INTEGER,
-			                           letter == 'l' ? 8 : 4 };
-	}
+	enum { WHOLE = TAPLINE_SCALAR_INTEGER, REAL = TAPLINE_SCALAR_FLOAT };
+	static const struct {
+		char letter;
+		uint32_t width, count;
+		struct tapline_scalar scalars[3];
+	} types[] = {
+		{ 'i', 4, 1, { { 0, 4, WHOLE } } },
+		{ 'l', 8, 1, { { 0, 8, WHOLE } } },
+		{ 'f', 4, 1, { { 0, 4, REAL } } },
+		{ 'd', 8, 1, { { 0, 8, REAL } } },
+		{ 'e', 16, 1, { { 0, 16, TAPLINE_SCALAR_LONG_DOUBLE } } },
+		{ 's', 8, 2, { { 0, 4, WHOLE }, { 4, 4, WHOLE } } },
+		{ 'S', 24, 2, { { 0, 4, WHOLE }, { 20, 4, WHOLE } } },
+		{ 'm', 16, 2, { { 0, 8, REAL }, { 8, 8, WHOLE } } },
+		{ 'h', 12, 3, { { 0, 4, REAL }, { 4, 4, REAL }, { 8, 4, REAL } } },
+		{ 'r', 8, 2, { { 0, 4, WHOLE }, { 4, 4, WHOLE } } },
+	};
+	size_t i = 0;
+
+	while (types[i].letter != letter)
+		i++;
+	return (struct tapline_parameter){
+		types[i].count > 1                ? TAPLINE_PARAMETER_AGGREGATE
+		: types[i].scalars->kind == WHOLE ? TAPLINE_PARAMETER_INTEGER
+						  : TAPLINE_PARAMETER_FLOAT,
+		types[i].width,
+		.follows_c = letter != 'r',
+		.is_by_reference = letter == 'r',
+		.is_naturally_aligned = letter != 's',
+		.scalar_count = types[i].count,
+		.scalars = types[i].scalars,
+	};
 }
 
 /* `types` starts with the result's. */
@@ -69,7 +95,7 @@ static const char *places_of(struct arena *arena, const struct tapline_arch *arc
 	const struct tapline_parameter *pointers[16];
 	struct tapline_signature signature = { .size = sizeof(signature),
 		                               .in_kernel = in_kernel,
-		                               .plain_aggregates = in_kernel,
+		                               .elf_flags = EF_ARM_ABI_FLOAT_HARD,
 		                               .result = parameters,
 		                               .parameters = pointers + 1,
 		                               .parameter_count = (uint32_t)strlen(types) - 1 };
@@ -84,13 +110,17 @@ static const char *places_of(struct arena *arena, const struct tapline_arch *arc
 
 		if (!arch->locate_argument(&signature, i, &place))
 			text = arena_format(arena, "%s ?", text);
-		else if (place.register_count == 0)
+		else if (place.part_count == 0)
 			text = arena_format(arena, "%s +%d", text, (int)place.stack_offset);
 		else
-			for (uint32_t r = 0; r < place.register_count; r++)
+			for (const struct tapline_part *part = place.parts;
+			     part < place.parts + place.part_count; part++)
 				text = arena_format(
-					arena, "%s%c%s", text, r ? ':' : ' ',
-					tapline_register_at(arch, place.registers[r])->name);
+					arena, "%s%c%s%s", text, part > place.parts ? ':' : ' ',
+					place.is_indirect ? "*" : "",
+					part->is_float
+						? float_register_name(arena, arch, part->number) + 1
+						: tapline_register_at(arch, part->number)->name);
 	}
 	return text + 1;
 }
@@ -104,8 +134,12 @@ static void arguments_are_where_compilers_put_them(void **state)
 	} cases[] = {
 		{ "x86_64", true, "iiliiiili", "rdi rsi rdx rcx r8 r9 +8 +16" },
 		{ "x86_64", true, "Sis", "rsi rdx" },
-		{ "x86_64", false, "iidi", "rdi ? rsi" },
-		{ "x86_64", false, "iisi", "rdi ? ?" },
+		{ "x86_64", false, "iidi", "rdi xmm0 rsi" },
+		{ "x86_64", false, "iisi", "rdi rsi rdx" },
+		{ "x86_64", false, "mmhrf", "xmm0:rdi xmm1:xmm2 *rsi xmm3" },
+		{ "x86_64", false, "riSe", "rsi +8 +40" },
+		{ "x86_64", false, "edddddddhdd",
+		  "xmm0 xmm1 xmm2 xmm3 xmm4 xmm5 xmm6 +8 xmm7 +24" },
 		{ "i686", true, "iiiii", "eax edx ecx +4" },
 		{ "i686", true, "iili", "eax edx:ecx +4" },
 		{ "i686", true, "iiili", "eax edx +4 +12" },
@@ -116,9 +150,10 @@ static void arguments_are_where_compilers_put_them(void **state)
 		{ "armv7l", true, "iiiiiil", "r0 r1 r2 r3 +0 +8" },
 		{ "armv7l", true, "sl", "r2:r3" },
 		{ "armv7l", true, "iisi", "r0 ? ?" },
-		{ "armv7l", false, "idi", "? ?" },
+		{ "armv7l", false, "ifdfi", "d0 d1 s1 r0" },
+		{ "armv7l", false, "hihm", "r0 d0:s1:d1 r2:r3" },
 		{ "aarch64", true, "Siliiiiiili", "x0 x1 x2 x3 x4 x5 x6 x7 +0 +8" },
-		{ "aarch64", false, "idi", "? x0" },
+		{ "aarch64", false, "idihSme", "v0 x0 v1:v2:v3 *x1 x2:x3 v4" },
 	};
 	struct arena arena = { 0 };
 

@@ -223,22 +223,28 @@ static void find_cases(struct decoding *decoding)
 static void learn_convention(struct routine *routine, bool in_kernel)
 {
 	const struct tapline_arch *arch = routine->arch;
-	const struct tapline_parameter word = { TAPLINE_PARAMETER_INTEGER, arch->word_size };
+	const struct tapline_parameter word = { .parameter_class = TAPLINE_PARAMETER_INTEGER,
+		                                .width = arch->word_size,
+		                                .follows_c = true };
 	const struct tapline_parameter *const words[MAX_ARGUMENTS] = { &word, &word, &word,
 		                                                       &word, &word, &word };
 	struct tapline_signature signature = { sizeof(signature), in_kernel, .result = &word,
 		                               .parameters = words,
 		                               .parameter_count = MAX_ARGUMENTS };
-	struct tapline_argument_place place = { .size = sizeof(place) };
 
 	routine->result = (uint32_t)tapline_register_with_role(arch, TAPLINE_REGISTER_RESULT);
 	for (uint32_t i = 0; i < arch->register_count; i++)
 		if (tapline_register_at(arch, i)->roles & TAPLINE_REGISTER_PRESERVED)
 			routine->preserved |= CELL_BIT(i);
-	while (routine->argument_count < MAX_ARGUMENTS && arch->locate_argument &&
-	       arch->locate_argument(&signature, routine->argument_count, &place) &&
-	       place.register_count == 1)
-		routine->arguments[routine->argument_count++] = place.registers[0];
+	while (routine->argument_count < MAX_ARGUMENTS && arch->locate_argument) {
+		struct tapline_argument_place place = { .size = sizeof(place) };
+
+		if (!arch->locate_argument(&signature, routine->argument_count, &place) ||
+		    place.register_count + place.part_count != 1)
+			break;
+		routine->arguments[routine->argument_count++] =
+			place.part_count ? place.parts[0].number : place.registers[0];
+	}
 }
 
 struct routine *routine_of(struct routines *routines, struct callee *callee)

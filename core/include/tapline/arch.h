@@ -70,9 +70,29 @@ enum tapline_parameter_class {
 	TAPLINE_PARAMETER_AGGREGATE = 2,
 };
 
+enum tapline_scalar_kind {
+	TAPLINE_SCALAR_INTEGER = 0,
+	TAPLINE_SCALAR_FLOAT = 1,
+	TAPLINE_SCALAR_LONG_DOUBLE = 2,
+	TAPLINE_SCALAR_VECTOR = 3,
+};
+
+/* A number within a value. A bitfield is given as its first byte and its last. It never grows. */
+struct tapline_scalar {
+	uint32_t offset, width;
+	uint32_t kind; /* enum tapline_scalar_kind */
+};
+
 struct tapline_parameter {
 	uint32_t parameter_class; /* enum tapline_parameter_class */
 	uint32_t width;           /* bytes; 0 for the result of a void function */
+
+	bool follows_c;            /* it is passed by C's rules for its scalars */
+	bool is_by_reference;      /* C++ passes its address instead */
+	bool is_complex;           /* it is a _Complex, and no structure */
+	bool is_naturally_aligned; /* as its widest scalar is */
+	uint32_t scalar_count;     /* of a large value, only some are given */
+	const struct tapline_scalar *scalars;
 };
 
 struct tapline_signature {
@@ -84,6 +104,17 @@ struct tapline_signature {
 	const struct tapline_parameter *result;
 	const struct tapline_parameter *const *parameters;
 	uint32_t parameter_count;
+	uint32_t elf_flags;
+	bool is_private; /* its compiler may have chosen a faster convention */
+};
+
+#define TAPLINE_MAX_PARTS 4
+
+/* The next bytes of a value, in the low end of a register. It never grows. */
+struct tapline_part {
+	uint32_t width;
+	bool is_float;
+	uint32_t number; /* its position; for a float, its offset as in tapline_float_bank */
 };
 
 /* Where an argument is at a function's first instruction. The host sets `size`. */
@@ -92,6 +123,39 @@ struct tapline_argument_place {
 	uint32_t register_count; /* 0: on the stack */
 	uint32_t registers[2];   /* the least significant first */
 	int64_t stack_offset;    /* from the stack pointer */
+
+	/* In place of `registers`. Any bytes after the last part are on the stack. */
+	uint32_t part_count;
+	struct tapline_part parts[TAPLINE_MAX_PARTS];
+	bool is_indirect; /* what is there is the value's address */
+};
+
+static inline void tapline_place_add(struct tapline_argument_place *place, uint32_t width,
+                                     bool is_float, uint32_t number)
+{
+	place->parts[place->part_count++] = (struct tapline_part){ width, is_float, number };
+}
+
+/*
+ * Floating-point registers that DWARF numbers in a row. Their offsets are as in a core dump's note
+ * of such registers. It never grows.
+ */
+struct tapline_float_bank {
+	const char *name; /* before the number */
+	uint32_t dwarf_number, count;
+	uint32_t offset, width;
+	bool is_extended; /* whatever they hold is in the x87's format */
+};
+
+#define TAPLINE_FLOAT_UNIT 16
+
+/* How a thread finds its thread-local storage. It never grows. */
+struct tapline_tls {
+	/* The program's block follows so many bytes after the thread pointer; 0: it ends there. */
+	uint32_t header_size;
+	uint32_t vector; /* where after the thread pointer the address of the vector of blocks is */
+	/* The types of dynamic relocations, or 0. */
+	uint32_t distance_relocation, module_relocation, descriptor_relocation;
 };
 
 enum tapline_flow {
@@ -124,6 +188,8 @@ struct tapline_instruction {
 	 */
 	uint32_t pops;
 	uint64_t data_address; /* what an operand relative to the program counter names, or 0 */
+	/* With `knows_effects`: a bit for each TAPLINE_FLOAT_UNIT bytes that it leaves. */
+	uint32_t keeps_floats;
 };
 
 /* base + index * scale + displacement, or the word at that address. The host sets `size`. */
@@ -285,7 +351,7 @@ struct tapline_arch {
 	 */
 	bool (*chain_holds_at_start)(const struct tapline_walk *walk);
 
-	/* A plain aggregate of at most this many bytes is returned in the result registers. */
+	/* Without locate_result(): a plain aggregate of so many bytes fits the result registers. */
 	uint32_t largest_aggregate_result;
 
 	/* Whether the code, such as a PLT stub, only jumps through a pointer at a fixed address. */
@@ -316,8 +382,6 @@ struct tapline_arch {
 
 	/* Of a long double that is more than a double: 80 for the x87's, 128 for IEEE's; else 0. */
 	uint32_t long_double_bits;
-	/* A function that builds its result in memory leaves the address in the result register. */
-	bool returns_result_address;
 	/* The registers in which Go passes integers, in order. */
 	uint32_t go_register_count;
 	const uint32_t *go_registers;
@@ -336,6 +400,13 @@ struct tapline_arch {
 	uint32_t (*flag_state)(uint64_t flags);
 	/* Where pt_regs has a system call's six arguments, as the call ends; may be NULL. */
 	const uint32_t *syscall_argument_offsets;
+
+	/* Where the result is as the function returns. False where that is in doubt. */
+	bool (*locate_result)(const struct tapline_signature *signature,
+	                      struct tapline_argument_place *place);
+	const struct tapline_float_bank *float_banks; /* the first takes arguments */
+	uint32_t float_bank_count;
+	const struct tapline_tls *tls; /* may be NULL */
 };
 
 static inline bool tapline_register_is_known(const struct tapline_registers *registers,

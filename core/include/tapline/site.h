@@ -73,9 +73,13 @@ enum tapline_opcode {
 	TAPLINE_OP_CGROUP = 33, /* its cgroup's id */
 	TAPLINE_OP_TASK = 34,   /* at a kernel site: the address of its task_struct */
 	TAPLINE_OP_CPU = 35,    /* the number of the CPU */
-	/* In a program: the register that locates thread-local storage. */
+	/*
+	 * In a program: the register that locates thread-local storage. An operand other than 0 is
+	 * a hint: it is wanted only if the low 32 bits of the result register plus 1 are below
+	 * that.
+	 */
 	TAPLINE_OP_THREAD_POINTER = 36,
-	/* In a program: 8 bytes of the floating-point registers; operand: see tapline_float_bank. */
+	/* In a program: the 8 bytes at offset `operand`, as in tapline_float_bank. */
 	TAPLINE_OP_FLOAT_REGISTER = 37,
 };
 
