@@ -57,7 +57,8 @@ bool capture_needs_symbol(const struct tapline_capture *capture)
 
 struct builder {
 	struct graph *graph;
-	int32_t stack[TAPLINE_MAX_OP_DEPTH];
+	struct saved_layout *saved;
+	int32_t stack[TAPLINE_MAX_OP_DEPTH + MAX_SAVED_DEPTH];
 	uint32_t depth;
 	bool reads_leftovers;
 	struct tapline_error *error;
@@ -76,7 +77,7 @@ static int push(struct builder *builder, uint32_t operands, struct node node)
 	struct graph *graph = builder->graph;
 	uint32_t index = 0;
 
-	if (builder->depth < operands || builder->depth - operands == TAPLINE_MAX_OP_DEPTH)
+	if (builder->depth < operands || builder->depth - operands == COUNT_OF(builder->stack))
 		return tapline_fail(builder->error, EINVAL, "its operations do not fit the stack");
 	node.right = operands > 1 ? builder->stack[--builder->depth] : NO_NODE;
 	node.left = operands > 0 ? builder->stack[--builder->depth] : NO_NODE;
@@ -145,7 +146,30 @@ static int push_read(struct builder *builder, enum node_kind kind, int64_t offse
 	return push(builder, 1,
 	            (struct node){ kind, .number = (uint64_t)offset, .width = width,
 	                           .in_user_memory = space == TAPLINE_SPACE_USER ||
-	                                             graph_is_in_program(builder->graph) });
+	                                             (space != SPACE_KERNEL &&
+	                                              graph_is_in_program(builder->graph)) });
+}
+
+static int take_op(struct builder *builder, const struct tapline_op *op);
+
+static int push_saved(struct builder *builder, const struct tapline_op *op)
+{
+	struct graph *graph = builder->graph;
+	bool is_conditional = op->code == TAPLINE_OP_THREAD_POINTER && op->operand > 0;
+	struct saved_ops ops;
+
+	if (!graph_is_in_program(graph))
+		return tapline_fail(builder->error, ENOTSUP, "only programs have that register");
+	if (saved_translate(builder->saved, graph->site->place->object->arch, op, &ops,
+	                    builder->error) != 0)
+		return -1;
+	if (ops.wants_switch)
+		graph->switch_limit = MAX(graph->switch_limit,
+		                          is_conditional ? (uint64_t)op->operand : ALWAYS_SWITCH);
+	for (uint32_t i = 0; i < ops.count; i++)
+		if (take_op(builder, &ops.items[i]) != 0)
+			return -1;
+	return 0;
 }
 
 static int take_op(struct builder *builder, const struct tapline_op *op)
@@ -165,6 +189,12 @@ static int take_op(struct builder *builder, const struct tapline_op *op)
 	case TAPLINE_OP_TASK:
 	case TAPLINE_OP_CPU:
 		return push(builder, 0, (struct node){ NODE_TASK, .number = op->code });
+	case TAPLINE_OP_THREAD_POINTER:
+	case TAPLINE_OP_FLOAT_REGISTER:
+		return push_saved(builder, op);
+	case OP_SWITCHED_TASK:
+		return push(builder, 0,
+		            (struct node){ NODE_SWITCHED_TASK, .width = sizeof(uint64_t) });
 	case TAPLINE_OP_LOAD:
 		if (op->width == 0 || op->width > 8 || (op->width & (op->width - 1)))
 			return tapline_fail(builder->error, EINVAL, "no load is %u bytes wide",
@@ -207,10 +237,10 @@ static uint32_t size_in_record(const struct node *node)
 }
 
 static int take_capture(struct graph *graph, uint32_t index, uint32_t *size,
-                        struct tapline_error *error)
+                        struct saved_layout *saved, struct tapline_error *error)
 {
 	const struct tapline_capture *capture = graph->site->captures[index];
-	struct builder builder = { graph, .error = error };
+	struct builder builder = { graph, saved, .error = error };
 	uint32_t first = graph->node_count, larger = *size;
 
 	graph->results[index] = LEFT_TO_EVENT;
@@ -234,7 +264,8 @@ static int take_capture(struct graph *graph, uint32_t index, uint32_t *size,
 }
 
 int graph_make(struct graph *graph, const struct tapline_site *site,
-               const struct tapline_arch *kernel, uint32_t string_size, struct tapline_error *error)
+               const struct tapline_arch *kernel, uint32_t string_size, struct saved_layout *saved,
+               struct tapline_error *error)
 {
 	uint32_t size = 0;
 
@@ -243,7 +274,7 @@ int graph_make(struct graph *graph, const struct tapline_site *site,
 	if (!graph->results)
 		return fail_for_memory(error);
 	for (uint32_t i = 0; i < site->capture_count; i++)
-		if (take_capture(graph, i, &size, error) != 0)
+		if (take_capture(graph, i, &size, saved, error) != 0)
 			return -1;
 	return 0;
 }
@@ -293,6 +324,8 @@ static struct tapline_captured decode(const struct node *node, const unsigned ch
 	struct tapline_captured captured = { .length = node->width,
 		                             .bytes = record + node->value_at };
 
+	if (record[node->status_at] & NODE_STALE)
+		return (struct tapline_captured){ .status = TAPLINE_UNAVAILABLE };
 	if (record[node->status_at] & NODE_FAULTED)
 		return (struct tapline_captured){ .status = TAPLINE_FAULT };
 	if (record[node->status_at] & NODE_CROWDED_OUT)

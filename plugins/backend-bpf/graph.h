@@ -12,6 +12,7 @@
 #include <tapline/record.h>
 #include <tapline/site.h>
 
+#include "backend-bpf/saved.h"
 #include "common/tracefs/handlers.h"
 
 #define NO_NODE (-1)
@@ -19,6 +20,7 @@
 #define NOT_TO_BE_HAD (-2)
 
 #define MAX_STRING_SIZE 4096
+#define ALWAYS_SWITCH UINT64_MAX
 #define COMM_SIZE 16
 
 enum node_kind {
@@ -31,12 +33,14 @@ enum node_kind {
 	NODE_BYTES,  /* `width` of them, at left + `number` */
 	NODE_STRING, /* likewise, at most */
 	NODE_COMM,
+	NODE_SWITCHED_TASK, /* its address; stale unless it has been switched out at this hit */
 };
 
 enum node_status {
 	NODE_FAULTED = 1 << 0,
 	NODE_CUT = 1 << 1, /* a string or a block ran into memory that cannot be read */
 	NODE_CROWDED_OUT = 1 << 2,
+	NODE_STALE = 1 << 3,
 };
 
 /* What is stored for a string. `size` counts any NUL. */
@@ -63,6 +67,9 @@ struct graph {
 	uint32_t strings_at;  /* the end of the fixed part of the record */
 	uint32_t record_size; /* at most */
 	uint32_t string_size; /* of a program's string, at most */
+	/* The task is to be switched out, if the low half of the result register plus 1 is below.
+	 */
+	uint64_t switch_limit;
 };
 
 /* Whether the event's own sample is sure to have it right: no load of it can fault. */
@@ -72,7 +79,7 @@ bool capture_needs_symbol(const struct tapline_capture *capture);
 
 /* Release it after a failure too. */
 int graph_make(struct graph *graph, const struct tapline_site *site,
-               const struct tapline_arch *kernel, uint32_t string_size,
+               const struct tapline_arch *kernel, uint32_t string_size, struct saved_layout *saved,
                struct tapline_error *error);
 /* Gives the stored nodes their places, from `start` on. */
 void graph_lay_out(struct graph *graph, uint32_t start);

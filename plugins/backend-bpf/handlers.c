@@ -145,6 +145,7 @@ void handlers_init(struct bpf_handlers *handlers)
 		                                       .decode = decode } };
 	handlers->memory = NO_MEMORY;
 	handlers->scope = NO_SCOPE;
+	handlers->switcher = NO_SWITCHER;
 }
 
 static bool needs_handler(const struct tapline_site *site)
@@ -157,7 +158,7 @@ static bool needs_handler(const struct tapline_site *site)
 }
 
 static int make_graph(struct site *site, const struct tapline_request *request,
-                      uint32_t string_size, struct tapline_error *error)
+                      uint32_t string_size, struct saved_layout *saved, struct tapline_error *error)
 {
 	const struct tapline_site *public = request->sites[site->position];
 
@@ -171,7 +172,7 @@ static int make_graph(struct site *site, const struct tapline_request *request,
 	}
 	if (!site->filter && !site->pairing && !site->aggregation && !needs_handler(public))
 		return 0;
-	if (graph_make(&site->graph, public, request->arch, string_size, error) != 0)
+	if (graph_make(&site->graph, public, request->arch, string_size, saved, error) != 0)
 		return -1;
 	graph_lay_out(&site->graph, sizeof(struct record_header));
 	return 0;
@@ -261,8 +262,12 @@ static int compile_sites(struct bpf_handlers *handlers, bool may_sleep, struct t
 		site->has_paging = needs_paging && may_sleep;
 		handlers->handlings[i].needs_paging = needs_paging && !may_sleep;
 		handlers->handlings[i].results = site->graph.results;
-		if (site_compile(site, &handlers->memory, handlers->scope.own.is_global, error) !=
-		    0)
+		if (site->graph.switch_limit > 0 && !handlers->switcher.waiters &&
+		    switcher_start(&handlers->switcher, handlers->memory.cpu_count,
+		                   &handlers->saved, error) != 0)
+			return -1;
+		if (site_compile(site, &handlers->memory, &handlers->switcher,
+		                 handlers->scope.own.is_global, error) != 0)
 			return -1;
 	}
 	return 0;
@@ -280,7 +285,8 @@ int handlers_load(struct bpf_handlers *handlers, const struct tapline_request *r
 	handlers->site_count = request->site_count;
 	for (uint32_t i = 0; i < request->site_count; i++) {
 		handlers->sites[i].position = i;
-		if (make_graph(&handlers->sites[i], request, string_size, error) != 0)
+		if (make_graph(&handlers->sites[i], request, string_size, &handlers->saved,
+		               error) != 0)
 			return -1;
 	}
 	handlers->entry_captured =
@@ -313,6 +319,7 @@ void handlers_release(struct bpf_handlers *handlers)
 {
 	detach(&handlers->public, EVERY_EVENT);
 	groups_release(&handlers->groups);
+	switcher_stop(&handlers->switcher);
 	scope_close(&handlers->scope);
 	memory_release(&handlers->memory);
 	for (uint32_t i = 0; i < handlers->site_count; i++)

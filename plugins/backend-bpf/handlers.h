@@ -13,6 +13,8 @@ struct bpf_handlers {
 	struct memory memory;
 	struct scope scope;
 	struct groups groups;
+	struct saved_layout saved;
+	struct switcher switcher;
 	bool has_kprobes;
 	struct attachment *attachments;
 	uint32_t attachment_count;

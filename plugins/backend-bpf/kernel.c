@@ -112,6 +112,20 @@ int kernel_load(struct code *code, enum bpf_prog_type type, uint32_t flags,
 	return program;
 }
 
+bool kernel_run_once(struct code *code)
+{
+	int program = kernel_load(code, BPF_PROG_TYPE_RAW_TRACEPOINT, 0, NULL);
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.test.prog_fd = (uint32_t)program;
+
+	bool has_run = program >= 0 && create(BPF_PROG_TEST_RUN, &attr) == 0;
+
+	kernel_close(&program);
+	return has_run;
+}
+
 void kernel_close(int *descriptor)
 {
 	if (*descriptor >= 0)
@@ -165,6 +179,17 @@ bool kernel_lets_uprobes_sleep(void)
 	struct code code = { 0 };
 
 	emit_trial_read(&code, BPF_FUNC_copy_from_user);
+	return loads(&code, BPF_F_SLEEPABLE, NULL);
+}
+
+bool kernel_lets_uprobes_reschedule(void)
+{
+	struct code code = { 0 };
+
+	emit_call(&code, HELPER_GET_CURRENT_TASK_BTF);
+	emit_alu(&code, BPF_MOV, R4, R0);
+	emit_constant(&code, R5, 0);
+	emit_trial_read(&code, HELPER_COPY_FROM_USER_TASK);
 	return loads(&code, BPF_F_SLEEPABLE, NULL);
 }
 

@@ -7,8 +7,10 @@
 
 #include "backend-bpf/code.h"
 
-/* It is newer than the oldest headers that we build with. */
+/* These are newer than the oldest headers that we build with. */
+#define HELPER_GET_CURRENT_TASK_BTF ((enum bpf_func_id)158)
 #define HELPER_GET_FUNC_IP ((enum bpf_func_id)173)
+#define HELPER_COPY_FROM_USER_TASK ((enum bpf_func_id)191)
 
 struct map_shape {
 	enum bpf_map_type type;
@@ -21,6 +23,8 @@ struct map_shape {
 int kernel_create_map(struct map_shape shape, struct tapline_error *error);
 int kernel_load(struct code *code, enum bpf_prog_type type, uint32_t flags,
                 struct tapline_error *error);
+/* Runs the code in this thread, and releases it. */
+bool kernel_run_once(struct code *code);
 /* Closes a descriptor unless it is -1, and makes it so. */
 void kernel_close(int *descriptor);
 
@@ -30,6 +34,8 @@ struct rlimit kernel_allow_memory(void);
 int kernel_check(struct tapline_error *error);
 /* Whether a program at a uprobe may wait for a page. */
 bool kernel_lets_uprobes_sleep(void);
+/* Whether it may also name its task, and let itself be preempted. */
+bool kernel_lets_uprobes_reschedule(void);
 /* Whether a program at a return probe can ask which function returned. */
 bool kernel_names_returns(void);
 

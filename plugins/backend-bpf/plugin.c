@@ -60,7 +60,7 @@ static int check_system(void *instance, struct tapline_error *error)
 static int check_capture(void *instance, const struct tapline_place *place,
                          const struct tapline_capture *capture, struct tapline_error *error)
 {
-	const struct backend *backend = instance;
+	struct backend *backend = instance;
 	struct tapline_site site = {
 		.size = sizeof(site), .place = place, .captures = &capture, .capture_count = 1
 	};
@@ -69,8 +69,9 @@ static int check_capture(void *instance, const struct tapline_place *place,
 	if (capture_needs_symbol(capture))
 		return engine_check_capture(instance, place, capture, error);
 
-	int result = graph_make(&graph, &site, place->object->arch,
-	                        backend->engine.options.string_size, error);
+	int result =
+		graph_make(&graph, &site, place->object->arch, backend->engine.options.string_size,
+	                   &backend->handlers.saved, error);
 
 	graph_release(&graph);
 	return result;
@@ -85,6 +86,11 @@ static int arm(void *instance, const struct tapline_request *request,
 	    handlers_load(&backend->handlers, request, backend->engine.options.string_size,
 	                  error) != 0)
 		return -1;
+	if (backend->handlers.switcher.lacks_priority)
+		host_warn(backend->engine.host,
+		          "tapline may not use real-time priority, so some floats in registers may "
+		          "be "
+		          "unavailable\ngive it CAP_SYS_NICE, and its cgroup real-time runtime");
 	return engine_arm(instance, request, setup, error);
 }
 

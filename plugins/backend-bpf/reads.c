@@ -13,6 +13,7 @@
 struct reader {
 	struct code *code;
 	const struct graph *graph;
+	const struct switcher *switcher;
 	const label *on_fault; /* when paging, each load is done where it is needed; else NULL */
 };
 
@@ -66,11 +67,12 @@ static void emit_address(const struct reader *reader, const struct node *node, u
 	emit_cut(reader->code, VALUE, reader->graph->site->place->object->arch->word_size);
 }
 
-static void emit_sleeping_load(const struct reader *reader, uint32_t width)
+static void emit_sleeping_load(const struct reader *reader, const struct node *node, uint32_t width)
 {
 	emit_pointer(reader->code, R1, FP, SCRATCH);
 	emit_constant(reader->code, R2, width);
-	emit_call(reader->code, BPF_FUNC_copy_from_user);
+	emit_call(reader->code,
+	          node->in_user_memory ? BPF_FUNC_copy_from_user : BPF_FUNC_probe_read_kernel);
 	emit_if(reader->code, R0, BPF_JNE, 0, *reader->on_fault);
 }
 
@@ -124,9 +126,11 @@ static void emit_value(const struct reader *reader, int32_t index, uint32_t dept
 		emit_state(reader, node->number);
 	} else if (node->kind == NODE_ARITHMETIC) {
 		emit_arithmetic(reader, node, depth);
+	} else if (reader->on_fault && node->kind == NODE_SWITCHED_TASK) {
+		emit_state(reader, TAPLINE_OP_TASK);
 	} else if (reader->on_fault) {
 		emit_address(reader, node, depth);
-		emit_sleeping_load(reader, node->width);
+		emit_sleeping_load(reader, node, node->width);
 		emit_load(code, node->width, VALUE, FP, SCRATCH);
 	} else {
 		emit_load(code, node->width, VALUE, LANE, in_record(node->value_at));
@@ -268,6 +272,12 @@ static void emit_node(const struct reader *reader, const struct node *node)
 		emit_constant(code, R2, COMM_SIZE);
 		emit_call(code, BPF_FUNC_get_current_comm);
 		emit_alu_with(code, BPF_RSH, R0, 63);
+	} else if (node->kind == NODE_SWITCHED_TASK) {
+		emit_state(reader, TAPLINE_OP_TASK);
+		emit_store(code, 8, LANE, in_record(node->value_at), VALUE);
+		emit_switch_test(code, reader->switcher);
+		emit_alu_with(code, BPF_RSH, R0, 31);
+		emit_alu_with(code, BPF_MUL, R0, NODE_STALE);
 	} else {
 		emit_value(reader, node->left, 0);
 		emit_store(code, 8, LANE, in_record(node->value_at), VALUE);
@@ -277,9 +287,9 @@ static void emit_node(const struct reader *reader, const struct node *node)
 	emit_store(code, 1, LANE, in_record(node->status_at), R0);
 }
 
-void emit_reads(struct code *code, const struct graph *graph)
+void emit_reads(struct code *code, const struct graph *graph, const struct switcher *switcher)
 {
-	const struct reader reader = { code, graph, NULL };
+	const struct reader reader = { code, graph, switcher, NULL };
 
 	emit_store_constant(code, 4, LANE, IN_LANE(record.length), (int32_t)graph->strings_at);
 	for (uint32_t i = 0; i < graph->node_count; i++)
@@ -306,7 +316,7 @@ bool graph_needs_paging(const struct graph *graph)
 	for (uint32_t i = 0; graph_is_in_program(graph) && i < graph->site->capture_count; i++)
 		if (last_load(graph, i))
 			return true;
-	return false;
+	return graph->switch_limit > 0;
 }
 
 /* Whatever is read lies in at most two pages: those of its first byte and its last. */
@@ -321,24 +331,58 @@ static void emit_touch(const struct reader *reader, const struct node *node)
 	emit_address(reader, node, 0);
 	emit_alu(code, BPF_MOV, R8, VALUE);
 	if (node->kind == NODE_BYTES && !node_is_block(node)) {
-		emit_sleeping_load(reader, node->width);
+		emit_sleeping_load(reader, node, node->width);
 		return;
 	}
-	emit_sleeping_load(reader, 1);
+	emit_sleeping_load(reader, node, 1);
 	emit_pointer(code, VALUE, R8, (int32_t)node->width - 1);
 	emit_alu(code, BPF_XOR, R8, VALUE);
 	emit_if(code, R8, BPF_JLT, SMALLEST_PAGE, *reader->on_fault);
-	emit_sleeping_load(reader, 1);
+	emit_sleeping_load(reader, node, 1);
 }
 
-void emit_paging(struct code *code, const struct graph *graph)
+static void emit_role(struct code *code, const struct graph *graph, enum reg to, uint32_t role)
 {
+	int index = tapline_register_with_role(graph->kernel, role);
+
+	emit_load(code, graph->kernel->word_size, to, REGISTERS,
+	          tapline_register_at(graph->kernel, (uint32_t)index)->pt_regs_offset);
+}
+
+static bool awaits_switch(const struct graph *graph)
+{
+	for (uint32_t i = 0; i < graph->node_count; i++)
+		if (graph->nodes[i].kind == NODE_SWITCHED_TASK)
+			return true;
+	return false;
+}
+
+static void emit_switch_if_wanted(struct code *code, const struct graph *graph,
+                                  const struct switcher *switcher)
+{
+	label unwanted = code_label(code);
+
+	if (graph->switch_limit != ALWAYS_SWITCH) {
+		emit_role(code, graph, R1, TAPLINE_REGISTER_RESULT);
+		emit_alu_with(code, BPF_ADD, R1, 1);
+		emit_cut(code, R1, sizeof(uint32_t));
+		emit_if(code, R1, BPF_JGE, (int32_t)graph->switch_limit, unwanted);
+	}
+	emit_role(code, graph, R1, TAPLINE_REGISTER_SP);
+	emit_switch(code, switcher, R1, awaits_switch(graph));
+	code_place(code, unwanted);
+}
+
+void emit_paging(struct code *code, const struct graph *graph, const struct switcher *switcher)
+{
+	if (graph->switch_limit > 0)
+		emit_switch_if_wanted(code, graph, switcher);
 	for (uint32_t i = 0; i < graph->site->capture_count; i++) {
 		const struct node *node = last_load(graph, i);
 		label next = code_label(code);
 
 		if (node)
-			emit_touch(&(struct reader){ code, graph, &next }, node);
+			emit_touch(&(struct reader){ code, graph, switcher, &next }, node);
 		code_place(code, next);
 	}
 }

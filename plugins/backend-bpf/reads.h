@@ -5,6 +5,7 @@
 
 #include "backend-bpf/code.h"
 #include "backend-bpf/graph.h"
+#include "backend-bpf/switcher.h"
 
 /* Throughout a handler. */
 #define REGISTERS R6
@@ -21,11 +22,11 @@
 void emit_operation(struct code *code, uint32_t opcode);
 
 /* Fills the record in the lane. Spoils all but REGISTERS and LANE. */
-void emit_reads(struct code *code, const struct graph *graph);
+void emit_reads(struct code *code, const struct graph *graph, const struct switcher *switcher);
 
-/* Whether a page that it reads may be one that the program has yet to fault in. */
+/* Whether it may read a page that has yet to be faulted in, or registers that are not saved. */
 bool graph_needs_paging(const struct graph *graph);
-/* For a program that may sleep, and has no lane: touches the pages that the reads will need. */
-void emit_paging(struct code *code, const struct graph *graph);
+/* For a program that may sleep, and has no lane: brings in what the reads will need. */
+void emit_paging(struct code *code, const struct graph *graph, const struct switcher *switcher);
 
 #endif

@@ -112,7 +112,7 @@ static void emit_body(const struct compiler *compiler)
 	const struct site *site = compiler->site;
 	struct code *code = compiler->code;
 
-	emit_reads(code, &site->graph);
+	emit_reads(code, &site->graph, compiler->switcher);
 	if (site->entry == site) {
 		emit_keeping(compiler);
 	} else if (site->entry) {
@@ -132,16 +132,17 @@ static void emit_body(const struct compiler *compiler)
 	emit_leave(code, graph_is_in_program(&site->graph), false);
 }
 
-int site_compile(struct site *site, const struct memory *memory, bool ids_are_global,
-                 struct tapline_error *error)
+int site_compile(struct site *site, const struct memory *memory, const struct switcher *switcher,
+                 bool ids_are_global, struct tapline_error *error)
 {
-	struct compiler compiler = { &site->body, site, memory, .ids_are_global = ids_are_global };
+	struct compiler compiler = { &site->body, site, memory, switcher,
+		                     .ids_are_global = ids_are_global };
 
 	compiler.drop = code_label(&site->body);
 	compiler.deliver = code_label(&site->body);
 	emit_body(&compiler);
 	if (site->has_paging)
-		emit_paging(&site->paging, &site->graph);
+		emit_paging(&site->paging, &site->graph, switcher);
 	emit_return(&site->paging, 1);
 
 	int code = code_finish(&site->body);

@@ -27,13 +27,14 @@ struct compiler {
 	struct code *code;
 	const struct site *site;
 	const struct memory *memory;
+	const struct switcher *switcher;
 	bool ids_are_global;
 	label drop, deliver;
 };
 
 /* Makes the site's body and its paging. Both end by leaving the program. */
-int site_compile(struct site *site, const struct memory *memory, bool ids_are_global,
-                 struct tapline_error *error);
+int site_compile(struct site *site, const struct memory *memory, const struct switcher *switcher,
+                 bool ids_are_global, struct tapline_error *error);
 void site_release(struct site *site);
 
 /* Gives up the lane, and leaves the program. `delivers`: the event's own sample is to follow. */
