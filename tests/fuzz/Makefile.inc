@@ -34,6 +34,12 @@ tests_fuzz_fuzz_spec_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_fuzz_fuzz_spec_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_spec_LDADD = $(CORE_LIBS)
 
+fuzz_targets += tests/fuzz/fuzz-agent
+tests_fuzz_fuzz_agent_SOURCES = tests/fuzz/fuzz-agent.c
+tests_fuzz_fuzz_agent_CPPFLAGS = $(UNIT_CPPFLAGS)
+tests_fuzz_fuzz_agent_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_fuzz_agent_LDADD = $(CORE_LIBS)
+
 fuzz_targets += tests/fuzz/fuzz-index
 tests_fuzz_fuzz_index_SOURCES = tests/fuzz/fuzz-index.c
 tests_fuzz_fuzz_index_CPPFLAGS = $(UNIT_CPPFLAGS)
