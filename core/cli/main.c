@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/signals.h"
 
 static const struct subcommand {
 	const char *name;
@@ -71,6 +72,7 @@ int main(int argc, char **argv)
 	static char error_buffer[BUFSIZ];
 
 	fill_standard_descriptors();
+	signals_obey();
 	/* Whole lines, so that they do not mix with the traced command's. */
 	setvbuf(stderr, error_buffer, _IOLBF, sizeof(error_buffer));
 	if (argc < 2) {

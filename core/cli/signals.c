@@ -90,6 +90,7 @@ void signals_obey(void)
 {
 	handle(SIGINT, SIG_DFL);
 	handle(SIGTERM, SIG_DFL);
+	handle_unless_ignored(SIGXFSZ, overlook_signal);
 }
 
 void signals_catch(void)
@@ -106,7 +107,6 @@ void signals_catch(void)
 	handle_unless_ignored(SIGALRM, note_signal);
 	handle_unless_ignored(SIGXCPU, note_signal);
 	handle_unless_ignored(SIGPIPE, overlook_signal);
-	handle_unless_ignored(SIGXFSZ, overlook_signal);
 }
 
 int signals_caught(void)

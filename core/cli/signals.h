@@ -11,11 +11,14 @@ struct registry;
 /* After signals_catch(), it only makes a blocked system call start again. */
 enum { SIGNAL_TO_WAKE = SIGURG };
 
-/* Until signals_catch(), SIGINT and SIGTERM end the process, even if it was born deaf to them. */
+/*
+ * Until signals_catch(), SIGINT and SIGTERM end the process, even if it was born deaf to them. A
+ * write beyond `ulimit -f`, which holds for files in memory too, only fails.
+ */
 void signals_obey(void);
 /*
  * From now on, a signal that would end the process only makes the reporter say "interrupted", and
- * a closed pipe or a file size limit only fails the write. Call it before changing the system.
+ * a closed pipe only fails the write. Call it before changing the system.
  */
 void signals_catch(void);
 /* The last such signal, or 0. */

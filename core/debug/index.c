@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <tapline/cursor.h>
 #include <unistd.h>
@@ -90,11 +89,7 @@ static void make_folders_of(char *path)
 static bool save(const struct index *index, struct arena *arena)
 {
 	char *draft = arena_format(arena, "%s.XXXXXX", index->path);
-	struct rlimit limit;
 
-	/* Writing beyond `ulimit -f` would end the process. */
-	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < index->size)
-		return false;
 	make_folders_of(draft);
 	int file = mkostemp(draft, O_CLOEXEC);
 
