@@ -106,6 +106,7 @@ static int run_on_target(struct execution *execution)
 	cli->target_options.namespace_pid = flags->namespace_pid;
 	cli->target_options.pids = flags->request.pids.items;
 	cli->target_options.pid_count = flags->request.pids.count;
+	cli->target_options.command_words = flags->request.command;
 	if (flags->request.command && !flags->request.pids.count)
 		cli->target_options.command = flags->request.command[0];
 	flags->request.target = target_create(&cli->target_options);

@@ -52,6 +52,57 @@ static const char *module_info(const struct image *image, const char *key)
 	return NULL;
 }
 
+/* The file that another machine would load: one that the command names, or else depmod's. */
+static const char *path_there(const struct target *target, struct arena *arena, const char *name)
+{
+	const char *folder = arena_format(arena, "/lib/modules/%s", target->machine.kernel_release);
+
+	for (char *const *word = target->options.command_words; word && *word; word++)
+		for (char *rest = arena_string(arena, *word), *part;
+		     (part = strsep(&rest, " \t\n;&|()'\""));)
+			if (stem_length(part) && text_equal(name_of_file(arena, part), name))
+				return part;
+	char *rest = target_read_kernel_file(target, arena,
+	                                     arena_format(arena, "%s/modules.dep", folder), NULL);
+
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		const char *file = strsep(&line, ":");
+
+		if (text_equal(name_of_file(arena, file), name))
+			return *file == '/' ? file : arena_format(arena, "%s/%s", folder, file);
+	}
+	return NULL;
+}
+
+/* A copy here is easily rebuilt and not sent over, and its probes would land inside instructions.
+ */
+static int check_file_there(const struct object *module, struct tapline_error *error)
+{
+	const struct target *target = module->target;
+	struct arena arena = { 0 };
+	const char *path = path_there(target, &arena, module->description.name);
+	struct image *there =
+		path ? image_of_descriptor(target->system->open_file(target->system, path), path,
+	                                   error)
+		     : NULL;
+	bool differs = there && there->build_id.length &&
+	               !build_id_equal(there->build_id, module->code->build_id);
+
+	if (differs) {
+		tapline_error_set(error, ESTALE,
+		                  "%s does not match %s on %s: its build-id is %s, not %s",
+		                  module->code->path, path, target->machine.host_name,
+		                  build_id_text(&arena, module->code->build_id),
+		                  build_id_text(&arena, there->build_id));
+		tapline_error_hint(
+			error, "copy it over; to load it from another place, add: -- insmod PATH");
+	}
+	if (there)
+		image_close(there);
+	arena_release(&arena);
+	return differs ? -1 : 0;
+}
+
 /* A kernel tests nothing when a probe waits for a module, so we must. */
 static int check_fits_kernel(struct object *module, struct tapline_error *error)
 {
@@ -76,8 +127,10 @@ static int check_fits_kernel(struct object *module, struct tapline_error *error)
 		return tapline_fail_hint(error, "give -m the file that was loaded, or reload %s",
 		                         name);
 	}
-	if (loaded.length || !magic || text_starts_with(magic, arena_format(arena, "%s ", release)))
+	if (loaded.length)
 		return 0;
+	if (!magic || text_starts_with(magic, arena_format(arena, "%s ", release)))
+		return target->system->is_remote ? check_file_there(module, error) : 0;
 	tapline_error_set(error, ESTALE, "%s was built for kernel %.*s, but %s is running",
 	                  image->path, (int)strcspn(magic, " "), magic, release);
 	return tapline_fail_hint(error, "build the module for this kernel");

@@ -27,6 +27,7 @@ struct target_options {
 	const char *command; /* may be NULL */
 	const int32_t *pids;
 	size_t pid_count;
+	char *const *command_words; /* which may name a module's file; may be NULL */
 };
 
 struct target *target_create(const struct target_options *options);
