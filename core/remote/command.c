@@ -16,7 +16,7 @@ enum { WANTED_PIPE_SIZE = 1 << 20 };
 const char *remote_find_command(const struct system *system, struct arena *arena, const char *name,
                                 struct tapline_error *error)
 {
-	struct call call = { 0 };
+	struct link_call call = { 0 };
 
 	wire_put_text(&call.out, name);
 	int result = link_call(remote_of(system), MESSAGE_FIND_COMMAND, &call, error);
@@ -73,7 +73,7 @@ int remote_prepare_command(const struct system *system, struct command *command,
                            bool spares_output, struct tapline_error *error)
 {
 	struct remote *remote = remote_of(system);
-	struct call call = { 0 };
+	struct link_call call = { 0 };
 
 	command_end_deputy(remote);
 	if (link_status(remote, error) < 0 || start_deputy(remote, error) < 0)
@@ -101,7 +101,7 @@ int remote_release_command(const struct system *system, struct command *command,
                            struct tapline_error *error)
 {
 	struct remote *remote = remote_of(system);
-	struct call call = { 0 };
+	struct link_call call = { 0 };
 
 	if (!command->pid)
 		return 0;
@@ -164,7 +164,7 @@ void remote_finish_command(const struct system *system, struct command *command,
                            const struct reporter *reporter)
 {
 	struct remote *remote = remote_of(system);
-	struct call call = { 0 };
+	struct link_call call = { 0 };
 
 	(void)reporter;
 	if (!command->pid || !remote->command.deputy)

@@ -226,7 +226,7 @@ void link_pause(struct remote *remote)
 		remote->time_interrupted += MILLISECOND;
 }
 
-int link_call(struct remote *remote, enum message_kind kind, struct call *call,
+int link_call(struct remote *remote, enum message_kind kind, struct link_call *call,
               struct tapline_error *error)
 {
 	struct tapline_error ignored;
@@ -259,7 +259,8 @@ int link_call(struct remote *remote, enum message_kind kind, struct call *call,
 	return -1;
 }
 
-int link_end_call(struct remote *remote, struct call *call, int result, struct tapline_error *error)
+int link_end_call(struct remote *remote, struct link_call *call, int result,
+                  struct tapline_error *error)
 {
 	int code = errno;
 
@@ -276,7 +277,7 @@ int link_end_call(struct remote *remote, struct call *call, int result, struct t
 
 static int say_hello(struct remote *remote, uint64_t timeout, struct tapline_error *error)
 {
-	struct call call = { 0 };
+	struct link_call call = { 0 };
 
 	wire_put_number(&call.out, timeout);
 	LIST_EACH (setting, &remote->services.config->settings)

@@ -43,7 +43,7 @@ struct remote {
 };
 
 /* A request and its reply. Zero it but for the context, which may be NULL; and end it. */
-struct call {
+struct link_call {
 	struct wire_writer out;
 	struct wire_reader in;
 	struct message *reply;
@@ -70,10 +70,10 @@ bool link_is_out_of_time(const struct remote *remote);
 /* Waits a millisecond for something other than the link. */
 void link_pause(struct remote *remote);
 /* After a failure, `call->in` is empty. `error` may be NULL. */
-int link_call(struct remote *remote, enum message_kind kind, struct call *call,
+int link_call(struct remote *remote, enum message_kind kind, struct link_call *call,
               struct tapline_error *error);
 /* Returns `result`, or -1 if the reply was malformed. */
-int link_end_call(struct remote *remote, struct call *call, int result,
+int link_end_call(struct remote *remote, struct link_call *call, int result,
                   struct tapline_error *error);
 
 /* system.c */

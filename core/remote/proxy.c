@@ -35,9 +35,9 @@ struct proxy {
 	bool is_stopped;
 };
 
-static struct call begin_call(struct proxy *proxy)
+static struct link_call begin_call(struct proxy *proxy)
 {
-	struct call call = { .out.context = &proxy->context };
+	struct link_call call = { .out.context = &proxy->context };
 
 	wire_put_number(&call.out, proxy->number);
 	return call;
@@ -45,7 +45,7 @@ static struct call begin_call(struct proxy *proxy)
 
 static int call_plainly(struct proxy *proxy, enum message_kind kind, struct tapline_error *error)
 {
-	struct call call = begin_call(proxy);
+	struct link_call call = begin_call(proxy);
 	int result = link_call(proxy->remote, kind, &call, error);
 
 	return link_end_call(proxy->remote, &call, result, error);
@@ -55,7 +55,7 @@ static int create(const struct tapline_host *host, void **instance, struct tapli
 {
 	const union descriptor *own = CONTAINER_OF(host, struct plugin_instance, host)->descriptor;
 	struct remote *remote = CONTAINER_OF(own, struct proxy_descriptor, descriptor)->remote;
-	struct call call = { 0 };
+	struct link_call call = { 0 };
 
 	wire_put_text(&call.out, own->plugin.name);
 	int result = link_call(remote, MESSAGE_CREATE, &call, error);
@@ -114,7 +114,7 @@ static int check_capture(void *instance, const struct tapline_place *place,
 {
 	static const struct tapline_error none;
 	struct proxy *proxy = instance;
-	struct call call = begin_call(proxy);
+	struct link_call call = begin_call(proxy);
 
 	wire_put(&call.out, wire_capture, capture);
 	uint64_t hash = hash_bytes(call.out.body.bytes, call.out.body.length);
@@ -165,7 +165,7 @@ static int arm(void *instance, const struct tapline_request *request,
                const struct tapline_setup *setup, struct tapline_error *error)
 {
 	struct proxy *proxy = instance;
-	struct call call = begin_call(proxy);
+	struct link_call call = begin_call(proxy);
 
 	proxy->context.request = request;
 	proxy->setup = setup;
@@ -311,7 +311,7 @@ static int drain(void *instance, const struct tapline_sink *sink, uint64_t *wate
 static int collect(void *instance, const struct tapline_sink *sink, struct tapline_error *error)
 {
 	struct proxy *proxy = instance;
-	struct call call = begin_call(proxy);
+	struct link_call call = begin_call(proxy);
 	int result = link_call(proxy->remote, MESSAGE_COLLECT, &call, error);
 
 	deliver_all(proxy, &call.in, sink);
@@ -321,7 +321,7 @@ static int collect(void *instance, const struct tapline_sink *sink, struct tapli
 static int count(void *instance, struct tapline_totals *totals, struct tapline_error *error)
 {
 	struct proxy *proxy = instance;
-	struct call call = begin_call(proxy);
+	struct link_call call = begin_call(proxy);
 	int result = link_call(proxy->remote, MESSAGE_COUNT, &call, error);
 	const struct tapline_totals *counted = wire_take(&call.in, wire_totals);
 
@@ -368,7 +368,7 @@ const union descriptor *proxy_find_backend(void *context, const char *name,
 {
 	struct remote *remote = context;
 	struct proxy_descriptor *proxy = ARENA_NEW(&remote->arena, struct proxy_descriptor);
-	struct call call = { 0 };
+	struct link_call call = { 0 };
 
 	wire_put_text(&call.out, name);
 	int result = link_call(remote, MESSAGE_FIND_BACKEND, &call, error);

@@ -33,7 +33,7 @@ static struct tapline_system describe(const struct system *system, struct arena 
 	return *remote_of(system)->machine;
 }
 
-static uint64_t ask_number(struct remote *remote, enum message_kind kind, struct call *call)
+static uint64_t ask_number(struct remote *remote, enum message_kind kind, struct link_call *call)
 {
 	int result = link_call(remote, kind, call, NULL);
 	uint64_t number = wire_take_number(&call->in);
@@ -47,7 +47,7 @@ static uint64_t now(const struct system *system)
 	struct remote *remote = remote_of(system);
 	/* If the link is lost, what has come before is still right. */
 	uint64_t time =
-		remote->has_failed ? 0 : ask_number(remote, MESSAGE_NOW, &(struct call){ 0 });
+		remote->has_failed ? 0 : ask_number(remote, MESSAGE_NOW, &(struct link_call){ 0 });
 
 	return remote->has_failed ? INT64_MAX : time;
 }
@@ -63,7 +63,7 @@ static int find_program(const struct system *system, struct arena *arena,
                         struct tapline_error *error)
 {
 	struct remote *remote = remote_of(system);
-	struct call call = { 0 };
+	struct link_call call = { 0 };
 
 	(void)arena;
 	wire_put(&call.out, wire_program_query, query);
@@ -94,7 +94,7 @@ static int download_piece(struct download *download)
 {
 	struct remote *remote = download->remote;
 	size_t wanted = MIN(MAX(download->offset * 3, FIRST_PIECE), LARGEST_FILE_PIECE), length;
-	struct call call = { 0 };
+	struct link_call call = { 0 };
 
 	errno = download->offset > download->limit ? EFBIG : ENOTCONN;
 	if (download->offset > download->limit)
@@ -159,7 +159,7 @@ static char *read_kernel_file(const struct system *system, struct arena *arena, 
 
 static char *read_event_format(const struct system *system, struct arena *arena, const char *event)
 {
-	struct call call = { 0 };
+	struct link_call call = { 0 };
 
 	wire_put_text(&call.out, event);
 	int result = link_call(remote_of(system), MESSAGE_READ_EVENT_FORMAT, &call, NULL);
@@ -209,7 +209,7 @@ static void each_kernel_symbol(const struct system *system, kernel_symbol_visito
 static size_t read_kernel_memory(const struct system *system, uint64_t address, void *bytes,
                                  size_t length)
 {
-	struct call call = { 0 };
+	struct link_call call = { 0 };
 	size_t count;
 
 	wire_put_number(&call.out, address);
@@ -233,7 +233,7 @@ static int32_t own_pid(const struct system *system)
 static void find_consumers(const struct system *system, const string_list *paths,
                            struct consumers *consumers)
 {
-	struct call call = { 0 };
+	struct link_call call = { 0 };
 	int result = link_call(remote_of(system), MESSAGE_FIND_CONSUMERS, &call, NULL);
 
 	(void)paths;
@@ -248,7 +248,7 @@ static void find_consumers(const struct system *system, const string_list *paths
 static int32_t find_process(const struct system *system, int32_t tid)
 {
 	struct remote *remote = remote_of(system);
-	struct call call = { 0 };
+	struct link_call call = { 0 };
 
 	wire_put_number(&call.out, (uint64_t)tid);
 	int32_t pid = (int32_t)ask_number(remote, MESSAGE_FIND_PROCESS, &call);
@@ -259,7 +259,7 @@ static int32_t find_process(const struct system *system, int32_t tid)
 
 static struct proc_name name_thread(const struct system *system, int32_t tid)
 {
-	struct call call = { 0 };
+	struct link_call call = { 0 };
 	struct proc_name name;
 
 	wire_put_number(&call.out, (uint64_t)tid);
@@ -273,7 +273,7 @@ static struct proc_name name_thread(const struct system *system, int32_t tid)
 static void describe_process(const struct system *system, int32_t pid, bool mappings,
                              const struct tapline_sink *sink)
 {
-	struct call call = { 0 };
+	struct link_call call = { 0 };
 
 	wire_put_number(&call.out, (uint64_t)pid);
 	wire_put_number(&call.out, mappings);
