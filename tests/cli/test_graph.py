@@ -102,11 +102,11 @@ def test_chrome_has_a_slice_for_each_call(written, rows):
     assert [(e["name"], round(e["ts"] * 1000), round(e["dur"] * 1000)) for e in events if e["ph"] == "X"] == [
         (row["function"], int(row["time"].replace(".", "")), int(row["duration_ns"]))
         for row in rows if row["duration_ns"].isdigit()]
-    assert [e["name"] for e in events if e["cat" if e["ph"] != "M" else "ph"] == "failed"] == ["close", "check", "close"]
+    assert [e["name"] for e in events if e.get("cat") == "failed"] == ["close", "check", "close"]
 
 
 def test_chrome_starts_any_call_at_its_entry(tapline, program):
-    tapline("trace", "-x", program, "factorial%call depth", "--count", "3", "-o", "c.csv", "-o", "c.chrome", "--", program)
+    tapline("trace", "-x", program, "factorial%call depth", "--count", "3", "-oc.csv", "-oc.chrome", "--", program)
     rows = list(csv.DictReader((tapline.cwd / "c.csv").open(newline="")))
     slices = [e for e in json.loads((tapline.cwd / "c.chrome").read_text())["traceEvents"] if e["ph"] == "X"]
     assert [(e["name"], e["args"]["depth"], e["args"]["retval"]) for e in slices] == [
@@ -164,7 +164,7 @@ def test_exceptions_and_virtual_calls(tapline, compile_c):
         struct Base { virtual int run(int) = 0; };
         KEPT void raise(int n) { throw n; }
         struct Risky : Base { KEPT int run(int n) override { if (n) raise(n); return 5; } };
-        KEPT int attempt(Base *base, int n) { try { base->run(n); raise(2); } catch (int code) { return code; } return 0; }
+        KEPT int attempt(Base *base, int n) { try { base->run(n); raise(2); } catch (int e) { return e; } return 0; }
         int main() { Risky risky; return attempt(&risky, 0) + attempt(&risky, 1) != 3; }
     """, "-O0 -g", cc="g++")
     rows = tapline("graph", "-x", program, "--format", "csv", "attempt", "--", program).csv()

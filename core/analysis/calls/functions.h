@@ -19,6 +19,7 @@ struct call_instruction {
 	/* That pointer, which may be missing, and the instruction before which it holds. */
 	const struct term *target;
 	uint64_t target_address;
+	int64_t frame_size; /* the caller's frame address less the callee's; or TAPLINE_NONE */
 	/* The innermost line there that is in the caller's own file. */
 	struct tapline_location location;
 };

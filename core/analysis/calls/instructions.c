@@ -18,7 +18,7 @@ struct call_search {
 	struct callee *caller;
 	struct function *function; /* may be NULL */
 	call_site_list listed;
-	bool lists_tail_calls;
+	bool lists_calls;
 };
 
 static const struct call_site *listed_site(const struct call_search *search,
@@ -115,6 +115,22 @@ static struct tapline_location locate(const struct call_search *search, uint64_t
 	return location;
 }
 
+static int64_t frame_size_at(const struct call_search *search, const struct call_instruction *call)
+{
+	struct position pos = { search->arena, search->caller->object,
+		                .address = call->node->address };
+	const struct tapline_arch *arch = position_arch(&pos);
+	int64_t offset;
+	const struct term *base = term_split_offset(position_frame_address(&pos), &offset);
+
+	if (call->is_tail_call)
+		return 0;
+	if (base->kind != TERM_REGISTER ||
+	    (int)base->number != tapline_register_with_role(arch, TAPLINE_REGISTER_SP))
+		return TAPLINE_NONE;
+	return offset - arch->return_frame_offset;
+}
+
 /* gcc declares its built-in functions with no type at all. */
 static void take_declaration(const struct call_search *search, struct callee *import,
                              Dwarf_Die *die)
@@ -150,9 +166,25 @@ static bool is_tail_call(const struct call_search *search, struct call_instructi
 	if (listed)
 		return listed->is_tail_call;
 	call->may_be_switch = !node->instruction.has_target && !call->callee;
-	return !(call->may_be_switch && search->lists_tail_calls) &&
-	       frame_state_at(search->arena, search->caller->object, node->address) ==
-	               FRAME_AS_AT_ENTRY;
+	return frame_state_at(search->arena, search->caller->object, node->address) ==
+	       FRAME_AS_AT_ENTRY;
+}
+
+/*
+ * The kernel turns its static calls, and its calls in assembly, into anything. The compiler lists
+ * its own calls, except some through a register.
+ */
+static bool may_be_patched(const struct call_search *search, const struct call_instruction *call,
+                           const struct call_site *listed)
+{
+	const struct node *node = call->node;
+
+	if (call->callee)
+		return !listed && search->lists_calls;
+	if (!node->instruction.has_target)
+		return !listed && node->instruction.data_address;
+	return callee_thunk_register(search->callees, search->caller, node->address,
+	                             &node->instruction) == TAPLINE_NONE;
 }
 
 static void consider(const struct call_search *search, const struct node *node)
@@ -175,12 +207,8 @@ static void consider(const struct call_search *search, const struct node *node)
 		return;
 	const struct call_site *listed = listed_site(search, node);
 
-	/* The kernel patches its calls in assembly, and its static calls, into anything. */
 	if ((call.is_tail_call && !is_tail_call(search, &call, listed)) ||
-	    (in_kernel && !listed && (search->lists_tail_calls || search->listed.count)) ||
-	    (!call.callee && instruction->has_target &&
-	     callee_thunk_register(search->callees, caller, node->address, instruction) ==
-	             TAPLINE_NONE))
+	    (in_kernel && may_be_patched(search, &call, listed)))
 		return;
 	call.never_returns =
 		(call.callee && callee_never_returns(call.callee)) ||
@@ -191,6 +219,7 @@ static void consider(const struct call_search *search, const struct node *node)
 		find_target(search, &call);
 	else if (call.callee->importer && !call.callee->declared_result && search->function)
 		find_declaration(search, call.callee, listed);
+	call.frame_size = frame_size_at(search, &call);
 	call.location = locate(search, node->address);
 	LIST_ADD(search->arena, &caller->calls, call);
 }
@@ -210,10 +239,9 @@ const call_instruction_list *callee_calls(struct callees *callees, struct callee
 	callee->hides_calls =
 		!callee->flow->is_decoded || callee->flow->is_partial || !callee->flow->entry;
 	if (search.function)
-		search.lists_tail_calls =
-			function_call_sites(search.function, search.arena, &search.listed);
-	LIST_EACH (site, &search.listed)
-		search.lists_tail_calls &= site->address || !site->is_tail_call;
+		search.lists_calls =
+			function_call_sites(search.function, search.arena, &search.listed) ||
+			search.listed.count > 0;
 	LIST_EACH (node, &callee->flow->nodes)
 		consider(&search, node);
 	return &callee->calls;

@@ -8,7 +8,11 @@
 #include <string.h>
 
 #include "analysis/calls/tracker.h"
-#include "debug/code.h"
+#include "base/text.h"
+#include "plan/neighbours.h"
+
+/* Each call of these by the kernel's own handling of a probe would count as a missed hit. */
+#define USED_BY_PROBES "_raw_*|*rcu*|*preempt*"
 
 static struct probed_function *meet(struct call_tracker *tracker, struct callee *callee)
 {
@@ -65,6 +69,16 @@ void call_tracker_watch(struct call_tracker *tracker, struct callee *callee)
 		meet(tracker, callee)->is_watched = true;
 }
 
+static bool can_probe_after(const struct call_instruction *call)
+{
+	const struct callee *caller = call->caller;
+	struct neighbour site;
+
+	return call->is_tail_call ||
+	       neighbour_ahead(caller->object, caller->flow, caller->start,
+	                       call->node->address + call->node->instruction.length, &site);
+}
+
 void call_tracker_look_inside(struct call_tracker *tracker, struct callee *callee)
 {
 	if (!callee->object)
@@ -75,14 +89,14 @@ void call_tracker_look_inside(struct call_tracker *tracker, struct callee *calle
 	function->is_blind = refuses_probes(tracker, callee);
 	function->is_inside = !function->is_blind;
 	function->is_partial = callee->hides_calls;
-	if (!function->is_blind)
-		return;
 	LIST_EACH (call, calls) {
-		if (call->callee && !call->never_returns)
+		if (call->callee && !call->never_returns &&
+		    (function->is_blind || !can_probe_after(call)) &&
+		    !text_matches_any(USED_BY_PROBES, call->callee->name))
 			call_tracker_watch(tracker, call->callee);
-		function->is_partial |=
-			!call->never_returns && !(call->callee && call->callee->object &&
-		                                  meet(tracker, call->callee)->is_watched);
+		function->is_partial |= function->is_blind && !call->never_returns &&
+		                        !(call->callee && call->callee->object &&
+		                          meet(tracker, call->callee)->is_watched);
 	}
 }
 
@@ -108,6 +122,9 @@ static void add_hook(struct call_tracker *tracker, struct hook hook, struct code
 		point.terms[0] = term_of_role(arena, arch, TAPLINE_REGISTER_RESULT);
 		point.terms[1] = term_of_role(arena, arch, TAPLINE_REGISTER_RESULT_HIGH);
 	}
+	if (hook.kind == HOOK_RETURN && !(arch->flags & TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS) &&
+	    object_describe(point.object)->kind != TAPLINE_OBJECT_PROGRAM)
+		point.terms[2] = term_of_role(arena, arch, TAPLINE_REGISTER_PC);
 	LIST_ADD(arena, &tracker->hooks, hook);
 	LIST_ADD(arena, &tracker->points, point);
 }

@@ -57,6 +57,13 @@ static bool is_in_kernel(const struct call_tracker *tracker)
 	return object_describe(tracker->object)->kind != TAPLINE_OBJECT_PROGRAM;
 }
 
+static bool is_blind(const struct call_tracker *tracker, const struct call *call)
+{
+	const struct probed_function *function = probed_function_of(tracker, call->callee);
+
+	return function && function->is_blind;
+}
+
 static struct call *call_in_frame(const struct traced_thread *thread, uint64_t frame)
 {
 	return thread && frame ? map_get(&thread->calls, frame, 0) : NULL;
@@ -336,45 +343,75 @@ static void take_after(const struct hook_hit *hit)
 	hit->thread->current = caller;
 }
 
+/* Where a function takes no probes, only the return address tells which of its calls this was. */
+static void find_call_site(const struct hook_hit *hit, struct call *call)
+{
+	struct tapline_record record = hit->event->record;
+	uint64_t address, offset;
+
+	if (!call->parent || !is_blind(hit->tracker, call->parent) ||
+	    shares_frame_with_parent(call) || !read_term(hit, 2, &address))
+		return;
+	const struct callee *caller = call->parent->callee;
+
+	record.context = TAPLINE_CONTEXT_KERNEL;
+	const struct callee *part = callee_at_run_time(hit->tracker->options.callees,
+	                                               hit->symbolizer, &record, address, &offset);
+
+	LIST_EACH (instruction, &caller->calls) {
+		const struct node *node = instruction->node;
+
+		if (part->object != caller->object ||
+		    node->address + node->instruction.length != part->start + offset)
+			continue;
+		call->instruction = instruction->callee == call->callee ? instruction : NULL;
+		call->location = &instruction->location;
+	}
+}
+
 static void take_return(const struct hook_hit *hit)
 {
 	struct call *call = call_in_frame(hit->thread, hit->frame);
 	bool is_its_own = call && call->callee == hit->hook->function->callee;
 
+	if (is_its_own)
+		find_call_site(hit, call);
 	for (; call && shares_frame_with_parent(call); call = call->parent)
 		is_its_own |= call->parent->callee == hit->hook->function->callee;
 	if (is_its_own)
 		take_result(hit, call);
 }
 
-/* The one by which a function that takes no probes can have made this call; or NULL. */
-static const struct call_instruction *only_call_of(const struct callee *caller,
-                                                   const struct callee *callee, size_t *count)
+/* Counts the instructions by which a call can have made the one that begins now, and gives one. */
+static size_t count_ways(const struct hook_hit *hit, const struct call *outer,
+                         const struct call_instruction **way)
 {
-	const struct call_instruction *found = NULL;
+	size_t count = 0;
 
-	*count = 0;
-	LIST_EACH (instruction, &caller->calls)
-		if (instruction->callee == callee && ++*count)
-			found = instruction;
-	return *count == 1 ? found : NULL;
+	LIST_EACH (instruction, &outer->callee->calls) {
+		if (instruction->callee != hit->hook->function->callee ||
+		    (instruction->frame_size != TAPLINE_NONE &&
+		     outer->frame - hit->frame != (uint64_t)instruction->frame_size))
+			continue;
+		*way = instruction;
+		count++;
+	}
+	return count;
 }
 
 /* Whether a watched function that begins now can have been called from under this call. */
 static bool may_adopt(const struct hook_hit *hit, const struct call *outer)
 {
-	const struct probed_function *function = probed_function_of(hit->tracker, outer->callee);
-	size_t count = 0;
+	const struct call_instruction *way;
 
-	if (outer->view == CALL_SEEN_WHOLE && function->is_inside)
+	if (outer->view == CALL_SEEN_WHOLE && !is_blind(hit->tracker, outer))
 		return false;
 	if (!is_in_kernel(hit->tracker))
 		return hit->frame <= outer->frame && !callee_never_returns(outer->callee) &&
 		       strcmp(outer->callee->name, "swapcontext") != 0;
-	if (function && function->is_blind)
-		only_call_of(outer->callee, hit->hook->function->callee, &count);
 	return outer->frame - hit->frame < KERNEL_STACK_SIZE &&
-	       (count > 0 || hit->hook->function->is_outermost);
+	       (hit->hook->function->is_outermost ||
+	        (is_blind(hit->tracker, outer) && count_ways(hit, outer, &way) > 0));
 }
 
 static struct call_tree *add_tree(struct call_tracker *tracker, const struct tapline_record *record)
@@ -456,13 +493,12 @@ static void end_calls_below(const struct hook_hit *hit)
 
 static void adopt(const struct hook_hit *hit, struct call *outer)
 {
-	const struct probed_function *function = probed_function_of(hit->tracker, outer->callee);
+	const struct call_instruction *way = NULL;
+	size_t ways = is_blind(hit->tracker, outer) ? count_ways(hit, outer, &way) : 0;
 	struct call *call = add_call(hit, outer, hit->hook->function->callee, hit->frame);
-	size_t count;
 
-	if (function && function->is_blind)
-		call->instruction = only_call_of(outer->callee, call->callee, &count);
-	call->location = call->instruction ? &call->instruction->location : hit->event->location;
+	call->instruction = way;
+	call->location = ways == 1 ? &way->location : hit->event->location;
 	call->was_entered = call->is_awaited = true;
 }
 

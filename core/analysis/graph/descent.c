@@ -31,7 +31,7 @@ enum {
 
 struct candidate {
 	struct callee *callee;
-	const struct callee *caller; /* NULL if it was asked for */
+	struct callee *caller; /* NULL if it was asked for */
 	uint32_t depth, distance;
 	bool is_waiting, is_weighed, is_chosen;
 };
@@ -47,7 +47,7 @@ static bool is_program(const struct callee *callee)
 	return object_describe(callee->object)->kind == TAPLINE_OBJECT_PROGRAM;
 }
 
-static void offer(struct descent *descent, struct callee *callee, const struct callee *caller,
+static void offer(struct descent *descent, struct callee *callee, struct callee *caller,
                   uint32_t depth, uint32_t distance)
 {
 	struct candidate *known = map_get(&descent->candidates, (uintptr_t)callee, 0);
@@ -86,9 +86,9 @@ static struct candidate *take_nearest(struct descent *descent)
 	return taken;
 }
 
-static bool is_plumbing(struct descent *descent, const struct callee *callee)
+bool is_plumbing(struct callees *callees, struct callee *callee)
 {
-	struct function *function = callee_function(descent->callees, (struct callee *)callee);
+	struct function *function = callee_function(callees, callee);
 	const char *file = function ? dwarf_diename(&function->unit->die) : NULL;
 	const char *in_tree = file;
 
@@ -106,7 +106,8 @@ static uint32_t extra_distance(struct descent *descent, const struct candidate *
 
 	if (!candidate->caller || is_program(callee))
 		return 0;
-	if (is_plumbing(descent, callee) && !is_plumbing(descent, candidate->caller))
+	if (is_plumbing(descent->callees, callee) &&
+	    !is_plumbing(descent->callees, candidate->caller))
 		return PLUMBING_STEP;
 	const struct type *result = callee_result(descent->callees, callee);
 

@@ -27,5 +27,7 @@ struct descent {
 void descent_go(struct descent *descent, const callee_list *functions, uint32_t depth,
                 size_t budget);
 void descent_release(struct descent *descent);
+/* Whether a kernel function belongs to the locks, the allocators and the like. */
+bool is_plumbing(struct callees *callees, struct callee *callee);
 
 #endif

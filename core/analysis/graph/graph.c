@@ -120,7 +120,8 @@ static bool is_partial(struct graph *graph, const struct call *call, bool has_fa
 		       call->has_deeper_calls;
 	if (!callee_calls(&graph->callees, call->callee)->count && !call->callee->hides_calls)
 		return false;
-	if (!graph->options.has_depth || call->depth < graph->options.depth)
+	if ((!graph->options.has_depth || call->depth < graph->options.depth) &&
+	    (has_failed || !graph->in_kernel || !is_plumbing(&graph->callees, call->callee)))
 		suggest(graph, call, has_failed);
 	return true;
 }
