@@ -1,5 +1,6 @@
 libcore_a_SOURCES += core/analysis/analysis.h
 libcore_a_SOURCES += core/analysis/counting.c core/analysis/counting.h
+libcore_a_SOURCES += core/analysis/known-stacks.c core/analysis/known-stacks.h
 
 libcore_a_SOURCES += core/analysis/calls/calls.h
 libcore_a_SOURCES += core/analysis/calls/functions.c core/analysis/calls/functions.h

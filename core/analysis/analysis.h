@@ -24,6 +24,7 @@ struct grouping {
 	string_list keys;
 	const char *sum; /* may be NULL */
 	string_list histograms;
+	bool is_profile; /* the stack is a key too, and negative numbers have sums of their own */
 };
 
 /*

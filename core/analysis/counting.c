@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "analysis/table/keys.h"
 #include "base/text.h"
 
 typedef LIST_OF(const struct tapline_expression *) expression_list;
@@ -23,18 +24,22 @@ struct row_layout {
 	expression_list keys, measures;
 	const struct shape **shapes;    /* for each field: NULL unless it is a key */
 	int properties[PROPERTY_EVENT]; /* the position of each among the keys, plus 1; or 0 */
+	int stack;                      /* likewise */
 	struct measured measured[2];
 };
 
 struct counting {
 	struct row_layout *layouts;
 	size_t count;
+	struct known_stacks *stacks;
 };
 
 struct event_maker {
 	struct offload *offload;
 	const type_list *types;
 	struct row_layout *layout;
+	const struct grouping *grouping;
+	struct known_stacks *stacks;
 };
 
 /* Returns the term that reads it from a row, or NULL. */
@@ -124,7 +129,11 @@ static void keep_labels_apart(const struct event_maker *builder, const struct sh
 		.number = TAPLINE_OP_AND,
 	};
 
-	if (shape->label == LABEL_RESULT && number->is_signed)
+	if (builder->grouping->is_profile && number->is_signed)
+		add_key(builder, if_negative.right);
+	else if (builder->grouping->is_profile)
+		return;
+	else if (shape->label == LABEL_RESULT && number->is_signed)
 		add_key(builder, expression_make(arena, if_negative));
 	else if (shape->label != LABEL_NONE || shape->kind == TAPLINE_VALUE_HEX)
 		add_key(builder, number);
@@ -155,9 +164,40 @@ static bool measure(const struct event_maker *builder, const char *name)
 	return true;
 }
 
-static const struct tapline_aggregation *aggregate(const struct event_maker *builder,
-                                                   const struct grouping *grouping)
+static bool is_of_stack(const struct event_maker *builder, const char *name)
 {
+	struct selector selector;
+	int field;
+
+	return key_needs_stacks(name) && !find_field(builder, name, &selector, &field);
+}
+
+static bool group_by_stack(const struct event_maker *builder)
+{
+	struct row_layout *layout = builder->layout;
+	bool wants_all = builder->grouping->is_profile, wants_any = wants_all;
+
+	LIST_EACH (key, &builder->grouping->keys) {
+		wants_any |= is_of_stack(builder, *key);
+		wants_all |= is_of_stack(builder, *key) && text_equal(*key, "stack");
+	}
+	if (!wants_any || !(layout->report->site->public.flags & TAPLINE_SITE_STACK))
+		return true;
+	if (!builder->stacks)
+		return false;
+	add_key(builder, expression_make(builder->offload->arena,
+	                                 (struct tapline_expression){
+						 .kind = TAPLINE_EXPRESSION_STACK,
+						 .number = wants_all ? 0 : CHAIN_TO_CALLER }));
+	layout->stack = (int)layout->keys.count;
+	builder->stacks->is_used = true;
+	builder->stacks->evidence.ends_at_caller = !wants_all;
+	return true;
+}
+
+static const struct tapline_aggregation *aggregate(const struct event_maker *builder)
+{
+	const struct grouping *grouping = builder->grouping;
 	struct row_layout *layout = builder->layout;
 	struct arena *arena = builder->offload->arena;
 	const char *histogram = grouping->histograms.count ? grouping->histograms.items[0] : NULL;
@@ -165,9 +205,10 @@ static const struct tapline_aggregation *aggregate(const struct event_maker *bui
 	layout->shapes =
 		ARENA_ARRAY(arena, const struct shape *, layout->report->event->type.field_count);
 	LIST_EACH (key, &grouping->keys)
-		if (!group_by(builder, *key))
+		if (!is_of_stack(builder, *key) && !group_by(builder, *key))
 			return NULL;
-	if (grouping->histograms.count > 1 || (histogram && !measure(builder, histogram)))
+	if (!group_by_stack(builder) || grouping->histograms.count > 1 ||
+	    (histogram && !measure(builder, histogram)))
 		return NULL;
 	bool has_histogram = layout->measures.count > 0;
 
@@ -186,10 +227,12 @@ static const struct tapline_aggregation *aggregate(const struct event_maker *bui
 }
 
 struct counting *counting_create(struct offload *offload, const struct grouping *grouping,
-                                 const type_list *types, bool is_filtered)
+                                 const type_list *types, bool is_filtered,
+                                 struct known_stacks *stacks)
 {
 	struct counting *counting = ARENA_NEW(offload->arena, struct counting);
 
+	counting->stacks = stacks;
 	counting->count = offload->plan->sites.count;
 	counting->layouts = ARENA_ARRAY(offload->arena, struct row_layout, counting->count);
 	for (size_t i = 0; i < counting->count; i++) {
@@ -199,8 +242,8 @@ struct counting *counting_create(struct offload *offload, const struct grouping 
 		if (!site->report || (is_filtered && !site->filter))
 			continue;
 		layout->report = site->report;
-		site->aggregation =
-			aggregate(&(struct event_maker){ offload, types, layout }, grouping);
+		site->aggregation = aggregate(
+			&(struct event_maker){ offload, types, layout, grouping, stacks });
 		if (!site->aggregation)
 			layout->report = NULL;
 	}
@@ -282,9 +325,18 @@ bool counting_read_row(const struct counting *counting, const struct tapline_cou
 		.type = type,
 		.values = pointers,
 		.location = &layout->report->location,
+		.repeats = row->count,
+		.weights = layout->measures.count ? row->measures : NULL,
 	};
+	if (layout->stack)
+		event->stack = known_stack(
+			counting->stacks,
+			TAPLINE_AT(row->keys, row->key_stride, layout->stack - 1)->number);
 	finisher.record = &event->record;
 	finisher.object = layout->report->site->public.place->object;
+	event->record.context = finisher.object->kind == TAPLINE_OBJECT_PROGRAM
+	                                ? TAPLINE_CONTEXT_USER
+	                                : TAPLINE_CONTEXT_KERNEL;
 	finisher.hit = (struct captures){ row->keys, row->key_stride };
 	for (uint32_t i = 0; i < type->field_count; i++) {
 		values[i] = (struct tapline_value){ sizeof(*values), TAPLINE_ABSENT,

@@ -180,7 +180,8 @@ static LAYOUT(plugin, struct tapline_plugin, PLUGIN)
 	M(NUMBER, max_capture_bytes) M(HOOK, check_capture) M(HOOK, arm) M(HOOK, start)            \
 	M(HOOK, stop) M(LOCAL, open) M(HOOK, descriptor) M(HOOK, drain) M(HOOK, count)             \
 	M(LOCAL, render) M(LOCAL, define) M(LOCAL, list) M(LOCAL, undefine)                        \
-	M(NUMBER, max_nested_returns) M(HOOK, collect) M(HOOK, check_system) M(TEXT, options_from)
+	M(NUMBER, max_nested_returns) M(HOOK, collect) M(HOOK, check_system) M(TEXT, options_from) \
+	M(LOCAL, learn_stack) M(LOCAL, forget_stacks)
 LAYOUT(backend, struct tapline_backend, BACKEND)
 
 /* expression.h */

@@ -360,6 +360,8 @@ static struct tapline_backend proxy_of(const struct tapline_backend *real)
 		real->collect ? collect : NULL,
 		real->check_system ? check_system : NULL,
 		real->options_from,
+		NULL, /* a lesson for each hit would cost the link more than the hit does */
+		NULL,
 	};
 }
 

@@ -277,6 +277,7 @@ static int follow(struct run *run, struct tapline_error *error)
 		    is_past_duration(run))
 			return 0;
 		if (now >= next_look) {
+			known_stacks_watch_modules(&run->known_stacks, run->symbolizer, watermark);
 			if (!run->command.pid && processes_have_ended(run))
 				return 0;
 			next_look = now + LOOK_PERIOD;

@@ -3,16 +3,22 @@
 #include "run/state.h"
 
 /* NULL if anything needs the events one by one. */
-static const struct grouping *grouping_of(const struct run *run)
+static const struct grouping *grouping_of(struct run *run)
 {
 	const struct run_request *request = &run->request;
+	uint32_t wanted = request->analyses.count ? TAPLINE_TAKES_TABLES : TAPLINE_TAKES_REPEATS;
 
 	for (size_t i = 0; i < run->outputs.count; i++)
-		if (!(run->outputs.items[i].format->needs & TAPLINE_TAKES_TABLES))
+		if (!(run->outputs.items[i].format->needs & wanted))
 			return NULL;
-	return request->analyses.count == 1 && !request->count
-	               ? request->analyses.items[0]->grouping
-	               : NULL;
+	if (request->count || request->analyses.count > 1)
+		return NULL;
+	if (request->analyses.count)
+		return request->analyses.items[0]->grouping;
+	struct grouping profile = { .sum = request->weight, .is_profile = true };
+
+	LIST_ADD(&run->arena, &profile.keys, "$comm");
+	return arena_copy(&run->arena, &profile, sizeof(profile));
 }
 
 const struct offload *run_offload(struct run *run)
@@ -33,8 +39,12 @@ const struct offload *run_offload(struct run *run)
 		return offload;
 	if (where)
 		where_offload(where, offload);
+	run->known_stacks.backend = run->backend;
+	run->known_stacks.instance = run->backend_instance->state;
 	if (grouping)
-		run->counting = counting_create(offload, grouping, &run->types, where != NULL);
+		run->counting =
+			counting_create(offload, grouping, &run->types, where != NULL,
+		                        run->backend->learn_stack ? &run->known_stacks : NULL);
 	offload_pair_calls(offload);
 	return offload;
 }

@@ -192,6 +192,7 @@ void run_destroy(struct run *run)
 	resolver_release(&run->resolver);
 	consumers_release(&run->consumers);
 	map_release(&run->locations);
+	known_stacks_release(&run->known_stacks);
 	arena_release(&run->arena);
 	free(run);
 }

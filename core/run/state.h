@@ -38,7 +38,8 @@ struct run {
 	struct plan *plan; /* NULL with no probes, as is the arming */
 	struct arming *arming;
 	struct counting *counting; /* NULL unless the backend is asked to count */
-	type_list types;           /* the plan's, then the backend's */
+	struct known_stacks known_stacks;
+	type_list types; /* the plan's, then the backend's */
 
 	struct inputs inputs;
 	const struct system *traced;

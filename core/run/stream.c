@@ -94,6 +94,8 @@ static void take_event(void *context, struct tapline_event *event,
 	if (chosen && run->stack_mode && !event->stack)
 		event->stack = sample->stack ? recorded_stack(run->symbolizer, sample)
 		                             : unwinder_walk(run->unwinder, sample);
+	if (chosen && run->known_stacks.is_used)
+		known_stacks_teach(&run->known_stacks, sample, event);
 	analyse(run, event, chosen);
 	if (chosen && !run->traits.replaces_events)
 		emit(run, &event->record);
@@ -169,7 +171,7 @@ static bool is_past_duration(struct run *run, uint64_t time)
 struct collector {
 	struct tapline_sink sink;
 	struct run *run;
-	struct analysis *analysis;
+	struct analysis *analysis; /* NULL: the outputs take it */
 	struct arena scratch;
 };
 
@@ -188,7 +190,10 @@ static bool take_counts(const struct tapline_sink *sink, const struct tapline_re
 		run->outcome.malformed++;
 		return true;
 	}
-	collector->analysis->ops->take(collector->analysis, &event, true, &repeats);
+	if (collector->analysis)
+		collector->analysis->ops->take(collector->analysis, &event, true, &repeats);
+	else
+		outputs_record(&run->outputs, &event.record);
 	run->outcome.totals.events += repeats.count;
 	arena_reset(&collector->scratch);
 	return true;
@@ -202,7 +207,7 @@ static void collect(struct run *run, struct analysis *analysis)
 	struct tapline_error error;
 
 	if (run->backend->collect(run->backend_instance->state, &collector.sink, &error) < 0)
-		report_alert(run->reporter, "the table lacks hits: %s", error.message);
+		report_alert(run->reporter, "the counts lack hits: %s", error.message);
 	arena_release(&collector.scratch);
 }
 
@@ -261,6 +266,8 @@ static void take_record(void *context, const struct tapline_record *record)
 	if (run->events)
 		events_feed(run->events, record);
 	symbolizer_note(run->symbolizer, record);
+	if (run->known_stacks.is_used)
+		known_stacks_note(&run->known_stacks, record);
 	/* A loss of side records alone is none of events. */
 	if (record->kind == TAPLINE_RECORD_LOST &&
 	    ((const struct tapline_lost *)record)->count == 0)
@@ -389,6 +396,8 @@ int stream_begin(struct run *run, struct tapline_error *error)
 		(*analysis)->results = (struct results){ emit, .context = run };
 	}
 	run->unwinder = unwinder_create(run->symbolizer, run->stack_mode, run->request.stack_depth);
+	if (run->known_stacks.is_used)
+		unwinder_keep_evidence(run->unwinder, &run->known_stacks.evidence);
 	if (run->plan)
 		run->events = events_create(run->arming, run->unwinder, take_event, run);
 	return run->round ? 0 : outputs_begin(&run->outputs, &trace, error);
@@ -473,6 +482,8 @@ int stream_end(struct run *run, struct tapline_error *error)
 	arena_release(&run->scratch);
 	free(run->reserve);
 	run->reserve = NULL;
+	if (run->counting && run->request.analyses.count == 0 && run->ended_analyses++ == 0)
+		collect(run, NULL);
 	while (run->ended_analyses < run->request.analyses.count)
 		report(run, run->request.analyses.items[run->ended_analyses++], run->latest_time,
 		       true);

@@ -2,6 +2,7 @@ libcore_a_SOURCES += core/unwind/backtrace.h
 libcore_a_SOURCES += core/unwind/cfi.c core/unwind/cfi.h
 libcore_a_SOURCES += core/unwind/cfi-expression.c core/unwind/cfi-expression.h
 libcore_a_SOURCES += core/unwind/cursor.c core/unwind/cursor.h
+libcore_a_SOURCES += core/unwind/evidence.c core/unwind/evidence.h
 libcore_a_SOURCES += core/unwind/inlined-calls.c core/unwind/inlined-calls.h
 libcore_a_SOURCES += core/unwind/kernel.c
 libcore_a_SOURCES += core/unwind/kernel-copy.c core/unwind/kernel-copy.h

@@ -4,7 +4,7 @@
 #define UNWIND_BACKTRACE_H
 
 #include "symbolize/pc-cache.h"
-#include "unwind/cfi.h"
+#include "unwind/evidence.h"
 
 enum answer { ANSWER_UNKNOWN, ANSWER_NO, ANSWER_YES };
 
@@ -25,6 +25,8 @@ struct unwind_info {
 	enum answer is_signal_return, chain_has_caller, is_outermost, frame_is_complete;
 	const struct tail_calls *last_tail_calls;
 	struct pc_info *somewhere; /* at a function's start: the function, with no line */
+	enum answer can_be_unloaded;
+	struct tapline_stack_check build_id; /* if so; by the object's addresses */
 };
 
 static inline struct unwind_info *unwind_info_of(struct pc_cache *cache, struct pc_info *pc)
@@ -43,7 +45,8 @@ struct backtrace {
 	struct backtrace_entry *entries;
 	uint32_t count, capacity;
 	bool cut;
-	bool in_loader; /* the kernel is loading a program */
+	bool in_loader;                  /* the kernel is loading a program */
+	struct stack_evidence *evidence; /* may be NULL */
 };
 
 /* Part of a sample's chain, all in one context. */
@@ -60,10 +63,11 @@ struct unwind_input {
 	struct pc_cache *cache;
 	struct address_context where;
 	struct chain chain;
-	struct map *kernel_calls; /* NULL if the thread cannot be told from others */
-	bool awaits_return;       /* a return probe is on the function that starts here */
-	bool is_probe;            /* as against a tracepoint */
-	bool is_return;           /* it stands just after the call */
+	struct map *kernel_calls;   /* NULL if the thread cannot be told from others */
+	uint32_t wanted_stack_size; /* of the copy of a program's, in a live trace */
+	bool awaits_return;         /* a return probe is on the function that starts here */
+	bool is_probe;              /* as against a tracepoint */
+	bool is_return;             /* it stands just after the call */
 };
 
 static inline struct pc_info *find_pc(const struct unwind_input *input, uint64_t address,

@@ -140,6 +140,7 @@ static void add_earlier_callers(const struct unwind_input *input, struct backtra
 {
 	const struct kernel_call *call = NULL;
 
+	evidence_spoil(trace);
 	/* At the entry itself, what is remembered is the call before. */
 	if (input->kernel_calls && trace->count > (input->awaits_return ? 1 : 0)) {
 		const struct backtrace_entry *last = &trace->entries[trace->count - 1];
@@ -221,6 +222,11 @@ static uint32_t start_at_probe(const struct unwind_input *input, struct backtrac
 		reported == input->sample->address + advance ? input->sample->address : reported;
 	struct pc_info *pc = named_pc(input, address, false);
 
+	if (kernel_has(input, TAPLINE_ARCH_CHAIN_NEEDS_LINK))
+		evidence_add(trace, TAPLINE_CHECK_REGISTER,
+		             (uint64_t)tapline_register_with_role(input->kernel_arch,
+		                                                  TAPLINE_REGISTER_LINK),
+		             input->sample->link_register);
 	if (!backtrace_add(trace, pc, address))
 		return 1;
 	if (!mend_start(input, pc, trace) || input->chain.length == 1 ||
@@ -267,6 +273,9 @@ static bool follow_chain(const struct unwind_input *input, uint32_t from, struct
 		                                                       input->chain.addresses[i]),
 		                              !interrupted);
 
+		evidence_use_chain(trace, i + 2);
+		if (role_of(input, pc) == ROLE_LOADER)
+			evidence_spoil(trace);
 		if (role_of(input, pc) == ROLE_TRAMPOLINE &&
 		    (kernel_has(input, TAPLINE_ARCH_PARTIAL_RETURN_REGISTERS) ||
 		     i + 1 == input->chain.length ||
@@ -298,6 +307,9 @@ static void follow_copy(const struct unwind_input *input, struct backtrace *trac
 
 void walk_kernel(const struct unwind_input *input, struct backtrace *trace)
 {
+	/* Later hits go by the callers that each such entry has had. */
+	if (input->awaits_return || input->sample->kernel_stack)
+		evidence_spoil(trace);
 	if (trace->count > 0 || input->is_return)
 		follow_chain(input, 0, trace);
 	else if (input->sample->kernel_stack && input->kernel_arch)

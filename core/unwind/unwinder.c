@@ -66,6 +66,11 @@ struct symbolizer *unwinder_symbolizer(const struct unwinder *unwinder)
 	return unwinder->symbolizer;
 }
 
+void unwinder_keep_evidence(struct unwinder *unwinder, struct stack_evidence *evidence)
+{
+	unwinder->trace.evidence = evidence;
+}
+
 static void add_abi(struct unwinder *unwinder, const struct tapline_arch *arch)
 {
 	unwinder->abi_count += arch && user_abi_prepare(&unwinder->abis[unwinder->abi_count], arch);
@@ -136,6 +141,7 @@ static struct unwind_input input_of(struct unwinder *unwinder, const struct tapl
 	struct unwind_input input = { .sample = sample,
 		                      .kernel_arch = unwinder->kernel_arch,
 		                      .cache = &symbolizer->cache,
+		                      .wanted_stack_size = request ? request->user_stack_size : 0,
 		                      .is_probe = !sample->type ||
 		                                  sample->type->kind != TAPLINE_EVENT_TRACEPOINT };
 
@@ -188,6 +194,7 @@ static void walk_part(struct unwinder *unwinder, struct unwind_input *input,
 	if (context == TAPLINE_CONTEXT_USER &&
 	    is_between_programs(unwinder, &input->sample->record)) {
 		unwinder->trace.cut = true;
+		evidence_spoil(&unwinder->trace);
 	} else if (context == TAPLINE_CONTEXT_USER) {
 		walk_program(unwinder, input);
 	} else if (context == TAPLINE_CONTEXT_KERNEL) {
@@ -195,6 +202,7 @@ static void walk_part(struct unwinder *unwinder, struct unwind_input *input,
 		                          input->chain.length, input->sample->record.time);
 		walk_kernel(input, &unwinder->trace);
 	} else {
+		evidence_spoil(&unwinder->trace);
 		for (uint32_t i = 0; i < input->chain.length; i++)
 			backtrace_add(&unwinder->trace,
 			              find_pc(input, input->chain.addresses[i], false),
@@ -274,13 +282,20 @@ const struct tapline_stack *unwinder_walk(struct unwinder *unwinder,
 {
 	struct backtrace *trace = &unwinder->trace;
 
+	if (trace->evidence)
+		trace->evidence->is_enough = false;
 	if (sample->stack || (sample->chain_length == 0 && !sample->user_register_mask))
 		return sample->stack;
 	if (!unwinder->arches_found)
 		find_arches(unwinder);
 	trace->count = 0;
 	trace->cut = trace->in_loader = false;
+	if (trace->evidence) {
+		trace->evidence->is_enough = true;
+		trace->evidence->count = 0;
+	}
 	walk_parts(unwinder, sample);
+	evidence_finish(trace, &unwinder->symbolizer->cache);
 
 	unwinder->stack =
 		(struct tapline_stack){ .size = sizeof(unwinder->stack), .cut = trace->cut };

@@ -5,6 +5,7 @@
 
 #include "symbolize/symbolizer.h"
 
+struct stack_evidence;
 struct unwinder;
 
 /* The symbolizer must outlive it. A depth of 0 is the default. */
@@ -12,6 +13,8 @@ struct unwinder *unwinder_create(struct symbolizer *symbolizer, enum tapline_sta
                                  uint32_t depth);
 void unwinder_destroy(struct unwinder *unwinder);
 struct symbolizer *unwinder_symbolizer(const struct unwinder *unwinder);
+/* From now on, each walk fills it in. */
+void unwinder_keep_evidence(struct unwinder *unwinder, struct stack_evidence *evidence);
 /* NULL if the sample has no stack. The list of frames lives until the next call. */
 const struct tapline_stack *unwinder_walk(struct unwinder *unwinder,
                                           const struct tapline_sample *sample);

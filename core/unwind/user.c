@@ -110,6 +110,7 @@ static enum user_step step_without_rules(struct walker *walker)
 	const struct tapline_arch *arch = walker->abi->arch;
 	bool may_use_table = cursor->walk.innermost || !walker->frame_pointers_only;
 
+	evidence_spoil(walker->trace);
 	cursor->walk.function =
 		pc->has_symbol ? cursor->address - pc->address + pc->symbol.value : 0;
 	if (cursor->walk.innermost && pc_starts_function(pc) && step_from_entry(walker))
@@ -117,6 +118,23 @@ static enum user_step step_without_rules(struct walker *walker)
 	if (may_use_table && arch->step_by_table && arch->step_by_table(&cursor->walk))
 		return STEP_CALLER;
 	return arch->step && arch->step(&cursor->walk) ? STEP_CALLER : STEP_FAILED;
+}
+
+static bool step_by_rules(struct walker *walker, const struct cfi *rules)
+{
+	const struct unwind_input *input = walker->input;
+	uint64_t old_sp = walker->registers.values[rules->sp];
+
+	evidence_use_rules(walker->trace, rules);
+	if (cfi_step(rules, &walker->cursor.walk)) {
+		evidence_follow_rules(walker->trace, rules, old_sp, &walker->registers);
+		return true;
+	}
+	/* Only the end of a full copy is sure to stop another hit's walk too. */
+	if (!walker->cursor.beyond_copy ||
+	    input->sample->user_stack_length < input->wanted_stack_size)
+		evidence_spoil(walker->trace);
+	return false;
 }
 
 static enum user_step step(struct walker *walker)
@@ -128,8 +146,10 @@ static enum user_step step(struct walker *walker)
 	cursor->beyond_copy = false;
 	cursor->walk.function = 0;
 	cursor->walk.in_vdso = cursor->pc->binary && cursor->pc->binary->kind == BINARY_VDSO;
-	if (step_over_signal(walker))
+	if (step_over_signal(walker)) {
+		evidence_spoil(walker->trace);
 		return STEP_SIGNAL;
+	}
 	if (!rules || rules->arch != arch)
 		return step_without_rules(walker);
 	if (rules->outermost)
@@ -140,7 +160,7 @@ static enum user_step step(struct walker *walker)
 	if (walker->frame_pointers_only && !cursor->walk.innermost && !rules->frame_pointer &&
 	    !rules->signal)
 		return STEP_FAILED;
-	if (cfi_step(rules, &cursor->walk))
+	if (step_by_rules(walker, rules))
 		return rules->signal ? STEP_SIGNAL : STEP_CALLER;
 	/* An earlier step by frame pointer may have lost a register that the rules need. */
 	if (!cursor->beyond_copy && rules->frame_pointer && arch->step && arch->step(&cursor->walk))
@@ -260,24 +280,47 @@ static uint32_t position_in_chain(const struct walker *walker)
 	return lacks_one && *has_caller == ANSWER_NO ? count - 1 : 0;
 }
 
+/* The kernel has found it in the word after a saved frame pointer. */
+static void note_frame(struct walker *walker, bool is_first, uint64_t return_address)
+{
+	int fp = walker->abi->fp;
+
+	if (fp == TAPLINE_NONE || !tapline_register_is_known(&walker->registers, (uint32_t)fp)) {
+		evidence_spoil(walker->trace);
+	} else if (is_first) {
+		evidence_use_register(walker->trace, fp);
+		evidence_add(walker->trace, TAPLINE_CHECK_USER_WORD,
+		             walker->registers.values[fp] + sizeof(uint64_t), return_address);
+	} else {
+		evidence_add(walker->trace, TAPLINE_CHECK_NEXT_FRAME, 0, return_address);
+	}
+}
+
 /* Goes on by the kernel's chain where the copy of the stack ends. */
 static void follow_chain(struct walker *walker)
 {
 	const struct unwind_input *input = walker->input;
 	const struct tapline_arch *arch = walker->abi->arch;
 	struct pc_info *pc = walker->cursor.pc;
+	uint32_t first = position_in_chain(walker);
 
-	for (uint32_t i = position_in_chain(walker); i > 0 && i < input->chain.length; i++) {
+	for (uint32_t i = first; i > 0; i++) {
 		const struct cfi *rules = cfi_at(input, pc);
-		uint64_t address = input->chain.addresses[i];
 
 		if (rules && !rules->frame_pointer)
 			return;
+		if (i >= input->chain.length)
+			break;
+		uint64_t address = input->chain.addresses[i];
+
+		note_frame(walker, i == first, address);
 		pc = return_pc(input, arch, address);
 		if (!can_return_to(input, pc) || is_trampoline(pc) ||
 		    !backtrace_add(walker->trace, pc, code_address(input, arch, address)))
 			return;
 	}
+	/* Another hit's chain may go on. */
+	evidence_spoil(walker->trace);
 }
 
 static bool is_outermost(const struct walker *walker, struct pc_info *pc)
@@ -319,6 +362,11 @@ void walk_user(const struct unwind_input *input, const struct user_abi *abi,
 	}
 	uint64_t start = walker.registers.values[abi->pc];
 
+	if (abi->arch->word_size != sizeof(uint64_t))
+		evidence_spoil(trace);
+	evidence_begin_program(trace, &walker.registers);
+	evidence_use_register(trace, abi->pc);
+	evidence_use_register(trace, abi->sp);
 	cursor_open(cursor, input, abi->arch, &walker.registers,
 	            (struct stack_copy){ walker.registers.values[abi->sp],
 	                                 input->sample->user_stack,
@@ -340,6 +388,7 @@ void walk_user_chain(const struct unwind_input *input, struct backtrace *trace)
 	/* With no mappings there is nothing to check against, and no name that could be wrong. */
 	bool can_check = input->where.space && input->where.space->count > 0;
 
+	evidence_spoil(trace);
 	for (uint32_t i = 0; i < input->chain.length; i++) {
 		uint64_t address = input->chain.addresses[i];
 		bool checked = can_check && i > 0;

@@ -20,3 +20,5 @@ plugins_backend_bpf_so_SOURCES += plugins/backend-bpf/scope.c plugins/backend-bp
 plugins_backend_bpf_so_SOURCES += plugins/backend-bpf/site.c plugins/backend-bpf/site.h
 plugins_backend_bpf_so_SOURCES += plugins/backend-bpf/skips.c plugins/backend-bpf/skips.h
 plugins_backend_bpf_so_SOURCES += plugins/backend-bpf/switcher.c plugins/backend-bpf/switcher.h
+plugins_backend_bpf_so_SOURCES += plugins/backend-bpf/stacks.c plugins/backend-bpf/stacks.h
+plugins_backend_bpf_so_SOURCES += plugins/backend-bpf/steps.h

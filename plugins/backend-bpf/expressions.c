@@ -162,6 +162,24 @@ static void emit_string_at(const struct compiler *compiler, const struct tapline
 	          record + (int32_t)(node->value_at + offsetof(struct string_place, size)));
 }
 
+void emit_comm(struct code *code, enum reg base, int32_t offset)
+{
+	const int32_t idle_length = (int32_t)strlen("swapper");
+	label is_named = code_label(code);
+
+	emit_store_constant(code, 8, base, offset, 0);
+	emit_store_constant(code, 8, base, offset + 8, 0);
+	emit_pointer(code, R1, base, offset);
+	emit_constant(code, R2, COMM_SIZE);
+	emit_call(code, BPF_FUNC_get_current_comm);
+	/* The host knows the idle tasks by one name, without their CPUs' numbers. */
+	emit_load(code, 4, R1, LANE, IN_LANE(record.start.tid));
+	emit_if(code, R1, BPF_JNE, 0, is_named);
+	emit_store_constant(code, 1, base, offset + idle_length, 0);
+	emit_store_constant(code, 8, base, offset + 8, 0);
+	code_place(code, is_named);
+}
+
 void emit_text(const struct compiler *compiler, const struct tapline_expression *text,
                label unknown)
 {
@@ -169,9 +187,7 @@ void emit_text(const struct compiler *compiler, const struct tapline_expression 
 	struct code *code = compiler->code;
 
 	if (text->kind == TAPLINE_EXPRESSION_COMM) {
-		emit_pointer(code, R1, FP, SCRATCH);
-		emit_constant(code, R2, COMM_SIZE);
-		emit_call(code, BPF_FUNC_get_current_comm);
+		emit_comm(code, FP, SCRATCH);
 		emit_pointer(code, VALUE, FP, SCRATCH);
 		emit_constant(code, R4, COMM_SIZE);
 	} else if (text_limit(compiler->site, text) == 0) {

@@ -18,6 +18,8 @@ bool expression_is_text(const struct tapline_expression *expression);
 /* The length at which a text is cut; 0 if the handler does not have it. */
 uint32_t text_limit(const struct site *site, const struct tapline_expression *text);
 bool text_is_cut(const struct site *site, const struct tapline_expression *text, uint32_t length);
+/* Stores the task's name, filled up to COMM_SIZE with zeros. */
+void emit_comm(struct code *code, enum reg base, int32_t offset);
 /*
  * Points VALUE at a text that ends with a NUL and has room for `text_limit() + 1` bytes, and sets
  * R4 to no less than its length. Jumps if it is unknown.

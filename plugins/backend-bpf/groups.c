@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "backend-bpf/kernel.h"
+#include "backend-bpf/stacks.h"
 #include "common/tracefs/support.h"
 
 #define PAGE_MASK 0xfff
@@ -15,6 +16,8 @@
 /* A jump reaches 32,767 instructions, and the verifier's time grows with the square. */
 #define MAX_INSTRUCTIONS 12000
 #define INSTRUCTIONS_PER_CHOICE 10
+/* The verifier goes through each turn of its loops. */
+#define INSTRUCTIONS_PER_STACK 600
 #define ADDRESS R8
 
 struct choice {
@@ -39,6 +42,14 @@ static bool is_by_page(const struct choice *choice)
 	return public_of(choice)->place->object->kind != TAPLINE_OBJECT_KERNEL;
 }
 
+bool groups_leave_alone(const struct tapline_site *site, bool names_returns)
+{
+	bool in_program = site->place->object->kind == TAPLINE_OBJECT_PROGRAM;
+
+	return (!in_program && site->place->run_time_address == 0) ||
+	       ((site->flags & TAPLINE_SITE_RETURN) && (in_program || !names_returns));
+}
+
 static struct choice choice_of(const struct site *site, bool names_returns)
 {
 	const struct tapline_site *public = site->graph.site;
@@ -46,8 +57,7 @@ static struct choice choice_of(const struct site *site, bool names_returns)
 	struct choice choice = { site, .first = in_program ? public->place->file_offset
 		                                           : public->place->run_time_address };
 
-	choice.is_alone = (!in_program && choice.first == 0) ||
-	                  ((public->flags & TAPLINE_SITE_RETURN) && (in_program || !names_returns));
+	choice.is_alone = groups_leave_alone(public, names_returns);
 	if (is_by_page(&choice))
 		choice.first &= PAGE_MASK;
 	choice.last = choice.first;
@@ -85,7 +95,8 @@ static uint32_t cost_in(const struct group *group, const struct choice *choice)
 {
 	if (find_twin(group, choice, false) < group->count)
 		return INSTRUCTIONS_PER_CHOICE;
-	return INSTRUCTIONS_PER_CHOICE + MAX(choice->site->body.count, choice->site->paging.count);
+	return INSTRUCTIONS_PER_CHOICE + MAX(choice->site->body.count, choice->site->paging.count) +
+	       (stack_key_of(choice->site->aggregation) ? INSTRUCTIONS_PER_STACK : 0);
 }
 
 static bool can_join(const struct group *group, const struct choice *choice)

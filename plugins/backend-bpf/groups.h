@@ -25,6 +25,8 @@ struct groups {
 	uint32_t count;
 };
 
+/* Whether no address could tell its hits from those of other sites. */
+bool groups_leave_alone(const struct tapline_site *site, bool names_returns);
 /* Puts each compiled site in a group, and gives its handling the position of that, plus 1. */
 int groups_form(struct groups *groups, const struct site *sites, struct handling *handlings,
                 uint32_t site_count, struct tapline_error *error);

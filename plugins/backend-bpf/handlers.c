@@ -9,11 +9,11 @@
 
 #include "backend-bpf/kernel.h"
 #include "backend-bpf/rows.h"
+#include "backend-bpf/stacks.h"
 #include "common/tracefs/streams.h"
 
-/* In a larger trace, saving the host some work is not worth the time that more events take to
- * close. */
-#define MAX_SITES_TO_EVALUATE 512
+/* Some sites need a kernel event each for a handler, and every event is slow to close. */
+#define MAX_LONE_SITES 256
 /* An entry with longer strings is delivered. */
 #define MAX_KEPT_SIZE 512U
 #define MAX_CLOSERS 64
@@ -157,19 +157,50 @@ static bool needs_handler(const struct tapline_site *site)
 	return false;
 }
 
+static bool is_worth_evaluating(const struct tapline_request *request)
+{
+	uint32_t lone = 0;
+
+	if (request->site_count <= MAX_LONE_SITES)
+		return true;
+	bool names_returns = kernel_names_returns();
+
+	for (uint32_t i = 0; i < request->site_count; i++)
+		lone += groups_leave_alone(request->sites[i], names_returns);
+	return lone <= MAX_LONE_SITES;
+}
+
+static const struct tapline_aggregation *aggregation_of(const struct tapline_request *request,
+                                                        const struct tapline_site *site,
+                                                        bool reaches_programs)
+{
+	/* Only the host can tell if a module that is loaded later is the planned build. */
+	if (site->place->object->kind == TAPLINE_OBJECT_MODULE &&
+	    site->place->run_time_address == 0)
+		return NULL;
+	return stacks_can_count(site, request->arch, reaches_programs) ? site->aggregation : NULL;
+}
+
+static void take_on_work(struct bpf_handlers *handlers, const struct tapline_request *request)
+{
+	bool reaches_programs = stacks_reach_programs(request);
+
+	for (uint32_t i = 0; i < request->site_count; i++) {
+		const struct tapline_site *public = request->sites[i];
+
+		if (!TAPLINE_HAS(public, aggregation))
+			continue;
+		handlers->sites[i].filter = public->filter;
+		handlers->sites[i].pairing = public->pairing;
+		handlers->sites[i].aggregation = aggregation_of(request, public, reaches_programs);
+	}
+}
+
 static int make_graph(struct site *site, const struct tapline_request *request,
                       uint32_t string_size, struct saved_layout *saved, struct tapline_error *error)
 {
 	const struct tapline_site *public = request->sites[site->position];
 
-	if (TAPLINE_HAS(public, aggregation) && request->site_count <= MAX_SITES_TO_EVALUATE) {
-		site->filter = public->filter;
-		site->pairing = public->pairing;
-		/* Only the host can tell if a module that is loaded later is the planned build. */
-		if (public->place->object->kind != TAPLINE_OBJECT_MODULE ||
-		    public->place->run_time_address != 0)
-			site->aggregation = public->aggregation;
-	}
 	if (!site->filter && !site->pairing && !site->aggregation && !needs_handler(public))
 		return 0;
 	if (graph_make(&site->graph, public, request->arch, string_size, saved, error) != 0)
@@ -242,6 +273,7 @@ static uint32_t settle_sites(struct bpf_handlers *handlers, bool *has_uprobes)
 
 		if (key_size == 0)
 			site->aggregation = NULL;
+		memory->counts_stacks |= stack_key_of(site->aggregation) != NULL;
 		memory->key_size = MAX(memory->key_size, key_size);
 		largest = MAX(largest, MAX(site->graph.record_size, memory->kept_size));
 		*(graph_is_in_program(&site->graph) ? has_uprobes : &handlers->has_kprobes) = true;
@@ -283,6 +315,8 @@ int handlers_load(struct bpf_handlers *handlers, const struct tapline_request *r
 	if (!handlers->sites || !handlers->handlings)
 		return fail_for_memory(error);
 	handlers->site_count = request->site_count;
+	if (is_worth_evaluating(request))
+		take_on_work(handlers, request);
 	for (uint32_t i = 0; i < request->site_count; i++) {
 		handlers->sites[i].position = i;
 		if (make_graph(&handlers->sites[i], request, string_size, &handlers->saved,

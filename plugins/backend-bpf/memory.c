@@ -82,6 +82,11 @@ int memory_create(struct memory *memory, uint32_t record_size, bool for_uprobes,
 	    create(&memory->call_map, BPF_MAP_TYPE_HASH, sizeof(struct call_key), memory->kept_size,
 	           MAX_CALLS, error) != 0)
 		return -1;
+	if (memory->counts_stacks &&
+	    (!(memory->steps = create_shared(&memory->step_map, sizeof(struct steps), 1, error)) ||
+	     create(&memory->chain_map, BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
+	            LONGEST_CHAIN * sizeof(uint64_t), lane_count, error) != 0))
+		return -1;
 	return create(&memory->row_map, BPF_MAP_TYPE_HASH, memory->key_size,
 	              sizeof(struct row_value), MAX_ROWS, error);
 }
@@ -92,6 +97,10 @@ void memory_release(struct memory *memory)
 		munmap(memory->control, sizeof(*memory->control));
 	if (memory->lanes)
 		munmap(memory->lanes, size_of_lanes(memory));
+	if (memory->steps)
+		munmap(memory->steps, sizeof(*memory->steps));
+	kernel_close(&memory->step_map);
+	kernel_close(&memory->chain_map);
 	kernel_close(&memory->control_map);
 	kernel_close(&memory->lane_map);
 	kernel_close(&memory->output_map);

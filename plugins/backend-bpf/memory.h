@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "backend-bpf/code.h"
+#include "backend-bpf/steps.h"
 #include "common/tracefs/handlers.h"
 
 /* An instruction's offset has 16 bits, with a sign. */
@@ -30,8 +31,10 @@ struct lane {
 	uint32_t number;
 	uint64_t runs, own_runs; /* for other processes, and for ours */
 	uint64_t missed;
-	uint64_t uncounted; /* hits that found the table full */
-	uint32_t tid, pid;  /* as we know them; 0 if the task is in another pid namespace */
+	uint64_t uncounted;       /* hits that found the table full */
+	uint32_t tid, pid;        /* as we know them; 0 if the task is in another pid namespace */
+	uint64_t bases[STEP_END]; /* of the words that a stack is known by */
+	uint64_t stack;           /* its id */
 	uint64_t key[MAX_KEY_SIZE / sizeof(uint64_t)];
 	struct record_header record;
 };
@@ -62,17 +65,19 @@ struct control {
 
 struct memory {
 	/* Descriptors of maps, or -1. */
-	int control_map, lane_map, output_map, call_map, row_map;
+	int control_map, lane_map, output_map, call_map, row_map, step_map, chain_map;
 	struct control *control;
 	unsigned char *lanes;
+	struct steps *steps;
 	uint32_t cpu_count, lanes_per_cpu, lane_size;
 	uint32_t kept_size; /* of an entry's record, in the map of calls */
 	uint32_t key_size;  /* of a row */
+	bool counts_stacks;
 };
 
-#define NO_MEMORY ((struct memory){ -1, -1, -1, -1, -1, .control = NULL })
+#define NO_MEMORY ((struct memory){ -1, -1, -1, -1, -1, -1, -1, .control = NULL })
 
-/* Set `kept_size` and `key_size` first, if their maps are wanted. */
+/* Set `kept_size`, `key_size` and `counts_stacks` first, if their maps are wanted. */
 int memory_create(struct memory *memory, uint32_t record_size, bool for_uprobes,
                   struct tapline_error *error);
 void memory_release(struct memory *memory);

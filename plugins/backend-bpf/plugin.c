@@ -12,6 +12,7 @@
 #include "backend-bpf/kernel.h"
 #include "backend-bpf/rows.h"
 #include "backend-bpf/skips.h"
+#include "backend-bpf/stacks.h"
 #include "common/tracefs/engine.h"
 
 /* The hits that the kernel has dropped without running a handler. */
@@ -139,6 +140,23 @@ static int collect(void *instance, const struct tapline_sink *sink, struct tapli
 	                    backend->engine.is_stopped, sink, error);
 }
 
+static void learn_stack(void *instance, const struct tapline_stack_lesson *lesson)
+{
+	const struct bpf_handlers *handlers = &((struct backend *)instance)->handlers;
+
+	if (handlers->memory.steps)
+		stacks_learn(handlers->memory.steps, &handlers->sites[lesson->sample->site],
+		             handlers->scope.own.is_global, lesson);
+}
+
+static void forget_stacks(void *instance, int32_t pid)
+{
+	const struct bpf_handlers *handlers = &((struct backend *)instance)->handlers;
+
+	if (handlers->memory.steps)
+		stacks_forget(handlers->memory.steps, pid);
+}
+
 static int count(void *instance, struct tapline_totals *totals, struct tapline_error *error)
 {
 	struct backend *backend = instance;
@@ -181,6 +199,8 @@ static const struct tapline_backend bpf_backend = {
 	.collect = collect,
 	.check_system = check_system,
 	.options_from = "tracefs",
+	.learn_stack = learn_stack,
+	.forget_stacks = forget_stacks,
 };
 
 const struct tapline_plugin *const *tapline_plugins(void)

@@ -8,6 +8,7 @@
 
 #include "backend-bpf/expressions.h"
 #include "backend-bpf/kernel.h"
+#include "backend-bpf/stacks.h"
 #include "common/tracefs/support.h"
 
 /* With its NUL. A hit with a longer one is delivered. */
@@ -70,17 +71,17 @@ static void emit_text_key(const struct compiler *compiler, const struct tapline_
 {
 	int32_t size = (int32_t)size_of_key(compiler->site, key);
 	struct code *code = compiler->code;
-	enum bpf_func_id helper = BPF_FUNC_get_current_comm;
 
-	emit_zeros(code, at, at + size);
-	if (key->kind != TAPLINE_EXPRESSION_COMM) {
-		helper = BPF_FUNC_probe_read_kernel_str;
-		emit_text(compiler, key, compiler->deliver);
-		emit_if(code, R4, BPF_JGT, size, compiler->deliver);
+	if (key->kind == TAPLINE_EXPRESSION_COMM) {
+		emit_comm(code, LANE, at);
+		return;
 	}
+	emit_zeros(code, at, at + size);
+	emit_text(compiler, key, compiler->deliver);
+	emit_if(code, R4, BPF_JGT, size, compiler->deliver);
 	emit_pointer(code, R1, LANE, at);
 	emit_constant(code, R2, (uint64_t)size);
-	emit_call(code, helper);
+	emit_call(code, BPF_FUNC_probe_read_kernel_str);
 }
 
 static void emit_key(const struct compiler *compiler)
@@ -104,7 +105,10 @@ static void emit_key(const struct compiler *compiler)
 		if (expression_is_text(key)) {
 			emit_text_key(compiler, key, at);
 		} else {
-			emit_known_number(compiler, key);
+			if (key->kind == TAPLINE_EXPRESSION_STACK)
+				emit_load(code, 8, VALUE, LANE, IN_LANE(stack));
+			else
+				emit_known_number(compiler, key);
 			emit_store(code, 8, LANE, at, VALUE);
 		}
 		at += (int32_t)size_of_key(compiler->site, key);
@@ -234,6 +238,8 @@ void emit_counting(const struct compiler *compiler)
 	struct code *code = compiler->code;
 	label found = code_label(code), full = code_label(code);
 
+	if (stack_key_of(aggregation))
+		emit_stack_search(compiler);
 	for (uint32_t i = 0; i < MIN(aggregation->measure_count, MAX_MEASURES); i++) {
 		emit_known_number(compiler, aggregation->measures[i]);
 		emit_alu(code, BPF_MOV, measure_registers[i], VALUE);

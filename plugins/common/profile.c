@@ -102,8 +102,14 @@ bool profile_weigh(struct profile *profile, const struct tapline_event *event, u
 		*weight = profile->head_weight;
 	}
 	/* A sum that wrapped would be a wrong value. */
+	if (known && event->weights) {
+		*weight = event->weights->sum_low;
+		known = event->weights->sum_high == 0;
+	} else if (known) {
+		known = !__builtin_mul_overflow(*weight, profile_repeats(event), weight);
+	}
 	known = known && *weight <= UINT64_MAX - profile->root.total;
-	profile->unweighed += !known;
+	profile->unweighed += known ? 0 : profile_repeats(event);
 	return known;
 }
 
@@ -284,13 +290,13 @@ int profile_count_inner(struct profile *profile, const struct tapline_event *eve
 	return 0;
 }
 
-int profile_count(struct profile *profile, struct call_node *leaf, uint64_t weight,
-                  struct tapline_error *error)
+int profile_count(struct profile *profile, const struct tapline_event *event,
+                  struct call_node *leaf, uint64_t weight, struct tapline_error *error)
 {
 	if (!leaf || profile->name.failure || !open_call(profile, 0, leaf, weight))
 		return tapline_fail(error, ENOMEM, "out of memory for the call tree");
 	call_add_weight(leaf, weight);
-	profile->events++;
+	profile->events += profile_repeats(event);
 	return 0;
 }
 
@@ -310,7 +316,7 @@ int profile_record(void *instance, const struct tapline_record *record, struct t
 	if (profile->trace->type_count > 1 && !tapline_event_is(event->type, TAPLINE_TRAIT_NESTED))
 		node = profile_event_heading(profile, node, event->type);
 	node = profile_frames(profile, profile_heading(node, event->comm), event, true);
-	return profile_count(profile, node, weight, error);
+	return profile_count(profile, event, node, weight, error);
 }
 
 int profile_finish(struct profile *profile, struct tapline_error *error)

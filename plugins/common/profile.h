@@ -38,6 +38,12 @@ int profile_finish(struct profile *profile, struct tapline_error *error);
 
 /* For outputs that build other paths. Each step passes a NULL parent on: memory has run out. */
 
+/* How many it stands for. */
+static inline uint64_t profile_repeats(const struct tapline_event *event)
+{
+	return event->repeats ? event->repeats : 1;
+}
+
 /* False if the event is to be left out. */
 bool profile_weigh(struct profile *profile, const struct tapline_event *event, uint64_t *weight);
 struct call_node *profile_heading(struct call_node *parent, const char *name);
@@ -48,8 +54,8 @@ struct call_node *profile_symbol(struct profile *profile, struct call_node *pare
                                  const struct tapline_event *event);
 struct call_node *profile_frames(struct profile *profile, struct call_node *parent,
                                  const struct tapline_event *event, bool outermost_first);
-int profile_count(struct profile *profile, struct call_node *leaf, uint64_t weight,
-                  struct tapline_error *error);
+int profile_count(struct profile *profile, const struct tapline_event *event,
+                  struct call_node *leaf, uint64_t weight, struct tapline_error *error);
 /* For an inner call of a graph: moves its weight from its caller, which has been counted. */
 int profile_count_inner(struct profile *profile, const struct tapline_event *event,
                         struct tapline_error *error);

@@ -56,7 +56,7 @@ static const struct tapline_output flamegraph_output = {
 		.create = profile_create,
 		.destroy = profile_destroy,
 	},
-	.needs = TAPLINE_NEEDS_STACKS,
+	.needs = TAPLINE_NEEDS_STACKS | TAPLINE_TAKES_REPEATS,
 	.extensions = ".svg|.html|.htm",
 	.begin = profile_begin,
 	.record = profile_record,

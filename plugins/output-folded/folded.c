@@ -70,7 +70,7 @@ static const struct tapline_output folded_output = {
 		.create = profile_create,
 		.destroy = profile_destroy,
 	},
-	.needs = TAPLINE_NEEDS_STACKS,
+	.needs = TAPLINE_NEEDS_STACKS | TAPLINE_TAKES_REPEATS,
 	.extensions = ".folded|.collapsed",
 	.begin = profile_begin,
 	.record = profile_record,

@@ -92,8 +92,9 @@ static int tree_record(void *instance, const struct tapline_record *record,
 		return 0;
 	struct section *section = &tree->sections[event->type->id];
 
-	if (section->samples++ == 0)
+	if (section->samples == 0)
 		section->node = add_section(profile, event->type);
+	section->samples += profile_repeats(event);
 	struct call_node *node =
 		profile_symbol(profile, profile_heading(section->node, event->comm), event);
 
@@ -101,7 +102,7 @@ static int tree_record(void *instance, const struct tapline_record *record,
 		node = profile_frames(profile, node, event,
 		                      tree->outermost_first ||
 		                              tapline_event_is(event->type, TAPLINE_TRAIT_NESTED));
-	return profile_count(profile, node, weight, error);
+	return profile_count(profile, event, node, weight, error);
 }
 
 static const char *object_name(const struct call_node *row)
@@ -249,7 +250,7 @@ static const struct tapline_output tree_output = {
 		.create = tree_create,
 		.destroy = tree_destroy,
 	},
-	.needs = TAPLINE_NEEDS_STACKS,
+	.needs = TAPLINE_NEEDS_STACKS | TAPLINE_TAKES_REPEATS,
 	.extensions = ".tree",
 	.begin = tree_begin,
 	.record = tree_record,

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 from bpf_cases import (
-    CALLS, FLAGS, INDEXED, INDEXED_VALUES, POINTERS, RACE, UNTOUCHED, UNTOUCHED_VALUES, WHOLE_ITEMS, tally, values
+    CALLS, FLAGS, INDEXED, INDEXED_VALUES, POINTERS, RACE, STACKS, UNTOUCHED, UNTOUCHED_VALUES, WHOLE_ITEMS, folded,
+    once_taught, tally, values
 )
 from harness import need_tools, run
 
@@ -105,6 +106,65 @@ def test_the_kernel_counts_what_tapline_would(tapline, calls, every_call, option
     result = trace(tapline, calls, WORK, *words, *SMALL_RING, run=(COUNT, "stop"))
     assert result.csv() == tapline("report", "-i", every_call, *words, "--format", "csv").csv()
     assert " 0 lost" in result.stderr
+
+
+STACK_RING = ("--set", "backend.bpf.ring_size=256K")
+
+
+@pytest.mark.parametrize("flags, words", [
+    ("-O2 -g", ["leaf n", "--weight", "n"]),
+    ("-O2 -g -fno-omit-frame-pointer", ["leaf", "--stack", "fp"]),
+])
+def test_the_kernel_counts_the_stacks_that_tapline_would(tapline, compile_c, flags, words):
+    program = compile_c(STACKS, flags)
+    words = "trace", "-x", program, *words
+    result = once_taught(lambda pause: tapline(*words, *STACK_RING, "-oall.tree", "-oall.folded", "-oall.svg", "--",
+                                               program, 500, pause))
+    once = tapline(*words, "-b", "tracefs", "--format", "folded", "--", program, 1, 0).stdout
+    assert folded((tapline.cwd / "all.folded").read_text()) == folded(once, 500) and "deep_left;descend" in once
+    negative = 1000 if "--weight" in words else 0
+    assert f"Samples: {4000 - negative} " in (tapline.cwd / "all.tree").read_text()
+    assert f"{4000 - negative} events" in (tapline.cwd / "all.svg").read_text()
+    assert ("left out 1000 events" in result.stderr) == bool(negative)
+
+
+def test_the_kernel_counts_by_caller(tapline, compile_c):
+    program = compile_c(STACKS, "-O2 -g")
+    result = once_taught(lambda pause: trace(tapline, program, "leaf%call", "--by", "caller", *STACK_RING,
+                                             run=(500, pause)))
+    assert values(result.csv(), "caller", "count") == [("middle", "3000"), ("compare", "500"), ("main", "500")]
+
+
+def test_a_library_in_anothers_place_has_its_own_stacks(tapline, compile_c):
+    libraries = [compile_c(f"""
+        __attribute__((noipa)) static int {name}(int (*call)(void)) {{ return call() + 1; }}
+        int run(int (*call)(void)) {{ return {name}(call) + 1; }}
+    """, "-O2 -g -shared -fPIC", name=f"{name}.so") for name in ("one", "two")]
+    program = compile_c("""
+        #include <dlfcn.h>
+        #include <signal.h>
+        #include <unistd.h>
+        __attribute__((noipa)) int leaf(void) { return 0; }
+        int main(int count, char **paths) {
+            for (volatile int i = 1; i < count; i++) {
+                void *library = dlopen(paths[i], RTLD_NOW);
+                ((int (*)(int (*)(void)))dlsym(library, "run"))(leaf);
+                dlclose(library);
+                if (i == 1) usleep(150000), kill(getppid(), SIGSTOP);
+            }
+            return kill(getppid(), SIGCONT);
+        }""", "-O2 -g -Wl,--no-as-needed -ldl")
+    rows = trace(tapline, program, "leaf", "--by", "caller", run=libraries + libraries[:1]).csv()
+    assert values(rows, "caller", "count") == [("one", "2"), ("two", "1")]
+
+
+def test_the_kernel_counts_at_many_sites(tapline, compile_c):
+    names = [f"f{number}" for number in range(600)]
+    program = compile_c("#include <signal.h>\n#include <unistd.h>\n" + "".join(f"void {name}(void) {{}}" for name in names)
+                        + "int main(void) { kill(getppid(), SIGSTOP); for (int i = 0; i < 5; i++) {"
+                        + "".join(f"{name}();" for name in names) + "} return kill(getppid(), SIGCONT); }", "-O0 -g")
+    result = trace(tapline, program, "f[0-9]*", "--max-probes", "600", "--by", "event", *SMALL_RING)
+    assert tally(result.csv(), "event", "count") == {(name, "5"): 1 for name in names} and " 0 lost" in result.stderr
 
 
 def test_hits_that_find_the_kernels_table_full_are_counted_all_the_same(tapline, calls):

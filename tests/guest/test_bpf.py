@@ -3,7 +3,9 @@
 import re
 
 import pytest
-from bpf_cases import CALLS, INDEXED, INDEXED_VALUES, POINTERS, UNTOUCHED, UNTOUCHED_VALUES, tally, values
+from bpf_cases import (
+    CALLS, INDEXED, INDEXED_VALUES, POINTERS, STACKS, UNTOUCHED, UNTOUCHED_VALUES, folded, once_taught, tally, values
+)
 from tracefs_cases import compile_program, hits_and_lost
 
 SMALL_RING = ("--set", "backend.bpf.ring_size=16K")
@@ -70,6 +72,29 @@ def test_the_kernels_calls_are_paired_there(guest, writer):
                    "--", writer, 2000)
     assert values(result.csv(), "count", "name", "retval") == [("1234", "null", "1234")]
     assert hits_and_lost(result) == (1, 0)
+
+
+def counted_in_kernel(guest, program, *words):
+    return once_taught(lambda pause: guest.tapline("trace", "-b", "bpf", "--set", "backend.bpf.ring_size=256K", *words,
+                                                   "--", program, 200, 10 * pause))
+
+
+@pytest.mark.guests("x86-6.1")
+def test_the_kernel_counts_the_stacks_that_tapline_would(guest):
+    program = guest.compile(STACKS, "-O2 -g", name="stacks")
+    words = "ksys_lseek", "--format", "folded"
+    once = guest.tapline("trace", "-b", "tracefs", *words, "--", program, 1, 0).stdout
+    assert folded(counted_in_kernel(guest, program, *words).stdout) == folded(once, 200)
+    assert "main;roomy;right;middle;leaf" in once
+
+
+@pytest.mark.guests("x86-newest")
+def test_the_kernel_counts_by_caller(guest):
+    program = guest.compile(STACKS, "-O2 -g", name="stacks")
+    result = counted_in_kernel(guest, program, "ksys_lseek", "--by", "caller", "--format", "csv")
+    (caller, count), = values(result.csv(), "caller", "count")
+    # The system call's wrapper may have left by a tail call.
+    assert re.search("sys_lseek|do_syscall", caller) and count == "1600"
 
 
 def test_only_the_commands_hits_are_counted_in_a_pid_namespace(guest, writer):

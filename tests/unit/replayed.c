@@ -129,9 +129,9 @@ void spell_record(FILE *out, const struct tapline_record *record)
 
 static void spell_sample(FILE *out, const struct tapline_sample *sample)
 {
-	struct tapline_event event = { sample->record, sample->comm,   sample->address,
-		                       sample->type,   sample->values, sample->location,
-		                       sample->stack };
+	struct tapline_event event = { sample->record,        sample->comm,   sample->address,
+		                       sample->type,          sample->values, sample->location,
+		                       .stack = sample->stack };
 
 	event.record.kind = TAPLINE_RECORD_EVENT;
 	spell_record(out, &event.record);

@@ -138,7 +138,7 @@ static void show_call(struct graph *graph, const struct call *call)
 		                       call->parent ? &graph->inner_type : &graph->outer_type,
 		                       values,
 		                       call->location,
-		                       call->parent ? NULL : outer->stack };
+		                       .stack = call->parent ? NULL : outer->stack };
 	struct tapline_value own[FIELD_COUNT] = {
 		[DEPTH] = number_value(DEPTH, call->depth, true),
 		[FUNCTION] = text_value(call->callee->name),

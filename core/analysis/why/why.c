@@ -336,9 +336,9 @@ static void report_trail(struct why *why, const struct trail *trail, const struc
 	                   first->type->field_count * sizeof(const struct tapline_value *));
 	struct tapline_value last = { sizeof(last), .kind = TAPLINE_VALUE_UNSIGNED,
 		                      .width = sizeof(uint64_t), .number = trail->calls };
-	struct tapline_event event = { first->record,      first->comm, first->address,
-		                       &why->failure_type, values,      trail->location,
-		                       first->stack };
+	struct tapline_event event = { first->record,        first->comm, first->address,
+		                       &why->failure_type,   values,      trail->location,
+		                       .stack = first->stack };
 
 	event.record.size = sizeof(event);
 	event.record.kind = TAPLINE_RECORD_EVENT;

@@ -114,6 +114,36 @@ struct tapline_listed {
 	uint32_t argument_count;
 };
 
+enum tapline_check_kind {
+	/* `where` is a position among the architecture's registers. */
+	TAPLINE_CHECK_REGISTER = 1,
+	TAPLINE_CHECK_USER_REGISTER = 2,
+	TAPLINE_CHECK_USER_WORD = 3, /* at the address `where` */
+	/* The word before the one last checked is a frame pointer: the return address there. */
+	TAPLINE_CHECK_NEXT_FRAME = 4,
+};
+
+#define TAPLINE_MAX_STACK_CHECKS 128
+
+/* A word of 64 bits that a hit must have. It never grows. */
+struct tapline_stack_check {
+	uint64_t kind; /* enum tapline_check_kind */
+	uint64_t where, value;
+};
+
+/*
+ * A hit has the stack `id` if it has this sample's site and kernel chain, and passes the checks. If
+ * any check is of a program, or the whole chain matters, it must have this process and name too.
+ */
+struct tapline_stack_lesson {
+	uint32_t size;
+	uint32_t id;
+	const struct tapline_sample *sample;
+	const char *comm;
+	const struct tapline_stack_check *checks; /* each follows from the values before it */
+	uint32_t check_count;
+};
+
 struct tapline_backend {
 	struct tapline_plugin plugin;
 	uint32_t abilities;         /* enum tapline_ability */
@@ -175,6 +205,12 @@ struct tapline_backend {
 	int (*check_system)(void *instance, struct tapline_error *error);
 	/* Another backend, whose settings hold where this one's are not set. May be NULL. */
 	const char *options_from; /* unused: a trace has no return sites in programs */
+
+	/* Both or neither, for TAPLINE_EXPRESSION_STACK. A backend may ignore or forget any lesson.
+	 */
+	void (*learn_stack)(void *instance, const struct tapline_stack_lesson *lesson);
+	/* Of one process, or with TAPLINE_NONE of all. */
+	void (*forget_stacks)(void *instance, int32_t pid);
 };
 
 #endif

@@ -25,6 +25,11 @@ enum tapline_expression_kind {
 	TAPLINE_EXPRESSION_PID = 5,
 	TAPLINE_EXPRESSION_TID = 6,
 	TAPLINE_EXPRESSION_CPU = 7,
+	/*
+	 * Only as a key: the id that learn_stack() has given for the hit's stack. If `number` is
+	 * not 0, no more of the kernel's chain than that matters.
+	 */
+	TAPLINE_EXPRESSION_STACK = 8,
 
 	/* Texts. */
 	TAPLINE_EXPRESSION_COMM = 16,

@@ -13,6 +13,8 @@ enum tapline_output_need {
 	TAPLINE_NEEDS_BACKUP = 1 << 4,       /* an existing file is kept as NAME.old */
 	TAPLINE_TAKES_TABLES = 1 << 5,       /* with --by, it gets tables in place of events */
 	TAPLINE_TAKES_ORIGINS = 1 << 6,      /* likewise, from `why` */
+	/* It goes only by events' types, locations, process names, stacks and weights. */
+	TAPLINE_TAKES_REPEATS = 1 << 7,
 };
 
 /* Lives, with all that it points to, until destroy(). */

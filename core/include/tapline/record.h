@@ -110,6 +110,10 @@ struct tapline_event {
 	const struct tapline_value *const *values; /* one for each field */
 	const struct tapline_location *location;
 	const struct tapline_stack *stack; /* NULL if none was recorded */
+	/* With TAPLINE_TAKES_REPEATS: if not 0, it stands for so many, which come in no order. */
+	uint64_t repeats;
+	/* Of the weights of those, which have one sign. NULL if each has this event's. */
+	const struct tapline_measure *weights;
 };
 
 /*
