@@ -160,9 +160,15 @@ def test_a_library_in_anothers_place_has_its_own_stacks(tapline, compile_c):
 
 def test_the_kernel_counts_at_many_sites(tapline, compile_c):
     names = [f"f{number}" for number in range(600)]
-    program = compile_c("#include <signal.h>\n#include <unistd.h>\n" + "".join(f"void {name}(void) {{}}" for name in names)
-                        + "int main(void) { kill(getppid(), SIGSTOP); for (int i = 0; i < 5; i++) {"
-                        + "".join(f"{name}();" for name in names) + "} return kill(getppid(), SIGCONT); }", "-O0 -g")
+    program = compile_c(f"""
+        #include <signal.h>
+        #include <unistd.h>
+        {"".join(f"void {name}(void) {{}}" for name in names)}
+        int main(void) {{
+            kill(getppid(), SIGSTOP);
+            for (int i = 0; i < 5; i++) {{ {"();".join(names)}(); }}
+            return kill(getppid(), SIGCONT);
+        }}""", "-O0 -g")
     result = trace(tapline, program, "f[0-9]*", "--max-probes", "600", "--by", "event", *SMALL_RING)
     assert tally(result.csv(), "event", "count") == {(name, "5"): 1 for name in names} and " 0 lost" in result.stderr
 

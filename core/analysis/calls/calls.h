@@ -40,7 +40,6 @@ struct call {
 	uint64_t began, ended; /* the latter only if it has returned */
 	bool has_registers;
 	uint64_t registers[2]; /* those of the result; see call_result() */
-	void *data;            /* the analysis's own */
 
 	/* The rest is private. */
 	struct call_tree *tree;
@@ -59,7 +58,7 @@ struct call_tree {
 
 	/* The rest is private. */
 	struct traced_thread *thread;
-	struct call_tree *next;
+	struct call_tree *older, *newer; /* of the same thread */
 	struct tapline_record record;
 	char comm[16];
 	size_t size;
@@ -73,8 +72,6 @@ struct call_tracker_options {
 	void (*handle)(void *context, const struct call_tree *tree);
 	void *context;
 	uint32_t max_depth; /* deeper calls are left out */
-	/* Without it, most calls that are not looked inside take one site and not two. */
-	bool needs_times;
 };
 
 struct call_tracker *call_tracker_create(const struct call_tracker_options *options);
@@ -93,8 +90,8 @@ void call_tracker_watch(struct call_tracker *tracker, struct callee *callee);
 void call_tracker_add_probes(struct call_tracker *tracker, probe_list *probes);
 void call_tracker_begin(struct call_tracker *tracker, const struct arming *arming);
 
-/* Tracing. False if the event is neither the tracker's own nor the outermost function's. */
-bool call_tracker_take(struct call_tracker *tracker, struct symbolizer *symbolizer,
+/* Tracing. It ignores events that are neither its own nor the outermost function's. */
+void call_tracker_take(struct call_tracker *tracker, struct symbolizer *symbolizer,
                        const struct tapline_event *event, bool is_chosen);
 void call_tracker_note(struct call_tracker *tracker, const struct tapline_record *record);
 /* Hands over the trees of the calls that are still under way. */
@@ -102,9 +99,6 @@ void call_tracker_end(struct call_tracker *tracker);
 
 /* Whether a %call event, not yet taken, ends an outermost call and not a recursive one. */
 bool call_tracker_is_outermost(struct call_tracker *tracker, const struct tapline_event *event);
-/* The innermost call under way in the record's thread, or NULL. */
-struct call *call_tracker_current(struct call_tracker *tracker,
-                                  const struct tapline_record *record);
 /* The call after this one in order of entry, or NULL. */
 const struct call *call_after(const struct call *call);
 

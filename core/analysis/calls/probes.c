@@ -106,9 +106,7 @@ size_t call_tracker_cost(struct call_tracker *tracker, struct callee *callee)
 		callee->object && object_describe(callee->object)->kind == TAPLINE_OBJECT_PROGRAM;
 
 	LIST_EACH (call, callee_calls(tracker->options.callees, callee))
-		sites += call->is_tail_call || call->never_returns || !tracker->options.needs_times
-		                 ? 1
-		                 : 2;
+		sites += call->is_tail_call || call->never_returns ? 1 : 2;
 	return sites;
 }
 
@@ -143,26 +141,20 @@ static void add_hooks_around(struct call_tracker *tracker, struct probed_functio
 {
 	const struct node *node = call->node;
 	const struct tapline_arch *arch = object_describe(function->callee->object)->arch;
-	const struct probed_function *inner = probed_function_of(tracker, call->callee);
 	bool has_after = !call->is_tail_call && !call->never_returns;
-	bool has_before = tracker->options.needs_times || !has_after || !call->callee || inner ||
-	                  is_joined_after(call);
 	const struct term *frame =
 		term_extend(&tracker->arena,
 	                    stack_pointer_plus(&tracker->arena, arch, arch->return_frame_offset),
 	                    8 * arch->word_size, false);
 
-	if (has_before)
-		add_hook(tracker,
-		         (struct hook){ HOOK_BEFORE, function, call, .partner = has_after },
-		         (struct code_point){
-				 .address = call->target_address,
-				 .if_taken = call->is_tail_call && node->instruction.conditional,
-				 .terms = { call->is_tail_call ? NULL : frame, call->target } });
+	add_hook(tracker, (struct hook){ HOOK_BEFORE, function, call, .partner = has_after },
+	         (struct code_point){
+			 .address = call->target_address,
+			 .if_taken = call->is_tail_call && node->instruction.conditional,
+			 .terms = { call->is_tail_call ? NULL : frame, call->target } });
 	if (has_after)
 		add_hook(
-			tracker,
-			(struct hook){ HOOK_AFTER, function, call, .partner = -has_before },
+			tracker, (struct hook){ HOOK_AFTER, function, call, .partner = -1 },
 			(struct code_point){ .address = node->address + node->instruction.length });
 }
 

@@ -86,8 +86,9 @@ static void close_call(struct call *call, enum call_end end)
 		map_remove(&thread->calls, call->frame, 0);
 	if (thread->current == call)
 		thread->current = call->parent;
-	if (call->parent)
-		call->parent->open_child = NULL;
+	if (!call->parent)
+		return;
+	call->parent->open_child = NULL;
 	if (!call->is_kept)
 		free(call);
 }
@@ -129,13 +130,12 @@ static void hand_over(struct call_tracker *tracker, struct call_tree *tree,
 	struct tapline_event unseen = { tree->record, tree->comm, .type = tracker->call_type,
 		                        .values = tracker->unseen_values,
 		                        .location = tree->outermost.location };
-	struct call_tree **link = &tree->thread->trees;
 
 	close_below(&tree->outermost, end);
 	close_call(&tree->outermost, end);
-	while (*link != tree)
-		link = &(*link)->next;
-	*link = tree->next;
+	*(tree->newer ? &tree->newer->older : &tree->thread->trees) = tree->older;
+	if (tree->older)
+		tree->older->newer = tree->newer;
 	if (tree->thread->returning == tree)
 		tree->thread->returning = NULL;
 	tree->event = event ? event : &unseen;
@@ -425,9 +425,11 @@ static struct call_tree *add_tree(struct call_tracker *tracker, const struct tap
 		map_put(&tracker->threads, (uint64_t)thread->tid, 0, thread);
 	}
 	*tree = (struct call_tree){ .thread = thread,
-		                    .next = thread->trees,
+		                    .older = thread->trees,
 		                    .record = *record,
 		                    .first_call_time = UINT64_MAX };
+	if (tree->older)
+		tree->older->newer = tree;
 	return thread->trees = tree;
 }
 
@@ -465,7 +467,6 @@ static void inherit_tree(struct call_tracker *tracker, const struct call_tree *o
 		call->parent = parent;
 		call->first_child = call->last_child = call->next = call->open_child = NULL;
 		call->tree = tree;
-		call->data = NULL;
 		if (parent)
 			parent->open_child = call;
 		if (parent && call->is_kept)
@@ -541,11 +542,12 @@ static struct traced_thread *thread_of(const struct call_tracker *tracker, int32
 
 static void end_trees(struct call_tracker *tracker, struct traced_thread *thread, enum call_end end)
 {
-	while (thread->trees) {
-		struct call_tree *oldest = thread->trees;
+	struct call_tree *oldest = thread->trees;
 
-		while (oldest->next)
-			oldest = oldest->next;
+	while (oldest && oldest->older)
+		oldest = oldest->older;
+	for (struct call_tree *next; oldest; oldest = next) {
+		next = oldest->newer;
 		hand_over(tracker, oldest, NULL, end);
 	}
 }
@@ -575,7 +577,7 @@ bool call_tracker_is_outermost(struct call_tracker *tracker, const struct taplin
 	        began < tree->first_call_time);
 }
 
-bool call_tracker_take(struct call_tracker *tracker, struct symbolizer *symbolizer,
+void call_tracker_take(struct call_tracker *tracker, struct symbolizer *symbolizer,
                        const struct tapline_event *event, bool is_chosen)
 {
 	static void (*const takers[])(const struct hook_hit *) = { [HOOK_ENTRY] = take_entry,
@@ -593,21 +595,11 @@ bool call_tracker_take(struct call_tracker *tracker, struct symbolizer *symboliz
 		    event->record.time >= tracker->trusted_from)
 			takers[hook->kind](&(struct hook_hit){ tracker, symbolizer, event, hook,
 			                                       thread, frame->number });
-	} else if (event->type != tracker->call_type) {
-		return false;
-	} else if (call_tracker_is_outermost(tracker, event)) {
+	} else if (event->type == tracker->call_type && call_tracker_is_outermost(tracker, event)) {
 		thread->returning->is_chosen = is_chosen;
 		hand_over(tracker, thread->returning, event, CALL_RETURNED);
 	}
 	drop_if_idle(tracker, thread);
-	return true;
-}
-
-struct call *call_tracker_current(struct call_tracker *tracker, const struct tapline_record *record)
-{
-	const struct traced_thread *thread = thread_of(tracker, record->tid);
-
-	return thread ? thread->current : NULL;
 }
 
 static void end_all(struct call_tracker *tracker, enum call_end end)

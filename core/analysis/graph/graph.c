@@ -426,8 +426,8 @@ struct analysis *graph_create(const struct graph_options *options)
 		(struct analysis){ &ops, .replaces_events = true, .takes_unchosen = true };
 	graph->options = *options;
 	graph->callees.resolver.is_for_trace = true;
-	graph->tracker = call_tracker_create(&(struct call_tracker_options){
-		&graph->callees, show_tree, graph, options->has_depth ? options->depth : UINT32_MAX,
-		.needs_times = true });
+	graph->tracker = call_tracker_create(
+		&(struct call_tracker_options){ &graph->callees, show_tree, graph,
+	                                        options->has_depth ? options->depth : UINT32_MAX });
 	return &graph->analysis;
 }
