@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/flow.h"
 
+#include "base/text.h"
+
 typedef LIST_OF(struct node *) node_list;
 
 static bool decode_range(struct flow *flow, struct function *function, const struct range *range)
@@ -243,4 +245,76 @@ struct node *node_sole_successor(const struct node *node)
 {
 	return node->out.count == 1 && !node->instruction.conditional ? node->out.items[0]->to
 	                                                              : NULL;
+}
+
+bool flow_effects_at(const struct function *function, uint64_t address,
+                     struct tapline_effects *effects)
+{
+	struct object *object = function->unit->debug->object;
+	const struct tapline_arch *arch = object_describe(object)->arch;
+	struct tapline_code code = code_at(object, function->entry, address);
+
+	*effects = (struct tapline_effects){ .size = sizeof(*effects) };
+	return arch->describe_effects && arch->describe_effects(&code, effects);
+}
+
+static bool is_return(struct object *object, const struct tapline_instruction *instruction)
+{
+	struct symbol symbol;
+
+	return instruction->flow == TAPLINE_FLOW_RETURN ||
+	       (instruction->flow == TAPLINE_FLOW_JUMP && instruction->has_target &&
+	        object_symbol_at(object, instruction->target, &symbol) &&
+	        text_ends_with(symbol.name, "_return_thunk"));
+}
+
+/* Whether a register reaches a return, with nothing on the way that could read or change it. */
+static bool is_left_alone(const struct function *function, const struct node *node,
+                          int32_t position)
+{
+	enum { LONGEST_EPILOGUE = 24 };
+	struct tapline_effects effects;
+
+	for (unsigned i = 0; i < LONGEST_EPILOGUE && (node = node_sole_successor(node)); i++) {
+		if (is_return(function->unit->debug->object, &node->instruction))
+			return !node->instruction.conditional;
+		if (node->instruction.flow == TAPLINE_FLOW_CALL || node->instruction.conditional ||
+		    !flow_effects_at(function, node->address, &effects))
+			return false;
+		for (uint32_t j = 0; j < effects.count; j++) {
+			const struct tapline_effect *effect = &effects.items[j];
+
+			/* An operand that is not described may be anything. */
+			if (effect->a.kind == TAPLINE_DATUM_UNKNOWN ||
+			    effect->to.kind != TAPLINE_DATUM_REGISTER ||
+			    effect->to.base == position ||
+			    (effect->a.kind != TAPLINE_DATUM_CONSTANT &&
+			     effect->a.base == position) ||
+			    (effect->kind > TAPLINE_EFFECT_EXTEND &&
+			     effect->b.kind != TAPLINE_DATUM_CONSTANT))
+				return false;
+		}
+	}
+	return false;
+}
+
+bool flow_makes_result(struct arena *arena, struct function *function)
+{
+	int32_t result = tapline_register_with_role(
+		object_describe(function->unit->debug->object)->arch, TAPLINE_REGISTER_RESULT);
+	struct flow *flow = flow_build(arena, function);
+	struct tapline_effects effects;
+	const struct tapline_effect *move = effects.items;
+
+	/* A zero may only wipe the register, and a load may only move the stack pointer. */
+	LIST_EACH (node, &flow->nodes)
+		if (flow->is_decoded && flow_effects_at(function, node->address, &effects) &&
+		    effects.count == 1 && move->kind <= TAPLINE_EFFECT_EXTEND &&
+		    move->to.kind == TAPLINE_DATUM_REGISTER && move->to.base == result &&
+		    (move->a.kind == TAPLINE_DATUM_REGISTER
+		             ? move->a.base != result
+		             : move->a.kind == TAPLINE_DATUM_CONSTANT && move->a.number) &&
+		    is_left_alone(function, node, result))
+			return true;
+	return false;
 }

@@ -43,5 +43,10 @@ bool edge_loop_has(struct flow *flow, struct edge *edge, const struct node *node
 bool flow_reaches(struct flow *flow, struct node *from, const struct node *to);
 /* The only way on from a node, or NULL. */
 struct node *node_sole_successor(const struct node *node);
+/* False if the arch plugin cannot tell. */
+bool flow_effects_at(const struct function *function, uint64_t address,
+                     struct tapline_effects *effects);
+/* Whether some code does nothing but hand a result to a return, as none would if nobody read it. */
+bool flow_makes_result(struct arena *arena, struct function *function);
 
 #endif

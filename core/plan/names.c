@@ -11,6 +11,7 @@
 #include "debug/languages.h"
 #include "debug/thread-local.h"
 #include "debug/type-dwarf.h"
+#include "plan/flow.h"
 #include "plan/libc-errors.h"
 #include "plan/lvalue.h"
 
@@ -200,7 +201,8 @@ static bool may_lack_result(const struct point *point)
 	if (instance && die_number(&instance->die, DW_AT_calling_convention, 0) == DW_CC_nocall)
 		return true;
 	return object_symbol_at(point->pos.object, point->start, &symbol) &&
-	       strstr(symbol.name, ".isra.");
+	       strstr(symbol.name, ".isra.") &&
+	       !(instance && flow_makes_result(point->pos.arena, instance->function));
 }
 
 /* Before version 15, clang does so without a mark. */
