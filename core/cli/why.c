@@ -139,6 +139,7 @@ struct analysis *why_of_flags(struct cli *cli, struct flags *flags)
 			.has_own_test = request->where != NULL,
 			.tests_result = request->where && where_mentions(request->where, "retval"),
 			.whole_trails = flags->whole_trails,
+			.command_line = command_line_to_rerun(&cli->arena, flags->words),
 			.reporter = cli->services.reporter,
 		});
 	struct origin_options options = {

@@ -227,7 +227,7 @@ def test_text_the_summary_and_a_replay(tapline, plain):
     result = tapline("why", "-x", plain, "resize", "-o", "-", "-o", "why.data", "--", plain)
     assert re.search(r"resize\(mode=0, length=-1\) = -EINVAL +\(1 call\)", result.stdout)
     assert "(200 calls took this trail)" in result.stdout
-    assert result.stderr == "tapline: 501 calls, 401 failed on 4 trails, 0 lost, 0 missed returns\n"
+    assert result.stderr.endswith("\ntapline: 501 calls, 401 failed on 4 trails, 0 lost, 0 missed returns\n")
     assert tapline("report", "-i", "why.data").stdout == result.stdout
     first = result.stdout.split("\n\n")[0] + "\n"
     for choice in (["--count", "1"], ["--where", "length < 0"]):

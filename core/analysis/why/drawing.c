@@ -65,16 +65,19 @@ static bool source_mentions(const struct source *source, const char *text)
 }
 
 /* A program's negative result need be no errno; but it is, if the source speaks of that one. */
-static const char *label_by_source(struct arena *arena, const struct source *source,
-                                   const struct tapline_value *result)
+static const char *label_of(const struct outline *outline, struct arena *arena,
+                            const struct source *source, const struct tapline_value *result)
 {
-	if (!source || !result_is_errno(result) || result->label)
+	if (!result_is_errno(result) || result->label)
 		return NULL;
 	int64_t number = result_number(result);
 	const char *name = errno_name((uint64_t)-number);
 	const char *label = name ? arena_format(arena, "-%s", name) : NULL;
 
-	if (!label || source_mentions(source, arena_format(arena, "return %d", (int)number)) ||
+	if (outline->in_kernel)
+		return label;
+	if (!label || !source ||
+	    source_mentions(source, arena_format(arena, "return %d", (int)number)) ||
 	    source_mentions(source, arena_format(arena, " = %d", (int)number)))
 		return NULL;
 	return source_mentions(source, label) ? label : NULL;
@@ -118,6 +121,9 @@ static struct blame find_blame(const struct trails *trails, struct arena *arena,
 		                     .visits = visits,
 		                     .lacks_start = lacks_start };
 
+	if (evidence.definition)
+		evidence.outcome.setting_lines =
+			definition_lines_setting(evidence.definition, arena, outcome.number);
 	LIST_EACH (mark, &trails->marks)
 		visits[evidence.count++] =
 			(struct visit){ mark->location->line, mark->agreeing, mark->differing };
@@ -185,13 +191,13 @@ void trail_draw(const struct trails *trails, struct arena *arena, struct trail *
 		               .end = (int)count };
 	char text[64];
 
-	trail->label = label_by_source(arena, source, result);
+	trail->label = label_of(trails->outline, arena, source, result);
 	/* What was lost may have been the cause. */
 	if (trails->is_failure && result_is_number(result) && !steps->has_gaps) {
 		format_value(result, TAPLINE_STYLE_READABLE, text, sizeof(text));
 		blame = find_blame(trails, arena, source,
 		                   (struct outcome){ result_number(result),
-		                                     trail->label ? trail->label : text },
+		                                     .text = trail->label ? trail->label : text },
 		                   steps->lacks_start);
 	}
 	size_t end = trails->whole ? count : (size_t)blame.end;

@@ -107,9 +107,20 @@ const struct token *sole_variable(struct span text)
 	return found;
 }
 
+/* What is called, if the text is one call and no more, as `table(file)->read(file)` is. */
+static struct span whole_callee(struct span text)
+{
+	for (struct token *at = text.first; at < text.end; at = token_skip(at)) {
+		if (at->closer == text.end - 1 && callee_before(at, text.first).first)
+			return (struct span){ text.first, at };
+		if (!(token_is_word(at) || (at > text.first && token_is(at, "( [ . -> ::"))))
+			break;
+	}
+	return (struct span){ 0 };
+}
+
 static struct origin origin_of(struct span text, const struct outcome *outcome)
 {
-	struct token *bracket = span_find(text, "(");
 	bool is_negative = text.first < text.end && token_is(text.first, "-");
 	int64_t number = 0;
 
@@ -124,13 +135,13 @@ static struct origin origin_of(struct span text, const struct outcome *outcome)
 	if (text.first + is_negative + 1 == text.end && token_is_macro(text.end - 1) &&
 	    !text.end[-1].variable)
 		return (struct origin){ ORIGIN_CONSTANT, .is_error = is_negative };
-	if (bracket < text.end && bracket->closer == text.end - 1) {
-		struct span callee = callee_before(bracket, text.first);
+	struct span callee = whole_callee(text);
 
-		if (callee.first == text.first && !token_is_macro(callee.first))
-			return (struct origin){ ORIGIN_CALL, .callee = callee };
-	}
-	return (struct origin){ .kind = ORIGIN_COMPUTED };
+	if (!callee.first || (callee.end - callee.first == 1 && token_is_macro(callee.first)))
+		return (struct origin){ .kind = ORIGIN_COMPUTED };
+	return lines_include(&outcome->setting_lines, callee.first->line)
+	               ? (struct origin){ ORIGIN_CONSTANT, .is_error = true }
+	               : (struct origin){ ORIGIN_CALL, .callee = callee };
 }
 
 /* The ':' that belongs to a '?'. */

@@ -9,6 +9,9 @@
 struct outcome {
 	int64_t number;
 	const char *text; /* as people read it: -EINVAL, NULL */
+	/* Where the code sets it with no test and no call for it: what looks like one is a macro.
+	 */
+	number_list setting_lines;
 };
 
 enum origin_kind {

@@ -153,6 +153,22 @@ static void follow_run(const struct outlining *outlining, struct row *row)
 	}
 }
 
+static void note_errors(const struct outlining *outlining, uint64_t address, uint32_t line)
+{
+	struct tapline_effects effects;
+
+	if (!flow_effects_at(outlining->function, address, &effects))
+		return;
+	for (uint32_t i = 0; i < effects.count; i++) {
+		int32_t number = (int32_t)effects.items[i].a.number;
+
+		if (effects.items[i].kind == TAPLINE_EFFECT_MOVE && !effects.condition &&
+		    effects.items[i].a.kind == TAPLINE_DATUM_CONSTANT && is_negative_errno(number))
+			LIST_ADD(outlining->arena, &outlining->definition->errors,
+			         (uint64_t)line << 32 | (uint32_t)-number);
+	}
+}
+
 static void outline_copy(struct outlining *outlining, struct function *function)
 {
 	struct source_body *definition = outlining->definition;
@@ -184,7 +200,17 @@ static void outline_copy(struct outlining *outlining, struct function *function)
 			consider_call(outlining, node);
 		if (node->instruction.conditional && is_own(outlining, row))
 			LIST_ADD(outlining->arena, &definition->branching_lines, row->at.line);
+		if (is_own(outlining, row))
+			note_errors(outlining, node->address, row->at.line);
 	}
+	LIST_EACH (call, &outlining->outline->calls)
+		for (uint32_t line = call->first_line; line && line <= call->line; line++)
+			LIST_ADD(outlining->arena, &definition->calling_lines, line);
+	LIST_EACH (inner, &function->instances)
+		if ((*inner)->caller && text_equal((*inner)->caller->name, outlining->name))
+			LIST_ADD(outlining->arena, &definition->calling_lines,
+			         (*inner)->called.line);
+	lines_sort(&definition->calling_lines);
 	lines_sort(&definition->branching_lines);
 }
 
@@ -232,6 +258,23 @@ bool definition_runs_into(const struct source_body *definition, uint32_t line, u
 	return false;
 }
 
+number_list definition_lines_setting(const struct source_body *definition, struct arena *arena,
+                                     int64_t result)
+{
+	number_list lines = { 0 };
+
+	LIST_EACH (error, &definition->errors) {
+		uint32_t line = (uint32_t)(*error >> 32);
+
+		if (-(int64_t)(uint32_t)*error == result &&
+		    !lines_include(&definition->calling_lines, line) &&
+		    !lines_include(&definition->branching_lines, line))
+			LIST_ADD(arena, &lines, line);
+	}
+	lines_sort(&lines);
+	return lines;
+}
+
 /* A macro that defines a function may wrap the body that follows it in others, on the same line. */
 static const struct instance *find_body(struct function *function)
 {
@@ -266,7 +309,9 @@ void outline_function(struct outline *outline, struct arena *arena, struct debug
 	symbol_list symbols = { 0 };
 	struct map seen = { 0 };
 
-	*outline = (struct outline){ .body = name };
+	*outline = (struct outline){ .body = name,
+		                     .in_kernel = object_describe(debug->object)->kind !=
+		                                  TAPLINE_OBJECT_PROGRAM };
 	object_find_symbols(debug->object, name, false, arena, &symbols);
 	object_find_symbols(debug->object, arena_format(arena, "%s.*", name), true, arena,
 	                    &symbols);

@@ -46,6 +46,9 @@ struct source_body {
 	number_list branching_lines; /* with a branch that is no inlined callee's, in order */
 	/* Lines after which another begins with no branch between: the first << 32 | the second. */
 	LIST_OF(uint64_t) runs;
+	/* Lines whose own code loads an error: the line << 32 | its errno. */
+	LIST_OF(uint64_t) errors;
+	number_list calling_lines; /* with a call that has a result, inlined or not; in order */
 };
 
 struct outline {
@@ -56,6 +59,7 @@ struct outline {
 	const char *body;
 	LIST_OF(struct source_body) definitions;
 	enum result_kind result;
+	bool in_kernel;
 	LIST_OF(struct inner_call) calls;
 };
 
@@ -65,6 +69,9 @@ bool lines_include(const number_list *lines, uint32_t line);
 /* False if the text has no code where a statement is said to start, as after an edit. */
 bool definition_fits(const struct source_body *definition, const string_list *text);
 bool definition_runs_into(const struct source_body *definition, uint32_t line, uint32_t next);
+/* Those that load this result, and neither test nor call anything for it. In order. */
+number_list definition_lines_setting(const struct source_body *definition, struct arena *arena,
+                                     int64_t result);
 
 /* Covers all compiled copies of the function. With none, the outline stays empty. */
 void outline_function(struct outline *outline, struct arena *arena, struct debug *debug,

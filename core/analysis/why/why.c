@@ -16,6 +16,7 @@
 #include "analysis/why/trails.h"
 #include "base/text.h"
 #include "debug/source.h"
+#include "plan/copies.h"
 
 enum { CALL_PROBE, STEP_PROBE, FIRST_INNER_PROBE };
 
@@ -38,7 +39,9 @@ struct why {
 
 	struct threads threads;
 	struct trails trails;
-	uint64_t calls, failures;
+	bool is_also_inlined; /* then the last probe counts the entries of all its copies */
+	const struct tapline_event_type *entry_type;
+	uint64_t entries, calls, failures;
 };
 
 static struct why *why_of(const struct analysis *analysis)
@@ -158,6 +161,25 @@ static void add_inner_probes(struct why *why)
 	}
 }
 
+static void add_entry_probe(struct why *why)
+{
+	struct resolver resolver = { why->analysis.target, .is_for_trace = true };
+	const struct probe_spec *spec = why->function.spec;
+	struct tapline_error ignored;
+	copy_list copies = { 0 };
+
+	copies_find(&resolver, why->function.object, &spec->point, &copies, &ignored);
+	LIST_EACH (copy, &copies)
+		why->is_also_inlined |= copy->instance && copy->instance->caller;
+	resolver_release(&resolver);
+	if (why->is_also_inlined)
+		add_probe(why,
+		          &(struct probe_spec){ spec->text, .event = "entered",
+		                                .point = spec->point },
+		          PROBE_OPTIONAL)
+			->point.kind = POINT_ENTRY;
+}
+
 static int choose_probes(struct analysis *analysis, probe_list *probes, struct tapline_error *error)
 {
 	struct why *why = why_of(analysis);
@@ -174,6 +196,7 @@ static int choose_probes(struct analysis *analysis, probe_list *probes, struct t
 	add_function_probes(why);
 	check_source(why);
 	add_inner_probes(why);
+	add_entry_probe(why);
 	*probes = why->probes;
 	return 0;
 }
@@ -183,7 +206,14 @@ static void advise(const struct analysis *analysis, struct tapline_error *error)
 	const struct why *why = why_of(analysis);
 
 	/* It exists, but only inlined. */
-	if (error->code == EINVAL && why->outline.definitions.count == 0)
+	if (error->code != EINVAL || why->outline.definitions.count > 0)
+		return;
+	if (why->outline.in_kernel)
+		tapline_error_hint(
+			error,
+			"ask why its caller fails, or follow the system call that runs it: %s",
+			why->options.command_line);
+	else
 		tapline_error_hint(error,
 		                   "ask why its caller fails, or see the lines that it runs: "
 		                   "tapline trace '%s:* $vars'",
@@ -238,6 +268,8 @@ static void begin(struct analysis *analysis, struct arming *arming, struct tapli
 			map_put(&why->inner_steps_by_type, (uintptr_t)type, 0,
 			        &why->inner_steps.items[i]);
 	}
+	if (why->is_also_inlined)
+		why->entry_type = type_of_probe(arming->plan, why->probes.count - 1);
 	location_list unarmed = arming_unarmed_locations(arming, STEP_PROBE);
 
 	LIST_EACH (location, &unarmed)
@@ -318,6 +350,8 @@ static void take(struct analysis *analysis, const struct tapline_event *event, b
 	(void)repeats;
 	if (event->type->kind == TAPLINE_EVENT_CALL)
 		take_call(why_of(analysis), event, is_chosen);
+	else if (event->type == why_of(analysis)->entry_type)
+		why_of(analysis)->entries++;
 	else
 		take_step(why_of(analysis), event);
 }
@@ -382,12 +416,22 @@ static void report(struct analysis *analysis, const struct results *results)
 static struct summary summarize(struct analysis *analysis, struct arena *arena)
 {
 	const struct why *why = why_of(analysis);
-
-	return (struct summary){
-		.counts = arena_format(arena, "%s, %" PRIu64 " failed on %s",
-		                       text_counted(arena, why->calls, "call"), why->failures,
-		                       text_counted(arena, why->trails.distinct.count, "trail"))
+	uint64_t unseen = why->entries - MIN(why->entries, why->calls);
+	struct summary summary = {
+		.counts = arena_format(
+			arena, "%s%s, %" PRIu64 " failed on %s",
+			text_counted(arena, why->calls + unseen, "call"),
+			unseen ? arena_format(arena, ", %" PRIu64 " with no result to see", unseen)
+			       : "",
+			why->failures, text_counted(arena, why->trails.distinct.count, "trail"))
 	};
+
+	if (why->failures || (unseen && why->outline.in_kernel))
+		LIST_ADD(arena, &summary.notes,
+		         arena_format(arena, "to follow %s down to where it began:\n  %s",
+		                      why->failures ? "an error" : "any error of an inlined call",
+		                      why->options.command_line));
+	return summary;
 }
 
 static void destroy(struct analysis *analysis)

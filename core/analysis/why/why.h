@@ -8,9 +8,10 @@
 #include "analysis/analysis.h"
 
 struct why_options {
-	bool has_own_test; /* so the result's type need not tell what a failure is */
-	bool tests_result; /* that test asks about retval */
-	bool whole_trails; /* with the lines after the deciding test */
+	bool has_own_test;        /* so the result's type need not tell what a failure is */
+	bool tests_result;        /* that test asks about retval */
+	bool whole_trails;        /* with the lines after the deciding test */
+	const char *command_line; /* that would follow an error down */
 	const struct reporter *reporter;
 };
 
