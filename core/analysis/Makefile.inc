@@ -15,6 +15,7 @@ libcore_a_SOURCES += core/analysis/graph/syscall.c core/analysis/graph/syscall.h
 
 libcore_a_SOURCES += core/analysis/origin/activations.c core/analysis/origin/activations.h
 libcore_a_SOURCES += core/analysis/origin/answer.c core/analysis/origin/answer.h
+libcore_a_SOURCES += core/analysis/origin/breakpoints.c core/analysis/origin/breakpoints.h
 libcore_a_SOURCES += core/analysis/origin/causes.c core/analysis/origin/causes.h
 libcore_a_SOURCES += core/analysis/origin/facts.c core/analysis/origin/facts.h
 libcore_a_SOURCES += core/analysis/origin/failures.c core/analysis/origin/failures.h

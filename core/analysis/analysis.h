@@ -59,7 +59,6 @@ struct summary {
 struct round {
 	bool has_run; /* else it could not be armed */
 	bool can_be_repeated;
-	bool has_missed_hits;
 	int command_status;
 };
 

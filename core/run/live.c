@@ -364,7 +364,6 @@ static bool can_repeat(struct run *run)
 /* Returns whether the analysis wants another. */
 static bool run_round(struct run *run, int *result, struct tapline_error *error)
 {
-	uint64_t missed = run->counted.missed_hits;
 	struct tapline_error later;
 
 	*result = follow(run, error);
@@ -376,9 +375,7 @@ static bool run_round(struct run *run, int *result, struct tapline_error *error)
 	/* Or the next command would inherit it. */
 	if (run->has_raised_priority)
 		setpriority(PRIO_PROCESS, 0, 0);
-	struct round round = { true, *result == 0 && can_repeat(run),
-		               run->counted.missed_hits > missed && !run->counted.misses_are_bounds,
-		               run->command.status };
+	struct round round = { true, *result == 0 && can_repeat(run), run->command.status };
 	bool goes_on = run->leader->ops->end_round(run->leader, &round);
 
 	outputs_flush(&run->outputs);

@@ -123,17 +123,18 @@ static void put_failure(struct printer *printer, const struct tapline_origin *or
 static void put_beginning(struct printer *printer, const struct tapline_origin *origin)
 {
 	struct columns columns = { 0 };
+	const char *heading = origin->is_sure              ? "began in "
+	                      : origin->omitted_candidates ? "may have begun in "
+	                                                   : "probably began in ";
 
-	if (origin->stored)
-		put_test(printer, "was stored earlier, probably by way of ", origin->stored, NULL,
-		         0);
 	if (origin->read)
-		put_test(printer,
-		         origin->stored ? "and read in " : "was stored earlier, and read in ",
-		         origin->read, origin->details, origin->detail_count);
-	else
-		put_test(printer, origin->is_sure ? "began in " : "probably began in ",
-		         origin->began, origin->details, origin->detail_count);
+		heading = origin->stored            ? "and read in "
+		          : origin->candidate_count ? "may have been stored earlier, and read in "
+		                                    : "was stored earlier, and read in ";
+	if (origin->stored)
+		put_test(printer, "was stored earlier, probably by ", origin->stored, NULL, 0);
+	put_test(printer, heading, origin->read ? origin->read : origin->began, origin->details,
+	         origin->detail_count);
 	writer_text(&printer->out, origin->candidate_count ? "or else in\n" : "");
 	widen(&columns, origin->candidates, origin->candidate_count);
 	for (uint32_t i = 0; i < origin->candidate_count; i++)

@@ -16,6 +16,31 @@ struct builder {
 	struct activation *top;
 };
 
+/* The register that an instruction tests by itself, or that the one before has written. */
+static int32_t register_of_interest(const struct op *op)
+{
+	const struct op *before = op->previous.count == 1 ? op->previous.items[0] : NULL;
+	const struct tapline_datum *datum = op->has_own_test            ? &op->effects->a
+	                                    : before && before->effects ? &before->effects->to
+	                                                                : NULL;
+
+	return datum && datum->kind == TAPLINE_DATUM_REGISTER && datum->base < CELL_FLAGS &&
+	                       !(tapline_register_at(op->routine->arch, (uint32_t)datum->base)
+	                                 ->roles &
+	                         TAPLINE_REGISTER_SP)
+	               ? datum->base
+	               : TAPLINE_NONE;
+}
+
+struct checkpoint checkpoint_at(struct op *op)
+{
+	return (struct checkpoint){ op,
+		                    { [READ_RESULT] = (int32_t)op->routine->result,
+		                      [READ_FLAGS] = tapline_register_with_role(
+					      op->routine->arch, TAPLINE_REGISTER_FLAGS),
+		                      [READ_EXTRA] = register_of_interest(op) } };
+}
+
 struct activation *activation_create(struct arena *arena, struct routine *routine,
                                      struct activation *parent)
 {
@@ -32,9 +57,7 @@ bool coverage_sees(const struct coverage *coverage, struct routines *routines,
 		return false;
 	if (!coverage->has_all_calls)
 		return map_get(&coverage->entries, (uintptr_t)callee, 0);
-	const struct routine *known = map_get(&routines->by_callee, (uintptr_t)callee, 0);
-
-	return !(known ? known->is_notrace : callee_is_notrace(callee));
+	return !routines_is_notrace(routines, callee);
 }
 
 static bool has_left(const struct activation *activation)
@@ -66,7 +89,7 @@ static struct op *way_to(struct builder *builder, const struct routine *from, st
 		struct op *call = from->calls.items[i];
 
 		if (call->callee && (!only_tails || call->kind == OP_TAIL_CALL) &&
-		    callee_is_notrace(call->callee) &&
+		    routines_is_notrace(builder->in.routines, call->callee) &&
 		    way_to(builder, routine_of(builder->in.routines, call->callee), to, only_tails,
 		           depth - 1))
 			return call;
@@ -96,9 +119,9 @@ static struct activation *descend(struct builder *builder, struct activation *fr
 static bool can_go_on(const struct builder *builder, const struct activation *activation,
                       const struct op *to)
 {
-	const struct step *last = activation->steps.count
-	                                  ? &activation->steps.items[activation->steps.count - 1]
-	                                  : NULL;
+	const struct seen_step *last =
+		activation->steps.count ? &activation->steps.items[activation->steps.count - 1]
+					: NULL;
 	op_list pending = { 0 };
 	struct map seen = { 0 };
 	bool found = last && (!last->op || last->op == to);
@@ -177,9 +200,9 @@ static struct activation *find_tail_caller(struct builder *builder, struct routi
 	if (site && site->callee == routine->callee)
 		return NULL;
 	for (struct activation *at = builder->top; at; at = at->parent)
-		if (site ? at->returns_to == site
-		         : at->return_address && (at->return_address == return_address ||
-		                                  (is_probed && !at->returns_to)))
+		if ((site && at->returns_to == site) ||
+		    (at->return_address &&
+		     (at->return_address == return_address || (is_probed && !at->returns_to))))
 			return has_left(at) || at->routine == routine ? NULL : at;
 	return NULL;
 }
@@ -244,8 +267,19 @@ static void take_checkpoint(struct builder *builder, const struct observation *s
 	const struct checkpoint *checkpoint = seen->checkpoint;
 	struct activation *owner = owner_of(builder, checkpoint->op);
 
-	if (!owner)
+	if (!map_get(&builder->in.coverage->checkpoints, (uintptr_t)checkpoint->op, 0))
 		return;
+	/* Nothing has shown a notrace function's last call end, or this one begin. */
+	if (checkpoint->op->routine->is_notrace &&
+	    (!owner || !can_go_on(builder, owner, checkpoint->op))) {
+		struct activation *next = imply(builder, checkpoint->op->routine);
+
+		owner = next ? next : owner;
+	}
+	if (!owner) {
+		map_remove(&builder->in.coverage->checkpoints, (uintptr_t)checkpoint->op, 0);
+		return;
+	}
 	builder->top = owner;
 	LIST_ADD(builder->in.arena, &owner->steps, { checkpoint->op, .hit = seen });
 }

@@ -10,13 +10,15 @@ struct code_address {
 	uint64_t offset;
 };
 
+enum { READ_RESULT, READ_FLAGS, READ_EXTRA, READ_COUNT };
+
 /* An instruction with a probe, which reads the result register, the flags and one more. */
 struct checkpoint {
 	struct op *op;
-	int32_t extra; /* a register, or TAPLINE_NONE */
+	int32_t registers[READ_COUNT]; /* each may be TAPLINE_NONE */
 };
 
-enum { READ_RESULT, READ_FLAGS, READ_EXTRA, READ_COUNT };
+struct checkpoint checkpoint_at(struct op *op);
 
 enum observation_kind {
 	SAW_TRACED_CALL,
@@ -60,7 +62,7 @@ struct coverage {
 };
 
 /* A checkpoint that was passed, or a call. */
-struct step {
+struct seen_step {
 	struct op *op; /* NULL for a call whose instruction is not known */
 	const struct observation *hit;
 	struct activation *child;
@@ -71,7 +73,7 @@ struct step {
 struct activation {
 	struct routine *routine;
 	struct activation *parent;
-	LIST_OF(struct step) steps;
+	LIST_OF(struct seen_step) steps;
 	LIST_OF(struct activation *)
 	strays; /* under it, but not called by it: as by an interrupt */
 	LIST_OF(const struct observation *) notes; /* values, and failed system calls */
@@ -86,7 +88,7 @@ struct activation {
 struct tree_request {
 	struct routines *routines;
 	struct arena *arena;
-	const struct coverage *coverage;
+	struct coverage *coverage; /* it loses the checkpoints whose hits fit no call */
 };
 
 /* The root is the first entry whose routine `is_root` accepts. NULL if there is none. */

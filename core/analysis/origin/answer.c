@@ -12,13 +12,13 @@
 
 enum { MOST_CANDIDATES = 6, MOST_PLACED = 40 };
 
-typedef LIST_OF(const struct tapline_origin_line *) line_list;
+typedef LIST_OF(const struct tapline_origin_line *) origin_line_list;
 
 struct writing {
 	struct answer_request in;
 	struct arena *arena;
 	struct tapline_origin *origin;
-	line_list chain, details, candidates;
+	origin_line_list chain, details, candidates;
 };
 
 static struct tapline_origin_line *line_of(const struct writing *writing,
@@ -75,7 +75,7 @@ static const char *values_at(const struct writing *writing, const struct op *tes
 /* A function is one line, however the compiler has split it or a macro has wrapped it. */
 static void add_to_chain(struct writing *writing, struct tapline_origin_line *line, bool is_part)
 {
-	line_list *chain = &writing->chain;
+	origin_line_list *chain = &writing->chain;
 	const struct tapline_origin_line *last =
 		chain->count ? chain->items[chain->count - 1] : NULL;
 
@@ -151,7 +151,7 @@ static const struct failure *failure_within(const struct writing *writing,
 	uint64_t began = 0, ended = UINT64_MAX;
 
 	for (size_t i = 0; i < activation->steps.count && i <= cause->position; i++) {
-		const struct step *step = &activation->steps.items[i];
+		const struct seen_step *step = &activation->steps.items[i];
 
 		if (!step->hit || step->op != call)
 			continue;
@@ -174,7 +174,7 @@ static const char *supplied_text(const struct writing *writing, const struct cau
 	const char *text = NULL;
 
 	for (size_t i = 0; type && i < test->activation->steps.count && i <= test->position; i++) {
-		const struct step *step = &test->activation->steps.items[i];
+		const struct seen_step *step = &test->activation->steps.items[i];
 
 		if (!step->hit || step->op != test->supplier->next ||
 		    !(step->hit->known & 1U << READ_RESULT))
@@ -222,11 +222,18 @@ static const char *note_of(const struct writing *writing, const struct cause *ca
 	}
 }
 
-/* Returns the position of the place that made the error. */
-static size_t place_cause(const struct writing *writing, const struct cause *cause,
-                          source_place_list *places)
+struct placing {
+	source_place_list places;
+	struct source_place *maker; /* among them: the one that made the error */
+	/* If it stands for a test that has no code on this path: the others that may be that. */
+	source_place_list others;
+	uint32_t decided_at; /* and the line that has the code; else 0 */
+};
+
+static struct placing place_cause(const struct writing *writing, const struct cause *cause)
 {
-	*places = places_of(writing->in.routines, cause->op);
+	struct placing placing = { .places = places_of_cause(writing->in.routines, cause) };
+	source_place_list *places = &placing.places;
 	size_t maker = places_find_maker(writing->in.routines, places, cause);
 
 	/* A load is in some accessor, whose caller says more. */
@@ -236,7 +243,44 @@ static size_t place_cause(const struct writing *writing, const struct cause *cau
 		maker--;
 	for (size_t i = maker; i < places->count && cause->kind == CAUSE_TEST; i++)
 		place_widen(&places->items[i]);
-	return maker;
+	placing.maker = &places->items[maker];
+	if (cause->kind == CAUSE_TEST)
+		placing.others = place_later_guards(writing->arena, placing.maker, cause->number);
+	if (placing.others.count) {
+		placing.decided_at = placing.maker->line;
+		*placing.maker = placing.others.items[--placing.others.count];
+		places->count = maker + 1;
+	}
+	return placing;
+}
+
+static void add_detail(struct writing *writing, const struct source_place *place,
+                       const struct op *test)
+{
+	struct tapline_origin_line *line = line_of(writing, place, true);
+
+	line->values = values_at(writing, test, place);
+	line->note = arena_format(writing->arena, "in %s", line->function);
+	LIST_ADD(writing->arena, &writing->details, line);
+}
+
+/* Only if there is no doubt of it. */
+static void add_verdict(struct writing *writing)
+{
+	const finding_list *verdicts = &writing->in.findings->verdicts;
+	struct source_place first = { 0 };
+
+	LIST_EACH (each, verdicts) {
+		if ((*each)->is_doubtful || (*each)->cause->kind != CAUSE_TEST)
+			return;
+		const struct source_place *own = place_cause(writing, (*each)->cause).maker;
+
+		if (first.line && (first.line != own->line || first.file != own->file))
+			return;
+		first = *own;
+	}
+	if (first.line)
+		add_detail(writing, &first, verdicts->items[0]->cause->op);
 }
 
 static void add_origin(struct writing *writing, const struct finding *finding)
@@ -245,16 +289,23 @@ static void add_origin(struct writing *writing, const struct finding *finding)
 	const struct op *call = cause->kind == CAUSE_UNOPENED ? cause->op : cause->supplier;
 	const struct failure *failure =
 		call && is_program(call) ? failure_within(writing, cause, call) : NULL;
-	source_place_list places;
-	size_t maker = place_cause(writing, cause, &places);
-	struct tapline_origin_line *line = line_of(writing, &places.items[maker], true);
+	struct placing placing = place_cause(writing, cause);
+	source_place_list places = placing.places;
+	size_t maker = (size_t)(placing.maker - places.items);
+	struct tapline_origin_line *line = line_of(writing, placing.maker, true);
 
 	add_calls(writing, finding->above);
 	add_places(writing, &places, maker, cause->op);
 	add_to_chain(writing, line, maker == 0 && cause->op->routine->callee->is_split_part);
-	line->values = values_at(writing, cause->op, &places.items[maker]);
-	line->note = note_of(writing, cause);
 	writing->origin->began = line;
+	if (placing.decided_at) {
+		line->note = arena_format(writing->arena,
+		                          "the compiler has decided it along with line %" PRIu32,
+		                          placing.decided_at);
+		return;
+	}
+	line->values = values_at(writing, cause->op, placing.maker);
+	line->note = note_of(writing, cause);
 	if (failure) {
 		writing->origin->syscall = arena_string(writing->arena, failure->name);
 		writing->origin->error = errno_name((uint64_t)-failure->result);
@@ -262,14 +313,9 @@ static void add_origin(struct writing *writing, const struct finding *finding)
 		         arena_format(writing->arena, "the system call %s failed with %s",
 		                      failure->name, failure->result_text + 1));
 	}
-	if (maker + 1 < places.count && cause->kind == CAUSE_TEST) {
-		struct tapline_origin_line *helper =
-			line_of(writing, &places.items[maker + 1], true);
-
-		helper->values = values_at(writing, cause->op, &places.items[maker + 1]);
-		helper->note = arena_format(writing->arena, "in %s", helper->function);
-		LIST_ADD(writing->arena, &writing->details, helper);
-	}
+	if (maker + 1 < places.count && cause->kind == CAUSE_TEST)
+		add_detail(writing, &places.items[maker + 1], cause->op);
+	add_verdict(writing);
 }
 
 static bool is_same_line(const struct tapline_origin_line *a, const struct tapline_origin_line *b)
@@ -292,25 +338,24 @@ static bool add_candidates(struct writing *writing, const finding_list *ends)
 	size_t most = writing->in.whole_trails ? SIZE_MAX : MOST_CANDIDATES, placed = 0;
 
 	LIST_EACH (end, ends) {
-		source_place_list places;
-
 		if (writing->candidates.count >= most ||
 		    (placed++ >= MOST_PLACED && !writing->in.whole_trails)) {
 			writing->origin->omitted_candidates +=
 				(uint32_t)(ends->items + ends->count - end);
 			return false;
 		}
-		size_t maker = place_cause(writing, (*end)->cause, &places);
-		struct tapline_origin_line *line = line_of(writing, &places.items[maker], true);
-		struct source_place twin =
-			(*end)->cause->kind == CAUSE_TEST
-				? place_twin(&places.items[maker], (*end)->cause->op->routine)
-				: (struct source_place){ 0 };
+		struct placing placing = place_cause(writing, (*end)->cause);
+		struct tapline_origin_line *line = line_of(writing, placing.maker, true);
+		struct source_place twin = (*end)->cause->kind == CAUSE_TEST
+		                                   ? place_twin(placing.maker, (*end)->cause->op)
+		                                   : (struct source_place){ 0 };
 
 		line->note =
 			(*end)->cause->kind == CAUSE_TEST ? NULL : note_of(writing, (*end)->cause);
 		if (end > ends->items || ends != &writing->in.findings->ends)
 			add_candidate(writing, line);
+		LIST_EACH (other, &placing.others)
+			add_candidate(writing, line_of(writing, other, true));
 		if (twin.line) {
 			line = line_of(writing, &twin, true);
 			line->note = "the compiler may have merged the two tests";
@@ -324,7 +369,7 @@ static bool is_sure(struct writing *writing)
 {
 	const struct findings *findings = writing->in.findings;
 	bool is_whole = add_candidates(writing, &findings->ends);
-	bool is_certain = is_whole && !writing->in.has_gaps && findings->is_compared;
+	bool is_certain = is_whole && findings->is_compared;
 
 	if (writing->candidates.count == 0)
 		is_certain &= add_candidates(writing, &findings->unusual);
@@ -332,8 +377,11 @@ static bool is_sure(struct writing *writing)
 		const struct cause *cause = (*end)->cause;
 		bool leaves_program =
 			cause->kind == CAUSE_UNOPENED && cause->callee && cause->callee->importer;
+		bool is_misplaced = is_certain && cause->kind == CAUSE_TEST &&
+		                    cause->op->kind == OP_PLAIN &&
+		                    !place_is_condition(*place_cause(writing, cause).maker);
 
-		is_certain &= !(*end)->is_doubtful &&
+		is_certain &= !(*end)->is_doubtful && !is_misplaced &&
 		              (cause->kind == CAUSE_TEST || cause->kind == CAUSE_CONSTANT ||
 		               cause->kind == CAUSE_FAULT || leaves_program);
 	}
@@ -346,16 +394,13 @@ static void add_store(struct writing *writing)
 	const struct finding *store = writing->in.findings->store;
 	const struct tapline_origin *earlier = writing->in.earlier;
 	struct tapline_origin *origin = writing->origin;
-	source_place_list places;
 
 	origin->read = origin->began;
-	if (store) {
-		size_t maker = place_cause(writing, store->cause, &places);
-
-		origin->began = origin->stored = line_of(writing, &places.items[maker], true);
-	} else if (earlier && earlier->stored) {
+	if (store)
+		origin->began = origin->stored =
+			line_of(writing, place_cause(writing, store->cause).maker, true);
+	else if (earlier && earlier->stored)
 		origin->began = origin->stored = earlier->stored;
-	}
 }
 
 static void describe_failure(struct writing *writing)

@@ -12,8 +12,7 @@ struct answer_request {
 	struct routines *routines;
 	const struct failure *failure;
 	const struct findings *findings;
-	bool has_gaps;     /* hits may have been missed */
-	bool whole_trails; /* with every candidate, and the lines that ran */
+	bool whole_trails; /* with every candidate, and the source on the way up */
 	/* Of an earlier run of the same failure, which may have seen more; may be NULL. */
 	const struct tapline_origin *earlier;
 };

@@ -15,7 +15,7 @@ enum { DEEPEST_CALL = 64, LONGEST_FEED = 48 };
 
 /* A point of the walk. */
 struct lead {
-	const struct visit *visit;
+	const struct path_visit *visit;
 	int32_t cell; /* TAPLINE_NONE once the constant has been found */
 	int64_t number;
 	struct op *constant;
@@ -25,8 +25,8 @@ struct lead {
 	struct op *arithmetic; /* not NULL: the cell is only an operand of this */
 };
 
-struct inquiry {
-	struct search *search;
+struct cause_inquiry {
+	struct cause_search *search;
 	struct arena *arena;
 	struct activation *activation;
 	const struct paths *paths;
@@ -36,16 +36,16 @@ struct inquiry {
 	cause_list causes;
 };
 
-static cause_list find(struct search *search, struct activation *activation, struct goal goal,
+static cause_list find(struct cause_search *search, struct activation *activation, struct goal goal,
                        struct out_pointer out);
 
-void search_release(struct search *search)
+void search_release(struct cause_search *search)
 {
 	explorer_release(&search->explorer);
 	map_release(&search->causes);
 }
 
-static struct cause *add_cause(struct inquiry *inquiry, struct cause cause)
+static struct cause *add_cause(struct cause_inquiry *inquiry, struct cause cause)
 {
 	cause.activation = inquiry->activation;
 	cause.is_doubtful |= inquiry->paths->is_doubtful;
@@ -64,7 +64,7 @@ static struct cause *add_cause(struct inquiry *inquiry, struct cause cause)
 	return inquiry->causes.items[inquiry->causes.count - 1];
 }
 
-static void follow(struct inquiry *inquiry, struct lead lead)
+static void follow(struct cause_inquiry *inquiry, struct lead lead)
 {
 	uint64_t key = (uintptr_t)(lead.test ? lead.test->from->op : NULL) * 1024 +
 	               (uint64_t)(lead.cell + 1) * 8 + (lead.number < 0) * 4U +
@@ -80,10 +80,10 @@ static struct callee *callee_of(const struct way *way)
 }
 
 /* False if the call cannot be looked into. */
-static bool open_call(struct inquiry *inquiry, const struct way *way, struct goal goal,
+static bool open_call(struct cause_inquiry *inquiry, const struct way *way, struct goal goal,
                       struct out_pointer out, cause_list *causes)
 {
-	struct search *search = inquiry->search;
+	struct cause_search *search = inquiry->search;
 	struct callee *callee = callee_of(way);
 	bool is_unseen = !way->child || (way->child->is_implied && !way->child->steps.count);
 
@@ -105,7 +105,7 @@ static bool open_call(struct inquiry *inquiry, const struct way *way, struct goa
 }
 
 /* What the callee has only passed on is followed further here. */
-static void enter(struct inquiry *inquiry, struct lead lead, const struct way *way,
+static void enter(struct cause_inquiry *inquiry, struct lead lead, const struct way *way,
                   struct out_pointer out)
 {
 	const struct routine *routine = inquiry->activation->routine;
@@ -142,8 +142,8 @@ static void enter(struct inquiry *inquiry, struct lead lead, const struct way *w
 		add_cause(inquiry, cause);
 }
 
-/* The call whose result a branch tests, with the value that it had; or NULL. */
-static const struct way *find_supplier(const struct way *test, struct fact *value)
+/* The call whose result a branch tests; or NULL. */
+static const struct way *find_supplier(const struct way *test)
 {
 	const struct routine *routine = test->from->op->routine;
 	int32_t cell = CELL_FLAGS;
@@ -168,35 +168,97 @@ static const struct way *find_supplier(const struct way *test, struct fact *valu
 			if (cell == TAPLINE_NONE ||
 			    (!is_test && effect->kind > TAPLINE_EFFECT_EXTEND))
 				return NULL;
-			if (value->kind != FACT_CONSTANT)
-				*value = facts_get(&way->from->facts, (uint32_t)cell);
 		}
 	}
 	return NULL;
 }
 
-/* The result that a probe saw just after a call, if the facts do not have it yet. */
-static struct fact result_seen(const struct inquiry *inquiry, const struct way *call,
-                               struct fact value)
+/* Whether a call's result lets a path go on as far as this way, and along it. */
+static bool leads_to(const struct way *way, const struct way *call, struct fact result,
+                     struct facts *facts)
+{
+	if (way != call)
+		return leads_to(way->from->ways, call, result, facts) && way_run(way, facts);
+	*facts = NO_FACTS;
+	facts_set(facts, call->from->op->routine->result, result);
+	return true;
+}
+
+typedef LIST_OF(struct fact) fact_list;
+
+static void add_result(struct arena *arena, fact_list *results, struct fact result)
+{
+	LIST_EACH (known, results)
+		if (known->kind == result.kind &&
+		    (result.kind != FACT_CONSTANT || fact_number(*known) == fact_number(result)))
+			return;
+	LIST_ADD(arena, results, result);
+}
+
+/* What the call that a test is about can have returned. Never empty. */
+static fact_list results_tested(const struct cause_inquiry *inquiry, const struct way *call,
+                                const struct way *test)
 {
 	const struct activation *activation = inquiry->activation;
+	fact_list results = { 0 };
+	struct facts facts;
 
 	for (size_t i = call->from->position;
-	     i < MIN(activation->steps.count, call->from->position + 3U); i++) {
-		const struct step *step = &activation->steps.items[i];
+	     i < MIN(activation->steps.count, call->from->position + 3U) && !results.count; i++) {
+		const struct seen_step *step = &activation->steps.items[i];
 
 		if (step->hit && step->op == call->from->op->next &&
 		    (step->hit->known & 1U << READ_RESULT))
-			return fact_constant((int64_t)step->hit->numbers[READ_RESULT], true);
+			LIST_ADD(inquiry->arena, &results,
+			         fact_constant((int64_t)step->hit->numbers[READ_RESULT], true));
 	}
-	return value;
+	const struct paths *paths =
+		!results.count && call->child &&
+				(call->child->steps.count || !call->child->is_implied)
+			? paths_of(&inquiry->search->explorer, call->child, NO_OUT_POINTER)
+			: NULL;
+
+	for (size_t i = 0; paths && !paths->is_cut && i < paths->ends.count; i++) {
+		struct fact result =
+			facts_get(&paths->ends.items[i]->facts, call->child->routine->result);
+
+		if (leads_to(test, call, result, &facts))
+			add_result(inquiry->arena, &results, result);
+	}
+	if (!results.count)
+		LIST_ADD(inquiry->arena, &results, ANY_VALUE);
+	return results;
 }
 
 /* If the test has found a callee's error and put another in its place, that one began earlier. */
-static void add_test(struct inquiry *inquiry, struct lead lead, const struct way *test)
+static bool add_change(struct cause_inquiry *inquiry, const struct cause *test,
+                       const struct way *supplier, int64_t found)
 {
-	struct fact value = ANY_VALUE;
-	const struct way *supplier = find_supplier(test, &value);
+	const struct routine *routine = inquiry->activation->routine;
+	bool in_kernel = object_describe(routine->callee->object)->kind != TAPLINE_OBJECT_PROGRAM;
+	struct goal goal = { NULL, (int32_t)routine->result, found };
+	cause_list inner = { 0 };
+	bool is_own = true;
+
+	if (!is_negative_errno(found) || (found == -1 && in_kernel) ||
+	    !open_call(inquiry, supplier, goal, NO_OUT_POINTER, &inner))
+		return false;
+	LIST_EACH (each, &inner)
+		is_own &= (*each)->kind == CAUSE_ARGUMENT;
+	if (!is_own)
+		add_cause(inquiry,
+		          (struct cause){ CAUSE_CALL, .op = test->supplier,
+		                          .position = test->position, .number = found,
+		                          .is_doubtful = test->is_doubtful && found != test->number,
+		                          .callee = test->callee,
+		                          .change = arena_copy(inquiry->arena, test, sizeof(*test)),
+		                          .inner = inner });
+	return !is_own;
+}
+
+static void add_test(struct cause_inquiry *inquiry, struct lead lead, const struct way *test)
+{
+	const struct way *supplier = find_supplier(test);
 	struct cause cause = { CAUSE_TEST,
 		               inquiry->activation,
 		               test->from->op,
@@ -206,37 +268,29 @@ static void add_test(struct inquiry *inquiry, struct lead lead, const struct way
 		               .constant = lead.constant,
 		               .supplier = supplier ? supplier->from->op : NULL,
 		               .callee = supplier ? callee_of(supplier) : NULL };
-	cause_list inner = { 0 };
-	bool is_own = true;
+	fact_list results = supplier ? results_tested(inquiry, supplier, test) : (fact_list){ 0 };
+	bool is_own = !supplier;
 
-	value = supplier ? result_seen(inquiry, supplier, value) : ANY_VALUE;
-	int64_t found = value.kind == FACT_CONSTANT ? fact_number(value) : 0;
-	struct goal goal = { NULL, (int32_t)inquiry->activation->routine->result, found };
-	bool in_kernel = object_describe(inquiry->activation->routine->callee->object)->kind !=
-	                 TAPLINE_OBJECT_PROGRAM;
-	bool is_open = is_negative_errno(found) && (found != -1 || !in_kernel) && cause.callee &&
-	               !callee_is_notrace(cause.callee) &&
-	               open_call(inquiry, supplier, goal, NO_OUT_POINTER, &inner);
-
-	LIST_EACH (each, &inner)
-		is_own &= (*each)->kind == CAUSE_ARGUMENT;
-	if (!is_open || is_own)
+	LIST_EACH (result, &results)
+		is_own |= result->kind != FACT_CONSTANT || !cause.callee ||
+		          callee_is_notrace(cause.callee) ||
+		          !add_change(inquiry, &cause, supplier, fact_number(*result));
+	if (results.count == 1 && results.items->kind == FACT_CONSTANT && cause.callee &&
+	    cause.callee->object) {
+		cause.helper = supplier->child ? supplier->child
+		                               : activation_unseen(&inquiry->search->explorer,
+		                                                   cause.callee);
+		cause.verdict = fact_number(*results.items);
+	}
+	if (is_own)
 		add_cause(inquiry, cause);
-	else
-		add_cause(
-			inquiry,
-			(struct cause){ CAUSE_CALL, .op = cause.supplier,
-		                        .position = cause.position, .number = found,
-		                        .is_doubtful = cause.is_doubtful, .callee = cause.callee,
-		                        .change = arena_copy(inquiry->arena, &cause, sizeof(cause)),
-		                        .inner = inner });
 }
 
 /*
  * Whether the cell can hold anything but an error that was set in case. Then the branch is on a way
  * out that successes take too, as in `return written ? written : error`.
  */
-static bool is_shared(struct inquiry *inquiry, struct op *branch, int32_t first_cell)
+static bool is_shared(struct cause_inquiry *inquiry, struct op *branch, int32_t first_cell)
 {
 	struct holder {
 		struct op *op;
@@ -280,7 +334,27 @@ static bool is_shared(struct inquiry *inquiry, struct op *branch, int32_t first_
 	return found;
 }
 
-static void weigh_branch(struct inquiry *inquiry, struct lead *lead, const struct way *way,
+/*
+ * On one path a test may only choose between two errors, because a later test would have failed as
+ * well. It has decided all the same, if it can avert the error on another.
+ */
+static enum prospect prospect_of(const struct cause_inquiry *inquiry, const struct way *way,
+                                 const struct op *taken)
+{
+	enum prospect best = outcome_otherwise(way, taken, inquiry->goal);
+	struct way other = *way;
+
+	LIST_EACH (visit, &inquiry->paths->visits) {
+		if (best != PROSPECT_OTHER_ERROR)
+			break;
+		other.from = *visit;
+		if (*visit != way->from && (*visit)->op == way->from->op)
+			best = MAX(best, outcome_otherwise(&other, taken, inquiry->goal));
+	}
+	return best;
+}
+
+static void weigh_branch(struct cause_inquiry *inquiry, struct lead *lead, const struct way *way,
                          const struct op *taken)
 {
 	struct op *op = way->from->op;
@@ -291,10 +365,10 @@ static void weigh_branch(struct inquiry *inquiry, struct lead *lead, const struc
 	uintptr_t outcome = (uintptr_t)map_get(&inquiry->outcomes, (uintptr_t)way->from, key);
 
 	if (!outcome) {
-		outcome = 1U + outcome_otherwise(way, taken, inquiry->goal);
+		outcome = 1U + prospect_of(inquiry, way, taken);
 		map_put(&inquiry->outcomes, (uintptr_t)way->from, key, (void *)outcome);
 	}
-	if (outcome - 1 == OUTCOME_SAME)
+	if (outcome - 1 == PROSPECT_SAME)
 		return;
 	uintptr_t shared =
 		(uintptr_t)map_get(&inquiry->shared, (uintptr_t)op, (uint64_t)lead->cell);
@@ -303,11 +377,11 @@ static void weigh_branch(struct inquiry *inquiry, struct lead *lead, const struc
 		shared = 1U + (lead->cell != TAPLINE_NONE && is_shared(inquiry, op, lead->cell));
 		map_put(&inquiry->shared, (uintptr_t)op, (uint64_t)lead->cell, (void *)shared);
 	}
-	if (outcome - 1 == OUTCOME_NO_ERROR && shared == 1)
+	if (outcome - 1 == PROSPECT_NO_ERROR && shared == 1)
 		lead->test = way;
 	else if (!lead->fallback)
 		lead->fallback = way;
-	lead->passed_shared_test |= outcome - 1 == OUTCOME_NO_ERROR && shared == 2;
+	lead->passed_shared_test |= outcome - 1 == PROSPECT_NO_ERROR && shared == 2;
 }
 
 /* An exchange on ARM takes its address from an addition just before. */
@@ -346,7 +420,7 @@ static bool folds(const struct way *way, const struct lead *lead, bool *fits)
 }
 
 /* Moves a lead to before an effect that writes its cell. False if it ends there. */
-static bool undo(struct inquiry *inquiry, struct lead *lead, const struct way *way,
+static bool undo(struct cause_inquiry *inquiry, struct lead *lead, const struct way *way,
                  const struct tapline_effect *effect)
 {
 	const struct routine *routine = inquiry->activation->routine;
@@ -386,7 +460,7 @@ static bool undo(struct inquiry *inquiry, struct lead *lead, const struct way *w
 	return effect->kind == TAPLINE_EFFECT_AND && a != TAPLINE_NONE;
 }
 
-static void go_back(struct inquiry *inquiry, struct lead lead, const struct way *way)
+static void go_back(struct cause_inquiry *inquiry, struct lead lead, const struct way *way)
 {
 	const struct routine *routine = inquiry->activation->routine;
 	const struct facts *facts = &way->from->facts;
@@ -431,7 +505,7 @@ static void go_back(struct inquiry *inquiry, struct lead lead, const struct way 
 		follow(inquiry, lead);
 }
 
-static void reach_entry(struct inquiry *inquiry, struct lead lead)
+static void reach_entry(struct cause_inquiry *inquiry, struct lead lead)
 {
 	const struct routine *routine = inquiry->activation->routine;
 	struct cause cause = { CAUSE_ARGUMENT, .op = routine->entry, .number = lead.number,
@@ -463,7 +537,8 @@ static int by_likelihood(const void *a, const void *b)
 	return COMPARE(right->position, left->position);
 }
 
-static bool is_at_goal(const struct visit *visit, const struct routine *routine, struct goal goal)
+static bool is_at_goal(const struct path_visit *visit, const struct routine *routine,
+                       struct goal goal)
 {
 	if (visit->op != goal.op)
 		return false;
@@ -475,7 +550,7 @@ static bool is_at_goal(const struct visit *visit, const struct routine *routine,
 	       fact_may_be(facts_get(&visit->facts, (uint32_t)goal.cell), goal.number);
 }
 
-static cause_list find(struct search *search, struct activation *activation, struct goal goal,
+static cause_list find(struct cause_search *search, struct activation *activation, struct goal goal,
                        struct out_pointer out)
 {
 	struct arena *arena = search->explorer.arena;
@@ -483,7 +558,7 @@ static cause_list find(struct search *search, struct activation *activation, str
 	uint64_t key =
 		(uintptr_t)goal.op * 65536 + (uint64_t)goal.number * 8 + search->unseen_depth;
 	cause_list *known = map_get(&search->causes, (uintptr_t)paths, key);
-	struct inquiry inquiry = { search, arena, activation, paths, .goal = goal };
+	struct cause_inquiry inquiry = { search, arena, activation, paths, .goal = goal };
 
 	if (known)
 		return *known;
@@ -508,12 +583,13 @@ static cause_list find(struct search *search, struct activation *activation, str
 	return *known = inquiry.causes;
 }
 
-cause_list causes_of(struct search *search, struct activation *activation, struct goal goal)
+cause_list causes_of(struct cause_search *search, struct activation *activation, struct goal goal)
 {
 	return find(search, activation, goal, NO_OUT_POINTER);
 }
 
-cause_list causes_above(struct search *search, struct activation *activation, struct goal goal)
+cause_list causes_above(struct cause_search *search, struct activation *activation,
+                        struct goal goal)
 {
 	cause_list all = { 0 }, own = causes_of(search, activation, goal);
 	struct activation *parent = activation->parent;

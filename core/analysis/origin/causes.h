@@ -30,6 +30,9 @@ struct cause {
 	struct op *constant;   /* of a test: where the error was set */
 	struct op *supplier;   /* of a test: the call whose result it tests; may be NULL */
 	struct callee *callee; /* of that call, or of this one; NULL if it is not known */
+	/* Of a test: that call, if its result is known; and the result. */
+	struct activation *helper;
+	int64_t verdict;
 	/* Of a call whose error was replaced: the test that found it. */
 	const struct cause *change;
 	cause_list inner;
@@ -38,17 +41,18 @@ struct cause {
 };
 
 /* Set the explorer's first members, and zero the rest. */
-struct search {
+struct cause_search {
 	struct explorer explorer;
 	unsigned look_ahead; /* how many calls deep to go where nothing was seen */
 	struct map causes;
 	unsigned unseen_depth, depth;
 };
 
-void search_release(struct search *search);
+void search_release(struct cause_search *search);
 /* The likeliest first. */
-cause_list causes_of(struct search *search, struct activation *activation, struct goal goal);
+cause_list causes_of(struct cause_search *search, struct activation *activation, struct goal goal);
 /* The same, but goes up to the callers for an error that they have passed down. */
-cause_list causes_above(struct search *search, struct activation *activation, struct goal goal);
+cause_list causes_above(struct cause_search *search, struct activation *activation,
+                        struct goal goal);
 
 #endif

@@ -98,7 +98,7 @@ int32_t facts_cell_of(const struct facts *facts, const struct routine *routine,
 int32_t facts_pointer_to(const struct facts *facts, const struct routine *routine, uint32_t cell)
 {
 	enum { LARGEST_STRUCTURE = 4096 };
-	const struct slot *slot = &routine->slots[cell];
+	const struct frame_slot *slot = &routine->slots[cell];
 
 	for (uint32_t i = 0; cell >= CELL_OUT && i < routine->argument_count; i++) {
 		struct fact argument = facts_get(facts, routine->arguments[i]);

@@ -22,11 +22,12 @@ enum {
 	FIRST_INTERNAL_ERROR = 512,
 };
 
+/* With the quotation marks around them. */
 #define SEARCHED_PATHS                                                                             \
-	"\"/etc/ld.so.*|*.so\"|*.so.[0-9]*|*/glibc-hwcaps/*|*/tls/*|*/tls\"|*/x86_64\"|*/locale/"  \
-	"*|"                                                                                       \
-	"*/locale\"|*/locale-langpack/*|*/gconv/*|*/nscd/*|*/selinux*|*/__pycache__/*|"            \
-	"*/terminfo*|*/.terminfo*|*/pyvenv.cfg\"|\"/etc/localtime\"|\"/etc/suid-debug\""
+	"\"/etc/ld.so.*|\"/lib*|\"/usr/lib*|*.so\"|*.so.[0-9]*|*/glibc-hwcaps/*|*/tls/*|*/tls\"|"  \
+	"*/locale/*|*/locale\"|*/locale-langpack/*|*/gconv/*|*/nscd/*|*/selinux*|"                 \
+	"*/__pycache__/*|*/terminfo*|*/.terminfo*|*/pyvenv.cfg\"|\"/etc/localtime\"|"              \
+	"\"/etc/suid-debug\""
 
 void failures_release(struct failures *failures)
 {
@@ -178,8 +179,10 @@ static int score(const struct failure *failure, const struct failure *like)
 	/* Everywhere, files are looked for that need not exist. */
 	bool is_common = failure->result == -ENOENT || failure->result == -EEXIST;
 	bool is_missing_file = failure->is_routine && has_searched_path(failure);
+	bool is_namesake = failure->comm && strlen(failure->comm) > 2 &&
+	                   text_starts_with(failure->name, failure->comm);
 
-	return 32 * (like && has_same_texts(like, failure)) +
+	return is_namesake + 32 * (like && has_same_texts(like, failure)) +
 	       8 * (failure->was_told && (!is_missing_file || failure->was_named)) +
 	       6 * !failure->is_routine + 3 * failure->was_named + 2 * failure->ended_process +
 	       2 * !failure->was_retried + !is_common + 64 * (failure->syscall == TAPLINE_NONE);

@@ -9,7 +9,7 @@ enum { MAX_ENDS = 2000, FEW_ENDS = 4, KERNEL_LOOK_AHEAD = 3, PROGRAM_LOOK_AHEAD 
 
 typedef LIST_OF(struct activation *) activation_list;
 
-struct gathering {
+struct end_gathering {
 	struct arena *arena;
 	finding_list ends;
 	struct map seen;
@@ -60,7 +60,7 @@ static const struct finding *way_to(struct arena *arena, struct activation *acti
 	return arena_copy(arena, &finding, sizeof(finding));
 }
 
-static void gather(struct gathering *gathering, const cause_list *causes,
+static void gather(struct end_gathering *gathering, const cause_list *causes,
                    const struct finding *above, bool is_top)
 {
 	LIST_EACH (each, causes) {
@@ -89,12 +89,18 @@ static void gather(struct gathering *gathering, const cause_list *causes,
 static finding_list ends_of(struct findings *findings, enum rigour rigour,
                             struct activation *activation, struct goal goal)
 {
-	struct gathering gathering = { .arena = &findings->arena };
+	struct end_gathering gathering = { .arena = &findings->arena };
 	cause_list causes = causes_above(&findings->searches[rigour], activation, goal);
+	finding_list ends = { 0 };
 
 	gather(&gathering, &causes, NULL, true);
 	map_release(&gathering.seen);
-	return gathering.ends;
+	/* Any load, sum or call might give that number, but few do. */
+	for (int takes_rest = 0; takes_rest <= 1; takes_rest++)
+		LIST_EACH (end, &gathering.ends)
+			if (takes_rest != ((*end)->cause->kind <= CAUSE_CONSTANT))
+				LIST_ADD(&findings->arena, &ends, *end);
+	return ends;
 }
 
 static void solve(struct findings *findings, struct activation *activation, struct goal goal)
@@ -117,6 +123,25 @@ static void solve(struct findings *findings, struct activation *activation, stru
 		if (is_new)
 			LIST_ADD(&findings->arena, &findings->unusual, *end);
 	}
+}
+
+/* As of a function that returns false, or NULL. */
+static void find_verdicts(struct findings *findings, struct routines *routines,
+                          const struct cause *test)
+{
+	const struct type *type = callee_result(&routines->callees, test->callee);
+	int64_t verdict = type && type->kind == TYPE_BOOL ? (uint8_t)test->verdict : test->verdict;
+	struct end_gathering gathering = { .arena = &findings->arena };
+
+	if (!type || (verdict != 0 && verdict != 1) || !test->helper->routine->entry)
+		return;
+	cause_list causes =
+		causes_of(&findings->searches[ASSUME_USUAL], test->helper,
+	                  (struct goal){ NULL, (int32_t)test->helper->routine->result, verdict });
+
+	gather(&gathering, &causes, NULL, false);
+	map_release(&gathering.seen);
+	findings->verdicts = gathering.ends;
 }
 
 static void solve_reply(struct findings *findings, const activation_list *all, int64_t error)
@@ -199,18 +224,19 @@ static void give_all_arguments(struct findings *findings, const activation_list 
 	}
 }
 
-void findings_make(struct findings *findings, struct routines *routines,
-                   const struct coverage *coverage, const struct failure *failure,
-                   struct callee *entry)
+void findings_make(struct findings *findings, struct routines *routines, struct coverage *coverage,
+                   const struct failure *failure, struct callee *entry)
 {
-	static const struct coverage nothing = { 0 };
 	struct tree_request request = { routines, &findings->arena, coverage };
 	activation_list all = { 0 };
 
 	*findings = (struct findings){ 0 };
-	findings->root = activations_build(&request, &failure->seen, is_root, failure);
+	for (size_t watched = SIZE_MAX; watched != coverage->checkpoints.count;) {
+		watched = coverage->checkpoints.count;
+		findings->root = activations_build(&request, &failure->seen, is_root, failure);
+	}
 	if (!findings->root && entry) {
-		coverage = &nothing;
+		coverage = ARENA_NEW(&findings->arena, struct coverage);
 		findings->root =
 			activation_create(&findings->arena, routine_of(routines, entry), NULL);
 	}
@@ -220,7 +246,7 @@ void findings_make(struct findings *findings, struct routines *routines,
 	bool in_kernel = object_describe(root->callee->object)->kind != TAPLINE_OBJECT_PROGRAM;
 
 	for (size_t i = 0; i < COUNT_OF(findings->searches); i++)
-		findings->searches[i] = (struct search){
+		findings->searches[i] = (struct cause_search){
 			{ routines, &findings->arena, coverage, .rigour = (enum rigour)i },
 			.look_ahead = in_kernel ? KERNEL_LOOK_AHEAD : PROGRAM_LOOK_AHEAD
 		};
@@ -236,4 +262,6 @@ void findings_make(struct findings *findings, struct routines *routines,
 		if ((*end)->cause->kind == CAUSE_STORED && coverage->has_all_calls &&
 		    !findings->store)
 			find_store(findings, &all, (*end)->cause);
+	if (findings->ends.count && findings->ends.items[0]->cause->helper)
+		find_verdicts(findings, routines, findings->ends.items[0]->cause);
 }

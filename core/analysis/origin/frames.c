@@ -131,7 +131,7 @@ static void add_slot(const struct layout *layout, const struct tapline_effect *e
                      const struct tapline_datum *read)
 {
 	struct routine *routine = layout->routine;
-	struct slot slot = { read->number, 0 };
+	struct frame_slot slot = { read->number, 0 };
 
 	if (!is_slot(read) || routine->cell_count == CELL_COUNT ||
 	    cell_of(routine, slot.offset) != TAPLINE_NONE ||
@@ -255,7 +255,7 @@ void routine_prepare(struct routine *routine, struct arena *arena)
 	};
 
 	routine->has_liveness = true;
-	routine->slots[CELL_OUT] = (struct slot){ OUT_OFFSET, OUT_OFFSET };
+	routine->slots[CELL_OUT] = (struct frame_slot){ OUT_OFFSET, OUT_OFFSET };
 	routine->cell_count = CELL_SLOTS;
 	follow_pointers(&layout);
 	give_cells(&layout);

@@ -198,6 +198,9 @@ static int choose_probes(struct analysis *analysis, probe_list *probes, struct t
 		watch_release(&self->watch);
 		self->has_traced_calls = true;
 	}
+	for (size_t i = 0; i < self->watch.breakpoints.count; i++)
+		LIST_ADD(&self->arena, &analysis->tracepoints,
+		         self->watch.breakpoints.items[i].event);
 	LIST_EACH (copy, &self->copies)
 		watch_entry(&self->watch, *copy);
 	self->recorder =
@@ -248,7 +251,7 @@ static void begin(struct analysis *analysis, struct arming *arming, struct tapli
 {
 	struct origin_analysis *self = self_of(analysis);
 
-	watch_begin(&self->watch, arming);
+	watch_begin(&self->watch, arming, trace);
 	recorder_begin(&self->recorder, arming, trace);
 	trace->types = event_types;
 	trace->type_count = TYPE_COUNT;
@@ -349,8 +352,7 @@ static void conclude(struct origin_analysis *self)
 }
 
 /* Returns whether another round could show more. */
-static bool examine(struct origin_analysis *self, const struct failure *failure,
-                    const struct round *round)
+static bool examine(struct origin_analysis *self, const struct failure *failure)
 {
 	struct callee *entry = failure->entry ? failure->entry
 	                       : self->answer ? self->sought.entry
@@ -361,9 +363,9 @@ static bool examine(struct origin_analysis *self, const struct failure *failure,
 		entry = syscall_entry(&self->routines.callees, self->kernel, failure->name);
 	report_progress(self->options.reporter, "following the error", 0, 0);
 	findings_make(&findings, &self->routines, &self->watch.coverage, failure, entry);
-	struct tapline_origin *answer = answer_make(&(struct answer_request){
-		&self->arena, &self->routines, failure, &findings, round->has_missed_hits,
-		self->options.whole_trails, self->answer });
+	struct tapline_origin *answer = answer_make(
+		&(struct answer_request){ &self->arena, &self->routines, failure, &findings,
+	                                  self->options.whole_trails, self->answer });
 
 	report_detail(self->options.reporter, "%s fit%s %s",
 	              text_counted(&self->arena, findings.ends.count, "place"),
@@ -439,8 +441,8 @@ static bool end_round(struct analysis *analysis, const struct round *round)
 
 	/* A command that has succeeded was not stopped by what it expects. */
 	if (failure && is_first && options->reruns && round->command_status == 0 &&
-	    failure->is_routine && !failure->was_told && !options->syscall && !options->where &&
-	    !self->function.spec)
+	    (failure->is_routine || failure->result == -ENOENT) && !failure->was_told &&
+	    !options->syscall && !options->where && !self->function.spec)
 		failure = NULL;
 	if (is_first || !options->reruns) {
 		self->calls += self->recorder.calls;
@@ -455,8 +457,8 @@ static bool end_round(struct analysis *analysis, const struct round *round)
 		               "run %" PRIu32
 		               " did not fail in the same way, so the answer is that of the last",
 		               self->rounds);
-	bool goes_on = failure && examine(self, failure, round) && round->can_be_repeated &&
-	               may_go_on(self);
+	bool goes_on =
+		failure && examine(self, failure) && round->can_be_repeated && may_go_on(self);
 
 	failures_release(&self->failures);
 	recorder_release(&self->recorder);
@@ -526,6 +528,6 @@ struct analysis *origin_create(const struct origin_options *options)
 
 	self->analysis = (struct analysis){ &ops, .replaces_events = true, .takes_unchosen = true };
 	self->options = *options;
-	self->watch.routines = &self->routines;
+	self->watch = (struct watch){ &self->routines, .may_break = options->reruns };
 	return &self->analysis;
 }

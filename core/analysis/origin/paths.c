@@ -14,9 +14,10 @@ enum {
 	/* Beyond so many at one instruction, only what can become the result tells paths apart. */
 	CROWD = 24,
 	DEEPEST_SUMMARY = 24,
+	LONGEST_REPLAY = 8,
 };
 
-struct walk {
+struct path_walk {
 	struct explorer *explorer; /* NULL: nothing was seen, and no visit is kept */
 	struct arena *arena;
 	struct routine *routine;
@@ -46,7 +47,7 @@ struct activation *activation_unseen(struct explorer *explorer, struct callee *c
 	return activation;
 }
 
-static const struct step *step_at(const struct walk *walk, uint32_t position)
+static const struct seen_step *step_at(const struct path_walk *walk, uint32_t position)
 {
 	return walk->activation && position < walk->activation->steps.count
 	               ? &walk->activation->steps.items[position]
@@ -63,7 +64,7 @@ static uint64_t cells_in_crowd(const struct op *op, const struct facts *facts)
 	return cells & op->live;
 }
 
-static void arrive(struct walk *walk, struct op *op, uint32_t position, struct facts facts,
+static void arrive(struct path_walk *walk, struct op *op, uint32_t position, struct facts facts,
                    struct way way)
 {
 	uintptr_t crowd = (uintptr_t)map_get(&walk->crowds, (uintptr_t)op, position);
@@ -72,11 +73,11 @@ static void arrive(struct walk *walk, struct op *op, uint32_t position, struct f
 	                   : crowd < CROWD ? op->live
 	                                   : cells_in_crowd(op, &facts));
 	uint64_t hash = hash_bytes(&facts, facts_size(&facts)) + position;
-	struct visit *visit = map_get(&walk->visits, (uintptr_t)op, hash);
+	struct path_visit *visit = map_get(&walk->visits, (uintptr_t)op, hash);
 
 	if (!visit) {
 		visit = arena_alloc(walk->arena, 1,
-		                    offsetof(struct visit, facts) + facts_size(&facts));
+		                    offsetof(struct path_visit, facts) + facts_size(&facts));
 		visit->op = op;
 		visit->position = position;
 		memcpy(&visit->facts, &facts, facts_size(&facts));
@@ -90,21 +91,23 @@ static void arrive(struct walk *walk, struct op *op, uint32_t position, struct f
 	}
 }
 
-static void go_to(struct walk *walk, struct op *op, uint32_t position, const struct facts *facts,
-                  struct way way)
+static void go_to(struct path_walk *walk, struct op *op, uint32_t position,
+                  const struct facts *facts, struct way way)
 {
 	if (op)
 		arrive(walk, op, position, *facts, way);
 }
 
-static void leave(struct walk *walk, uint32_t position, const struct facts *facts, struct way way)
+static void leave(struct path_walk *walk, uint32_t position, const struct facts *facts,
+                  struct way way)
 {
 	if (!step_at(walk, position))
 		arrive(walk, NULL, position, *facts, way);
 }
 
 /* What a call can have returned, by what was seen of it. */
-static struct fact result_of(const struct walk *walk, const struct op *op, struct activation *child)
+static struct fact result_of(const struct path_walk *walk, const struct op *op,
+                             struct activation *child)
 {
 	struct explorer *explorer = walk->explorer;
 
@@ -126,7 +129,7 @@ static struct fact result_of(const struct walk *walk, const struct op *op, struc
 	return result;
 }
 
-static void call(struct walk *walk, uint32_t position, struct facts facts, struct way way)
+static void call(struct path_walk *walk, uint32_t position, struct facts facts, struct way way)
 {
 	struct op *op = way.from->op;
 
@@ -137,7 +140,7 @@ static void call(struct walk *walk, uint32_t position, struct facts facts, struc
 		leave(walk, position, &facts, way);
 }
 
-static bool is_seen(const struct walk *walk, const struct op *op)
+static bool is_seen(const struct path_walk *walk, const struct op *op)
 {
 	const struct coverage *coverage = walk->explorer ? walk->explorer->coverage : NULL;
 
@@ -148,11 +151,11 @@ static bool is_seen(const struct walk *walk, const struct op *op)
 	return coverage->has_all_calls && walk->rigour == ASSUME_USUAL && !op->is_patched;
 }
 
-static void take_call(struct walk *walk, uint32_t position, const struct facts *facts,
+static void take_call(struct path_walk *walk, uint32_t position, const struct facts *facts,
                       struct way way)
 {
 	const struct op *op = way.from->op;
-	const struct step *step = step_at(walk, position);
+	const struct seen_step *step = step_at(walk, position);
 	struct activation *child = step ? step->child : NULL;
 	bool is_exact = child && step->op == op;
 
@@ -169,7 +172,7 @@ static void take_call(struct walk *walk, uint32_t position, const struct facts *
 	}
 }
 
-static void take_switch(struct walk *walk, uint32_t position, const struct facts *facts,
+static void take_switch(struct path_walk *walk, uint32_t position, const struct facts *facts,
                         struct way way)
 {
 	const struct routine *routine = walk->routine;
@@ -183,7 +186,8 @@ static void take_switch(struct walk *walk, uint32_t position, const struct facts
 			go_to(walk, *op, position, facts, way);
 }
 
-static void take_branch(struct walk *walk, uint32_t position, struct facts facts, struct way way)
+static void take_branch(struct path_walk *walk, uint32_t position, struct facts facts,
+                        struct way way)
 {
 	struct op *op = way.from->op;
 
@@ -201,7 +205,8 @@ static void take_branch(struct walk *walk, uint32_t position, struct facts facts
 		take_switch(walk, position, &facts, way);
 }
 
-static bool observe(const struct walk *walk, struct facts *facts, const struct observation *hit)
+static bool observe(const struct path_walk *walk, struct facts *facts,
+                    const struct observation *hit)
 {
 	const struct checkpoint *checkpoint = hit->checkpoint;
 	const struct op *op = checkpoint->op;
@@ -210,19 +215,20 @@ static bool observe(const struct walk *walk, struct facts *facts, const struct o
 	if (hit->known & 1U << READ_RESULT)
 		fits &= facts_observe(facts, walk->routine->result, hit->numbers[READ_RESULT]);
 	if (hit->known & 1U << READ_EXTRA)
-		fits &= facts_observe(facts, (uint32_t)checkpoint->extra, hit->numbers[READ_EXTRA]);
+		fits &= facts_observe(facts, (uint32_t)checkpoint->registers[READ_EXTRA],
+		                      hit->numbers[READ_EXTRA]);
 	if ((hit->known & 1U << READ_FLAGS) && (op->live & CELL_BIT(CELL_FLAGS)))
 		fits &= facts_observe_flags(
 			facts, walk->routine->arch->flag_state(hit->numbers[READ_FLAGS]));
 	return fits || walk->rigour == ASSUME_GAPS;
 }
 
-static void advance(struct walk *walk, struct visit *visit)
+static void advance(struct path_walk *walk, struct path_visit *visit)
 {
 	struct op *op = visit->op;
 	struct facts facts = visit_facts(visit);
 	uint32_t position = visit->position;
-	const struct step *step = step_at(walk, position);
+	const struct seen_step *step = step_at(walk, position);
 	bool is_watched =
 		walk->explorer && map_get(&walk->explorer->coverage->checkpoints, (uintptr_t)op, 0);
 
@@ -240,7 +246,7 @@ static void advance(struct walk *walk, struct visit *visit)
 	go_to(walk, op->detour, position, &facts, (struct way){ .from = visit, .is_detour = true });
 }
 
-static void finish(struct walk *walk)
+static void finish(struct path_walk *walk)
 {
 	map_release(&walk->visits);
 	map_release(&walk->crowds);
@@ -250,8 +256,8 @@ static void explore(struct explorer *explorer, struct paths *paths, struct out_p
                     enum rigour rigour)
 {
 	struct activation *activation = paths->activation;
-	struct walk walk = { explorer, explorer->arena, activation->routine, activation,
-		             .rigour = rigour };
+	struct path_walk walk = { explorer, explorer->arena, activation->routine, activation,
+		                  .rigour = rigour };
 	struct facts facts = activation->arguments;
 
 	*paths = (struct paths){ activation, .is_doubtful = rigour == ASSUME_GAPS };
@@ -261,7 +267,7 @@ static void explore(struct explorer *explorer, struct paths *paths, struct out_p
 		                         .signs = SIGN_POSITIVE | SIGN_NEGATIVE });
 	arrive(&walk, walk.routine->entry, 0, facts, (struct way){ 0 });
 	while (walk.pending.count > 0 && !paths->is_cut) {
-		struct visit *visit = walk.pending.items[--walk.pending.count];
+		struct path_visit *visit = walk.pending.items[--walk.pending.count];
 
 		LIST_ADD(walk.arena, visit->op ? &paths->visits : &paths->ends, visit);
 		if (visit->op)
@@ -294,45 +300,75 @@ const struct paths *paths_of(struct explorer *explorer, struct activation *activ
 	return paths;
 }
 
-static enum outcome outcome_at(const struct visit *visit, const struct routine *routine,
-                               struct goal goal)
+static enum prospect outcome_at(const struct path_visit *visit, const struct routine *routine,
+                                struct goal goal)
 {
 	if (visit->op != goal.op)
-		return visit->op ? OUTCOME_SAME : OUTCOME_NO_ERROR;
+		return visit->op ? PROSPECT_SAME : PROSPECT_NO_ERROR;
 	if (goal.cell == TAPLINE_NONE)
-		return OUTCOME_SAME;
+		return PROSPECT_SAME;
 	struct fact value = facts_get(&visit->facts, (uint32_t)goal.cell);
 	struct fact result = facts_get(&visit->facts, routine->result);
 
 	/* An error that is left behind a pointer counts only if the result says so. */
 	if (goal.cell == CELL_OUT && !goal.op && !(result.signs & (SIGN_ZERO | SIGN_ERRNO)))
-		return OUTCOME_NO_ERROR;
+		return PROSPECT_NO_ERROR;
 	if (value.kind == FACT_CONSTANT && fact_may_be(value, goal.number))
-		return OUTCOME_SAME;
-	return value.signs == SIGN_ERRNO && goal.number < 0 ? OUTCOME_OTHER_ERROR
-	                                                    : OUTCOME_NO_ERROR;
+		return PROSPECT_SAME;
+	return value.signs == SIGN_ERRNO && goal.number < 0 ? PROSPECT_OTHER_ERROR
+	                                                    : PROSPECT_NO_ERROR;
 }
 
-enum outcome outcome_otherwise(const struct way *way, const struct op *taken, struct goal goal)
+bool way_run(const struct way *way, struct facts *facts)
+{
+	const struct op *op = way->from->op;
+	bool is_possible = way->is_detour || facts_run(facts, op, way->holds);
+
+	if (op_is_call(op) && way->holds && !way->is_detour)
+		facts_return_from_call(facts, op->routine, ANY_VALUE);
+	facts_tidy(facts, UINT64_MAX);
+	return is_possible;
+}
+
+/*
+ * What the code alone makes true before a way. A value that was seen has left no trace of what its
+ * comparison would show of another, so the last instructions are run again.
+ */
+static struct facts facts_unobserved(const struct way *way, unsigned count)
+{
+	const struct way *before = way->from->ways;
+	struct facts facts;
+
+	if (count > 0 && before && before->from->op->kind == OP_PLAIN &&
+	    !before->from->op->is_conditional && !before->is_detour) {
+		facts = facts_unobserved(before, count - 1);
+		way_run(before, &facts);
+		return facts;
+	}
+	facts = visit_facts(way->from);
+	facts_forget_observed(&facts);
+	return facts;
+}
+
+enum prospect outcome_otherwise(const struct way *way, const struct op *taken, struct goal goal)
 {
 	struct op *op = way->from->op;
 	struct arena arena = { 0 };
-	struct walk walk = { .arena = &arena, .routine = op->routine };
-	struct facts facts = visit_facts(way->from);
-	enum outcome best = OUTCOME_SAME;
+	struct path_walk walk = { .arena = &arena, .routine = op->routine };
+	struct facts facts = facts_unobserved(way, LONGEST_REPLAY);
+	enum prospect best = PROSPECT_SAME;
 
-	facts_forget_observed(&facts);
 	if (op->is_conditional && !way->is_detour)
 		take_branch(&walk, 0, facts,
 		            (struct way){ .from = way->from, .holds = !way->holds });
 	LIST_EACH (first, &op->routine->cases)
 		if (op->is_switch && way->holds && *first != taken)
 			go_to(&walk, *first, 0, &facts, *way);
-	while (walk.pending.count > 0 && best != OUTCOME_NO_ERROR) {
-		struct visit *visit = walk.pending.items[--walk.pending.count];
+	while (walk.pending.count > 0 && best != PROSPECT_NO_ERROR) {
+		struct path_visit *visit = walk.pending.items[--walk.pending.count];
 
 		best = walk.visits.count > MAX_VISITS
-		               ? OUTCOME_NO_ERROR
+		               ? PROSPECT_NO_ERROR
 		               : MAX(best, outcome_at(visit, op->routine, goal));
 		/* To come round to the same test again is no other outcome. */
 		if (visit->op && visit->op != goal.op)

@@ -17,21 +17,21 @@ enum rigour {
 /* A way from one visit to the next: the first one's instruction has run. */
 struct way {
 	struct way *next;
-	struct visit *from;
+	struct path_visit *from;
 	bool holds; /* its condition */
 	bool is_detour;
 	struct activation *child; /* that it has called; may be NULL */
 };
 
 /* An instruction, reached with so many steps behind and with these facts. */
-struct visit {
+struct path_visit {
 	struct op *op; /* NULL after the return */
 	uint32_t position;
 	struct way *ways;   /* to here */
 	struct facts facts; /* only as long as they need */
 };
 
-typedef LIST_OF(struct visit *) visit_list;
+typedef LIST_OF(struct path_visit *) visit_list;
 
 struct paths {
 	struct activation *activation;
@@ -66,13 +66,16 @@ const struct paths *paths_of(struct explorer *explorer, struct activation *activ
 /* Stands for any call of a routine of which nothing was seen. */
 struct activation *activation_unseen(struct explorer *explorer, struct callee *callee);
 
-static inline struct facts visit_facts(const struct visit *visit)
+static inline struct facts visit_facts(const struct path_visit *visit)
 {
 	struct facts facts;
 
 	__builtin_memcpy(&facts, &visit->facts, facts_size(&visit->facts));
 	return facts;
 }
+
+/* Runs its instruction on other facts. False if they rule it out. */
+bool way_run(const struct way *way, struct facts *facts);
 
 /* A value in a cell: before an instruction, or for NULL, after the return. */
 struct goal {
@@ -82,9 +85,9 @@ struct goal {
 };
 
 /* In rising order of interest. */
-enum outcome { OUTCOME_SAME, OUTCOME_OTHER_ERROR, OUTCOME_NO_ERROR };
+enum prospect { PROSPECT_SAME, PROSPECT_OTHER_ERROR, PROSPECT_NO_ERROR };
 
 /* The best that could have come of it, had a path not gone this way. */
-enum outcome outcome_otherwise(const struct way *way, const struct op *taken, struct goal goal);
+enum prospect outcome_otherwise(const struct way *way, const struct op *taken, struct goal goal);
 
 #endif

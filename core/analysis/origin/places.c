@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analysis/why/outline.h"
+#include "base/errno-names.h"
 #include "base/text.h"
 #include "debug/source.h"
 #include "debug/type-dwarf.h"
@@ -85,32 +86,6 @@ static bool body_names_an_error(const struct source *source, uint32_t first)
 	return false;
 }
 
-size_t places_find_maker(struct routines *routines, const source_place_list *places,
-                         const struct cause *cause)
-{
-	source_place_list set = cause->constant ? places_of(routines, cause->constant) : *places;
-	bool in_kernel =
-		object_describe(cause->op->routine->callee->object)->kind != TAPLINE_OBJECT_PROGRAM;
-	size_t at = places->count - 1;
-
-	for (; at > 0 && cause->kind == CAUSE_TEST; at--) {
-		struct instance *instance = places->items[at].instance;
-		const struct source *source =
-			in_kernel && cause->number < 0 ? source_of(&places->items[at]) : NULL;
-		bool sets_it = at < set.count && set.items[at].instance == instance;
-
-		if (cause->number &&
-		    debug_type_of(instance->function->unit->debug, &instance->die)->kind ==
-		            TYPE_BOOL)
-			continue;
-		if (source && instance->declared.file == places->items[at].file
-		            ? body_names_an_error(source, instance->declared.line)
-		            : sets_it)
-			break;
-	}
-	return at;
-}
-
 /* The line on which a condition that begins on this one ends; 0 if none begins. */
 static uint32_t end_of_condition(const struct source *source, uint32_t first)
 {
@@ -149,6 +124,123 @@ void place_widen(struct source_place *place)
 	}
 }
 
+bool place_is_condition(struct source_place place)
+{
+	const struct source *source = source_of(&place);
+	struct arena arena = { 0 };
+
+	place_widen(&place);
+	const char *text = source ? place_text(&arena, &place) : NULL;
+	/* A return is one only if it has something to test. */
+	bool found = !source || strchr(text, '?') ||
+	             (end_of_condition(source, place.line) &&
+	              !text_matches_any(
+			      "return -E*;|return [0-9];|return true;|return false;|return NULL;",
+			      text));
+
+	arena_release(&arena);
+	return found;
+}
+
+static const struct op *comparison_of(const struct op *op)
+{
+	const struct op *at = op;
+
+	for (unsigned i = 0; i < LONGEST_CONDITION && at->previous.count == 1; i++) {
+		at = at->previous.items[0];
+		for (uint32_t j = 0; j < at->effect_count; j++)
+			if (at->effects[j].kind >= TAPLINE_EFFECT_COMPARE && !at->has_own_test)
+				return at;
+	}
+	return op;
+}
+
+static size_t indentation(const struct source *source, uint32_t number)
+{
+	const char *line = source_line(source, number);
+
+	return line ? strspn(line, " \t") : 0;
+}
+
+/* Moves a place to the innermost condition that governs it, by the indentation. */
+static bool move_to_condition(struct source_place *place)
+{
+	const struct source *source = source_of(place);
+
+	for (uint32_t at = place->line; source && at-- > 1 && *source_line(source, at) != '{';) {
+		if (indentation(source, at) < indentation(source, place->line) &&
+		    end_of_condition(source, at) && *trimmed(source, at) != 'r') {
+			place->line = place->last_line = at;
+			return true;
+		}
+		/* A block that has ended governs nothing after it. */
+		if (text_equal(trimmed(source, at), "}") &&
+		    indentation(source, at) < indentation(source, place->line))
+			break;
+	}
+	return false;
+}
+
+/* A conditional move, and even its comparison, often has the line of one of its values. */
+static source_place_list places_of_choice(struct routines *routines, const struct op *op)
+{
+	source_place_list both[] = { places_of(routines, comparison_of(op)),
+		                     places_of(routines, op) };
+
+	for (size_t i = 0; i < COUNT_OF(both); i++)
+		if (place_is_condition(both[i].items[both[i].count - 1]))
+			return both[i];
+	for (size_t i = 0; i < COUNT_OF(both); i++)
+		if (move_to_condition(&both[i].items[both[i].count - 1]))
+			return both[i];
+	return both[0];
+}
+
+source_place_list places_of_cause(struct routines *routines, const struct cause *cause)
+{
+	if (cause->kind == CAUSE_TEST && cause->op->kind == OP_PLAIN)
+		return places_of_choice(routines, cause->op);
+	source_place_list places = places_of(routines, cause->op);
+	struct source_place *last = &places.items[places.count - 1];
+	const struct source *source = cause->kind == CAUSE_CONSTANT ? source_of(last) : NULL;
+
+	/* A function that only returns a constant has its one instruction on the closing brace. */
+	if (source && *source_line(source, last->line) == '}' &&
+	    text_starts_with(trimmed(source, last->line - 1), "return "))
+		last->last_line = --last->line;
+	return places;
+}
+
+size_t places_find_maker(struct routines *routines, const source_place_list *places,
+                         const struct cause *cause)
+{
+	source_place_list set = cause->constant ? places_of(routines, cause->constant) : *places;
+	bool in_kernel =
+		object_describe(cause->op->routine->callee->object)->kind != TAPLINE_OBJECT_PROGRAM;
+	size_t at = places->count - 1;
+
+	for (; at > 0 && cause->kind == CAUSE_TEST; at--) {
+		struct instance *instance = places->items[at].instance;
+		const struct source *source =
+			in_kernel && cause->number < 0 ? source_of(&places->items[at]) : NULL;
+		bool sets_it = at < set.count && set.items[at].instance == instance;
+
+		if (cause->number &&
+		    debug_type_of(instance->function->unit->debug, &instance->die)->kind ==
+		            TYPE_BOOL)
+			continue;
+		if (source && instance->declared.file == places->items[at].file
+		            ? body_names_an_error(source, instance->declared.line)
+		            : sets_it)
+			break;
+	}
+	/* As in `count = read_header();`, whose result the compiler no longer tests. */
+	for (size_t inner = at; cause->kind == CAUSE_TEST && inner < places->count; inner++)
+		if (place_is_condition(places->items[inner]))
+			return inner;
+	return at;
+}
+
 const char *place_text(struct arena *arena, const struct source_place *place)
 {
 	const struct source *source = source_of(place);
@@ -159,17 +251,64 @@ const char *place_text(struct arena *arena, const struct source_place *place)
 	return source ? text_join(arena, &lines, " ") : NULL;
 }
 
+static bool returns_literal(const char *line)
+{
+	return text_matches_any("return -E*;|return ERR_PTR(-E*;|return [0-9];", line);
+}
+
+/* The condition that alone governs a return; its line is 0 if there is none. */
+static struct source_place guard_of_return(const struct source *source, struct source_place place)
+{
+	uint32_t line = place.line;
+	bool is_guard = returns_literal(trimmed(source, line)) && move_to_condition(&place) &&
+	                text_starts_with(trimmed(source, place.line), "if ");
+
+	place_widen(&place);
+	for (uint32_t at = place.last_line + 1; is_guard && at < line; at++)
+		is_guard = !end_of_condition(source, at) && !strstr(trimmed(source, at), "else");
+	return is_guard ? place : (struct source_place){ 0 };
+}
+
+source_place_list place_later_guards(struct arena *arena, const struct source_place *place,
+                                     int64_t error)
+{
+	const struct source *source = source_of(place);
+	const char *name = is_negative_errno(error) ? errno_name((uint64_t)-error) : NULL;
+	const char *pattern = name ? arena_format(arena, "*-%s[!A-Z0-9]*", name) : NULL;
+	source_place_list guards = { 0 };
+	struct source_place at = *place;
+
+	if (!source || !pattern || place->instance->declared.file != place->file ||
+	    !text_starts_with(trimmed(source, place->line), "if ") ||
+	    !returns_literal(trimmed(source, place->last_line + 1)) ||
+	    text_matches_any(pattern, trimmed(source, place->last_line + 1)))
+		return guards;
+	for (at.line = place->instance->declared.line;
+	     source_line(source, at.line) && *source_line(source, at.line) != '}'; at.line++) {
+		if (!text_matches_any(pattern, trimmed(source, at.line)))
+			continue;
+		struct source_place guard = guard_of_return(source, at);
+
+		if (!guard.line)
+			return (source_place_list){ 0 };
+		if (guard.line > place->line)
+			LIST_ADD(arena, &guards, guard);
+	}
+	return guards;
+}
+
 static bool is_blank(const char *line)
 {
 	return !*line || text_matches_any("/[*/]*|[*]|[*][ /]*", line);
 }
 
-/* Whether any branch has a line of the place's, or is in something inlined there. */
-static bool has_own_branch(const struct source_place *place, const struct routine *routine)
+/* Whether any such instruction has a line of the place's, or is in something inlined there. */
+static bool has_own_code(const struct source_place *place, const struct routine *routine,
+                         bool only_branches)
 {
 	LIST_EACH (op, &routine->ops) {
-		bool is_branch = (*op)->is_conditional && (*op)->kind != OP_PLAIN;
-		uint32_t line = is_branch ? instance_line_at(place->instance, (*op)->address) : 0;
+		bool counts = !only_branches || ((*op)->is_conditional && (*op)->kind != OP_PLAIN);
+		uint32_t line = counts ? instance_line_at(place->instance, (*op)->address) : 0;
 
 		if (line >= place->line && line <= place->last_line)
 			return true;
@@ -188,7 +327,20 @@ static bool has_row(const struct source_place *place)
 	return false;
 }
 
-struct source_place place_twin(const struct source_place *place, const struct routine *routine)
+/* One comparison can check a range, or several bits, but only one equality. */
+static bool tests_equality(const struct op *test)
+{
+	const struct op *comparison = comparison_of(test);
+
+	return (test->condition == TAPLINE_WHEN_ZERO ||
+	        test->condition == (uint16_t)~TAPLINE_WHEN_ZERO) &&
+	       comparison != test && !comparison->is_conditional &&
+	       comparison->effects->kind == TAPLINE_EFFECT_COMPARE &&
+	       comparison->effects->b.kind == TAPLINE_DATUM_CONSTANT &&
+	       comparison->effects->b.number != 0;
+}
+
+struct source_place place_twin(const struct source_place *place, const struct op *test)
 {
 	const struct source *source = source_of(place);
 	struct source_place twin = *place;
@@ -203,37 +355,61 @@ struct source_place place_twin(const struct source_place *place, const struct ro
 		if (source_line(source, twin.line) && end_of_condition(source, twin.line) &&
 		    text_equal(trimmed(source, twin.last_line + 1),
 		               trimmed(source, place->last_line + 1)) &&
-		    twin.line != place->line && has_row(&twin) && !has_own_branch(&twin, routine))
+		    twin.line != place->line && has_row(&twin) &&
+		    !has_own_code(&twin, test->routine, true) &&
+		    (!tests_equality(test) || has_own_code(&twin, test->routine, false)))
 			return twin;
 	}
 	return (struct source_place){ 0 };
 }
 
-/* Takes the members that follow a variable. NULL if one of them is unknown. */
+static const struct type *member_of(const struct type *type, const char *name)
+{
+	struct member member;
+
+	return type && type->kind == TYPE_STRUCT && type_find_member(type, name, &member, NULL)
+	               ? member.type
+	               : NULL;
+}
+
+/* Takes the members that follow a variable, and adds them to its text. NULL if one is unknown. */
 static const struct type *take_members(struct arena *arena, const struct type *type,
-                                       const char **at)
+                                       const char **at, const char **text)
 {
 	while (type && (**at == '.' || text_starts_with(*at, "->"))) {
-		const char *name = *at + (**at == '.' ? 1 : 2);
-		size_t length = strspn(name, WORD_CHARACTERS);
+		const char *sign = **at == '.' ? "." : "->";
+		const char *name = arena_substring(arena, *at + strlen(sign),
+		                                   strspn(*at + strlen(sign), WORD_CHARACTERS));
 		const struct type *holder = type->kind == TYPE_POINTER ? type->target : type;
-		struct member member;
 
-		type = holder->kind == TYPE_STRUCT && (**at == '.') == (holder == type) &&
-		                       type_find_member(holder,
-		                                        arena_substring(arena, name, length),
-		                                        &member, NULL)
-		               ? member.type
-		               : NULL;
-		*at = name + length;
+		*at += strlen(sign) + strlen(name);
+		type = (*sign == '.') == (holder == type) ? member_of(holder, name) : NULL;
+		/* Half of a socket's members are macros for these. */
+		if (!type && text_starts_with(name, "sk_")) {
+			name = arena_format(arena, "__sk_common.skc_%s", name + strlen("sk_"));
+			type = member_of(member_of(holder, "__sk_common"), strchr(name, '.') + 1);
+		}
+		*text = arena_format(arena, "%s%s%s", *text, sign, name);
 	}
 	return type;
+}
+
+/* Whether it is handed to a function, other than those that only say what it is. */
+static bool is_argument(const char *text, const char *at)
+{
+	for (int depth = 0; at > text && depth >= 0; at--)
+		depth += (at[-1] == ')') - (at[-1] == '(');
+	const char *name = at;
+
+	while (name > text && strchr(WORD_CHARACTERS, name[-1]))
+		name--;
+	return name < at && !text_matches_any("likely(*|unlikely(*|IS_ERR*|WARN*|if(*", name);
 }
 
 string_list place_values(struct arena *arena, const struct source_place *place, const struct op *op)
 {
 	const char *text = place_text(arena, place);
-	string_list values = { 0 };
+	string_list names = { 0 }, values = { 0 };
 
 	for (const char *at = text; at && *at && values.count < MOST_VALUES;) {
 		const char *start = at;
@@ -253,17 +429,29 @@ string_list place_values(struct arena *arena, const struct source_place *place, 
 		    !variable_find(&pos, place->instance, arena_substring(arena, start, length),
 		                   &variable))
 			continue;
+		const char *name = arena_substring(arena, start, length);
 		const struct type *type =
-			take_members(arena, debug_type_of(debug, &variable.die), &at);
+			take_members(arena, debug_type_of(debug, &variable.die), &at, &name);
 
-		if (!type || *at == '(' || !(type_is_integer(type) || type->kind == TYPE_POINTER))
+		if (type && type->kind == TYPE_POINTER && !type->target->is_char && start > text &&
+		    start[-1] == '*' && type_is_integer(type->target)) {
+			type = type->target;
+			name = arena_format(arena, "*%s", name);
+		}
+		if (!type || *at == '(' || !(type_is_integer(type) || type->kind == TYPE_POINTER) ||
+		    string_list_has(&names, name))
 			continue;
-		const char *value = arena_format(
-			arena, "%.*s%s", (int)(at - start), start,
-			type->kind == TYPE_POINTER && type->target->is_char ? ":string" : "");
-
-		if (!string_list_has(&values, value))
-			LIST_ADD(arena, &values, value);
+		/* The address of a structure tells nothing, unless it is itself what is tested. */
+		if (type->kind == TYPE_POINTER && type->target->kind == TYPE_STRUCT &&
+		    is_argument(text, start))
+			continue;
+		LIST_ADD(arena, &names, name);
+		LIST_ADD(arena, &values,
+		         arena_format(arena, "%s%s", name,
+		                      type->kind == TYPE_POINTER
+		                              ? (type->target->is_char ? ":string" : "")
+		                      : text_starts_with(at, " & ") ? ":x"
+		                                                    : ""));
 	}
 	return values;
 }

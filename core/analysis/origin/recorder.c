@@ -132,9 +132,12 @@ void recorder_begin(struct recorder *recorder, const struct arming *arming,
 
 		if (type->kind != TAPLINE_EVENT_TRACEPOINT || type->field_count < 2)
 			continue;
-		*(text_equal(type->name, "sys_enter")  ? &recorder->entry_type
-		  : text_equal(type->name, "sys_exit") ? &recorder->exit_type
-		                                       : &recorder->call_type) = type;
+		if (text_equal(type->name, "sys_enter"))
+			recorder->entry_type = type;
+		else if (text_equal(type->name, "sys_exit"))
+			recorder->exit_type = type;
+		else if (text_equal(type->name, "function"))
+			recorder->call_type = type;
 	}
 	recorder->watch->coverage.has_all_calls = recorder->call_type != NULL;
 }
@@ -209,6 +212,12 @@ static const char *value_text(struct arena *arena, const struct tapline_value *v
 	return text;
 }
 
+/* As a byte of UTF-8. */
+static bool is_printable(unsigned char byte)
+{
+	return (byte >= ' ' && byte != 0x7f && byte < 0xf8) || byte == '\n' || byte == '\t';
+}
+
 /* Any argument may point at anything, so only what is printable counts. */
 static void keep_text(char room[LONGEST_TEXT + 8], const struct tapline_value *value,
                       bool is_quoted)
@@ -218,8 +227,7 @@ static void keep_text(char room[LONGEST_TEXT + 8], const struct tapline_value *v
 	                          : 0;
 	uint32_t good = 0;
 
-	while (good < length &&
-	       ((unsigned char)value->bytes[good] >= ' ' || strchr("\n\t", value->bytes[good])))
+	while (good < length && is_printable((unsigned char)value->bytes[good]))
 		good++;
 	*room = '\0';
 	if (value->status <= TAPLINE_TRUNCATED && good == length)
@@ -432,6 +440,7 @@ void recorder_take(struct recorder *recorder, const struct tapline_event *event)
 	const struct tapline_value *const *values = event->values;
 	const struct watched *watched;
 	const struct wanted_value *wanted;
+	struct observation hit;
 
 	if (type == recorder->call_type) {
 		if (!values[2]->number && (thread->began || recorder->function))
@@ -459,6 +468,8 @@ void recorder_take(struct recorder *recorder, const struct tapline_event *event)
 	           is_negative_errno((int32_t)values[0]->number)) {
 		thread->reply = (int32_t)values[0]->number;
 		keep_text(thread->message, values[1], false);
+	} else if (breakpoints_observe(&recorder->watch->breakpoints, event, &hit)) {
+		observe(thread, hit);
 	} else if ((watched = watch_meaning(recorder->watch, event))) {
 		take_point(recorder, thread, event, watched);
 	} else if ((wanted = watch_value(recorder->watch, event)) && type->field_count) {

@@ -21,7 +21,20 @@ void routines_release(struct routines *routines)
 {
 	map_release(&routines->by_callee);
 	map_release(&routines->calls);
+	map_release(&routines->traceable);
 	callees_release(&routines->callees);
+}
+
+bool routines_is_notrace(struct routines *routines, struct callee *callee)
+{
+	enum { TRACEABLE = 1, NOTRACE };
+	uintptr_t known = (uintptr_t)map_get(&routines->traceable, (uintptr_t)callee, 0);
+
+	if (!known) {
+		known = callee_is_notrace(callee) ? NOTRACE : TRACEABLE;
+		map_put(&routines->traceable, (uintptr_t)callee, 0, (void *)known);
+	}
+	return known == NOTRACE;
 }
 
 struct op *routines_call_before(const struct routines *routines, struct object *object,
@@ -96,6 +109,22 @@ static bool is_stub(const struct callee *callee)
 	       function_extent(callee->object, callee->start).start != callee->start;
 }
 
+/* A call in assembly, as the kernel's preempt_enable() has, which spares every register. */
+static bool only_yields(struct object *object, const struct op *op,
+                        const struct tapline_instruction *instruction)
+{
+	struct reference reference;
+	struct symbol symbol;
+
+	if (instruction->flow != TAPLINE_FLOW_CALL || !instruction->has_target)
+		return false;
+	if (object_reference_in(object, op->address, op->length, &reference) && reference.import)
+		symbol.name = reference.import;
+	else if (!object_symbol_at(object, instruction->target, &symbol))
+		return false;
+	return text_matches_any("__SCT__preempt_schedule*|preempt_schedule*_thunk", symbol.name);
+}
+
 static enum op_kind classify(struct decoding *decoding, struct op *op,
                              const struct tapline_instruction *instruction)
 {
@@ -147,7 +176,8 @@ static void decode_op(struct decoding *decoding, struct op *op)
 		code.in_kernel ? object_listed_target(object, LISTED_FIXUP, op->address) : 0;
 
 	op->length = instruction.length;
-	op->kind = key ? OP_PLAIN : classify(decoding, op, &instruction);
+	op->is_patched = code.in_kernel && only_yields(object, op, &instruction);
+	op->kind = key || op->is_patched ? OP_PLAIN : classify(decoding, op, &instruction);
 	describe(decoding, op, &code, &instruction);
 	op->may_fault = fixup != 0;
 	if (key || fixup)
@@ -223,9 +253,14 @@ static void find_cases(struct decoding *decoding)
 static void learn_convention(struct routine *routine, bool in_kernel)
 {
 	const struct tapline_arch *arch = routine->arch;
+	const struct tapline_scalar scalar = { .kind = TAPLINE_SCALAR_INTEGER,
+		                               .width = arch->word_size };
 	const struct tapline_parameter word = { .parameter_class = TAPLINE_PARAMETER_INTEGER,
 		                                .width = arch->word_size,
-		                                .follows_c = true };
+		                                .follows_c = true,
+		                                .is_naturally_aligned = true,
+		                                .scalar_count = 1,
+		                                .scalars = &scalar };
 	const struct tapline_parameter *const words[MAX_ARGUMENTS] = { &word, &word, &word,
 		                                                       &word, &word, &word };
 	struct tapline_signature signature = { sizeof(signature), in_kernel, .result = &word,
@@ -263,7 +298,7 @@ struct routine *routine_of(struct routines *routines, struct callee *callee)
 		                     .object = callee->object };
 
 	routine->arch = object->arch;
-	routine->is_notrace = callee_is_notrace(callee);
+	routine->is_notrace = routines_is_notrace(routines, callee);
 	if (!object->arch->describe_effects || object->arch->register_count > CELL_FLAGS)
 		return routine;
 	learn_convention(routine, object->kind != TAPLINE_OBJECT_PROGRAM);

@@ -58,7 +58,7 @@ struct op {
 	uint64_t returned; /* the part of that which can become the result */
 };
 
-struct slot {
+struct frame_slot {
 	int64_t offset;
 	int64_t owner; /* the start of the variable around it, if its address is taken; else 0 */
 };
@@ -73,7 +73,7 @@ struct routine {
 	uint32_t result;
 	uint64_t preserved;
 	uint32_t arguments[MAX_ARGUMENTS], argument_count; /* registers */
-	struct slot slots[CELL_COUNT];                     /* from CELL_OUT on */
+	struct frame_slot slots[CELL_COUNT];               /* from CELL_OUT on */
 	uint32_t cell_count;
 	bool has_liveness;
 };
@@ -82,7 +82,8 @@ struct routine {
 struct routines {
 	struct callees callees;
 	struct map by_callee;
-	struct map calls; /* by object and return address */
+	struct map calls;     /* by object and return address */
+	struct map traceable; /* by callee */
 };
 
 static inline struct arena *routines_arena(struct routines *routines)
@@ -92,6 +93,8 @@ static inline struct arena *routines_arena(struct routines *routines)
 
 void routines_release(struct routines *routines);
 struct routine *routine_of(struct routines *routines, struct callee *callee);
+/* Without decoding it. */
+bool routines_is_notrace(struct routines *routines, struct callee *callee);
 /* The call that returns to an address, among the routines that have been asked for; or NULL. */
 struct op *routines_call_before(const struct routines *routines, struct object *object,
                                 uint64_t address);

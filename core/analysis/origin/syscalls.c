@@ -40,7 +40,7 @@ const char *syscall_name_in(const char *symbol)
 	const char *mark = strstr(symbol, "sys_");
 
 	/* After the machine's name, or "do" or "se" where that is an alias. */
-	return mark && text_matches_any("sys_*|__?*_sys_*", symbol) &&
+	return text_matches_any("sys_*|__[a-z]*_sys_*", symbol) &&
 	                       !text_starts_with(symbol, "__sys_")
 	               ? mark + strlen("sys_")
 	               : NULL;

@@ -16,8 +16,10 @@ enum {
 	KERNEL_SITES = 160,
 	PROGRAM_SITES = 2000,
 	TESTS_WITH_VALUES = 8,
+	MOST_VERDICTS = 12,
 	FARTHEST_MOVE = 6,
 	CHOSEN_VALUES = -1,
+	REFUSED = -2,
 };
 
 void watch_release(struct watch *watch)
@@ -27,7 +29,7 @@ void watch_release(struct watch *watch)
 	map_release(&watch->coverage.entries);
 	map_release(&watch->coverage.checkpoints);
 	arena_release(&watch->arena);
-	*watch = (struct watch){ .routines = watch->routines };
+	*watch = (struct watch){ watch->routines, .may_break = watch->may_break };
 }
 
 static const struct term *register_term(struct watch *watch, int32_t cell)
@@ -71,36 +73,17 @@ static bool can_watch(const struct op *op)
 	       op->kind != OP_STOP && is_safe_site(callee->object, callee->start, op->address);
 }
 
-/* The register that an instruction tests by itself, or that the one before has written. */
-static int32_t register_of_interest(const struct op *op)
-{
-	const struct op *before = op->previous.count == 1 ? op->previous.items[0] : NULL;
-	const struct tapline_datum *datum = op->has_own_test            ? &op->effects->a
-	                                    : before && before->effects ? &before->effects->to
-	                                                                : NULL;
-
-	return datum && datum->kind == TAPLINE_DATUM_REGISTER && datum->base < CELL_FLAGS &&
-	                       !(tapline_register_at(op->routine->arch, (uint32_t)datum->base)
-	                                 ->roles &
-	                         TAPLINE_REGISTER_SP)
-	               ? datum->base
-	               : TAPLINE_NONE;
-}
-
 static void add_checkpoint(struct watch *watch, struct op *op)
 {
-	const struct routine *routine = op->routine;
-	struct checkpoint checkpoint = { op, register_of_interest(op) };
+	struct checkpoint checkpoint = checkpoint_at(op);
+	struct code_point point = { CODE_INSTRUCTION, op->routine->callee->object,
+		                    .address = op->address };
 
-	if (map_first_sight(&watch->chosen, SAW_CHECKPOINT, (uintptr_t)op))
-		add_point(watch, (struct watched){ SAW_CHECKPOINT, .checkpoint = checkpoint },
-		          (struct code_point){
-				  CODE_INSTRUCTION, routine->callee->object, op->address,
-				  .terms = { register_term(watch, (int32_t)routine->result),
-		                             register_term(watch, tapline_register_with_role(
-									  routine->arch,
-									  TAPLINE_REGISTER_FLAGS)),
-		                             register_term(watch, checkpoint.extra) } });
+	if (!map_first_sight(&watch->chosen, SAW_CHECKPOINT, (uintptr_t)op))
+		return;
+	for (unsigned i = 0; i < READ_COUNT; i++)
+		point.terms[i] = register_term(watch, checkpoint.registers[i]);
+	add_point(watch, (struct watched){ SAW_CHECKPOINT, .checkpoint = checkpoint }, point);
 }
 
 /* Goes on to an instruction that always fires. */
@@ -168,7 +151,7 @@ static void watch_values(struct watch *watch, const struct cause *test)
 	    !map_first_sight(&watch->chosen, (uint64_t)CHOSEN_VALUES, (uintptr_t)test->op) ||
 	    !can_watch(test->op))
 		return;
-	source_place_list places = places_of(watch->routines, test->op);
+	source_place_list places = places_of_cause(watch->routines, test);
 
 	for (size_t i = places_find_maker(watch->routines, &places, test),
 	            end = MIN(i + 2, places.count);
@@ -189,6 +172,12 @@ static void watch_values(struct watch *watch, const struct cause *test)
 static void watch_test(struct watch *watch, const struct cause *test)
 {
 	watch_from(watch, test->op);
+	/* Where it can have no probe, the ways on from it tell as much. */
+	if (map_get(&watch->chosen, (uint64_t)REFUSED, (uintptr_t)test->op) ||
+	    (!can_watch(test->op) && !test->op->detour)) {
+		watch_from(watch, test->op->next);
+		watch_from(watch, test->op->target);
+	}
 	if (test->supplier)
 		watch_call(watch, test->supplier, test->callee);
 }
@@ -199,7 +188,11 @@ static void watch_finding(struct watch *watch, const struct finding *finding)
 
 	if (finding->above)
 		watch_finding(watch, finding->above);
-	watch_routine(watch, cause->activation->routine);
+	if (cause->kind == CAUSE_TEST ||
+	    syscall_name_in(cause->activation->routine->callee->symbol))
+		watch_routine(watch, cause->activation->routine);
+	else
+		watch_entry(watch, cause->activation->routine->callee);
 	if (cause->change)
 		watch_test(watch, cause->change);
 	if (!cause->op || cause->kind == CAUSE_ARGUMENT)
@@ -214,6 +207,13 @@ static void watch_finding(struct watch *watch, const struct finding *finding)
 		watch_from(watch, cause->op->next);
 	if (cause->kind == CAUSE_UNOPENED)
 		watch_entry(watch, cause->callee);
+}
+
+static void watch_verdict(struct watch *watch, const struct finding *verdict)
+{
+	watch_finding(watch, verdict);
+	if (verdict->cause->kind == CAUSE_TEST)
+		watch_values(watch, verdict->cause);
 }
 
 bool watch_findings(struct watch *watch, const struct findings *findings)
@@ -241,14 +241,24 @@ bool watch_findings(struct watch *watch, const struct findings *findings)
 	LIST_EACH (end, &findings->unusual)
 		if (watch->points.count < limit)
 			watch_finding(watch, *end);
-	/* With one answer, all that is left to learn is the values, and the result of a call that
-	 * it tests. */
-	if (findings->ends.count == 1 && !findings->unusual.count &&
-	    !findings->ends.items[0]->is_doubtful &&
-	    findings->ends.items[0]->cause->kind != CAUSE_UNOPENED &&
-	    !findings->ends.items[0]->cause->supplier)
-		return watch->values.count > values;
-	return watch->points.count > points || watch->values.count > values;
+	bool is_settled = findings->ends.count == 1 && !findings->unusual.count &&
+	                  !findings->ends.items[0]->is_doubtful &&
+	                  findings->ends.items[0]->cause->kind != CAUSE_UNOPENED;
+	bool has_breakpoints = watch->may_break &&
+	                       breakpoints_choose(&watch->breakpoints, &watch->arena, findings);
+	bool has_points = watch->points.count > points;
+
+	points = watch->points.count;
+	LIST_EACH (end, &findings->verdicts)
+		if (watch->points.count < limit && findings->verdicts.count <= MOST_VERDICTS)
+			watch_verdict(watch, *end);
+	if (watch->values.count > values ||
+	    (findings->verdicts.count > 1 && watch->points.count > points))
+		return true;
+	/* With one answer, all that is left to learn is the result of a call that it tests. */
+	return is_settled ? has_points && findings->ends.items[0]->cause->supplier &&
+	                            !findings->ends.items[0]->cause->op->routine->is_notrace
+	                  : has_points || has_breakpoints;
 }
 
 void watch_add_probes(struct watch *watch, probe_list *probes)
@@ -287,19 +297,22 @@ static void cover(struct watch *watch, const struct arming *arming,
 		watch->meanings.items[report->shapes[CODE_FIELD_INDEX]->term->number];
 
 	if (report->site->refusal || arming->refusals[report->site->index])
-		return;
-	if (watched->kind == SAW_ENTRY)
+		map_first_sight(&watch->chosen, (uint64_t)REFUSED,
+		                (uintptr_t)watched->checkpoint.op);
+	else if (watched->kind == SAW_ENTRY)
 		map_put(&watch->coverage.entries, (uintptr_t)watched->entry.callee, 0, watched);
 	else if (watched->kind == SAW_CHECKPOINT)
 		map_put(&watch->coverage.checkpoints, (uintptr_t)watched->checkpoint.op, 0,
 		        watched);
 }
 
-void watch_begin(struct watch *watch, const struct arming *arming)
+void watch_begin(struct watch *watch, const struct arming *arming,
+                 const struct tapline_trace *trace)
 {
 	map_release(&watch->by_type);
 	map_release(&watch->coverage.entries);
 	map_release(&watch->coverage.checkpoints);
+	breakpoints_begin(&watch->breakpoints, trace, &watch->coverage);
 	for (size_t i = 0; watch->points.count && i <= watch->values.count; i++) {
 		LIST_EACH (event, &arming->plan->probes.items[watch->first_probe + i].events) {
 			map_put(&watch->by_type, (uintptr_t) & (*event)->type, i > 0,

@@ -12,6 +12,7 @@ libtracefs_engine_a_SOURCES += plugins/common/tracefs/handlers.h
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/fetch.c plugins/common/tracefs/fetch.h
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/filter.c plugins/common/tracefs/filter.h
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/follow.c plugins/common/tracefs/follow.h
+libtracefs_engine_a_SOURCES += plugins/common/tracefs/breakpoints.c plugins/common/tracefs/breakpoints.h
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/function-tracer.c plugins/common/tracefs/function-tracer.h
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/hold.c plugins/common/tracefs/hold.h
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/janitor.c plugins/common/tracefs/janitor.h

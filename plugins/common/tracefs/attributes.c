@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/tracefs/breakpoints.h"
+
 #define MEBIBYTE (UINT64_C(1) << 20)
 #define SMALLEST_RING (MEBIBYTE / 8)
 #define LARGEST_RING (1024 * MEBIBYTE)
@@ -120,7 +122,10 @@ struct perf_event_attr attributes_of_source(const struct streams *streams, uint3
 		attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
 	}
 	attr.sample_period = 1;
-	attr.sample_type |= PERF_SAMPLE_RAW;
+	if (own->breakpoint)
+		breakpoint_describe(own->breakpoint, &attr);
+	else
+		attr.sample_type |= PERF_SAMPLE_RAW;
 	/* Otherwise a tracepoint that counts nanoseconds yields a sample for each of them. */
 	if (own->format)
 		attr.sample_type |= PERF_SAMPLE_PERIOD;
@@ -132,8 +137,12 @@ struct perf_event_attr attributes_of_source(const struct streams *streams, uint3
 
 struct perf_layout attributes_layout(const struct perf_event_attr *attr)
 {
-	return (struct perf_layout){ .sample_type = attr->sample_type,
-		                     .sample_regs_user = attr->sample_regs_user,
+	/* No event asks for both sets of registers, and either would lie at the same place. */
+	uint64_t registers = attr->sample_regs_intr ? PERF_SAMPLE_REGS_USER : 0;
+
+	return (struct perf_layout){ .sample_type = attr->sample_type | registers,
+		                     .sample_regs_user =
+		                             attr->sample_regs_user | attr->sample_regs_intr,
 		                     .sample_max_stack = attr->sample_max_stack,
 		                     .sample_id_all = true,
 		                     .big_endian = TAPLINE_HOST_IS_BIG_ENDIAN };

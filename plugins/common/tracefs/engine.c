@@ -66,6 +66,7 @@ void engine_release(struct engine *engine)
 		engine->streams.handlers->detach(engine->streams.handlers, EVERY_EVENT);
 	tracepoints_release(&engine->tracepoints);
 	function_tracer_release(&engine->functions);
+	breakpoints_free(engine->breakpoints);
 	optimizer_release(&engine->optimizer);
 	probes_remove(&engine->probes);
 	chain_probes_release(&engine->chain_probes);
@@ -126,6 +127,7 @@ static int arm_all(struct engine *engine, const struct tapline_request *request,
 	    probes_arm(&engine->probes, &engine->chain_probes.request, &engine->options,
 	               (uint32_t)host->option_number(host, "max_active"), setup, error) != 0 ||
 	    sources_add(streams, &engine->probes, &engine->tracepoints, setup, error) != 0 ||
+	    breakpoints_add(&engine->breakpoints, streams, error) != 0 ||
 	    streams_open_rings(streams, host->option_number(host, "ring_size"), error) != 0 ||
 	    attach_scope(streams, error) != 0 ||
 	    function_tracer_arm(&engine->functions, &engine->tracefs, &engine->probes.owner,
@@ -134,6 +136,7 @@ static int arm_all(struct engine *engine, const struct tapline_request *request,
 	                    error) != 0 ||
 	    merge_prepare(&engine->merge, streams, &engine->samples, error) != 0)
 		return -1;
+	breakpoints_add_types(engine->breakpoints, streams, setup);
 	engine->samples.chain_probes = &engine->chain_probes;
 	probes_end_trials(&engine->probes);
 	tracepoints_end_trials(&engine->tracepoints);

@@ -8,6 +8,7 @@
 #define TRACEFS_ENGINE_H
 
 #include "common/optimizer.h"
+#include "common/tracefs/breakpoints.h"
 #include "common/tracefs/follow.h"
 #include "common/tracefs/function-tracer.h"
 #include "common/tracefs/janitor.h"
@@ -30,6 +31,7 @@ struct engine {
 	struct probes probes;
 	struct tracepoints tracepoints;
 	struct function_tracer functions;
+	struct breakpoint *breakpoints;
 	struct chain_probes chain_probes;
 	struct streams streams;
 	struct samples samples;

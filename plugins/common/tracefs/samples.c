@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <tapline/cursor.h>
 
+#include "common/tracefs/breakpoints.h"
 #include "common/tracefs/modules.h"
 #include "common/tracepoint-format.h"
 
@@ -270,6 +271,10 @@ bool samples_finish(struct samples *samples, const struct stream *stream,
 	trim_chain(&decoded->sample, request->stack_depth);
 	if (source->event)
 		return finish_hit(samples, source->event, decoded);
+	if (source->breakpoint) {
+		breakpoint_finish(source->breakpoint, &decoded->sample);
+		return true;
+	}
 	finish_tracepoint(source->format, decoded);
 	if (samples->chain_probes)
 		chain_probes_lend(samples->chain_probes, &decoded->sample);

@@ -33,6 +33,7 @@ struct source {
 	enum ring_kind ring;
 	const struct probe_event *event;  /* of samples: either this */
 	struct tracepoint_format *format; /* or this */
+	struct breakpoint *breakpoint;    /* or this */
 	bool is_output;                   /* or this: handlers write to it */
 	bool has_stack;
 	bool in_program;

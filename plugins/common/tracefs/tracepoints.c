@@ -9,6 +9,7 @@
 #include <tapline/cursor.h>
 #include <unistd.h>
 
+#include "common/tracefs/breakpoints.h"
 #include "common/tracefs/function-tracer.h"
 #include "common/tracefs/streams.h"
 #include "common/tracepoint-format.h"
@@ -192,6 +193,7 @@ int tracepoints_find(struct tracepoints *tracepoints, const struct tracefs *trac
 
 	for (uint32_t i = 0; i < request->tracepoint_count; i++)
 		if (strcmp(request->tracepoints[i], FUNCTION_EVENT) != 0 &&
+		    fnmatch(BREAKPOINT_PREFIX "*", request->tracepoints[i], 0) != 0 &&
 		    find_pattern(&search, request->tracepoints[i]) != 0)
 			return -1;
 	/* The error is that of the last refusal. */
