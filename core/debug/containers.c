@@ -6,6 +6,7 @@
  */
 #include "debug/containers.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_WRAPPERS = 16 };
@@ -21,6 +22,7 @@ static const struct library_type {
 	{ "std::basic_string_view<*", CONTAINER_TEXT, "_M_str", "_M_len", NULL },
 	{ "std::vector<*", CONTAINER_SEQUENCE, "_M_impl._M_start", "_M_impl._M_finish", NULL },
 	{ "std::span<*", CONTAINER_SEQUENCE, "_M_ptr", "_M_extent._M_extent_value", NULL },
+	{ "std::span<*", CONTAINER_SEQUENCE, "_M_ptr", NULL, NULL },
 	{ "std::array<*", CONTAINER_SEQUENCE, "_M_elems", NULL, NULL },
 	{ "std::unique_ptr<*", CONTAINER_POINTER, "_M_t", NULL, NULL },
 	{ "std::shared_ptr<*", CONTAINER_POINTER, "_M_ptr", NULL, NULL },
@@ -31,6 +33,9 @@ static const struct library_type {
 	{ "std::*::unique_ptr<*|std::*::shared_ptr<*", CONTAINER_POINTER, "__ptr_", NULL, NULL },
 	/* Rust */
 	{ "&str|&mut str|alloc::boxed::Box<str[,>]*", CONTAINER_TEXT, "data_ptr", "length", NULL },
+	{ "&std::path::Path|&std::ffi::os_str::OsStr", CONTAINER_TEXT, "data_ptr", "length", NULL },
+	{ "std::path::PathBuf", CONTAINER_TEXT, "inner.inner.inner.buf", "inner.inner.inner.len",
+	  NULL },
 	{ "alloc::string::String", CONTAINER_TEXT, "vec.buf", "vec.len", NULL },
 	{ "&\\[*|&mut \\[*|alloc::boxed::Box<\\[*", CONTAINER_SEQUENCE, "data_ptr", "length",
 	  NULL },
@@ -89,6 +94,7 @@ static bool fits(struct arena *arena, const struct type *type, const struct libr
 	if (!follow_path(arena, type, layout->data, data) ||
 	    (layout->length && !follow_path(arena, type, layout->length, &container->length)))
 		return false;
+	container->count = data->type->count;
 	if (data->type->kind == TYPE_ARRAY)
 		return !layout->length && layout->kind == CONTAINER_SEQUENCE;
 	if (find_pointers(*data, 0, data) != 1)
@@ -101,11 +107,24 @@ static bool fits(struct arena *arena, const struct type *type, const struct libr
 	}
 	if (layout->kind == CONTAINER_POINTER)
 		return true;
+	/* A span of a fixed length has that only in its name. */
+	if (!layout->length) {
+		const char *last = strrchr(type_body(type)->scoped_name, ',');
+
+		container->count = last ? strtoull(last + 1, NULL, 10) : 0;
+		return container->count - 1 < UINT32_MAX;
+	}
+	/* A path points to a structure of no size, around its bytes. */
+	if (layout->kind == CONTAINER_TEXT && data->type->target->kind == TYPE_STRUCT &&
+	    *type_body(type)->scoped_name == '&')
+		data->type =
+			type_pointer_to(arena, type_integer(arena, 1, false), data->type->size);
 	const struct type *length = container->length.type;
 
 	return length && (type_is_integer(length) || length->kind == TYPE_POINTER) &&
-	       (layout->kind == CONTAINER_TEXT ? type_size(data->type->target) == 1
-	                                       : type_size(data->type->target) > 0);
+	       (layout->kind == CONTAINER_TEXT
+	                ? type_size(data->type->target) == 1 || data->type->target->is_wide_char
+	                : type_size(data->type->target) > 0);
 }
 
 bool type_as_container(struct arena *arena, const struct type *type, struct container *container)

@@ -11,6 +11,7 @@ struct container {
 	enum container_kind kind;
 	struct member data;   /* a pointer to the first element, or an array of them */
 	struct member length; /* a number, or a pointer past the last element; may have no type */
+	uint64_t count;       /* if it has none */
 	const char *held_member; /* of what a pointer leads to, where that is more than the value */
 };
 

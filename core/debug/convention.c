@@ -180,6 +180,26 @@ static struct tapline_signature describe(const struct position *pos,
 	return described;
 }
 
+/*
+ * Memory cannot be read at an address that only the entry has seen. But a register may have it
+ * still, and if not, it is mostly in the caller's frame.
+ */
+static const struct term *address_from_entry(const struct position *pos, const struct term *own)
+{
+	struct arena *arena = pos->arena;
+	const struct term *entered =
+		term_make(arena, (struct term){ TERM_ENTRY, .is_frame = true, .a = own });
+	const struct term *result =
+		term_of_role(arena, position_arch(pos), TAPLINE_REGISTER_RESULT);
+	const struct term *rest =
+		term_select(arena, term_binary(arena, TERM_EQUAL, own, entered), own, entered);
+
+	return term_equal(own, result)
+	               ? rest
+	               : term_select(arena, term_binary(arena, TERM_EQUAL, result, entered), result,
+	                             rest);
+}
+
 static const struct storage *storage_of_place(const struct position *pos,
                                               struct tapline_argument_place *place, uint64_t size)
 {
@@ -213,8 +233,11 @@ static const struct storage *storage_of_place(const struct position *pos,
 		                             (uint64_t)place->stack_offset) });
 	if (!place->is_indirect)
 		return storage;
-	return storage_in_memory(pos->arena, arch->big_endian,
-	                         storage_read(pos->arena, storage, 0, 8 * arch->word_size), false);
+	return storage_in_memory(
+		pos->arena, arch->big_endian,
+		place->is_at_entry ? address_from_entry(pos, storage->pieces.items->term)
+				   : storage_read(pos->arena, storage, 0, 8 * arch->word_size),
+		false);
 }
 
 const struct storage *convention_argument(const struct position *pos,
@@ -270,7 +293,8 @@ const struct storage *convention_result(const struct position *pos, const struct
 	if (type_size(type) > 0 &&
 	    (arch->locate_result ? arch->locate_result(&described, &place)
 	                         : locate_plain_result(arch, &described, &place)) &&
-	    !(place.is_indirect && (!pos->instance || described.is_private)))
+	    !(place.is_indirect &&
+	      (!pos->instance || (described.is_private && !place.is_at_entry))))
 		return storage_of_place(pos, &place, type_size(type));
 	return position_missing(
 		pos, term_unavailable(pos->arena,

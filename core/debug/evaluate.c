@@ -182,18 +182,17 @@ static struct slot entry_value(const struct machine *machine, const Dwarf_Op *op
 	if (!attribute_of(machine, op, &inner) || dwarf_getlocation(&inner, &ops, &count) != 0 ||
 	    count == 0 || machine->depth > 8)
 		return malformed(machine);
+	/* Not `inner`: libdw gives one from a list a made-up unit, in which no type is found. */
 	const struct piece *piece =
-		position_evaluate(machine->pos, &inner, ops, count, machine->depth + 1)
+		position_evaluate(machine->pos, machine->attribute, ops, count, machine->depth + 1)
 			->pieces.items;
 
 	if (!piece->term)
 		return malformed(machine);
 	const struct term *term = position_entry_value(machine->pos, piece->term);
-	struct machine nested = *machine;
 
-	nested.attribute = &inner;
 	if (count == 1 && (ops->atom == DW_OP_regval_type || ops->atom == DW_OP_GNU_regval_type))
-		return typed(&nested, ops, term);
+		return typed(machine, ops, term);
 	return generic(machine, term);
 }
 

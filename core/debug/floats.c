@@ -49,6 +49,9 @@ struct piece float_register_piece(struct arena *arena, const struct tapline_arch
 	struct piece piece = { PIECE_NUMBER, .term = term_float_register(arena, offset),
 		               .length = 8 };
 
+	if (size > 0 && size <= 4 && bank->width <= 8)
+		piece.term =
+			term_make(arena, (struct term){ TERM_FLOAT_REGISTER, 4, .number = offset });
 	if (bank->width > 8) {
 		piece.high = term_float_register(arena, offset + 8);
 		piece.length = 16;
@@ -64,6 +67,17 @@ struct piece float_register_piece(struct arena *arena, const struct tapline_arch
 	piece.high = NULL;
 	piece.length = size;
 	return piece;
+}
+
+uint32_t float_register_units(const struct tapline_arch *arch, const struct term *term)
+{
+	uint32_t unit = UINT32_MAX, units = 0;
+
+	for (uint32_t i = 0; i < arch->float_bank_count; i++)
+		unit = MIN(unit, arch->float_banks[i].width);
+	for (uint64_t at = term->number; at < term->number + (term->width ? term->width : 8); at++)
+		units |= UINT32_C(1) << MIN(at / unit, 31U);
+	return units;
 }
 
 const char *float_register_name(struct arena *arena, const struct tapline_arch *arch,

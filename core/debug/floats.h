@@ -14,6 +14,8 @@ const struct term *float_register_numbered(struct arena *arena, const struct tap
 /* The register at this offset, as the place of a value of `size` bytes; 0 if that is not known. */
 struct piece float_register_piece(struct arena *arena, const struct tapline_arch *arch,
                                   uint32_t offset, uint64_t size);
+/* Those that a TERM_FLOAT_REGISTER takes, as in tapline_instruction's keeps_floats. */
+uint32_t float_register_units(const struct tapline_arch *arch, const struct term *term);
 const char *float_register_name(struct arena *arena, const struct tapline_arch *arch,
                                 uint64_t offset);
 

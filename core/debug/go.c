@@ -101,20 +101,6 @@ const struct term *go_frame_identity(struct arena *arena, const struct tapline_a
 	                   term_with(arena, TERM_MULTIPLY, depth, 0x9e3779b97f4a7c15ULL));
 }
 
-static void storage_append(struct arena *arena, struct storage *storage, uint64_t bit_offset,
-                           struct piece piece)
-{
-	uint64_t filled = 0;
-
-	LIST_EACH (earlier, &storage->pieces)
-		filled += earlier->bit_size;
-	if (bit_offset > filled)
-		LIST_ADD(arena, &storage->pieces,
-		         { PIECE_NUMBER, bit_offset - filled, .term = term_optimized_out(arena) });
-	if (piece.bit_size > 0)
-		LIST_ADD(arena, &storage->pieces, piece);
-}
-
 /* Assigns the arguments of a call, or its results, in order. */
 struct go_assigner {
 	const struct position *pos;

@@ -261,6 +261,9 @@ const struct storage *position_locate_attribute(const struct position *pos, Dwar
 			return locate_constant(pos, die, &location);
 		return position_missing(pos, term_optimized_out(pos->arena));
 	}
+	/* Go writes an expression in DWARF 3's form, which libdw refuses. Short ones look alike. */
+	if (location.form == DW_FORM_block1 && *location.valp < 0x80)
+		location.form = DW_FORM_exprloc;
 	int found = select_by_view(pos, die, &location, &ops, &count);
 
 	if (found < 0)

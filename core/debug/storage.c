@@ -27,6 +27,20 @@ const struct storage *storage_of_number(struct arena *arena, bool big_endian,
 	                        (struct piece){ PIECE_NUMBER, .term = number, .length = length });
 }
 
+void storage_append(struct arena *arena, struct storage *storage, uint64_t bit_offset,
+                    struct piece piece)
+{
+	uint64_t filled = 0;
+
+	LIST_EACH (earlier, &storage->pieces)
+		filled += earlier->bit_size;
+	if (bit_offset > filled)
+		LIST_ADD(arena, &storage->pieces,
+		         { PIECE_NUMBER, bit_offset - filled, .term = term_optimized_out(arena) });
+	if (piece.bit_size > 0)
+		LIST_ADD(arena, &storage->pieces, piece);
+}
+
 /* The piece that holds this bit. Makes the offset relative to it. */
 static const struct piece *piece_around(const struct storage *storage, uint64_t *bit_offset)
 {

@@ -38,6 +38,9 @@ const struct storage *storage_in_memory(struct arena *arena, bool big_endian,
                                         const struct term *address, bool user);
 const struct storage *storage_of_number(struct arena *arena, bool big_endian,
                                         const struct term *number, size_t length);
+/* Adds a piece at an offset past the others. What lies between is padding. */
+void storage_append(struct arena *arena, struct storage *storage, uint64_t bit_offset,
+                    struct piece piece);
 
 /* The piece that holds all these bits, with *bit_offset made relative to its source; or NULL. */
 const struct piece *storage_piece_at(const struct storage *storage, uint64_t *bit_offset,

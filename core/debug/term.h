@@ -17,17 +17,18 @@ enum term_kind {
 	TERM_MISSING,        /* status, reason */
 	TERM_CONSTANT,       /* number */
 	TERM_REGISTER,       /* number: its position in the arch's table */
-	TERM_FLOAT_REGISTER, /* 8 bytes of them, from byte `number`: see tapline_float_bank */
+	TERM_FLOAT_REGISTER, /* 8 bytes, or `width`, from byte `number`: see tapline_float_bank */
 	TERM_ADDRESS,        /* where `number` of `object` is at run time */
 	TERM_LOAD,           /* the `width` bytes at a */
 	TERM_BLOCK,          /* likewise, but any width: not a number, only for slicing */
-	TERM_STRING,   /* the string at a, at most `width` bytes unless that is 0: not a number */
-	TERM_COMM,     /* the task's name: not a number */
-	TERM_SLICE,    /* `width` bytes of block a, from byte `number` */
-	TERM_ENTRY,    /* what a was when the function was entered */
-	TERM_SELECT,   /* a ? b : c, of which one may be missing */
-	TERM_INITIAL,  /* a place not yet made, which will hold what is at a; or zeros, without a */
-	TERM_SPECIAL,  /* opcode `width`, operand `number` */
+	TERM_STRING,  /* the string at a, at most `width` bytes unless that is 0: not a number */
+	TERM_COMM,    /* the task's name: not a number */
+	TERM_SLICE,   /* `width` bytes of block a, from byte `number`; with b, the block from byte b
+	               */
+	TERM_ENTRY,   /* what a was when the function was entered */
+	TERM_SELECT,  /* a ? b : c, of which one may be missing */
+	TERM_INITIAL, /* a place not yet made, which will hold what is at a; or zeros, without a */
+	TERM_SPECIAL, /* opcode `width`, operand `number` */
 	TERM_CAPTURED, /* once lowered: capture `number`, of the function's entry if `at_entry` */
 
 	/* a op b */
@@ -73,7 +74,7 @@ struct term {
 	uint32_t weight; /* how many terms the tree has */
 	bool user;       /* of memory: it is the current task's */
 	bool at_entry;
-	bool is_frame; /* of a register: the stack lies around where it points */
+	bool is_frame; /* of a register or an entry's: the stack lies around where it points */
 	uint64_t number;
 	const struct term *a, *b, *c;
 	struct object *object;

@@ -212,13 +212,14 @@ static bool makes_nontrivial(Dwarf_Die *method, Dwarf_Die *owner)
 	if (!own || strncmp(name, own, strcspn(own, "<")) != 0 || name[strcspn(own, "<")] != '\0')
 		return false;
 	DIE_EACH_CHILD (parameter, method)
-		if (!die_flag(parameter, DW_AT_artificial) &&
-		    die_follow(parameter, DW_AT_type, &type) &&
-		    dwarf_peel_type(&type, &type) == 0 && dwarf_tag(&type) != DW_TAG_pointer_type &&
-		    dwarf_tag(&type) != DW_TAG_enumeration_type &&
-		    die_follow(&type, DW_AT_type, &type) && dwarf_peel_type(&type, &type) == 0 &&
-		    text_equal(dwarf_diename(&type), own))
-			return true;
+		if (!die_flag(parameter, DW_AT_artificial))
+			return die_follow(parameter, DW_AT_type, &type) &&
+			       dwarf_peel_type(&type, &type) == 0 &&
+			       dwarf_tag(&type) != DW_TAG_pointer_type &&
+			       dwarf_tag(&type) != DW_TAG_enumeration_type &&
+			       die_follow(&type, DW_AT_type, &type) &&
+			       dwarf_peel_type(&type, &type) == 0 &&
+			       text_equal(dwarf_diename(&type), own);
 	return false;
 }
 
@@ -467,8 +468,10 @@ static const struct type *convert(struct debug *debug, Dwarf_Die *die, int depth
 }
 
 /* A bound is a variable of the compiler's own, or an expression for its value. */
-static const struct term *count_at(const struct position *pos, const struct type *array)
+const struct term *type_count_at(const struct position *pos, const struct type *array)
 {
+	if (!array->bounds)
+		return term_constant(pos->arena, array->count);
 	struct arena *arena = pos->arena;
 	Dwarf_Die bounds = *(const Dwarf_Die *)array->bounds;
 	unsigned name = dwarf_hasattr(&bounds, DW_AT_count) ? DW_AT_count : DW_AT_upper_bound;
@@ -500,8 +503,7 @@ const struct term *type_size_at(const struct position *pos, const struct type *t
 	if (type->kind != TYPE_ARRAY || type_size(type) > 0)
 		return term_constant(pos->arena, type_size(type));
 	return term_binary(pos->arena, TERM_MULTIPLY, type_size_at(pos, type->target),
-	                   type->bounds ? count_at(pos, type)
-	                                : term_constant(pos->arena, type->count));
+	                   type_count_at(pos, type));
 }
 
 const struct type *debug_find_type(struct debug *debug, struct unit *unit, const char *name,

@@ -10,6 +10,7 @@
 /* The type that an entry's DW_AT_type names; void if it has none. */
 const struct type *debug_type_of(struct debug *debug, Dwarf_Die *die);
 /* In bytes. That of an array of variable length is worked out at the position. */
+const struct term *type_count_at(const struct position *pos, const struct type *array);
 const struct term *type_size_at(const struct position *pos, const struct type *type);
 /*
  * By a name such as "struct file" or "gfp_t": the unit's own (it may be NULL), or else the only

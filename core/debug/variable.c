@@ -11,7 +11,8 @@
 
 #include "debug/code.h"
 #include "debug/convention.h"
-#include "debug/languages.h"
+#include "debug/go.h"
+#include "debug/rust.h"
 #include "debug/type-dwarf.h"
 
 struct gathering {
@@ -250,6 +251,11 @@ static bool rust_keeps_parameters(const struct position *pos, const struct signa
 	return index == signature->parameters.count;
 }
 
+static bool is_in_language(struct function *function, int language)
+{
+	return dwarf_srclang(&function->unit->die) == language;
+}
+
 /* Where the caller put a parameter, or NULL. */
 static const struct storage *as_passed(const struct position *pos, struct variable *variable)
 {
@@ -258,6 +264,8 @@ static const struct storage *as_passed(const struct position *pos, struct variab
 	Dwarf_Die origin = die_origin(&function->die);
 	size_t index = SIZE_MAX;
 
+	if (is_in_language(function, DW_LANG_Go))
+		return go_argument(pos, &variable->die);
 	DIE_EACH_CHILD (child, &origin) {
 		if (dwarf_tag(child) == DW_TAG_GNU_formal_parameter_pack)
 			return NULL;
@@ -268,7 +276,7 @@ static const struct storage *as_passed(const struct position *pos, struct variab
 			index = signature.parameters.count;
 		LIST_ADD(pos->arena, &signature.parameters, debug_type_of(pos->debug, child));
 	}
-	if (index != SIZE_MAX && dwarf_srclang(&function->unit->die) == DW_LANG_Rust)
+	if (index != SIZE_MAX && is_in_language(function, DW_LANG_Rust))
 		return rust_keeps_parameters(pos, &signature)
 		               ? rust_argument(pos, &signature, index)
 		               : NULL;
@@ -330,33 +338,6 @@ static const struct storage *before_prologue_end(const struct position *pos,
 	                         8);
 }
 
-/* Some compilers begin a parameter's list only after the function's preamble. */
-static const struct storage *locate_at_entry(const struct position *pos, struct variable *variable)
-{
-	bool is_arriving = pos->begins_call || pos->line == 0;
-	struct position entry = *pos;
-
-	entry.view = is_arriving ? 0 : pos->view;
-	const struct storage *storage = position_locate(&entry, &variable->die);
-
-	if (!storage_absence(storage) || has_single_location(variable))
-		return storage;
-	entry.address = code_after_preamble(pos->object, pos->address);
-	storage = position_locate(&entry, &variable->die);
-	entry.view = LAST_VIEW;
-	/*
-	 * gcc describes a parameter late if a loop begins at the entry, or if its address is taken.
-	 * clang's callers may not pass one that is never used.
-	 */
-	bool is_late = is_arriving && storage_absence(storage) &&
-	               (unit_is_by_gcc(variable->instance->function->unit)
-	                        ? dwarf_hasattr(&variable->die, DW_AT_location)
-	                        : !storage_absence(position_locate(&entry, &variable->die)));
-	const struct storage *passed = is_late ? as_passed(pos, variable) : NULL;
-
-	return passed ? passed : storage;
-}
-
 static bool is_in_registers(const struct storage *storage)
 {
 	LIST_EACH (piece, &storage->pieces)
@@ -364,6 +345,144 @@ static bool is_in_registers(const struct storage *storage)
 		                                    piece->term->kind != TERM_FLOAT_REGISTER))
 			return false;
 	return true;
+}
+
+static bool term_mentions(const struct term *term, const struct term *wanted)
+{
+	return term && ((term->kind == wanted->kind && term->number == wanted->number) ||
+	                term_mentions(term->a, wanted) || term_mentions(term->b, wanted));
+}
+
+/* Whether the first instructions use a register before they change it. */
+static bool code_uses(const struct position *pos, uint32_t number)
+{
+	const struct tapline_arch *arch = position_arch(pos);
+	struct tapline_code code = code_at(pos->object, pos->address, pos->address);
+	struct tapline_instruction instruction;
+
+	for (; arch->describe_effects && code_decode(pos->object, &code, &instruction);
+	     code_advance(&code, &instruction)) {
+		struct tapline_effects effects = { .size = sizeof(effects) };
+		const struct tapline_effect *effect = effects.items;
+
+		/* Only a move or a sum: other operations also serve to clear a register, and a push
+		 * to align the stack. */
+		if (arch->describe_effects(&code, &effects) && effects.count == 1 &&
+		    effect->kind <= TAPLINE_EFFECT_ADD)
+			for (const struct tapline_datum *read = &effect->a; read;
+			     read = read == &effect->a ? &effect->b : NULL)
+				if (read->kind >= TAPLINE_DATUM_REGISTER &&
+				    read->base == (int32_t)number)
+					return true;
+		if ((instruction.flow != TAPLINE_FLOW_NEXT &&
+		     instruction.flow != TAPLINE_FLOW_LANDING) ||
+		    !instruction.knows_effects || instruction.writes >> number & 1)
+			break;
+	}
+	return false;
+}
+
+/* clang's callers leave out an argument that is never used, and it then describes nothing by it. */
+static bool is_passed_in(const struct position *entry, const struct term *place)
+{
+	variable_list variables =
+		variables_of(entry, entry->instance->function->instances.items[0]);
+
+	LIST_EACH (variable, &variables) {
+		const struct storage *storage = position_locate(entry, &variable->die);
+
+		LIST_EACH (piece, &storage->pieces)
+			if (term_mentions(piece->term, place))
+				return true;
+	}
+	return place->kind == TERM_REGISTER && code_uses(entry, (uint32_t)place->number);
+}
+
+/*
+ * If a function begins by changing a parameter, and that takes no code, LLVM describes the new
+ * value from the first instruction on.
+ */
+static const struct storage *as_arrived_in_llvm(const struct position *entry,
+                                                struct variable *variable,
+                                                const struct storage *described,
+                                                const struct storage *passed)
+{
+	const struct type *type = debug_type_of(entry->debug, &variable->die);
+	const struct piece *only = described->pieces.count == 1 ? described->pieces.items : NULL;
+
+	if (passed && is_in_registers(passed) && (position_arch(entry)->word_size == 8 || only)) {
+		struct storage *used = ARENA_NEW(entry->arena, struct storage);
+
+		used->big_endian = passed->big_endian;
+		LIST_EACH (piece, &passed->pieces)
+			LIST_ADD(entry->arena, &used->pieces,
+			         is_passed_in(entry, piece->term)
+			                 ? *piece
+			                 : (struct piece){
+						   PIECE_NUMBER, piece->bit_size,
+						   .term = term_optimized_out(entry->arena) });
+		/* A function of a 32-bit machine may have been given other registers. */
+		if (position_arch(entry)->word_size == 8 || !storage_absence(used))
+			return used;
+	}
+	if (only && only->kind == PIECE_NUMBER && type->kind != TYPE_STRUCT &&
+	    type_size(type) <= 8 && term_low_bits(only->term, 1)->kind >= TERM_ADD)
+		return position_missing(
+			entry, term_unavailable(entry->arena,
+		                                "the debuginfo has only a later value of it"));
+	return described;
+}
+
+static bool has_gaps(const struct storage *storage)
+{
+	LIST_EACH (piece, &storage->pieces)
+		if (piece->term && piece->term->kind == TERM_MISSING)
+			return true;
+	return false;
+}
+
+/* Some compilers begin a parameter's list only after the function's preamble. */
+static const struct storage *locate_at_entry(const struct position *pos, struct variable *variable)
+{
+	struct function *function = variable->instance->function;
+	bool is_arriving = pos->begins_call || pos->line == 0;
+	struct position entry = *pos;
+
+	entry.view = is_arriving ? 0 : pos->view;
+	const struct storage *storage = position_locate(&entry, &variable->die);
+
+	if (storage_absence(storage) && !has_single_location(variable)) {
+		entry.address = code_after_preamble(pos->object, pos->address);
+		storage = position_locate(&entry, &variable->die);
+	}
+	if (!is_arriving ||
+	    (has_single_location(variable) && storage->pieces.items->kind == PIECE_MEMORY))
+		return storage;
+	const struct storage *passed = NULL;
+
+	if (unit_is_by_gcc(function->unit)) {
+		/*
+		 * gcc describes a parameter late if a loop begins at the entry, or if its address
+		 * is taken. One of several words it may not describe at all.
+		 */
+		if (has_gaps(storage) &&
+		    (dwarf_hasattr(&variable->die, DW_AT_location) ||
+		     type_size(debug_type_of(pos->debug, &variable->die)) > 8 ||
+		     debug_type_of(pos->debug, &variable->die)->is_complex))
+			passed = as_passed(pos, variable);
+		return passed ? passed : storage;
+	}
+	passed = as_passed(pos, variable);
+	entry.view = LAST_VIEW;
+	if (passed && storage_absence(storage) &&
+	    (!storage_absence(position_locate(&entry, &variable->die)) ||
+	     (is_in_language(function, DW_LANG_Rust) &&
+	      rust_is_behind_pointer(pos, &variable->die))))
+		return passed;
+	if (!function->is_optimized || storage->pieces.items->kind == PIECE_MEMORY)
+		return storage;
+	entry.address = code_after_preamble(pos->object, pos->address);
+	return as_arrived_in_llvm(&entry, variable, storage, passed);
 }
 
 static bool is_in_preserved_registers(const struct position *pos, const struct storage *storage)
@@ -433,9 +552,15 @@ const struct storage *variable_storage(const struct position *pos, struct variab
 	struct function *function = variable->instance->function;
 	bool is_at_entry = variable->is_parameter && pos->address == function->entry &&
 	                   !variable->instance->caller;
-	const struct storage *storage =
-		is_at_entry ? locate_at_entry(pos, variable) : position_locate(pos, &variable->die);
+	/* Go's debuginfo has gaps at an entry, but its convention has none. */
+	const struct storage *storage = is_at_entry && is_in_language(function, DW_LANG_Go)
+	                                        ? as_passed(pos, variable)
+	                                        : NULL;
 
+	if (storage)
+		return storage;
+	storage =
+		is_at_entry ? locate_at_entry(pos, variable) : position_locate(pos, &variable->die);
 	if (storage->pieces.items->kind == PIECE_MEMORY && !depends_on_frame(storage))
 		return storage; /* it is static */
 	if (!variable->is_parameter && pos->begins_call && variable->instance == pos->instance)

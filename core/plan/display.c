@@ -41,7 +41,7 @@ static struct shape *as_string(struct shaper *shaper, const struct lvalue *lvalu
 	const struct type *type = lvalue->type;
 	uint32_t limit = display->string_limit;
 	struct lvalue start = *lvalue;
-	struct shape *text = lvalue->is_raw ? NULL : library_string_shape(shaper, lvalue, limit);
+	struct shape *text = lvalue->is_raw ? NULL : library_shape(shaper, lvalue, true, limit);
 
 	if (text)
 		return text;

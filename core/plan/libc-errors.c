@@ -17,30 +17,26 @@ static const char int_results[] =
 	"fchown|fchownat|fclose|fcntl|fdatasync|fexecve|fflush|flock|fork|fseek|fseeko|fstatat|"
 	"fstatfs|fstatvfs|fsync|ftruncate|futimens|futimes|getentropy|getgroups|gethostname|"
 	"getifaddrs|getitimer|getpeername|getpgid|getrlimit|getrusage|getsid|getsockname|"
-	"getsockopt|"
-	"grantpt|initgroups|inotify_add_watch|inotify_init|inotify_init1|inotify_rm_watch|ioctl|"
-	"kill|"
-	"killpg|klogctl|lchown|link|linkat|listen|lockf|madvise|memfd_create|mincore|mkdir|mkdirat|"
-	"mkfifo|mkfifoat|mknod|mknodat|mkostemp|mkstemp|mlock|mlockall|mount|mprotect|mq_close|"
-	"mq_open|mq_send|mq_unlink|msgctl|msgget|msgsnd|msync|munlock|munlockall|munmap|nanosleep|"
-	"open|openat|openpty|pause|pidfd_open|pidfd_send_signal|pipe|pipe2|pivot_root|poll|"
-	"posix_openpt|ppoll|prctl|prlimit|pselect|putenv|quotactl|reboot|recvmmsg|remove|rename|"
-	"renameat|renameat2|rmdir|scandir|sched_getaffinity|sched_getparam|sched_getscheduler|"
-	"sched_setaffinity|sched_setparam|sched_setscheduler|select|sem_clockwait|sem_close|sem_"
-	"init|"
-	"sem_post|sem_timedwait|sem_trywait|sem_unlink|sem_wait|semctl|semget|semop|semtimedop|"
-	"sendmmsg|setegid|setenv|seteuid|setgid|setgroups|sethostname|setitimer|setns|setpgid|"
-	"setpriority|setregid|setresgid|setresuid|setreuid|setrlimit|setsid|setsockopt|"
-	"settimeofday|"
-	"setuid|shm_open|shm_unlink|shmctl|shmdt|shmget|shutdown|sigaction|sigaltstack|signalfd|"
-	"sigprocmask|sigqueue|sigsuspend|sigtimedwait|sigwaitinfo|socket|socketpair|stat|lstat|"
-	"fstat|"
-	"xstat|lxstat|fxstat|fxstatat|statfs|statvfs|statx|swapoff|swapon|symlink|symlinkat|"
+	"getsockopt|grantpt|initgroups|inotify_add_watch|inotify_init|inotify_init1|"
+	"inotify_rm_watch|ioctl|kill|killpg|klogctl|lchown|link|linkat|listen|lockf|madvise|"
+	"memfd_create|mincore|mkdir|mkdirat|mkfifo|mkfifoat|mknod|mknodat|mkostemp|mkstemp|mlock|"
+	"mlockall|mount|mprotect|mq_close|mq_open|mq_send|mq_unlink|msgctl|msgget|msgsnd|msync|"
+	"munlock|munlockall|munmap|nanosleep|open|openat|openpty|pause|pidfd_open|"
+	"pidfd_send_signal|pipe|pipe2|pivot_root|poll|posix_openpt|ppoll|prctl|prlimit|pselect|"
+	"putenv|quotactl|reboot|recvmmsg|remove|rename|renameat|renameat2|rmdir|scandir|"
+	"sched_getaffinity|sched_getparam|sched_getscheduler|sched_setaffinity|sched_setparam|"
+	"sched_setscheduler|select|sem_clockwait|sem_close|sem_init|sem_post|sem_timedwait|"
+	"sem_trywait|sem_unlink|sem_wait|semctl|semget|semop|semtimedop|sendmmsg|setegid|setenv|"
+	"seteuid|setgid|setgroups|sethostname|setitimer|setns|setpgid|setpriority|setregid|"
+	"setresgid|setresuid|setreuid|setrlimit|setsid|setsockopt|settimeofday|setuid|shm_open|"
+	"shm_unlink|shmctl|shmdt|shmget|shutdown|sigaction|sigaltstack|signalfd|sigprocmask|"
+	"sigqueue|sigsuspend|sigtimedwait|sigwaitinfo|socket|socketpair|stat|lstat|fstat|xstat|"
+	"lxstat|fxstat|fxstatat|statfs|statvfs|statx|swapoff|swapon|symlink|symlinkat|"
 	"sync_file_range|syncfs|tcdrain|tcflush|tcgetattr|tcgetpgrp|tcsetattr|tcsetpgrp|tgkill|"
 	"timer_create|timer_delete|timer_settime|timerfd_create|timerfd_gettime|timerfd_settime|"
 	"truncate|umount|umount2|uname|unlink|unlinkat|unlockpt|unsetenv|unshare|usleep|utime|"
-	"utimensat|utimes|wait|wait3|wait4|waitid|waitpid|setxattr|?setxattr|removexattr|?"
-	"removexattr";
+	"utimensat|utimes|wait|wait3|wait4|waitid|waitpid|setxattr|?setxattr|removexattr|"
+	"?removexattr";
 static const char long_results[] =
 	"copy_file_range|ftell|ftello|getdents|getrandom|getxattr|?getxattr|listxattr|?listxattr|"
 	"lseek|mq_receive|msgrcv|pread|preadv|preadv2|process_vm_readv|process_vm_writev|pwrite|"
@@ -60,6 +56,7 @@ static const char *public_name(struct arena *arena, const char *name)
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
 		if (text_starts_with(name, prefixes[i]))
 			return public_name(arena, name + strlen(prefixes[i]));
+	name = arena_substring(arena, name, strcspn(name, "@"));
 	for (size_t i = 0; i < COUNT_OF(suffixes); i++)
 		if (text_ends_with(name, suffixes[i]))
 			name = arena_substring(arena, name, strlen(name) - strlen(suffixes[i]));

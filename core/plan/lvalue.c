@@ -153,6 +153,9 @@ const struct term *lvalue_length(const struct lexical_scope *scope, const struct
                                  const struct container *container)
 {
 	struct arena *arena = scope->pos.arena;
+
+	if (!container->length.type)
+		return term_constant(arena, container->count);
 	struct lvalue data = lvalue_of_member(scope, whole, &container->data);
 	struct lvalue length = lvalue_of_member(scope, whole, &container->length);
 
@@ -215,10 +218,12 @@ static void unwrap_pointer(const struct lexical_scope *scope, struct lvalue *lva
 	if (!container.held_member)
 		return;
 	struct lvalue value = lvalue_pointee(scope, lvalue);
+	struct type borrow = *type_pointer_to(scope->pos.arena, held.type, pointer->size);
 
+	borrow.is_borrow = true;
 	value = lvalue_of_member(scope, &value, &held);
 	move_to(lvalue,
-	        lvalue_of_number(scope, type_pointer_to(scope->pos.arena, held.type, pointer->size),
+	        lvalue_of_number(scope, arena_copy(scope->pos.arena, &borrow, sizeof(borrow)),
 	                         lvalue_address(scope, &value, &user)));
 }
 
@@ -273,9 +278,31 @@ static int refuse_member(const struct lexical_scope *scope, const struct lvalue 
 	return -1;
 }
 
+/* Rust's dot looks through any number of references and smart pointers. */
+static void look_through(const struct lexical_scope *scope, const char *name, struct lvalue *lvalue)
+{
+	struct container container;
+
+	for (int depth = 0; depth < DIE_MAX_DEPTH; depth++) {
+		const struct type *type = lvalue->type;
+		const struct type *inner = type->is_borrow ? type->target : type;
+
+		if (!(type->is_borrow && inner->is_borrow) &&
+		    !(type_as_container(scope->pos.arena, inner, &container) &&
+		      container.held_member &&
+		      !type_find_member(inner, name, &(struct member){ 0 }, NULL)))
+			return;
+		if (type->is_borrow)
+			move_to(lvalue, lvalue_pointee(scope, lvalue));
+		else
+			unwrap_pointer(scope, lvalue);
+	}
+}
+
 static int select_member(const struct lexical_scope *scope, const struct expression *expression,
                          struct lvalue *lvalue)
 {
+	look_through(scope, expression->name, lvalue);
 	/* Rust and Go write a dot for both. */
 	bool is_arrow = expression->kind == EXPRESSION_ARROW || lvalue->type->is_borrow;
 
@@ -377,10 +404,7 @@ static int select_element(const struct lexical_scope *scope, const struct expres
 	    container.kind != CONTAINER_POINTER) {
 		lvalue_require(scope, lvalue,
 		               term_binary(scope->pos.arena, TERM_LESS, number,
-		                           container.length.type
-		                                   ? lvalue_length(scope, lvalue, &container)
-		                                   : term_constant(scope->pos.arena,
-		                                                   container.data.type->count)),
+		                           lvalue_length(scope, lvalue, &container)),
 		               "<out of range>");
 		move_to(lvalue, lvalue_of_member(scope, lvalue, &container.data));
 	}
@@ -428,7 +452,12 @@ static int apply(const struct lexical_scope *scope, const struct expression *exp
 	bool user;
 
 	if (lvalue_of_expression(scope, expression->operand, lvalue) != 0)
-		return -1;
+		return expression->kind == EXPRESSION_MEMBER &&
+		                       expression->operand->kind == EXPRESSION_NAME &&
+		                       lvalue_in_package(scope, expression->operand->name,
+		                                         expression->name, lvalue)
+		               ? 0
+		               : -1;
 	if (lvalue->string)
 		return tapline_fail(scope->error, EINVAL, "$comm can only stand by itself");
 	switch (expression->kind) {

@@ -82,6 +82,9 @@ int lvalue_of_container(const struct lexical_scope *scope, const struct expressi
 /* names.c */
 int lvalue_of_name(const struct lexical_scope *scope, const struct expression *name,
                    struct lvalue *lvalue);
+/* A global of Go's. */
+bool lvalue_in_package(const struct lexical_scope *scope, const char *package, const char *name,
+                       struct lvalue *lvalue);
 bool name_is_errno(const struct position *pos, const struct expression *name);
 /* False if there is none. `result_limit` is the operand of TAPLINE_OP_THREAD_POINTER. */
 bool lvalue_of_errno(const struct lexical_scope *scope, uint64_t result_limit,

@@ -8,7 +8,7 @@
 #include "debug/global.h"
 #include "debug/go.h"
 #include "debug/index.h"
-#include "debug/languages.h"
+#include "debug/rust.h"
 #include "debug/thread-local.h"
 #include "debug/type-dwarf.h"
 #include "plan/flow.h"
@@ -151,6 +151,32 @@ bool name_is_errno(const struct position *pos, const struct expression *name)
 	       !(pos->instance && variable_find(pos, pos->instance, "errno", &variable));
 }
 
+/* Of the Go function here; else NULL. Its name is the package's path, a dot, and the rest. */
+static const char *package_of(const struct position *pos)
+{
+	const char *name = pos->instance ? die_string(&pos->instance->die, DW_AT_name) : NULL;
+	const char *slash = name ? memrchr(name, '/', strcspn(name, "([")) : NULL;
+	const char *dot = name ? strchr(slash ? slash : name, '.') : NULL;
+
+	return dot ? arena_substring(pos->arena, name, (size_t)(dot - name)) : NULL;
+}
+
+bool lvalue_in_package(const struct lexical_scope *scope, const char *package, const char *name,
+                       struct lvalue *lvalue)
+{
+	const struct position *pos = &scope->pos;
+	struct tapline_error ignored;
+	struct global global;
+
+	if (!package || !pos->instance ||
+	    dwarf_srclang(&pos->instance->function->unit->die) != DW_LANG_Go ||
+	    global_find(pos, arena_format(pos->arena, "%s.%s", package, name), NULL, &global,
+	                &ignored) != 0)
+		return false;
+	*lvalue = (struct lvalue){ global.type, .storage = global.storage };
+	return true;
+}
+
 int lvalue_of_name(const struct lexical_scope *scope, const struct expression *name,
                    struct lvalue *lvalue)
 {
@@ -171,6 +197,8 @@ int lvalue_of_name(const struct lexical_scope *scope, const struct expression *n
 	}
 	if (scope->error->code != ENOENT || name->file)
 		return -1;
+	if (lvalue_in_package(scope, package_of(pos), name->name, lvalue))
+		return 0;
 	return pos->instance ? refuse_unknown(scope, name->name)
 	                     : refuse_undescribed(scope, name->name);
 }
@@ -256,14 +284,9 @@ static const struct storage *result_storage(const struct point *point, const str
 		return go_result(pos, point->exit
 		                              ? point->exit->frame
 		                              : term_unavailable(pos->arena, "it never returns"));
-	if (language_at(pos) == DW_LANG_Rust && type->kind == TYPE_STRUCT)
-		storage = rust_result(pos, type);
-	/* An extern "C" function would pack a small pair into one register, and nothing else tells.
-	 */
-	if (storage &&
-	    (storage->pieces.count == 1 || type_size(type) > 8 || sets_second_result(point)))
-		return storage;
-	return convention_result(pos, type);
+	if (language_at(pos) == DW_LANG_Rust)
+		storage = rust_result(pos, type, sets_second_result(point));
+	return storage ? storage : convention_result(pos, type);
 }
 
 int lvalue_of_result(const struct lexical_scope *scope, struct lvalue *lvalue)

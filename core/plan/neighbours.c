@@ -124,7 +124,8 @@ neighbour_list neighbours_behind(struct object *object, struct flow *flow, uint6
 static int cost_of(const struct neighbour *neighbour)
 {
 	return __builtin_popcountll(neighbour->changed_registers) +
-	       (neighbour->changed_floats != 0) + 4 * neighbour->changes_memory;
+	       MIN(__builtin_popcount(neighbour->changed_floats), 8) +
+	       4 * neighbour->changes_memory;
 }
 
 neighbour_list neighbours_of(struct object *object, struct flow *flow, uint64_t start,

@@ -177,6 +177,8 @@ const struct tapline_expression *expression_of_term(const struct offload *offloa
 	case TERM_CAPTURED:
 		return captured(arena, TAPLINE_EXPRESSION_CAPTURED, term, 0, 0);
 	case TERM_SLICE:
+		if (term->a->kind != TERM_CAPTURED)
+			return NULL;
 		return captured(arena, TAPLINE_EXPRESSION_CAPTURED, term->a, term->number,
 		                term->width);
 	case TERM_SIGN_EXTEND:

@@ -6,6 +6,8 @@
  */
 #include "plan/shaper.h"
 
+#include "debug/type-dwarf.h"
+
 struct shape *new_shape(const struct shaper *shaper, struct shape shape)
 {
 	return arena_copy(shaper->arena, &shape, sizeof(shape));
@@ -146,8 +148,15 @@ struct shape *wide_string_shape(const struct shaper *outer, const struct lvalue 
 	return shape;
 }
 
-static struct shape *counted_string(const struct shaper *shaper, const struct lvalue *lvalue,
-                                    const struct container *container, uint32_t limit)
+/* For what lies elsewhere, and is read by itself. */
+static struct shaper shaper_apart(const struct shaper *shaper)
+{
+	return (struct shaper){ shaper->scope, shaper->arena, shaper->block_size,
+		                .bit_limit = UINT64_MAX };
+}
+
+static struct lvalue first_element(const struct shaper *shaper, const struct lvalue *lvalue,
+                                   const struct container *container)
 {
 	struct lvalue whole = *lvalue;
 
@@ -157,7 +166,22 @@ static struct shape *counted_string(const struct shaper *shaper, const struct lv
 		whole.bit_offset += shaper->original.bit_offset;
 	}
 	struct lvalue data = lvalue_of_member(shaper->scope, &whole, &container->data);
-	struct lvalue start = lvalue_pointee(shaper->scope, &data);
+
+	return lvalue_pointee(shaper->scope, &data);
+}
+
+static struct shape *counted_string(const struct shaper *shaper, const struct lvalue *lvalue,
+                                    const struct container *container, uint32_t limit)
+{
+	struct lvalue start = first_element(shaper, lvalue, container);
+
+	if (type_size(start.type) > 1) {
+		struct shaper apart = shaper_apart(shaper);
+		struct shape *wide = wide_string_shape(&apart, &start, NULL, limit, false);
+
+		wide->term = lvalue_length(shaper->scope, lvalue, container);
+		return wide;
+	}
 	struct shape *shape = string_shape(shaper, &start, limit ? limit : MAX_CHARACTERS, false);
 
 	if (shape->form != FORM_STRING)
@@ -170,20 +194,106 @@ static struct shape *counted_string(const struct shaper *shaper, const struct lv
 	return shape;
 }
 
-/* NULL unless it is a string of C++, Rust or Go, or a reference to one. */
-struct shape *library_string_shape(const struct shaper *shaper, const struct lvalue *lvalue,
-                                   uint32_t limit)
+static bool leads_elsewhere(struct arena *arena, const struct type *type, int depth)
+{
+	struct container container;
+
+	if (depth > MAX_NESTING || (type->kind != TYPE_STRUCT && type->kind != TYPE_ARRAY))
+		return false;
+	if (type->kind == TYPE_ARRAY)
+		return leads_elsewhere(arena, type->target, depth + 1);
+	LIST_EACH (member, &type_body(type)->members)
+		if (leads_elsewhere(arena, member->type, depth + 1))
+			return true;
+	return type_body(type)->variants.count > 0 ||
+	       (type_as_container(arena, type, &container) && container.kind != CONTAINER_POINTER &&
+	        container.data.type->kind == TYPE_POINTER);
+}
+
+static struct shape *counted_array(const struct shaper *outer, const struct lvalue *first,
+                                   const struct term *count);
+
+/* Rows of a length that varies cannot be cut from one block, so each is read by itself. */
+static void add_rows(const struct shaper *shaper, const struct lvalue *first, struct shape *shape)
+{
+	const struct position *pos = &shaper->scope->pos;
+	bool user;
+	const struct term *address = lvalue_address(shaper->scope, first, &user);
+
+	for (uint64_t i = 0; i < (shaper->depth ? MAX_COSTLY_ELEMENTS / 2 : MAX_COSTLY_ELEMENTS);
+	     i++) {
+		struct shaper inner = *shaper;
+		struct lvalue row =
+			lvalue_in_memory(shaper->scope, first->type->target,
+		                         term_binary(pos->arena, TERM_ADD, address,
+		                                     term_with(pos->arena, TERM_MULTIPLY,
+		                                               type_size_at(pos, first->type), i)),
+		                         user);
+
+		inner.depth++;
+		LIST_ADD(pos->arena, &shape->children,
+		         counted_array(&inner, &row, type_count_at(pos, first->type)));
+	}
+}
+
+/* As many elements are read as could be shown, and those past the end are then left out. */
+static struct shape *counted_array(const struct shaper *outer, const struct lvalue *first,
+                                   const struct term *count)
+{
+	struct shaper shaper = shaper_apart(outer);
+	struct shape *shape =
+		new_shape(outer, (struct shape){ FORM_ARRAY, TAPLINE_VALUE_ARRAY, .term = count });
+	uint64_t size = type_size(first->type);
+	bool is_costly = outer->depth > 0 || leads_elsewhere(outer->arena, first->type, 0);
+
+	if (size == 0) {
+		if (first->type->kind != TYPE_ARRAY || outer->depth > 1)
+			return unavailable(outer, "the size of its elements is not a constant");
+		add_rows(outer, first, shape);
+		return shape;
+	}
+	uint64_t most =
+		MIN((uint64_t)(is_costly ? MAX_COSTLY_ELEMENTS : MAX_ELEMENTS), MAX_BYTES / size);
+
+	most = count->kind == TERM_CONSTANT ? MIN(most, count->number) : most;
+	struct lvalue read = in_blocks_from(&shaper, first, most * size,
+	                                    roundup((uint64_t)FIRST_WIDE_BLOCK, size), false);
+
+	shaper.depth++;
+	for (uint64_t i = 0; i < most; i++) {
+		struct lvalue element = lvalue_of_element(&read, first->type, i);
+
+		LIST_ADD(shaper.arena, &shape->children, natural_shape(&shaper, &element));
+	}
+	return shape;
+}
+
+/* NULL unless it is a string or a sequence of C++, Rust or Go, or a reference to one. */
+struct shape *library_shape(struct shaper *shaper, const struct lvalue *lvalue, bool as_text,
+                            uint32_t limit)
 {
 	bool is_borrowed = lvalue->type->is_borrow && shaper->depth == 0;
 	struct container container;
 
 	if (!type_as_container(shaper->arena, is_borrowed ? lvalue->type->target : lvalue->type,
 	                       &container) ||
-	    container.kind != CONTAINER_TEXT)
+	    container.kind == CONTAINER_POINTER)
 		return NULL;
 	struct lvalue whole = is_borrowed ? lvalue_pointee(shaper->scope, lvalue) : *lvalue;
+	const struct type *data = container.data.type;
 
-	return counted_string(shaper, &whole, &container, limit);
+	if (container.kind == CONTAINER_TEXT ||
+	    (as_text && data->kind == TYPE_POINTER && type_size(data->target) == 1))
+		return counted_string(shaper, &whole, &container, limit);
+	if (as_text || (shaper->depth > 0 && data->kind == TYPE_POINTER &&
+	                leads_elsewhere(shaper->arena, data->target, 0)))
+		return NULL;
+	struct lvalue first = lvalue_of_member(shaper->scope, &whole, &container.data);
+
+	if (data->kind == TYPE_ARRAY)
+		return natural_shape(shaper, &first);
+	first = first_element(shaper, &whole, &container);
+	return counted_array(shaper, &first, lvalue_length(shaper->scope, &whole, &container));
 }
 
 /* A variant with no fields shows as its name, and one with a single nameless field as that. */
@@ -289,8 +399,16 @@ static struct shape *aggregate(struct shaper *shaper, const struct lvalue *lvalu
 
 	if (absence)
 		return number_shape(shaper, absence, shape->kind, 0);
-	if (is_array && size == 0)
-		return unavailable(shaper, "its length is not a constant; give one, as in :u32[4]");
+	if (is_array && size == 0) {
+		const struct term *count = type_count_at(&shaper->scope->pos, type);
+		struct lvalue first = lvalue_of_element(lvalue, type->target, 0);
+
+		if (count->kind == TERM_MISSING || (!type->bounds && !type->has_count) ||
+		    shaper->depth > 0)
+			return unavailable(shaper,
+			                   "its length is not a constant; give one, as in :u32[4]");
+		return counted_array(shaper, &first, count);
+	}
 	if (!is_array && type_body(type)->problem)
 		return unavailable(shaper, type_body(type)->problem);
 	if (is_array && type->count > MAX_ELEMENTS)
@@ -349,7 +467,7 @@ static struct shape *scalar(struct shaper *shaper, const struct lvalue *lvalue)
 struct shape *natural_shape(struct shaper *shaper, const struct lvalue *lvalue)
 {
 	const struct type *type = lvalue->type;
-	struct shape *text = library_string_shape(shaper, lvalue, 0);
+	struct shape *text = library_shape(shaper, lvalue, false, 0);
 
 	if (text)
 		return text;
@@ -361,7 +479,8 @@ struct shape *natural_shape(struct shaper *shaper, const struct lvalue *lvalue)
 		return aggregate(shaper, lvalue);
 	if ((type->kind == TYPE_FLOAT || type->kind == TYPE_INTEGER) && type->size > 8)
 		return long_number(shaper, lvalue);
-	if (type->kind == TYPE_FLOAT && type->size != 4 && type->size != 8)
+	if (type->kind == TYPE_FLOAT && type->size != 4 && type->size != 8 &&
+	    !(type->size == 2 && type->name && text_matches_any("_Float16|__fp16|f16", type->name)))
 		return unavailable(shaper, "numbers of its size cannot be shown");
 	if (!type_is_integer(type) && type->kind != TYPE_POINTER && type->kind != TYPE_FLOAT)
 		return unavailable(shaper,

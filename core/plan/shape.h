@@ -13,10 +13,10 @@ enum form {
 	/* The children are numbers, which spell these in the order of memory. */
 	FORM_CHARACTERS,
 	FORM_IP_ADDRESS,
-	/* The children are the elements or members. */
+	/* The children are the elements or members. A term is how many elements there are. */
 	FORM_ARRAY,
 	FORM_STRUCT,
-	FORM_WIDE_CHARACTERS, /* the children are the units of UTF-16 or UTF-32 */
+	FORM_WIDE_CHARACTERS, /* the children are the units of UTF-16 or UTF-32; a term likewise */
 	FORM_COUNTED_STRING,  /* term: a TERM_STRING; the child is its length */
 	FORM_CONDITIONAL,     /* the child, if term is not 0; else `otherwise` */
 	FORM_VARIANT,         /* the child that has term as its tag, or else the default one */

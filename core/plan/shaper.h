@@ -7,6 +7,8 @@
 
 /* Limits on what is shown without being asked for by length. */
 enum { MAX_BYTES = 2048, MAX_ELEMENTS = 64, MAX_CHARACTERS = 256, MAX_NESTING = 16 };
+/* Of an array whose length varies, where each takes reads of its own. */
+enum { MAX_COSTLY_ELEMENTS = 8 };
 /* Most wide strings end in this many bytes, and some backends read a block whole or not at all. */
 enum { FIRST_WIDE_BLOCK = 64 };
 
@@ -32,8 +34,8 @@ struct shape *string_shape(const struct shaper *shaper, const struct lvalue *sta
 struct shape *characters_shape(struct shaper *shaper, const struct lvalue *array, bool user);
 struct shape *wide_string_shape(const struct shaper *outer, const struct lvalue *start,
                                 const struct type *array, uint64_t limit, bool user);
-struct shape *library_string_shape(const struct shaper *shaper, const struct lvalue *lvalue,
-                                   uint32_t limit);
+struct shape *library_shape(struct shaper *shaper, const struct lvalue *lvalue, bool as_text,
+                            uint32_t limit);
 struct shape *natural_shape(struct shaper *shaper, const struct lvalue *lvalue);
 
 /* flags.c: the names for bits, as enumerators in the order to try them. NULL outside the kernel. */

@@ -6,6 +6,8 @@
  */
 #include "plan/planner.h"
 
+#include "debug/code.h"
+#include "debug/floats.h"
 #include "plan/capture.h"
 #include "plan/prologue.h"
 
@@ -133,7 +135,8 @@ static const char *difference_in(const struct action *action, const struct term 
 
 	if ((term_reads_memory(term) && neighbour->changes_memory) ||
 	    (term->kind == TERM_FLOAT_REGISTER &&
-	     neighbour->changed_floats >> term->number / TAPLINE_FLOAT_UNIT & 1) ||
+	     (neighbour->changed_floats &
+	      float_register_units(object_describe(action->site->object)->arch, term))) ||
 	    (term->kind == TERM_REGISTER && neighbour->changed_registers >> term->number & 1))
 		return "the instruction is not safe to probe, and its neighbour may change this";
 	if (term->kind == TERM_ADDRESS && term->object != action->site->object &&
@@ -193,12 +196,42 @@ static const struct term *lower_address(const struct lowering *lowering, const s
 	return capture(planner, site, term, lowering->at_entry);
 }
 
+/* Takes it from a copy of the top of the stack, if it turns out to lie there. */
+static const struct term *lower_in_frame(const struct lowering *lowering, const struct term *term)
+{
+	enum { COPIED = 2048 };
+	struct arena *arena = lowering->planner->arena;
+	const struct term *top =
+		stack_pointer_plus(arena, object_describe(lowering->action->site->object)->arch, 0);
+	const struct term *part = term_make(
+		arena,
+		(struct term){ TERM_SLICE, term->width,
+	                       .a = term_make(arena, (struct term){ TERM_BLOCK, COPIED, .a = top }),
+	                       .b = term_binary(arena, TERM_SUBTRACT, term->a, top) });
+
+	return lower(lowering, term->kind == TERM_BLOCK
+	                               ? part
+	                               : term_make(arena, (struct term){ TERM_SLICE, term->width,
+	                                                                 .a = part }));
+}
+
+static bool is_in_callers_frame(const struct term *term)
+{
+	if (term->kind != TERM_LOAD && term->kind != TERM_BLOCK)
+		return false;
+	const struct term *base = term_split_offset(term->a, &(int64_t){ 0 });
+
+	return base->kind == TERM_ENTRY && base->is_frame;
+}
+
 static const struct term *lower(const struct lowering *lowering, const struct term *term)
 {
 	if (!term)
 		return NULL;
 	if (term_reads_memory(term))
 		term = term_with_choices_first(lowering->planner->arena, term);
+	if (is_in_callers_frame(term))
+		return lower_in_frame(lowering, term);
 	switch (term->kind) {
 	case TERM_MISSING:
 	case TERM_CONSTANT:

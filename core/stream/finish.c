@@ -19,6 +19,19 @@ static const struct tapline_captured *captured_by(const struct finisher *finishe
 
 static const unsigned char zeros[1];
 
+static struct tapline_captured part_of_block(const struct finisher *finisher,
+                                             const struct term *term)
+{
+	const struct tapline_captured *block = captured_by(finisher, term->a);
+	uint64_t offset = 0;
+
+	if (block->status > TAPLINE_TRUNCATED ||
+	    finish_number(finisher, term->b, &offset) != TAPLINE_OK || offset > block->length ||
+	    term->width > block->length - offset)
+		return (struct tapline_captured){ .status = TAPLINE_UNAVAILABLE };
+	return (struct tapline_captured){ .length = term->width, .bytes = block->bytes + offset };
+}
+
 /* Follows choices to what was read: a capture, or else a constant that stands for zeros. */
 static struct tapline_captured bytes_of(const struct finisher *finisher, const struct term *term)
 {
@@ -29,6 +42,8 @@ static struct tapline_captured bytes_of(const struct finisher *finisher, const s
 		status = finish_number(finisher, term->a, &test);
 	if (status != TAPLINE_OK || term->kind == TERM_MISSING)
 		return (struct tapline_captured){ .status = status ? status : term->status };
+	if (term->kind == TERM_SLICE)
+		return part_of_block(finisher, term);
 	return term->kind == TERM_CAPTURED ? *captured_by(finisher, term)
 	                                   : (struct tapline_captured){ .bytes = zeros };
 }
@@ -94,6 +109,20 @@ static uint64_t widen_float(uint64_t number)
 	return number;
 }
 
+/* With its bits moved to a double's places, only the bias of its exponent differs. */
+static uint64_t widen_half(uint64_t half)
+{
+	uint64_t bits = (half & 0x8000) << 48 | (half & 0x7fff) << 42;
+	double wide;
+
+	if ((half & 0x7c00) == 0x7c00)
+		return bits | UINT64_C(0x7ff) << 52;
+	memcpy(&wide, &bits, sizeof(wide));
+	wide *= 0x1p1008;
+	memcpy(&bits, &wide, sizeof(bits));
+	return bits;
+}
+
 static void set_text(struct tapline_value *value, const char *text)
 {
 	value->bytes = text;
@@ -114,6 +143,9 @@ static void finish_scalar(const struct finisher *finisher, const struct shape *s
 		value->number = 0;
 	} else if (value->kind == TAPLINE_VALUE_FLOAT && shape->width == 4) {
 		value->number = widen_float(value->number);
+	} else if (value->kind == TAPLINE_VALUE_FLOAT && shape->width == 2) {
+		value->number = widen_half(value->number);
+		value->width = sizeof(float);
 	} else if (shape->label != LABEL_NONE) {
 		value->label = label_number(finisher, shape, value->number);
 	}
@@ -148,16 +180,29 @@ static size_t put_utf8(char *to, uint64_t point)
 	return length;
 }
 
+/* Leaves it as it is, unless the shape has a length of its own. */
+static enum tapline_status finish_length(const struct finisher *finisher, const struct shape *shape,
+                                         uint64_t *length)
+{
+	return shape->term ? finish_number(finisher, shape->term, length) : TAPLINE_OK;
+}
+
 static void finish_wide(const struct finisher *finisher, const struct shape *shape,
                         struct tapline_value *value)
 {
 	enum { LONGEST = 7, SURROGATES = 0x400, HIGH = 0xd800, LOW = 0xdc00, PAIRED = 0x10000 };
 	char *bytes = arena_alloc(finisher->arena, LONGEST * shape->children.count + 1, 1);
 	size_t length = 0;
-	uint64_t previous = 0;
+	uint64_t previous = 0, left = UINT64_MAX;
 
-	value->status = shape->is_truncated ? TAPLINE_TRUNCATED : TAPLINE_OK;
+	value->status = finish_length(finisher, shape, &left);
+	if (value->status != TAPLINE_OK)
+		return;
+	value->status = shape->is_truncated && left > shape->children.count ? TAPLINE_TRUNCATED
+	                                                                    : TAPLINE_OK;
 	LIST_EACH (child, &shape->children) {
+		if (left-- == 0)
+			break;
 		uint64_t point = 0;
 		enum tapline_status status = finish_number(finisher, (*child)->term, &point);
 
@@ -166,7 +211,8 @@ static void finish_wide(const struct finisher *finisher, const struct shape *sha
 			return;
 		}
 		if (status != TAPLINE_OK || point == 0) {
-			value->status = status != TAPLINE_OK ? TAPLINE_TRUNCATED : TAPLINE_OK;
+			value->status = status != TAPLINE_OK || shape->term ? TAPLINE_TRUNCATED
+			                                                    : TAPLINE_OK;
 			break;
 		}
 		if ((*child)->width == 2 && previous - HIGH < SURROGATES &&
@@ -216,7 +262,12 @@ static void finish_spelled(const struct finisher *finisher, const struct shape *
 static void finish_children(const struct finisher *finisher, const struct shape *shape,
                             struct tapline_value *value)
 {
-	size_t count = shape->children.count;
+	uint64_t length = shape->children.count;
+
+	value->status = finish_length(finisher, shape, &length);
+	if (value->status != TAPLINE_OK)
+		return;
+	size_t count = (size_t)MIN(length, (uint64_t)shape->children.count);
 	struct tapline_value *children = ARENA_ARRAY(finisher->arena, struct tapline_value, count);
 	const struct tapline_value **pointers =
 		ARENA_ARRAY(finisher->arena, const struct tapline_value *, count);
@@ -231,7 +282,7 @@ static void finish_children(const struct finisher *finisher, const struct shape 
 		value->status = children[0].status;
 		return;
 	}
-	value->status = shape->is_truncated ? TAPLINE_TRUNCATED : TAPLINE_OK;
+	value->status = shape->is_truncated || count < length ? TAPLINE_TRUNCATED : TAPLINE_OK;
 	value->children = pointers;
 	value->length = (uint32_t)count;
 }

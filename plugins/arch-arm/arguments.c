@@ -103,20 +103,35 @@ static bool arm_floats_are_in_doubt(const struct tapline_signature *signature,
 	        !(signature->elf_flags & (EF_ARM_ABI_FLOAT_HARD | EF_ARM_ABI_FLOAT_SOFT)));
 }
 
+/* The caller says where to build it, and the callee need not say so again. */
+static bool in_callers_memory(struct tapline_argument_place *place, uint32_t word_size,
+                              uint32_t number)
+{
+	place->part_count = 0;
+	tapline_place_add(place, word_size, false, number);
+	place->is_indirect = place->is_at_entry = true;
+	return true;
+}
+
 bool arm_locate_result(const struct tapline_signature *signature,
                        struct tapline_argument_place *place)
 {
 	const struct tapline_parameter *result = signature->result;
 
+	if (result->is_by_reference)
+		return in_callers_memory(place, 4, 0);
 	if (!result->follows_c || arm_floats_are_in_doubt(signature, result))
 		return false;
 	if (float_width_of(result) && arm_uses_floats(signature)) {
 		add_floats(place, result, 0, float_width_of(result));
 		return true;
 	}
+	if (result->parameter_class == TAPLINE_PARAMETER_AGGREGATE && result->width > 4)
+		return result->scalars->kind != TAPLINE_SCALAR_VECTOR &&
+		       in_callers_memory(place, 4, 0);
 	tapline_place_add(place, 4, false, 0);
 	tapline_place_add(place, 4, false, 1);
-	return result->width <= (result->parameter_class == TAPLINE_PARAMETER_AGGREGATE ? 4 : 8);
+	return result->width <= 8;
 }
 
 /* A float may fill the gap that a double has left, until one goes to the stack. */
@@ -148,10 +163,11 @@ bool arm_locate_argument(const struct tapline_signature *signature, uint32_t ind
 		return false;
 	/* What fits no result registers is built where a hidden first argument points. */
 	if (result->parameter_class == TAPLINE_PARAMETER_AGGREGATE) {
-		if (!result->is_by_reference &&
-		    (!result->follows_c || arm_floats_are_in_doubt(signature, result)))
+		struct tapline_argument_place built = { .size = sizeof(built) };
+
+		if (!arm_locate_result(signature, &built))
 			return false;
-		next.next_register = !arm_locate_result(signature, place);
+		next.next_register = built.is_indirect;
 	}
 	for (uint32_t i = 0; i <= index; i++) {
 		const struct tapline_parameter *value = signature->parameters[i];
@@ -171,6 +187,8 @@ bool arm_locate_argument(const struct tapline_signature *signature, uint32_t ind
 	}
 	return true;
 }
+
+enum { ARM64_RESULT_ADDRESS = 8 };
 
 static bool arm64_take(struct allocator *next, const struct tapline_parameter *value,
                        struct tapline_argument_place *place)
@@ -207,7 +225,11 @@ bool arm64_locate_result(const struct tapline_signature *signature,
 {
 	struct allocator next = { .word_size = 8, .register_count = ARM64_ARGUMENTS };
 
-	return arm64_take(&next, signature->result, place) && !place->is_indirect;
+	if (!arm64_take(&next, signature->result, place))
+		return false;
+	/* LLVM may pass the address to a function whose callers it knows as any other argument. */
+	return !place->is_indirect ||
+	       (!signature->is_private && in_callers_memory(place, 8, ARM64_RESULT_ADDRESS));
 }
 
 bool arm64_locate_argument(const struct tapline_signature *signature, uint32_t index,

@@ -88,15 +88,83 @@ static void describe_transfer(uint32_t word, struct tapline_instruction *instruc
 		instruction->writes |= register_bit(word, 16, 4);
 }
 
+/* The single registers from `first` on. The last bit stands for all the upper doubles too. */
+static uint32_t singles(uint32_t first, uint32_t count)
+{
+	uint32_t bits = 0;
+
+	for (uint32_t i = first; i < first + count; i++)
+		bits |= UINT32_C(1) << (i < 31 ? i : 31);
+	return bits;
+}
+
+/* A register is named by four bits and one more: a single's lowest, or a double's highest. */
+static uint32_t first_single(uint32_t word, unsigned four_at, unsigned one_at, bool is_double)
+{
+	return 2 * bit_field(word, four_at, 4) + bit_field(word, one_at, 1) * (is_double ? 32 : 1);
+}
+
+static uint32_t computed_floats(uint32_t word)
+{
+	enum { COMPARE = 2, TO_HALF = 1, TO_INTEGER = 6 };
+	bool is_double = bit_field(word, 8, 1);
+	bool has_one_operand = (word & 0x00b00040) == 0x00b00040;
+	uint32_t group = bit_field(word, 17, 3);
+	uint32_t single = singles(first_single(word, 12, 22, false), 1);
+	uint32_t pair = singles(first_single(word, 12, 22, true), 2);
+
+	if (has_one_operand && group == COMPARE)
+		return 0;
+	if (has_one_operand && group == TO_HALF)
+		return single | pair;
+	if (has_one_operand && group == TO_INTEGER)
+		return single;
+	if (has_one_operand && (word & 0x000f0080) == 0x00070080) /* to the other precision */
+		return is_double ? single : pair;
+	return is_double ? pair : single;
+}
+
+/* No probe can go on one of these, so what they leave as it is matters most. */
+static void describe_floats(uint32_t word, struct tapline_instruction *instruction)
+{
+	bool is_double = bit_field(word, 8, 1);
+	bool loads = bit_field(word, 20, 1);
+	uint32_t changed = 0;
+
+	if ((word & 0x0f000010) == 0x0e000000) {
+		changed = computed_floats(word);
+	} else if (bit_field(word, 24, 4) == 0xe) { /* a move of one word */
+		instruction->writes = loads ? register_bit(word, 12, 4) : 0;
+		if (!loads)
+			changed = word & 0x00e00100 ? UINT32_MAX
+			                            : singles(first_single(word, 16, 7, false), 1);
+	} else if (bit_field(word, 21, 4) == 2) { /* and of two */
+		instruction->writes =
+			loads ? register_bit(word, 12, 4) | register_bit(word, 16, 4) : 0;
+		changed = loads ? 0 : singles(first_single(word, 0, 5, is_double), 2);
+	} else {
+		bool is_one = (word & 0x01200000) == 0x01000000;
+
+		instruction->writes = bit_field(word, 21, 1) ? register_bit(word, 16, 4) : 0;
+		instruction->writes_memory = !loads;
+		if (loads)
+			changed = singles(first_single(word, 12, 22, is_double),
+			                  is_one ? 1U + is_double : bit_field(word, 0, 8));
+	}
+	instruction->keeps_floats = ~changed;
+}
+
 static void describe_effects(uint32_t word, struct tapline_instruction *instruction)
 {
 	bool is_special = (word & 0x01900000) == 0x01000000;
 	bool is_multiply_or_load = (word & 0x02000090) == 0x00000090;
 
 	instruction->knows_effects = true;
-	instruction->keeps_floats = UINT32_MAX; /* none that is known here touches them */
-	if ((bit_field(word, 26, 2) == 1 && (word & 0x02000010) != 0x02000010) ||
-	    bit_field(word, 25, 3) == 4)
+	instruction->keeps_floats = UINT32_MAX;
+	if ((word & 0x0c000e00) == 0x0c000a00 && bit_field(word, 24, 4) != 0xf)
+		describe_floats(word, instruction);
+	else if ((bit_field(word, 26, 2) == 1 && (word & 0x02000010) != 0x02000010) ||
+	         bit_field(word, 25, 3) == 4)
 		describe_transfer(word, instruction);
 	else if ((word & 0x0fb00000) == 0x03000000) /* movw, movt */
 		instruction->writes = register_bit(word, 12, 4);

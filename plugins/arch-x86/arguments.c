@@ -111,6 +111,11 @@ bool x86_64_locate_result(const struct tapline_signature *signature,
 			tapline_place_add(place, 16, true, X86_ST(i));
 	else if (route == IN_MEMORY)
 		take_address(&next, place);
+	/* LLVM spares a function whose callers it knows from giving the address back. */
+	if (place->is_indirect && signature->is_private) {
+		place->parts->number = X86_DI;
+		place->is_at_entry = true;
+	}
 	return route != IN_DOUBT;
 }
 

@@ -160,7 +160,7 @@ static uint64_t bit_of(const struct x86_encoding *encoding, unsigned field, uint
 
 static uint32_t unit_of_vector(unsigned number, bool is_extended)
 {
-	return UINT32_C(1) << X86_XMM((number & 7) + 8 * is_extended) / TAPLINE_FLOAT_UNIT;
+	return UINT32_C(1) << X86_XMM((number & 7) + 8 * is_extended) / 16;
 }
 
 static bool is_on_integers(const struct x86_encoding *encoding, char effect)
@@ -180,7 +180,7 @@ static bool is_on_integers(const struct x86_encoding *encoding, char effect)
  */
 static uint32_t floats_kept(const struct x86_encoding *encoding, char effect)
 {
-	const uint32_t vectors = UINT32_C(0xffff) << X86_XMM(0) / TAPLINE_FLOAT_UNIT;
+	const uint32_t vectors = UINT32_C(0xffff) << X86_XMM(0) / 16;
 	uint8_t opcode = encoding->opcode;
 	uint32_t middle = unit_of_vector(encoding->modrm >> 3, encoding->rex & X86_REX_MIDDLE);
 	uint32_t other = unit_of_vector(encoding->modrm, encoding->rex & X86_REX_BASE);

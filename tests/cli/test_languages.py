@@ -44,6 +44,7 @@ def test_cxx_containers(tapline, compile_c, compiler):
     assert rows(tapline, program, probe) == [
         ['{legs=6, name="bee"}', "", "a<truncated>", "<out of range>", "8", "x" * 256 + "<truncated>", "-6"]]
     assert "1 hit" in trace(tapline, program, "look name=pet.name", "--where", 'name == "bee"').stderr
+    assert rows(tapline, program, "look all two") == [['{{legs=4, name=""},{legs=2, name="a"...}}', "{5,-6}"]]
     assert "points to nothing" in trace(tapline, program, "look bits[0]", status=1).stderr
     assert rows(tapline, program, "guarded%return $retval.a") == [["0"]]
 
@@ -78,6 +79,44 @@ def test_rust_enumerations_and_vectors(tapline, tmp_path):
     assert rows(tapline, tmp_path / "prog", "prog::packed%return $retval.high") == [["<unavailable>"]]
 
 
+RUST_CALLS = r"""
+struct Big { id: u64, name: String, tags: Vec<u16> }
+fn keep<T>(value: T) -> T { let copy = unsafe { std::ptr::read_volatile(&value) }; std::mem::forget(value); copy }
+#[inline(never)] fn add(some: Option<u32>, n: u32) -> Option<u32> { some.map(|v| v + n) }
+#[inline(never)] fn check(n: u32) -> Result<u32, u8> { if n > 1 { Err(7) } else { Ok(n) } }
+#[inline(never)] fn flag(n: u8) -> Option<u8> { n.checked_sub(2) }
+#[inline(never)] fn bump(big: Big, by: f64) -> Big { Big { id: big.id + by as u64, ..big } }
+fn main() {
+    for n in 1..3 {
+        let _ = keep((add(keep(Some(4).filter(|_| n == 1)), keep(n)), check(keep(n)), flag(keep(n as u8))));
+    }
+    keep(bump(keep(Big { id: 1, name: "elk".into(), tags: vec![8, 9] }), keep(2.5)));
+}
+"""
+
+
+@pytest.mark.parametrize("level", [0, 3])
+def test_rust_calls(tapline, compile_c, tmp_path, level):
+    (tmp_path / "prog.rs").write_text(RUST_CALLS)
+    program = compile_c(tmp_path / "prog.rs", f"-g -A warnings -C opt-level={level}", cc="rustc")
+    found = events(tapline, program, *(f"{name}=prog::{name}%call $params" for name in ("add", "check", "flag", "bump")))
+    results = {name: [call["retval"] for call in values(found, name)] for name in found}
+    assert [call["n"] for call in values(found, "add")] == [1, 2]
+    assert results["add"] == [{"Some": 5}, "None"]
+    assert results["check"] == [{"Ok": 1}, {"Err": 7}]
+    assert results["flag"] == ["None", {"Some": 0}]
+    (call,) = values(found, "bump")
+    assert (call["big"], call["by"]) == ({"id": 1, "name": "elk", "tags": [8, 9]}, 2.5)
+    assert call["retval"]["id"] == 3
+
+
+def test_rust_v0_names(tapline, compile_c, tmp_path):
+    (tmp_path / "prog.rs").write_text(RUST_CALLS)
+    program = compile_c(tmp_path / "prog.rs", "-A warnings -C symbol-mangling-version=v0", cc="rustc")
+    assert "_R" in run("nm", program).stdout
+    assert [row["event"] for row in trace(tapline, program, "--format", "csv", "prog::check").csv()] == ["prog::check"] * 2
+
+
 GO = r"""
 package main
 
@@ -92,7 +131,34 @@ func find(pets []Pet, at int) (found Pet, ok bool) {
 	return pets[at], true
 }
 
+var home = "barn"
+
+//go:noinline
+func weigh(all [3]float64, share float32, tag []byte) float64 {
+	sum := all[0] + all[2]
+	home += "s"
+	return sum * float64(share)
+}
+
+//go:noinline
+func dig(depth int) int {
+	var room [200]int
+	if room[depth%200] = depth; depth == 0 {
+		return 0
+	}
+	return dig(depth-1) + room[depth%200]
+}
+
+//go:noinline
+func survey(depth int) int { return dig(depth) + 1 }
+
 func main() {
+	done := make(chan int)
+	for _, depth := range []int{100, 300} {
+		go func(depth int) { done <- survey(depth) }(depth)
+	}
+	_, _ = <-done, <-done
+	weigh([3]float64{1, 2, 3.5}, 0.5, []byte("ox"))
 	pets := []Pet{{4, "cat"}, {2, "hen"}}
 	find(pets, 1)
 	find(pets[:1], 1)
@@ -108,6 +174,13 @@ def test_go_slices_and_results(tapline, tmp_path):
     assert rows(tapline, program, "main.find pets[1].name") == [["hen"], ["<out of range>"]]
     assert [call["retval"] for call in values(events(tapline, program, "back=main.find%return $retval"), "back")] == [
         {"found": {"legs": 2, "name": "hen"}, "ok": 1}, {"found": {"legs": 0, "name": ""}, "ok": 0}]
+
+    found = events(tapline, program, "w=main.weigh%call all share tag text=tag:string home", "s=main.survey%call depth")
+    (call,) = values(found, "w")
+    assert [call[name] for name in ("all", "share", "tag", "text", "home", "retval")] == [
+        [1, 2, 3.5], 0.5, [111, 120], "ox", "barn", 2.25]
+    # Both goroutines' stacks move while the calls run.
+    assert sorted((call["depth"], call["retval"]) for call in values(found, "s")) == [(100, 5051), (300, 45151)]
 
 
 def test_long_numbers_keep_their_digits(tapline, compile_c):

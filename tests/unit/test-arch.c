@@ -303,6 +303,59 @@ static const char *effects_of(struct arena *arena, const struct tapline_arch *ar
 	return text + (*text == ' ');
 }
 
+static void arm_tells_which_floats_change(void **state)
+{
+	static const struct {
+		struct tapline_code code;
+		uint32_t singles;
+		const char *effects;
+	} cases[] = {
+		/* vmov s14, r0 */
+		{ CODE(false, 0x1000, 0x1000, "\x10\x0a\x07\xee"), 0x4000, "" },
+		/* vmov r2, s3 */
+		{ CODE(false, 0x1000, 0x1000, "\x90\x2a\x11\xee"), 0x0, "r2" },
+		/* vcvt.f64.f32 d1, s2 */
+		{ CODE(false, 0x1000, 0x1000, "\xc1\x1a\xb7\xee"), 0xc, "" },
+		/* vcvt.f32.f64 s3, d7 */
+		{ CODE(false, 0x1000, 0x1000, "\xc7\x1b\xf7\xee"), 0x8, "" },
+		/* vcvt.s32.f64 s1, d2 */
+		{ CODE(false, 0x1000, 0x1000, "\xc2\x0b\xfd\xee"), 0x2, "" },
+		/* vcvt.f64.s32 d2, s1 */
+		{ CODE(false, 0x1000, 0x1000, "\xe0\x2b\xb8\xee"), 0x30, "" },
+		/* vmla.f64 d1, d7, d0 */
+		{ CODE(false, 0x1000, 0x1000, "\x00\x1b\x07\xee"), 0xc, "" },
+		/* vadd.f32 s5, s0, s1 */
+		{ CODE(false, 0x1000, 0x1000, "\x20\x2a\x70\xee"), 0x20, "" },
+		/* vmov.f64 d17, d0 */
+		{ CODE(false, 0x1000, 0x1000, "\x40\x1b\xf0\xee"), 0x80000000, "" },
+		/* vcmpe.f64 d0, d1 */
+		{ CODE(false, 0x1000, 0x1000, "\xc1\x0b\xb4\xee"), 0x0, "" },
+		/* vmrs APSR_nzcv, fpscr */
+		{ CODE(false, 0x1000, 0x1000, "\x10\xfa\xf1\xee"), 0x0, "" },
+		/* vmov d1, r0, r1 */
+		{ CODE(false, 0x1000, 0x1000, "\x11\x0b\x41\xec"), 0xc, "" },
+		/* vmov r0, r1, d3 */
+		{ CODE(false, 0x1000, 0x1000, "\x13\x0b\x51\xec"), 0x0, "r0 r1" },
+		/* vldr s7, [r1, #4] */
+		{ CODE(false, 0x1000, 0x1000, "\x01\x3a\xd1\xed"), 0x80, "" },
+		/* vstr d0, [r1] */
+		{ CODE(false, 0x1000, 0x1000, "\x00\x0b\x81\xed"), 0x0, "memory" },
+		/* vpop {d8-d9} */
+		{ CODE(false, 0x1000, 0x1000, "\x04\x8b\xbd\xec"), 0xf0000, "sp" },
+	};
+	const struct tapline_arch *arch = arch_named(state, "armv7l");
+	struct arena arena = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		struct tapline_instruction instruction = { .size = sizeof(instruction) };
+
+		assert_true(arch->decode(&cases[i].code, &instruction));
+		assert_int_equal(~instruction.keeps_floats, cases[i].singles);
+		assert_string_equal(effects_of(&arena, arch, &instruction), cases[i].effects);
+	}
+	arena_release(&arena);
+}
+
 static void instructions_tell_what_they_change(void **state)
 {
 #define AT(text) CODE(false, 0x1000, 0x1000, text)
@@ -440,6 +493,7 @@ int main(void)
 		cmocka_unit_test(harmful_sites_are_refused_with_the_reason),
 		cmocka_unit_test(branches_tell_whether_they_may_fall_through),
 		cmocka_unit_test(instructions_tell_what_they_change),
+		cmocka_unit_test(arm_tells_which_floats_change),
 		cmocka_unit_test(stubs_name_the_pointer_that_they_jump_through),
 		cmocka_unit_test(flags_decide_conditional_jumps),
 		cmocka_unit_test(decoders_stay_within_any_bytes),

@@ -128,6 +128,7 @@ struct tapline_argument_place {
 	uint32_t part_count;
 	struct tapline_part parts[TAPLINE_MAX_PARTS];
 	bool is_indirect; /* what is there is the value's address */
+	bool is_at_entry; /* of a result's address: it was there as the call began */
 };
 
 static inline void tapline_place_add(struct tapline_argument_place *place, uint32_t width,
@@ -146,8 +147,6 @@ struct tapline_float_bank {
 	uint32_t offset, width;
 	bool is_extended; /* whatever they hold is in the x87's format */
 };
-
-#define TAPLINE_FLOAT_UNIT 16
 
 /* How a thread finds its thread-local storage. It never grows. */
 struct tapline_tls {
@@ -188,7 +187,10 @@ struct tapline_instruction {
 	 */
 	uint32_t pops;
 	uint64_t data_address; /* what an operand relative to the program counter names, or 0 */
-	/* With `knows_effects`: a bit for each TAPLINE_FLOAT_UNIT bytes that it leaves. */
+	/*
+	 * With `knows_effects`: a bit for each unit of floating-point registers that it leaves. A
+	 * unit is as wide as the narrowest of them, and the last bit stands for all beyond it too.
+	 */
 	uint32_t keeps_floats;
 };
 
