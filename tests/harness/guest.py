@@ -1,9 +1,14 @@
 """A guest that boots once and serves many tests."""
 
 import io
+import os
 import shlex
+import tempfile
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 
 import pytest
+from guests import agent
 from guests.catalog import GUESTS
 from guests.host import GuestError
 from guests.image import prepare
@@ -57,12 +62,17 @@ class Guest:
         a crash or a timeout, the next command gets a new boot.
         """
         __tracebackhide__ = True
+        stdin = stdin.encode() if isinstance(stdin, str) else stdin
         machine = self._running()
+        return self._watch(script, lambda *outputs: machine.run(script, *outputs, stdin=stdin, timeout=timeout), status)
+
+    def _watch(self, script, job, status):
+        __tracebackhide__ = True
+        machine = self._machine
         stdout, stderr = io.BytesIO(), io.BytesIO()
         trouble = code = None
         try:
-            stdin = stdin.encode() if isinstance(stdin, str) else stdin
-            code = machine.run(script, stdout, stderr, stdin=stdin, timeout=timeout)
+            code = job(stdout, stderr)
         except GuestDied as error:
             trouble = str(error)
         result = Result(script, code, stdout.getvalue(), stderr.getvalue())
@@ -77,6 +87,28 @@ class Guest:
         """Runs tapline with these arguments, which need no quoting."""
         __tracebackhide__ = True
         return self.run(shlex.join(["tapline", *map(str, arguments)]), **options)
+
+    @contextmanager
+    def as_board(self, setup=""):
+        """Gives the options with which one tapline on the host reaches an agent here, as `scripts/vm --agent` does."""
+        machine = self._running()
+
+        def serve(_, messages):
+            with open(f"{folder}/down", "wb") as down, open(f"{folder}/up", "rb") as up:
+                return agent.serve(machine, up.fileno(), down.fileno(), messages, setup, TIMEOUT_SECONDS)
+
+        with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
+            for name in ("down", "up"):
+                os.mkfifo(f"{folder}/{name}")
+            served = pool.submit(self._watch, "tapline-agent", serve, None)
+            try:
+                yield ["--remote", f"cat {folder}/down & exec cat >{folder}/up", "--link-timeout", "2m"]
+            finally:
+                # If no tapline came, these end the wait for one.
+                while not wait([served], 0.05).done:
+                    for name in ("down", "up"):
+                        os.close(os.open(f"{folder}/{name}", os.O_RDWR))
+                served.result()
 
     def compile(self, source, flags="-O2 -g", *, name="prog"):
         """Builds a program for this guest. The path is good on both sides."""
