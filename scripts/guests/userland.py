@@ -59,19 +59,22 @@ def _confine_links(root: Path) -> None:
             link(path, os.path.relpath(inside, path.parent))
 
 
+def configure_arguments(architecture: Architecture) -> list[str]:
+    if architecture.native:
+        return []
+    root, triplet = sysroot(architecture), architecture.triplet
+    return [
+        f"--host={triplet}",
+        f"CC={triplet}-gcc --sysroot={root}",
+        f"PKG_CONFIG=env PKG_CONFIG_SYSROOT_DIR={root} pkg-config",
+        f"PKG_CONFIG_LIBDIR={root}/usr/lib/{triplet}/pkgconfig:{root}/usr/share/pkgconfig",
+    ]
+
+
 def build_tapline(architecture: Architecture) -> Path:
     """Brings the architecture's build folder up to date, and returns it."""
-    name, arguments = "native", []
-    if not architecture.native:
-        root, triplet = sysroot(architecture), architecture.triplet
-        name = architecture.name
-        arguments = [
-            f"--host={triplet}",
-            f"CC={triplet}-gcc --sysroot={root}",
-            f"PKG_CONFIG=env PKG_CONFIG_SYSROOT_DIR={root} pkg-config",
-            f"PKG_CONFIG_LIBDIR={root}/usr/lib/{triplet}/pkgconfig:{root}/usr/share/pkgconfig",
-        ]
-    run(TREE / "scripts/build", name, *arguments)
+    name = "native" if architecture.native else architecture.name
+    run(TREE / "scripts/build", name, *configure_arguments(architecture))
     return TREE / "build" / name
 
 
