@@ -238,9 +238,12 @@ int serve_arm(struct exchange *exchange)
 	if (hosted->is_armed || !hosted->hooks->arm)
 		return out_of_turn(exchange);
 	exchange->in.arena = &hosted->context.lasting;
-	hosted->context.request = wire_take(&exchange->in, wire_request);
+	struct tapline_request *request = wire_take(&exchange->in, wire_request);
+
 	if (exchange_check(exchange) < 0)
 		return -1;
+	request->saves_memory = true;
+	hosted->context.request = request;
 	/* By position, so that a new member cannot be forgotten. */
 	hosted->setup = (struct tapline_setup){ sizeof(hosted->setup), refuse_site, add_type,
 		                                describe, find_inlined_calls };

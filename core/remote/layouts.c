@@ -240,7 +240,7 @@ static LAYOUT(site, struct tapline_site, SITE)
 	M(NUMBERS, pids, EACH(int32_t), BY(pid_count)) M(NUMBER, pid_count)                        \
 	M(NUMBERS, excluded_pids, EACH(int32_t), BY(excluded_pid_count))                           \
 	M(NUMBER, excluded_pid_count) M(NUMBER, stack_mode) M(NUMBER, stack_depth)                 \
-	M(NUMBER, user_stack_size) M(FLAG, wants_mappings)
+	M(NUMBER, user_stack_size) M(FLAG, wants_mappings) M(LOCAL, saves_memory)
 LAYOUT(request, struct tapline_request, REQUEST)
 
 /* event.h */

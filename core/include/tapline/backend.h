@@ -56,6 +56,8 @@ struct tapline_request {
 	uint32_t stack_depth;     /* at most this many addresses in a chain */
 	uint32_t user_stack_size; /* bytes to copy, with the user registers; a multiple of 8 */
 	bool wants_mappings;      /* even without stacks */
+	/* The machine may be small: let hits wait only in the rings, and drop what does not fit. */
+	bool saves_memory;
 };
 
 /* What arm() and open() tell the host. */

@@ -187,6 +187,8 @@ int spooler_start(struct streams *streams, struct tapline_error *error)
 	struct epoll_event end = { .events = EPOLLIN };
 	pthread_mutexattr_t kind;
 
+	if (TAPLINE_HAS(streams->request, saves_memory) && streams->request->saves_memory)
+		return 0;
 	/* The host's thread fills spools too, and on a busy machine must not be stopped there. */
 	pthread_mutexattr_init(&kind);
 	pthread_mutexattr_setprotocol(&kind, PTHREAD_PRIO_INHERIT);

@@ -51,6 +51,7 @@ static inline bool spooler_is_running(const struct spooler *spooler)
 	return spooler->decoded != NULL;
 }
 
+/* Does nothing if the request saves memory. */
 int spooler_start(struct streams *streams, struct tapline_error *error);
 void spooler_stop(struct spooler *spooler);
 
