@@ -65,12 +65,26 @@ static const char *name_in_kernel(const struct entries *entries, const char *nam
 
 static const char *successor_of(const struct entries *entries, const char *name)
 {
+	static const char *const successors[][2] = {
+		{ "stat|lstat|fstat", "newfstatat" },
+		{ "fork|vfork", "clone" },
+		{ "rmdir", "unlinkat" },
+		{ "creat", "openat" },
+		{ "access", "faccessat" },
+		{ "chmod", "fchmodat" },
+		{ "chown|lchown", "fchownat" },
+		{ "dup2", "dup3" },
+		{ "pipe", "pipe2" },
+		{ "poll|pause", "ppoll" },
+		{ "select", "pselect6" },
+		{ "epoll_wait", "epoll_pwait" },
+		{ "nanosleep", "clock_nanosleep" },
+	};
 	const char *successor = arena_format(entries->arena, "%sat", name);
 
-	if (text_matches_any("stat|lstat|fstat", name))
-		successor = "newfstatat";
-	if (text_matches_any("fork|vfork", name))
-		successor = "clone";
+	for (size_t i = 0; i < COUNT_OF(successors); i++)
+		if (text_matches_any(successors[i][0], name))
+			successor = successors[i][1];
 	return has_entry(entries, successor) ? successor : NULL;
 }
 
