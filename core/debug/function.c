@@ -309,3 +309,13 @@ void debug_frames_at(struct debug *debug, uint64_t address, struct arena *arena,
 		at = instance->called;
 	}
 }
+
+bool function_may_lose_result(struct function *function)
+{
+	static const char prefix[] = "clang version ";
+	const char *version =
+		function->unit->producer ? strstr(function->unit->producer, prefix) : NULL;
+
+	return version && strtoul(version + strlen(prefix), NULL, 10) < 15 &&
+	       function->is_optimized && !die_flag(&function->die, DW_AT_external);
+}

@@ -69,6 +69,8 @@ bool unit_search_code(struct unit *unit, const char *name,
 struct function *debug_function_at(struct debug *debug, uint64_t address);
 /* Where calls land: before the entry, if gcc left a patchable entry's NOPs out of the debuginfo. */
 uint64_t function_symbol_start(const struct function *function);
+/* Before version 15, clang drops the result of a function whose callers ignore it, unmarked. */
+bool function_may_lose_result(struct function *function);
 /* The function that a call of this address enters, or NULL. Loaded. */
 struct function *debug_function_starting_at(struct debug *debug, uint64_t start);
 

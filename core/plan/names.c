@@ -233,17 +233,9 @@ static bool may_lack_result(const struct point *point)
 	       !(instance && flow_makes_result(point->pos.arena, instance->function));
 }
 
-/* Before version 15, clang does so without a mark. */
 static void warn_of_unmarked_loss(const struct point *point)
 {
-	static const char prefix[] = "clang version ";
-	struct function *function = point->pos.instance ? point->pos.instance->function : NULL;
-	const char *version = function && function->unit->producer
-	                              ? strstr(function->unit->producer, prefix)
-	                              : NULL;
-
-	if (version && strtoul(version + strlen(prefix), NULL, 10) < 15 && function->is_optimized &&
-	    !die_flag(&function->die, DW_AT_external))
+	if (point->pos.instance && function_may_lose_result(point->pos.instance->function))
 		report_warning(object_reporter(point->pos.object),
 		               "if no caller uses the result of %s, this clang has dropped it, and "
 		               "retval means nothing",

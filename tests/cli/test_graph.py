@@ -172,6 +172,28 @@ def test_exceptions_and_virtual_calls(tapline, compile_c):
         "0:attempt=2 1:Risky::run=5 1:raise?", "0:attempt=1 1:Risky::run? 2:raise?"]
 
 
+RESULTS = """
+    #define KEPT __attribute__((noinline))
+    volatile int sink;
+    KEPT static int unused(int n) { sink = n; return n + 1000; }
+    KEPT static int tested(int n) { sink = n; return n + 1; }
+    KEPT static int passed(int n) { sink = n; return n + 2; }
+    KEPT void store(int n) { sink = n + sink * 0; }
+    KEPT int outer(int n) { unused(n); store(n); sink = 1; if (tested(n) > 9) store(0); return passed(n); }
+    int main(int count, char **words) { return outer(count) != 3; }
+"""
+
+
+@pytest.mark.parametrize("flags, expected", [
+    ("-O2 -g", "0:outer=3 1:unused=<unavailable> 1:store 1:tested=2 1:passed=3"),
+    ("-O2", "0:outer=0x3 1:unused 1:store 1:tested=0x2 1:passed=0x3"),
+])
+def test_a_register_that_holds_no_result_is_not_shown(tapline, compile_c, flags, expected):
+    program = compile_c(RESULTS, flags, cc="clang")
+    result = tapline("graph", "-x", program, "--format", "csv", "outer", "--", program)
+    assert outline(result.csv()) == expected and "this clang" not in result.stderr
+
+
 def test_says_what_it_has_not_looked_inside(graph):
     result = graph("top", "--max-probes", "3", "--count", "1", "--inside", "tail")
     assert "1:tail=4 2:leaf=4 1:factorial=6+ 1:pointed=110+" in outline(result.csv())

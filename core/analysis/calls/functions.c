@@ -212,7 +212,7 @@ bool callee_is_notrace(const struct callee *callee)
 	if (!object || is_program(object))
 		return false;
 	struct tapline_code code = code_at(object, callee->start, callee->start);
-	struct tapline_instruction at;
+	struct tapline_instruction at = { 0 };
 	struct reference reference;
 	struct symbol symbol;
 	bool is_first = true;
@@ -371,4 +371,33 @@ const struct type *callee_result(struct callees *callees, struct callee *callee)
 	if (!function || dwarf_srclang(&function->unit->die) == DW_LANG_Mips_Assembler)
 		return callee->declared_result;
 	return debug_type_of(function->unit->debug, &function->die);
+}
+
+uint32_t argument_registers(const struct tapline_object *object,
+                            uint32_t registers[MAX_ARGUMENT_REGISTERS])
+{
+	const struct tapline_arch *arch = object->arch;
+	const struct tapline_scalar scalar = { 0, arch->word_size, TAPLINE_SCALAR_INTEGER };
+	const struct tapline_parameter word = {
+		TAPLINE_PARAMETER_INTEGER,    arch->word_size,   .follows_c = true,
+		.is_naturally_aligned = true, .scalar_count = 1, .scalars = &scalar
+	};
+	const struct tapline_parameter *const words[MAX_ARGUMENT_REGISTERS] = {
+		&word, &word, &word, &word, &word, &word
+	};
+	struct tapline_signature signature = { sizeof(signature),
+		                               object->kind != TAPLINE_OBJECT_PROGRAM,
+		                               .result = &word, .parameters = words,
+		                               .parameter_count = MAX_ARGUMENT_REGISTERS };
+	uint32_t count = 0;
+
+	for (; count < MAX_ARGUMENT_REGISTERS && arch->locate_argument; count++) {
+		struct tapline_argument_place place = { .size = sizeof(place) };
+
+		if (!arch->locate_argument(&signature, count, &place) ||
+		    place.register_count + place.part_count != 1)
+			break;
+		registers[count] = place.part_count ? place.parts[0].number : place.registers[0];
+	}
+	return count;
 }

@@ -49,6 +49,7 @@ struct callee {
 	bool is_described, has_result_shape;
 	struct function *function;
 	const struct shape *result_shape;
+	enum { RESULT_IS_SURE, RESULT_IS_UNTYPED, RESULT_MAY_BE_LOST } result_doubt;
 };
 
 typedef LIST_OF(struct callee *) callee_list;
@@ -95,6 +96,12 @@ enum transfer callee_transfer(struct callees *callees, const struct callee *call
 /* The register that holds the target of a call to a thunk, or TAPLINE_NONE. */
 int callee_thunk_register(struct callees *callees, const struct callee *caller, uint64_t address,
                           const struct tapline_instruction *instruction);
+
+enum { MAX_ARGUMENT_REGISTERS = 6 };
+
+/* Gives the registers of a function's first arguments, if each is a word. Returns how many. */
+uint32_t argument_registers(const struct tapline_object *object,
+                            uint32_t registers[MAX_ARGUMENT_REGISTERS]);
 
 /* These may read it. */
 

@@ -75,7 +75,7 @@ static bool shares_frame_with_parent(const struct call *call)
 }
 
 /* Takes the innermost call under way out of its frame. */
-static void close_call(struct call *call, enum call_end end)
+static void end_call(struct call *call, enum call_end end)
 {
 	struct traced_thread *thread = call->tree->thread;
 
@@ -86,8 +86,12 @@ static void close_call(struct call *call, enum call_end end)
 		map_remove(&thread->calls, call->frame, 0);
 	if (thread->current == call)
 		thread->current = call->parent;
-	if (!call->parent)
-		return;
+}
+
+/* The same, of an inner call, which it may free. */
+static void close_call(struct call *call, enum call_end end)
+{
+	end_call(call, end);
 	call->parent->open_child = NULL;
 	if (!call->is_kept)
 		free(call);
@@ -132,7 +136,7 @@ static void hand_over(struct call_tracker *tracker, struct call_tree *tree,
 		                        .location = tree->outermost.location };
 
 	close_below(&tree->outermost, end);
-	close_call(&tree->outermost, end);
+	end_call(&tree->outermost, end);
 	*(tree->newer ? &tree->newer->older : &tree->thread->trees) = tree->older;
 	if (tree->older)
 		tree->older->newer = tree->newer;
