@@ -1,6 +1,7 @@
 """Installed outside the checkout, from a clone, the tarball or the .deb, tapline traces a program."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -19,16 +20,22 @@ def build(*command, cwd, env=None):
     return run(*command, cwd=cwd, env=CLEAN | SHARED_OBJECTS | (env or {}), timeout=BUILD_SECONDS)
 
 
-def assert_traces(prefix, tapline, compile_c):
+def assert_traces(prefix, tapline, compile_c, *options):
+    """With the default backend, which is bpf on a kernel that can run these tests."""
     need_root()
     tapline.path = prefix / "bin/tapline"
     program = compile_c(TREE / "examples/jobs.c", name="jobs")
-    tapline("trace", "-x", program, "work n job->id job->name:string", "-o", "hits.csv", "--", program)
+    assert "backend bpf:" in tapline("trace", *options, "-x", program, "work", "--dry-run").stdout
+    tapline("trace", *options, "-x", program, "work n job->id job->name:string", "-o", "hits.csv", "--", program)
     rows = run("cat", tapline.cwd / "hits.csv").csv()
     assert [(row["n"], row["id"], row["name"]) for row in rows] == [
         ("10", "1", "fetch"), ("20", "2", "compile"), ("30", "3", "link"),
     ]
     assert str(prefix) in tapline("plugins").stdout
+
+
+def through(agent):
+    return "--remote", agent, "--link-timeout", "2m"
 
 
 def install_from(source, prefix):
@@ -62,6 +69,7 @@ def test_from_a_git_clone(tapline, compile_c, tmp_path):
     build("autoreconf", "-fi", cwd=tmp_path / "clone")
     install_from(tmp_path / "clone", tmp_path / "prefix")
     assert_traces(tmp_path / "prefix", tapline, compile_c)
+    assert_traces(tmp_path / "prefix", tapline, compile_c, *through(tmp_path / "prefix/bin/tapline-agent"))
 
 
 def test_from_the_tarball(tapline, compile_c, tarball, tmp_path):
@@ -92,17 +100,22 @@ def test_from_the_debian_packages(tapline, compile_c, tarball, tmp_path):
     build("dpkg-buildpackage", "-b", "-us", "-uc", cwd=source, env={"DEB_BUILD_OPTIONS": "nocheck noautodbgsym"})
     shutil.rmtree(source)
     packages = {path.name.partition("_")[0]: path for path in tmp_path.glob("*.deb")}
-    assert set(packages) == {"tapline", "tapline-dev", "tapline-dkms"}
+    assert set(packages) == {"tapline", "tapline-agent", "tapline-dev", "tapline-dkms"}
     for name, package in packages.items():
         run("dpkg-deb", "-x", package, tmp_path / name)
 
     assert_traces(tmp_path / "tapline/usr", tapline, compile_c)
+    board = tmp_path / "tapline-agent/usr"
+    assert_traces(tmp_path / "tapline/usr", tapline, compile_c, *through(board / "bin/tapline-agent"))
+    assert sum(path.stat().st_size for path in [board / "bin/tapline-agent", *board.rglob("*.so")]) < 1_000_000
+    assert not re.search("libdw|tapline", run("dpkg-deb", "-f", packages["tapline-agent"], "Depends").stdout)
     version = tapline("--version").stdout.split()[1]
     assert run("dpkg-deb", "-f", packages["tapline"], "Version").lines == [version]
     for pattern in (
         "tapline/etc/tapline.ini",
         "tapline/usr/share/man/man1/tapline.1.gz",
         "tapline/usr/share/bash-completion/completions/tapline",
+        "tapline-agent/usr/share/man/man1/tapline-agent.1.gz",
         "tapline-dev/usr/include/tapline/plugin.h",
         "tapline-dev/usr/lib/*/pkgconfig/tapline.pc",
         f"tapline-dkms/usr/src/tapline-{version}/dkms.conf",
