@@ -184,7 +184,7 @@ size_t attributes_affordable(const struct streams *streams, size_t size)
 /* A program can hit a probe in a tight loop, and a copy of the stack makes each hit large. */
 static size_t default_ring_size(const struct streams *streams)
 {
-	bool is_large = spooler_is_running(&streams->spooler);
+	bool is_large = streams->request->user_stack_size > 0;
 
 	for (uint32_t i = 0; i < streams->source_count; i++)
 		is_large |= streams->sources[i].in_program;
