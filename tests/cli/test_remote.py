@@ -195,6 +195,15 @@ def test_a_bad_link_is_explained(tapline, through, counter, command, message):
     assert message in tapline("trace", *through(command), "-x", counter, "work", "--dry-run", status=1).stderr
 
 
+def test_the_protocols_page_has_each_message_by_its_number():
+    defined = re.findall(r"MESSAGE_(\w+) = (\d+)", (TREE / "core/remote/protocol.h").read_text())
+    page = (TREE / "docs/agent-protocol.md").read_text()
+    documented = set(re.findall(r"`([A-Z_]+)` \((\d+)\)", page))
+    for numbers, names in re.findall(r"^\| ([\d, ]+) \| (`.*?) \|", page, re.MULTILINE):
+        documented |= set(zip(re.findall(r"\w+", names), numbers.split(", ")))
+    assert len(defined) > 40 and documented == set(defined)
+
+
 def test_the_agent_needs_no_debuginfo_library_and_opens_no_port(agent):
     assert not re.search(r"libdw|libelf|libinih", run("readelf", "--dynamic", agent).stdout)
     assert not re.search(r" U (bind|listen|connect)\b", run("nm", "--dynamic", agent).stdout)
