@@ -244,7 +244,9 @@ static struct placing place_cause(const struct writing *writing, const struct ca
 	for (size_t i = maker; i < places->count && cause->kind == CAUSE_TEST; i++)
 		place_widen(&places->items[i]);
 	placing.maker = &places->items[maker];
-	if (cause->kind == CAUSE_TEST)
+	/* A jump on a line that is no test is one of a macro's. */
+	if (cause->kind == CAUSE_TEST &&
+	    (cause->op->kind == OP_PLAIN || place_is_condition(*placing.maker)))
 		placing.others = place_later_guards(writing->arena, placing.maker, cause->number);
 	if (placing.others.count) {
 		placing.decided_at = placing.maker->line;
@@ -300,7 +302,7 @@ static void add_origin(struct writing *writing, const struct finding *finding)
 	writing->origin->began = line;
 	if (placing.decided_at) {
 		line->note = arena_format(writing->arena,
-		                          "the compiler has decided it along with line %" PRIu32,
+		                          "the compiler has folded it into line %" PRIu32,
 		                          placing.decided_at);
 		return;
 	}

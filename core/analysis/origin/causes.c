@@ -8,6 +8,7 @@
 
 #include <errno.h>
 
+#include "analysis/origin/places.h"
 #include "base/errno-names.h"
 #include "base/text.h"
 
@@ -256,8 +257,65 @@ static bool add_change(struct cause_inquiry *inquiry, const struct cause *test,
 	return !is_own;
 }
 
+/* What an instruction compares with a number; or NULL. */
+static const struct tapline_datum *compared_with(const struct op *op, int64_t number)
+{
+	for (uint32_t i = 0; i < op->effect_count; i++) {
+		const struct tapline_effect *effect = &op->effects[i];
+
+		if (effect->kind == TAPLINE_EFFECT_COMPARE &&
+		    effect->b.kind == TAPLINE_DATUM_CONSTANT && (int32_t)effect->b.number == number)
+			return &effect->a;
+	}
+	return NULL;
+}
+
+/*
+ * After `if (error != -ENOSPC) goto out;` a compiler may load that constant where the source only
+ * goes on with the variable. This follows the variable instead. False if some path has no such one.
+ */
+static bool follow_equalities(struct cause_inquiry *inquiry, const struct way *test, int64_t number)
+{
+	struct routine *routine = inquiry->activation->routine;
+	LIST_OF(const struct way *) pending = { 0 };
+	struct map seen = { 0 };
+	bool is_compared = false, is_always_old = true;
+
+	LIST_EACH (op, &routine->ops)
+		is_compared |= compared_with(*op, number) != NULL;
+	/* Much is compared with -1 that is no -EPERM. */
+	if (!is_compared || !is_negative_errno(number) || number == -1)
+		return false;
+	LIST_ADD(inquiry->arena, &pending, test);
+	while (pending.count > 0) {
+		const struct way *way = pending.items[--pending.count];
+		const struct tapline_datum *value = compared_with(way->from->op, number);
+		int32_t cell =
+			value ? facts_cell_of(&way->from->facts, routine, value) : TAPLINE_NONE;
+		enum making making =
+			cell == TAPLINE_NONE
+				? MAKES_ERROR
+				: places_make_error(inquiry->search->explorer.routines,
+		                                    way->from->op, test->from->op, number);
+
+		if (making != MAKES_ERROR &&
+		    fact_may_be(facts_get(&way->from->facts, (uint32_t)cell), number))
+			follow(inquiry, (struct lead){ way->from, cell, .number = number });
+		if (making != PASSES_ERROR_ON && map_first_sight(&seen, (uintptr_t)way->from, 0)) {
+			is_always_old &= way->from != inquiry->paths->visits.items[0];
+			for (const struct way *before = way->from->ways; before;
+			     before = before->next)
+				LIST_ADD(inquiry->arena, &pending, before);
+		}
+	}
+	map_release(&seen);
+	return is_always_old;
+}
+
 static void add_test(struct cause_inquiry *inquiry, struct lead lead, const struct way *test)
 {
+	if (follow_equalities(inquiry, test, lead.number))
+		return;
 	const struct way *supplier = find_supplier(test);
 	struct cause cause = { CAUSE_TEST,
 		               inquiry->activation,

@@ -282,6 +282,11 @@ static struct fact computed(const struct tapline_effect *effect, struct fact a, 
 		return (struct fact){ .signs = b.signs & SIGN_ZERO ? SIGN_ANY
 			                                           : SIGN_ANY & ~SIGN_ZERO,
 			              .observed = b.observed };
+	/* The shortest ways to load -1, which is -EPERM, and 0. */
+	if (b.kind == FACT_CONSTANT && !b.observed &&
+	    ((effect->kind == TAPLINE_EFFECT_OR && b.number == -1) ||
+	     (effect->kind == TAPLINE_EFFECT_AND && b.number == 0)))
+		a = b;
 	if (a.kind != FACT_CONSTANT || b.kind != FACT_CONSTANT)
 		return ANY_VALUE;
 	term_apply(terms[effect->kind], (uint64_t)a.number, (uint64_t)b.number, &number);

@@ -86,6 +86,54 @@ static bool body_names_an_error(const struct source *source, uint32_t first)
 	return false;
 }
 
+static bool gives_error(const char *line, int64_t error)
+{
+	const char *name = is_negative_errno(error) ? errno_name((uint64_t)-error) : NULL;
+	char patterns[160];
+
+	if (!name)
+		return false;
+	snprintf(patterns, sizeof(patterns), "*[!=!]= -%s;*|*[?:n] -%s[; ]*|*(-%s)*", name, name,
+	         name);
+	return text_matches_any(patterns, line);
+}
+
+static bool returns_bool(struct instance *instance)
+{
+	return debug_type_of(instance->function->unit->debug, &instance->die)->kind == TYPE_BOOL;
+}
+
+enum making places_make_error(struct routines *routines, const struct op *earlier,
+                              const struct op *test, int64_t error)
+{
+	source_place_list before = places_of(routines, earlier), after = places_of(routines, test);
+	enum making making = source_of(&after.items[0]) ? PASSES_ERROR_ON : MAY_DO_EITHER;
+	size_t outermost = 0;
+
+	/* The callers of a function that has both only get its result. */
+	for (size_t i = 1; i < MIN(before.count, after.count) &&
+	                   before.items[i].instance == after.items[i].instance;
+	     i++)
+		outermost = returns_bool(after.items[i].instance) ? outermost : i;
+	for (size_t i = outermost; i < after.count; i++) {
+		const struct source_place *place = &after.items[i];
+		const struct source *source = source_of(place);
+		uint32_t first = i < before.count && before.items[i].instance == place->instance
+		                         ? before.items[i].line
+		                         : 0;
+
+		for (uint32_t at = source ? place->instance->declared.line : 0;
+		     source && source_line(source, at) && *source_line(source, at) != '}'; at++) {
+			if (!gives_error(source_line(source, at), error))
+				continue;
+			if (at >= first)
+				return MAKES_ERROR;
+			making = MAY_DO_EITHER;
+		}
+	}
+	return making;
+}
+
 /* The line on which a condition that begins on this one ends; 0 if none begins. */
 static uint32_t end_of_condition(const struct source *source, uint32_t first)
 {
@@ -134,9 +182,8 @@ bool place_is_condition(struct source_place place)
 	/* A return is one only if it has something to test. */
 	bool found = !source || strchr(text, '?') ||
 	             (end_of_condition(source, place.line) &&
-	              !text_matches_any(
-			      "return -E*;|return [0-9];|return true;|return false;|return NULL;",
-			      text));
+	              (*text != 'r' || strpbrk(text, "(<>=!&|")) &&
+	              !text_matches_any("return -E*;|return ERR_PTR(-E*;", text));
 
 	arena_release(&arena);
 	return found;
@@ -225,9 +272,7 @@ size_t places_find_maker(struct routines *routines, const source_place_list *pla
 			in_kernel && cause->number < 0 ? source_of(&places->items[at]) : NULL;
 		bool sets_it = at < set.count && set.items[at].instance == instance;
 
-		if (cause->number &&
-		    debug_type_of(instance->function->unit->debug, &instance->die)->kind ==
-		            TYPE_BOOL)
+		if (cause->number && returns_bool(instance))
 			continue;
 		if (source && instance->declared.file == places->items[at].file
 		            ? body_names_an_error(source, instance->declared.line)
@@ -273,25 +318,24 @@ source_place_list place_later_guards(struct arena *arena, const struct source_pl
                                      int64_t error)
 {
 	const struct source *source = source_of(place);
-	const char *name = is_negative_errno(error) ? errno_name((uint64_t)-error) : NULL;
-	const char *pattern = name ? arena_format(arena, "*-%s[!A-Z0-9]*", name) : NULL;
+	bool is_test = place_is_condition(*place);
 	source_place_list guards = { 0 };
 	struct source_place at = *place;
 
-	if (!source || !pattern || place->instance->declared.file != place->file ||
-	    !text_starts_with(trimmed(source, place->line), "if ") ||
-	    !returns_literal(trimmed(source, place->last_line + 1)) ||
-	    text_matches_any(pattern, trimmed(source, place->last_line + 1)))
+	if (!source || place->instance->declared.file != place->file ||
+	    (is_test && (!text_starts_with(trimmed(source, place->line), "if ") ||
+	                 !returns_literal(trimmed(source, place->last_line + 1)) ||
+	                 gives_error(trimmed(source, place->last_line + 1), error))))
 		return guards;
 	for (at.line = place->instance->declared.line;
 	     source_line(source, at.line) && *source_line(source, at.line) != '}'; at.line++) {
-		if (!text_matches_any(pattern, trimmed(source, at.line)))
+		if (!gives_error(trimmed(source, at.line), error))
 			continue;
 		struct source_place guard = guard_of_return(source, at);
 
 		if (!guard.line)
 			return (source_place_list){ 0 };
-		if (guard.line > place->line)
+		if (guard.line > place->line || !is_test)
 			LIST_ADD(arena, &guards, guard);
 	}
 	return guards;

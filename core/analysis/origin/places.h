@@ -24,6 +24,12 @@ source_place_list places_of_cause(struct routines *routines, const struct cause 
  */
 size_t places_find_maker(struct routines *routines, const source_place_list *places,
                          const struct cause *cause);
+
+enum making { MAKES_ERROR, PASSES_ERROR_ON, MAY_DO_EITHER };
+
+/* Whether the source around a test gives this error anew, after an earlier instruction. */
+enum making places_make_error(struct routines *routines, const struct op *earlier,
+                              const struct op *test, int64_t error);
 /* Widens a place to the whole condition around it, if the source is at hand. */
 void place_widen(struct source_place *place);
 /* True also if the source is not at hand. */
@@ -34,7 +40,8 @@ const char *place_text(struct arena *arena, const struct source_place *place);
 struct source_place place_twin(const struct source_place *place, const struct op *test);
 /*
  * A compiler that knows how a test will end, from an earlier one, leaves it out on that path. So if
- * the test at this place cannot itself give the error, these are the later ones that do.
+ * the test at this place cannot itself give the error, these are the later ones that do. If the
+ * place is no test at all, they are all that do.
  */
 source_place_list place_later_guards(struct arena *arena, const struct source_place *place,
                                      int64_t error);

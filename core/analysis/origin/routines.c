@@ -250,36 +250,15 @@ static void find_cases(struct decoding *decoding)
 	}
 }
 
-static void learn_convention(struct routine *routine, bool in_kernel)
+static void learn_convention(struct routine *routine, const struct tapline_object *object)
 {
 	const struct tapline_arch *arch = routine->arch;
-	const struct tapline_scalar scalar = { .kind = TAPLINE_SCALAR_INTEGER,
-		                               .width = arch->word_size };
-	const struct tapline_parameter word = { .parameter_class = TAPLINE_PARAMETER_INTEGER,
-		                                .width = arch->word_size,
-		                                .follows_c = true,
-		                                .is_naturally_aligned = true,
-		                                .scalar_count = 1,
-		                                .scalars = &scalar };
-	const struct tapline_parameter *const words[MAX_ARGUMENTS] = { &word, &word, &word,
-		                                                       &word, &word, &word };
-	struct tapline_signature signature = { sizeof(signature), in_kernel, .result = &word,
-		                               .parameters = words,
-		                               .parameter_count = MAX_ARGUMENTS };
 
 	routine->result = (uint32_t)tapline_register_with_role(arch, TAPLINE_REGISTER_RESULT);
 	for (uint32_t i = 0; i < arch->register_count; i++)
 		if (tapline_register_at(arch, i)->roles & TAPLINE_REGISTER_PRESERVED)
 			routine->preserved |= CELL_BIT(i);
-	while (routine->argument_count < MAX_ARGUMENTS && arch->locate_argument) {
-		struct tapline_argument_place place = { .size = sizeof(place) };
-
-		if (!arch->locate_argument(&signature, routine->argument_count, &place) ||
-		    place.register_count + place.part_count != 1)
-			break;
-		routine->arguments[routine->argument_count++] =
-			place.part_count ? place.parts[0].number : place.registers[0];
-	}
+	routine->argument_count = argument_registers(object, routine->arguments);
 }
 
 struct routine *routine_of(struct routines *routines, struct callee *callee)
@@ -301,7 +280,7 @@ struct routine *routine_of(struct routines *routines, struct callee *callee)
 	routine->is_notrace = routines_is_notrace(routines, callee);
 	if (!object->arch->describe_effects || object->arch->register_count > CELL_FLAGS)
 		return routine;
-	learn_convention(routine, object->kind != TAPLINE_OBJECT_PROGRAM);
+	learn_convention(routine, object);
 	routine->entry = op_at(&decoding, callee->start, NULL);
 	decode_pending(&decoding);
 	if (decoding.has_switch && routine->ops.count < MAX_OPS)

@@ -22,7 +22,7 @@ enum {
 enum { DATUM_FRAME_ADDRESS = 16 };
 /* Where CELL_OUT is taken to be. */
 enum { OUT_OFFSET = 1 << 24 };
-enum { MAX_ARGUMENTS = 6 };
+enum { MAX_ARGUMENTS = MAX_ARGUMENT_REGISTERS };
 
 enum op_kind {
 	OP_PLAIN,
