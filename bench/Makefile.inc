@@ -8,3 +8,4 @@ EXTRA_DIST += bench/streams.py
 EXTRA_DIST += bench/hit-cost.c bench/hit_cost.py
 EXTRA_DIST += bench/bpftrace_peer.py bench/pressure.py bench/threads.c
 EXTRA_DIST += bench/kernel-variables
+EXTRA_DIST += bench/errors.c bench/origins bench/origins.tsv
