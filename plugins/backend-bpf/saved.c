@@ -27,6 +27,7 @@
 #define X86_USED_FEATURES 512
 #define X86_HWCAP2_FSGSBASE 2
 #define ARM64_TIF_SVE 23
+#define ARM64_FORMAT_SVE_BIT 1
 #define ARM64_VECTOR_SIZE 16
 
 /* The part of a task that is searched, in steps, and how far from a match a second is a rival. */
@@ -78,6 +79,23 @@ static void find_x86(struct saved_layout *layout, const struct btf *btf,
 		layout->floats = (unit >= 0 ? unit : (int32_t)task->size) + pointer;
 }
 
+/* Whether one bit of the task's format tells SVE's from the others. */
+static bool knows_formats(const struct btf *btf)
+{
+	const struct btf_type *formats =
+		type_of(btf, btf__find_by_name_kind(btf, "fp_type", BTF_KIND_ENUM));
+	bool is_known = formats != NULL;
+
+	for (uint32_t i = 0; is_known && i < btf_vlen(formats); i++) {
+		const struct btf_enum *format = btf_enum(formats) + i;
+
+		is_known =
+			(format->val >> ARM64_FORMAT_SVE_BIT & 1) ==
+			(strcmp(btf__name_by_offset(btf, format->name_off), "FP_STATE_SVE") == 0);
+	}
+	return is_known;
+}
+
 static void find_arm64(struct saved_layout *layout, const struct btf *btf,
                        const struct btf_type *task)
 {
@@ -87,7 +105,8 @@ static void find_arm64(struct saved_layout *layout, const struct btf *btf,
 	layout->streaming = offset_in(btf, task, "thread.svcr");
 	layout->vector_lengths = offset_in(btf, task, "thread.vl");
 	layout->vectors = offset_in(btf, task, "thread.sve_state");
-	if ((layout->flags | layout->streaming | layout->vector_lengths | layout->vectors) >= 0)
+	if ((layout->flags | layout->streaming | layout->vector_lengths | layout->vectors) >= 0 &&
+	    (layout->float_format < 0 || knows_formats(btf)))
 		layout->floats = offset_in(btf, task, "thread.uw.fpsimd_state.vregs");
 }
 
@@ -258,6 +277,7 @@ static void add_arm64_float(struct saved_ops *ops, const struct saved_layout *la
 	/* Whether it is. */
 	if (layout->float_format >= 0) {
 		add_member(ops, 4, layout->float_format);
+		add_bit(ops, ARM64_FORMAT_SVE_BIT);
 	} else {
 		add_member(ops, 8, layout->flags);
 		add_bit(ops, ARM64_TIF_SVE);
