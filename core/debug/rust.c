@@ -348,7 +348,7 @@ const struct storage *rust_argument(const struct position *pos, const struct sig
 {
 	struct rust_form form = form_in_call(pos, signature->result, true, false);
 	struct signature lowered = { .result = type_builtin(pos->arena, "void", 0) };
-	const struct term *values[2];
+	const struct term *values[2] = { 0 };
 	size_t first = 0;
 
 	if (form.travel == IN_SOME_WAY && type_size(signature->result) > WORD)
@@ -389,7 +389,7 @@ const struct storage *rust_result(const struct position *pos, const struct type 
 	static const uint32_t roles[] = { TAPLINE_REGISTER_RESULT, TAPLINE_REGISTER_RESULT_HIGH };
 	const struct tapline_arch *arch = position_arch(pos);
 	struct rust_form form = form_of(pos, type, 0);
-	const struct term *values[2];
+	const struct term *values[2] = { 0 };
 	uint32_t integers = 0, floats = 0;
 
 	form = form_in_call(pos, type, true,

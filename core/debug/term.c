@@ -205,8 +205,7 @@ const struct term *term_convert(struct arena *arena, const struct term *term,
 /* Makes the term anew in each case of its operands' choices. */
 static const struct term *distribute(struct arena *arena, struct term parts)
 {
-	const struct term **operand =
-		parts.kind >= TERM_ADD && parts.b->kind == TERM_SELECT ? &parts.b : &parts.a;
+	const struct term **operand = parts.b && parts.b->kind == TERM_SELECT ? &parts.b : &parts.a;
 	const struct term *inner = *operand;
 
 	if (inner->kind == TERM_SELECT) {

@@ -119,11 +119,15 @@ static bool find_libc(const struct position *pos, struct loaded *libc)
 		    find_symbol(libc, anchors[i], &function))
 			libc->base =
 				plus_number(libc, word(libc, address_in(&own, slot), 0), -function);
-	if (libc->base)
-		libc->is_same = term_with(pos->arena, TERM_EQUAL,
-		                          word(libc, address_in(libc, note + NOTE_HEADER), 0),
-		                          object_word_at(libc->object, note + NOTE_HEADER));
-	return libc->base != NULL;
+	if (!libc->base)
+		return false;
+	/* A pointer to a function may have a mode in its lowest bit. */
+	if (position_arch(pos)->code_address)
+		libc->base = term_with(pos->arena, TERM_AND, libc->base, ~UINT64_C(1));
+	libc->is_same = term_with(pos->arena, TERM_EQUAL,
+	                          word(libc, address_in(libc, note + NOTE_HEADER), 0),
+	                          object_word_at(libc->object, note + NOTE_HEADER));
+	return true;
 }
 
 /* The generation in which the library that has this number now was loaded. */
@@ -274,8 +278,7 @@ static const struct term *in_object(const struct loaded *in, uint64_t offset)
 					 in->pos->arena,
 					 "it is thread-local, and its library never uses it");
 	}
-	/* The thread pointer is aligned, and the block lies against it as its image lies in memory.
-	 */
+	/* The thread pointer is aligned, and the block lies against it as its image does. */
 	uint64_t mask = segment.alignment - 1;
 	uint64_t start = tls->header_size
 	                         ? tls->header_size + ((segment.image - tls->header_size) & mask)

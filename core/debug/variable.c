@@ -215,6 +215,12 @@ static bool follows_convention(const struct position *pos)
 	       (unit_is_by_gcc(function->unit) && position_arch(pos)->word_size == 8);
 }
 
+static bool term_mentions(const struct term *term, const struct term *wanted)
+{
+	return term && ((term->kind == wanted->kind && term->number == wanted->number) ||
+	                term_mentions(term->a, wanted) || term_mentions(term->b, wanted));
+}
+
 /*
  * An optimised function may have lost a parameter, or have what a pointer led to in its place. So
  * each of them must be in use, and where the debuginfo names a register, it must be the expected
@@ -230,22 +236,23 @@ static bool rust_keeps_parameters(const struct position *pos, const struct signa
 	entry.view = 0;
 	if (die_number(&function->die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal)
 		return false;
-	variable_list variables = variables_of(pos, function->instances.items[0]);
-
-	LIST_EACH (variable, &variables) {
-		if (!variable->is_parameter || index == signature->parameters.count)
-			break;
+	DIE_EACH_CHILD (child, &function->die) {
+		if (dwarf_tag(child) != DW_TAG_formal_parameter)
+			continue;
+		if (index == signature->parameters.count ||
+		    debug_type_of(pos->debug, child) != signature->parameters.items[index])
+			return false;
 		const struct type *type = signature->parameters.items[index];
-		const struct storage *described = position_locate(&entry, &variable->die);
+		const struct storage *described = position_locate(&entry, child);
 		const struct storage *passed = rust_argument(&entry, signature, index++);
 		const struct term *first = storage_read(pos->arena, described, 0, 8);
 		bool is_in_register = described->pieces.items->kind == PIECE_NUMBER &&
 		                      first->kind != TERM_MISSING;
 
-		if (type_size(type) > 0 && !dwarf_hasattr(&variable->die, DW_AT_location))
+		if (type_size(type) > 0 && !dwarf_hasattr(child, DW_AT_location))
 			return false;
 		if (is_in_register && passed &&
-		    !term_equal(first, storage_read(pos->arena, passed, 0, 8)))
+		    !term_mentions(first, term_low_bits(storage_read(pos->arena, passed, 0, 8), 1)))
 			return false;
 	}
 	return index == signature->parameters.count;
@@ -345,12 +352,6 @@ static bool is_in_registers(const struct storage *storage)
 		                                    piece->term->kind != TERM_FLOAT_REGISTER))
 			return false;
 	return true;
-}
-
-static bool term_mentions(const struct term *term, const struct term *wanted)
-{
-	return term && ((term->kind == wanted->kind && term->number == wanted->number) ||
-	                term_mentions(term->a, wanted) || term_mentions(term->b, wanted));
 }
 
 /* Whether the first instructions use a register before they change it. */
