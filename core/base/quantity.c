@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tapline/event.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -68,4 +69,16 @@ bool parse_duration(const char *text, uint64_t *nanoseconds)
 			return false;
 	}
 	return true;
+}
+
+/* It is its own label, as is the name of a Rust variant, but no name begins as a number does. */
+bool parse_long_number(const struct tapline_value *value, long double *number)
+{
+	char *end;
+
+	if (value->kind != TAPLINE_VALUE_STRING || value->status != TAPLINE_OK || !value->label ||
+	    !isdigit((unsigned char)value->label[*value->label == '-']))
+		return false;
+	*number = strtold(value->label, &end);
+	return !*end;
 }

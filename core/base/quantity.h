@@ -11,4 +11,9 @@ bool parse_size(const char *text, uint64_t *number);
 /* Such as 1.5s, in nanoseconds. The unit must be there: ns, us, ms, s, m, min or h. */
 bool parse_duration(const char *text, uint64_t *nanoseconds);
 
+struct tapline_value;
+
+/* False unless it is a number too long for 64 bits, which comes as its digits. */
+bool parse_long_number(const struct tapline_value *value, long double *number);
+
 #endif

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <tapline/cursor.h>
 
+#include "base/quantity.h"
 #include "base/text.h"
 #include "filter/where-tree.h"
 
@@ -255,8 +256,12 @@ static unsigned compare_with_text(struct where *where, const struct where_node *
 {
 	struct tapline_value other = { .kind = TAPLINE_VALUE_UNSIGNED };
 
-	if (left->kind == TAPLINE_VALUE_STRING)
-		return compare_strings(where, node, left, right);
+	if (left->kind == TAPLINE_VALUE_STRING) {
+		unsigned outcome = compare_strings(where, node, left, right);
+
+		node->right->was_found |= outcome == OUTCOME_EQUAL;
+		return outcome;
+	}
 	node->right->was_tried = true;
 	if (left->label && !outcomes_are_ordered(node->outcomes)) {
 		other.bytes = left->label;
@@ -272,9 +277,36 @@ static unsigned compare_with_text(struct where *where, const struct where_node *
 	return compare_integers(node, left, &other);
 }
 
+static bool as_long_double(const struct tapline_value *value, long double *number)
+{
+	if (parse_long_number(value, number))
+		return true;
+	*number = value->kind == TAPLINE_VALUE_FLOAT ? as_double(value)
+	          : value_is_negative(value)         ? (long double)(int64_t)value->number
+	                                             : (long double)value->number;
+	return value->kind <= TAPLINE_VALUE_FLOAT;
+}
+
+static unsigned compare_long(const struct tapline_value *left, const struct tapline_value *right)
+{
+	long double a, b;
+
+	if (!as_long_double(left, &a) || !as_long_double(right, &b))
+		return UNDECIDED;
+	/* So that it equals the 0.1 that it is printed as. */
+	if (right->kind == TAPLINE_VALUE_FLOAT)
+		a = (double)a;
+	return a == b || a < b || a > b ? outcome_of(COMPARE(a, b)) : UNEQUAL;
+}
+
 static unsigned compare(struct where *where, const struct where_node *node,
                         const struct tapline_value *left, const struct tapline_value *right)
 {
+	long double number;
+
+	if (parse_long_number(right, &number) ||
+	    (right->kind != TAPLINE_VALUE_STRING && parse_long_number(left, &number)))
+		return compare_long(left, right);
 	if (right->kind == TAPLINE_VALUE_STRING)
 		return compare_with_text(where, node, left, right);
 	if (left->kind == TAPLINE_VALUE_STRING && node->left->column == node->right->column)

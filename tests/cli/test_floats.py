@@ -15,7 +15,7 @@ volatile double sink;
 __thread struct { int calls; const char *name; } mine = { 5, "main" };
 KEEP struct mixed twice(struct mixed mixed) { mixed.n++; mixed.share *= 2; return mixed; }
 KEEP long double product(long double a, float b) { mine.calls++; return a * b; }
-static KEEP struct large spread(double first) { struct large all = { { first, 2 } }; ESCAPE(&all); fflush(stdout); return all; }
+static KEEP struct large spread(double n) { struct large all = { { n, 2 } }; ESCAPE(&all); fflush(0); return all; }
 KEEP int skip(const char *text, int a, int b) { int was = a; a = b; b = was; text += 2; return *text + a - b; }
 KEEP void grid(int rows, int columns)
 {
@@ -44,7 +44,8 @@ def test_values_by_the_abi(tapline, compile_c, compiler):
     found = events(tapline, build(compile_c, SOURCE, compiler), "twice%call mixed", "product%call a b mine.calls",
                    "spread%call", "skip text a b", f"grid={line_of(SOURCE, 'filled')} cells")
     (call,) = values(found, "twice")
-    assert (call["mixed"], call["retval"]) == ({"share": 0.1, "n": 3, "rest": -4.5}, {"share": 0.2, "n": 4, "rest": -4.5})
+    assert call["mixed"] == {"share": 0.1, "n": 3, "rest": -4.5}
+    assert call["retval"] == {"share": 0.2, "n": 4, "rest": -4.5}
     assert [(call["a"], call["b"], call["calls"], call["retval"]) for call in values(found, "product")] == [
         (1.5, 0.5, 5, 0.75), (1.5, 1.5, 6, 2.25), (1.5, 0.5, 7, 0.75)]
     assert [call["retval"] for call in values(found, "spread")] == [{"list": [0.25, 2, 0, 0]}]
@@ -56,7 +57,8 @@ def test_where_and_by(tapline, compile_c):
     program = build(compile_c, SOURCE, "gcc -O2")
     assert texts(tapline, program, "product b mine.calls", "--where", "b > 0.75 && calls > 5") == ["b=1.5 calls=6"]
     trace(tapline, program, "product b mine.name", "--by", "b,name", "-o", "rows.csv")
-    assert (tapline.cwd / "rows.csv").read_text().split() == ["event,b,name,count", "product,0.5,main,2", "product,1.5,main,1"]
+    assert (tapline.cwd / "rows.csv").read_text().split() == [
+        "event,b,name,count", "product,0.5,main,2", "product,1.5,main,1"]
 
 
 def test_a_failed_libc_call_shows_errno(tapline, compile_c):

@@ -99,7 +99,8 @@ fn main() {
 def test_rust_calls(tapline, compile_c, tmp_path, level):
     (tmp_path / "prog.rs").write_text(RUST_CALLS)
     program = compile_c(tmp_path / "prog.rs", f"-g -A warnings -C opt-level={level}", cc="rustc")
-    found = events(tapline, program, *(f"{name}=prog::{name}%call $params" for name in ("add", "check", "flag", "bump")))
+    probes = [f"{name}=prog::{name}%call $params" for name in ("add", "check", "flag", "bump")]
+    found = events(tapline, program, *probes)
     results = {name: [call["retval"] for call in values(found, name)] for name in found}
     assert [call["n"] for call in values(found, "add")] == [1, 2]
     assert results["add"] == [{"Some": 5}, "None"]
@@ -114,7 +115,8 @@ def test_rust_v0_names(tapline, compile_c, tmp_path):
     (tmp_path / "prog.rs").write_text(RUST_CALLS)
     program = compile_c(tmp_path / "prog.rs", "-A warnings -C symbol-mangling-version=v0", cc="rustc")
     assert "_R" in run("nm", program).stdout
-    assert [row["event"] for row in trace(tapline, program, "--format", "csv", "prog::check").csv()] == ["prog::check"] * 2
+    hits = trace(tapline, program, "--format", "csv", "prog::check").csv()
+    assert [hit["event"] for hit in hits] == ["prog::check"] * 2
 
 
 GO = r"""
@@ -191,3 +193,14 @@ def test_long_numbers_keep_their_digits(tapline, compile_c):
     """
     assert texts(tapline, build(compile_c, source, "gcc -O2"), "main least most small third half huge") == [
         f"least={-2**127} most={2**128 - 1} small=7 third=0.3333333333333333333 half=-0.5 huge=1e+4000"]
+
+
+def test_long_numbers_are_compared_and_added(tapline, compile_c):
+    source = """void weigh(__int128 count, long double share) {}
+        int main(void) { weigh((__int128)1 << 70, 0.1L); weigh(-((__int128)1 << 70), 0.3L); weigh(5, 2); }
+    """
+    program = build(compile_c, source, "gcc -O0")
+    for where, hits in [("count > 1000", 1), ("count < 1e21", 2), (f'count == "{2**70}"', 1), ("share == 0.1", 1)]:
+        assert len(trace(tapline, program, "weigh count share", "--where", where).lines) == hits, where
+    (row,) = trace(tapline, program, "weigh share", "--by", "comm", "--sum", "share", "--format", "csv").csv()
+    assert (row["count"], float(row["sum_share"])) == ("3", pytest.approx(2.4))

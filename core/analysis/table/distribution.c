@@ -9,6 +9,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/quantity.h"
 #include "base/text.h"
 #include "host/format.h"
 
@@ -23,6 +24,8 @@ bool value_as_number(const struct tapline_value *value, long double *number)
 {
 	double real = 0;
 
+	if (parse_long_number(value, number))
+		return isfinite(*number);
 	if (value->status != TAPLINE_OK || value->kind > TAPLINE_VALUE_FLOAT)
 		return false;
 	memcpy(&real, &value->number, sizeof(real));
@@ -111,7 +114,7 @@ void distribution_add(struct distribution *distribution, struct arena *arena, co
 
 	distribution->count += count;
 	if (!value_as_number(value, &number) || value->kind == TAPLINE_VALUE_HEX ||
-	    (value->label && !is_time_name(name))) {
+	    (value->label && value->kind != TAPLINE_VALUE_STRING && !is_time_name(name))) {
 		bar = tally(&distribution->texts, MAX_TEXTS, arena, value, value_hash(value), 0);
 		*(bar ? &bar->weight : &distribution->other_texts) += weight;
 		return;
@@ -121,7 +124,9 @@ void distribution_add(struct distribution *distribution, struct arena *arena, co
 	measure_add(&distribution->numbers, distribution->number_count == 0, &more);
 	distribution->number_count += count;
 	distribution->buckets[bucket_of(number)] += weight;
-	bar = tally(&distribution->exact, MAX_BARS, arena, value, value->number, value->kind);
+	bar = tally(&distribution->exact, MAX_BARS, arena, value,
+	            value->kind == TAPLINE_VALUE_STRING ? value_hash(value) : value->number,
+	            value->kind);
 	distribution->has_many |= !bar || more.least != more.most;
 	if (bar)
 		*bar = (struct bar){ bar->label, bar->weight + weight, BAR_NUMBER, .low = number };

@@ -56,7 +56,7 @@ static bool weigh(const struct histograms *all, const struct tapline_event *even
 
 	if (!value || !value_as_number(value, &number) || number < 0 || number >= 0x1p63L)
 		return false;
-	*weight = value->kind == TAPLINE_VALUE_FLOAT ? (uint64_t)(number + 0.5L) : value->number;
+	*weight = value->kind >= TAPLINE_VALUE_FLOAT ? (uint64_t)(number + 0.5L) : value->number;
 	return true;
 }
 

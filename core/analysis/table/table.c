@@ -238,7 +238,7 @@ static void take(struct analysis *analysis, const struct tapline_event *event, b
 		struct measure more = measure_of(grouping->sum, number, repeats);
 
 		measure_add(&row->sum, row->count == 0, &more);
-		row->has_floats |= value->kind == TAPLINE_VALUE_FLOAT;
+		row->has_floats |= value->kind >= TAPLINE_VALUE_FLOAT;
 	}
 	row->count += count;
 	for (size_t i = 0; i < grouping->histograms.count; i++)
