@@ -17,7 +17,7 @@ plugins_backend_kmod_so_SOURCES += plugins/backend-kmod/side.h
 plugins_backend_kmod_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_backend_kmod_so_CFLAGS = $(PLUGIN_CFLAGS)
 plugins_backend_kmod_so_LDFLAGS = $(PLUGIN_LINK)
-plugins_backend_kmod_so_LDADD = libcommon.a
+plugins_backend_kmod_so_LDADD = libtracefs-engine.a libcommon.a
 
 # The module's source is installed where DKMS looks, if the prefix is /usr.
 if AGENT_ONLY
@@ -39,8 +39,10 @@ dist_module_source_DATA += plugins/backend-kmod/module/ring.c
 dist_module_source_DATA += plugins/backend-kmod/module/scope.c
 dist_module_source_DATA += plugins/backend-kmod/module/site.c
 dist_module_source_DATA += plugins/backend-kmod/module/stack.c
+dist_module_source_DATA += plugins/backend-kmod/module/thread.c
 dist_module_source_DATA += plugins/backend-kmod/module/trace.h
 dist_module_source_DATA += plugins/backend-kmod/module/unwind.c
+dist_module_source_DATA += plugins/backend-kmod/module/uprobe.c
 module_source_DATA = plugins/backend-kmod/dkms.conf
 
 if WITH_KERNEL

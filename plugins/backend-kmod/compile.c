@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "backend-kmod/module/program.h"
+
 #define SIGN_BIT (UINT64_C(1) << 63)
 /* More than any struct pt_regs. The module checks against its own. */
 #define ANY_REGISTERS_SIZE 4096
@@ -63,7 +65,9 @@ static int add_place(struct compiler *compiler, const struct tapline_place *plac
 	struct kmod_place wanted = { .address = place->run_time_address,
 		                     .offset = place->anchor_offset };
 
-	if (place->anchor && strlen(place->anchor) < sizeof(wanted.symbol))
+	if (place->object->kind == TAPLINE_OBJECT_PROGRAM)
+		wanted = (struct kmod_place){ .address = place->file_offset };
+	else if (place->anchor && strlen(place->anchor) < sizeof(wanted.symbol))
 		memcpy(wanted.symbol, place->anchor, strlen(place->anchor));
 	if (!wanted.symbol[0] && !wanted.address)
 		return tapline_fail(compiler->error, ENOENT, "its address in %s is not known",
@@ -86,8 +90,10 @@ static int compile_address(struct compiler *compiler, const struct tapline_place
 	                   strcmp(place->object->name, own->object->name) == 0;
 	uint32_t index;
 
-	/* A module's variables move when it is loaded again. */
-	if (same_object && own->object->kind == TAPLINE_OBJECT_MODULE) {
+	if (same_object && own->object->kind == TAPLINE_OBJECT_PROGRAM) {
+		emit_place(compiler, 0, (int64_t)(place->address - own->address));
+	} else if (same_object && own->object->kind == TAPLINE_OBJECT_MODULE) {
+		/* A module's variables move when it is loaded again. */
 		if (add_place(compiler, place, &index))
 			return -1;
 		emit_place(compiler, index, 0);
@@ -154,8 +160,11 @@ static int compile_op(struct compiler *compiler, const struct tapline_op *op)
 		emit_number(compiler, (uint64_t)op->operand);
 	else if (op->code == TAPLINE_OP_LOAD)
 		emit_read(compiler, KMOD_OP_LOAD, op->space, op->width, op->operand);
-	else if (op->code >= TAPLINE_OP_UID && op->code <= TAPLINE_OP_CPU)
+	else if (op->code >= TAPLINE_OP_UID && op->code <= TAPLINE_OP_THREAD_POINTER)
 		emit_state(compiler, KMOD_STATE_UID + (op->code - TAPLINE_OP_UID));
+	else if (op->code == TAPLINE_OP_FLOAT_REGISTER)
+		emit(compiler, (struct kmod_op){ KMOD_OP_REGISTER, KMOD_READ_FLOATS,
+		                                 sizeof(uint64_t), (uint64_t)op->operand });
 	else if (op->code < sizeof(arithmetic) / sizeof(*arithmetic) && arithmetic[op->code])
 		emit_plain(compiler, arithmetic[op->code]);
 	else
@@ -294,7 +303,8 @@ static enum program_flaw check_from(const struct compiled_site *out, uint32_t fi
 		                   .count = out->op_count - first,
 		                   .is_filter = is_filter,
 		                   .registers_size = ANY_REGISTERS_SIZE,
-		                   .place_count = out->site.place_count };
+		                   .place_count = out->site.place_count,
+		                   .is_in_program = out->site.flags & KMOD_SITE_PROGRAM };
 
 	return program_check(&program);
 }
@@ -315,10 +325,9 @@ static int describe_object(const struct tapline_object *object, struct kmod_site
 {
 	if (object->kind == TAPLINE_OBJECT_KERNEL)
 		return 0;
-	if (object->kind != TAPLINE_OBJECT_MODULE) {
-		tapline_error_set(error, ENOTSUP,
-		                  "the kmod backend probes the kernel, not programs");
-		return tapline_fail_hint(error, "trace programs with -b tracefs");
+	if (object->kind == TAPLINE_OBJECT_PROGRAM) {
+		site->flags |= KMOD_SITE_PROGRAM;
+		return 0;
 	}
 	if (strlen(object->name) >= sizeof(site->module))
 		return tapline_fail(error, ENAMETOOLONG, "no module can have so long a name");
@@ -340,6 +349,7 @@ int compile_site(const struct tapline_site *site, uint32_t string_size,
 	compiled->site = (struct kmod_site){
 		.places = (uintptr_t)compiled->places,
 		.ops = (uintptr_t)compiled->ops,
+		.semaphore_offset = site->semaphore_offset,
 		.flags = (site->flags & TAPLINE_SITE_RETURN ? KMOD_SITE_RETURN : 0) |
 		         (site->flags & TAPLINE_SITE_STACK ? KMOD_SITE_STACK : 0) |
 		         (site->flags & TAPLINE_SITE_FUNCTION_START ? KMOD_SITE_FUNCTION_START : 0),

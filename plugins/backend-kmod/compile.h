@@ -5,7 +5,7 @@
 
 #include <tapline/site.h>
 
-#include "backend-kmod/module/program.h"
+#include "backend-kmod/module/abi.h"
 
 /* Large: keep one, and reuse it. `site` points into the rest. */
 struct compiled_site {
@@ -17,7 +17,7 @@ struct compiled_site {
 
 /*
  * Each capture stores one value, except the task's name, which every record has. The caller sets
- * the site's number and max_active. `string_size` is for strings without a limit of their own.
+ * the site's number, max_active and file. `string_size` is for strings that have no limit.
  */
 int compile_site(const struct tapline_site *site, uint32_t string_size,
                  struct compiled_site *compiled, struct tapline_error *error);

@@ -88,6 +88,25 @@ static const char *kprobes_refusal_text(int code)
 	}
 }
 
+static const char *uprobes_refusal_text(int code)
+{
+	/* The kernel's own "not supported". */
+	enum { ENOTSUPP = 524 };
+
+	switch (code) {
+	case ENOTSUPP:
+	case ENOEXEC:
+	case EINVAL:
+		return "an instruction that the kernel's uprobes cannot step";
+	case ENOSYS:
+		return "this kernel has no uprobes";
+	case ETXTBSY:
+		return "the file is open for writing";
+	default:
+		return strerror(code);
+	}
+}
+
 const char *device_refusal_text(const struct kmod_outcome *outcome)
 {
 	switch (outcome->refusal) {
@@ -99,6 +118,8 @@ const char *device_refusal_text(const struct kmod_outcome *outcome)
 		return "the kernel needs this code to handle a probe, and would hang";
 	case KMOD_REFUSED_NO_SYMBOL:
 		return kprobes_refusal_text(ENOENT);
+	case KMOD_REFUSED_BY_UPROBES:
+		return uprobes_refusal_text(outcome->error);
 	case KMOD_REFUSED_OTHER_BUILD:
 		return "the loaded module is another build than the one that was read";
 	default:

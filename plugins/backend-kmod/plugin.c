@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The kmod backend: probes the kernel through tapline's own module. */
+/* The kmod backend: probes the kernel and programs through tapline's own module. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +13,7 @@
 #include "backend-kmod/sample.h"
 #include "common/optimizer.h"
 #include "common/perf-ring.h"
+#include "common/tracefs/programs.h"
 
 #define MIB ((uint64_t)1024 * 1024)
 #define DEFAULT_RING (2 * MIB)
@@ -34,7 +35,8 @@ struct kmod {
 	struct optimizer_pause optimizer;
 	uint32_t max_active;
 	uint32_t string_size;
-	bool *added; /* for each site */
+	bool *added;              /* for each site */
+	struct programs programs; /* while arming */
 	struct compiled_site compiled;
 };
 
@@ -67,6 +69,7 @@ static void kmod_destroy(void *instance)
 		close(kmod->device);
 	reader_destroy(kmod->reader);
 	optimizer_release(&kmod->optimizer);
+	programs_release(&kmod->programs);
 	free(kmod->added);
 	free(kmod);
 }
@@ -166,6 +169,22 @@ static bool is_accepted(const struct kmod *kmod, const struct kmod_outcome *outc
 	return !outcome->refusal;
 }
 
+static int open_program(struct kmod *kmod, const struct tapline_object *object, int32_t *file,
+                        struct tapline_error *error)
+{
+	if (object->arch != kmod->request->arch)
+		return tapline_fail(error, ENOTSUP, "kmod probes only %s programs here; try -b bpf",
+		                    kmod->request->arch->plugin.name);
+
+	const struct program *program = programs_open(&kmod->programs, object, kmod->request);
+
+	if (!program)
+		return tapline_fail(error, errno, "%s",
+		                    errno == ESTALE ? "the file has changed" : strerror(errno));
+	*file = program->file;
+	return 0;
+}
+
 static void add_site(struct kmod *kmod, uint32_t number)
 {
 	const struct tapline_site *site = kmod->request->sites[number];
@@ -175,6 +194,8 @@ static void add_site(struct kmod *kmod, uint32_t number)
 	                     ? tapline_fail(&error, E2BIG, "more than %d values", MAX_CAPTURES)
 	                     : compile_site(site, kmod->string_size, &kmod->compiled, &error);
 
+	if (result == 0 && (definition->flags & KMOD_SITE_PROGRAM))
+		result = open_program(kmod, site->place->object, &definition->file, &error);
 	definition->outcome.site = number;
 	definition->max_active = kmod->max_active;
 	if (kmod->request->stack_mode == TAPLINE_STACK_NONE)
@@ -212,6 +233,7 @@ static int arm_sites(struct kmod *kmod, struct tapline_error *error)
 				return -1;
 		}
 	}
+	programs_release(&kmod->programs);
 	for (uint32_t i = 0; i < request->site_count; i++) {
 		struct kmod_outcome outcome = { .site = i };
 
@@ -317,10 +339,10 @@ static const struct tapline_option *const options[] = {
 
 static const struct tapline_backend backend = {
 	.plugin = { TAPLINE_DESCRIBE(struct tapline_backend, TAPLINE_PLUGIN_BACKEND),
-	            .name = "kmod", .summary = "kernel probes through tapline's own module",
+	            .name = "kmod", .summary = "kprobes and uprobes through tapline's own module",
 	            .options = options, .create = kmod_create, .destroy = kmod_destroy },
-	.abilities = TAPLINE_CAN_PROBE_KERNEL | TAPLINE_CAN_COMPUTE | TAPLINE_CAN_STACKS |
-	             TAPLINE_CAN_ORDER | TAPLINE_CAN_READ_STATE,
+	.abilities = TAPLINE_CAN_PROBE_KERNEL | TAPLINE_CAN_PROBE_PROGRAMS | TAPLINE_CAN_COMPUTE |
+	             TAPLINE_CAN_STACKS | TAPLINE_CAN_ORDER | TAPLINE_CAN_READ_STATE,
 	.max_captures = MAX_CAPTURES,
 	.max_capture_bytes = KMOD_MAX_FIXED / 2,
 	.check_capture = kmod_check_capture,

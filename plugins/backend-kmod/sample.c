@@ -105,6 +105,12 @@ static void decode_stack(const struct tapline_arch *arch, const struct kmod_reco
 	sample->user_stack_length = record->user_stack_size;
 }
 
+static uint32_t context_of(const struct tapline_site *site)
+{
+	return site->place->object->kind == TAPLINE_OBJECT_PROGRAM ? TAPLINE_CONTEXT_USER
+	                                                           : TAPLINE_CONTEXT_KERNEL;
+}
+
 bool sample_decode(const struct tapline_request *request, const struct kmod_record *record,
                    int32_t cpu, struct decoded_sample *decoded)
 {
@@ -117,7 +123,7 @@ bool sample_decode(const struct tapline_request *request, const struct kmod_reco
 
 	decoded->sample = (struct tapline_sample){
 		.record = { sizeof(struct tapline_sample), TAPLINE_RECORD_SAMPLE, record->time,
-		            record->pid, record->tid, cpu, TAPLINE_CONTEXT_KERNEL },
+		            record->pid, record->tid, cpu, context_of(site) },
 		.comm = record->comm,
 		.address = record->address,
 		.site = record->site,

@@ -15,10 +15,10 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* Of each four pages, one is unmapped, one has short strings, and two have no NUL at all. */
-bool memory_read(void *to, unsigned long address, size_t size, bool user)
+bool memory_read(void *to, unsigned long address, size_t size, enum memory_kind kind)
 {
 	for (size_t i = 0; i < size; i++) {
-		unsigned long page = ((address + i) / 4096 + user) % 4;
+		unsigned long page = ((address + i) / 4096 + kind) % 4;
 
 		if (page == 0)
 			return false;
@@ -75,12 +75,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	static const __u64 places[PLACE_COUNT] = { 8190, 0 };
 	static const char comm[KMOD_COMM_SIZE] = "sixteen letters!";
 	static const unsigned char registers[REGISTERS_SIZE] = { 1, 16, 0, 0, 0, 0, 0, 0, 255 };
-	const struct program_input input = { registers, places, comm, { 7 } };
+	static const unsigned char floats[KMOD_FLOATS_SIZE];
+	const struct program_input input = { registers, places, comm, { 7 }, floats };
 	struct kmod_op *ops = malloc((size / 4 + 1) * sizeof(*ops));
 	struct program program = { .ops = ops,
 		                   .count = decode(data, size, ops),
 		                   .registers_size = REGISTERS_SIZE,
-		                   .place_count = PLACE_COUNT };
+		                   .place_count = PLACE_COUNT,
+		                   .is_in_program = size % 2 };
 
 	if (program_check(&program) == PROGRAM_SOUND && program.count > 0) {
 		char *values = malloc(program.max_size);

@@ -143,8 +143,7 @@ class TestSaysWhatToDo:
     def failure(guest, before="", options=""):
         return guest.run(f"{before} tapline trace -b kmod {options} vfs_read -- true", status=1).stderr
 
-    def test_for_programs_and_tracepoints(self, guest, workload):
-        assert "kmod cannot probe user-space" in trace(guest, "-x", workload, "main", "--", "true", status=1).stderr
+    def test_for_tracepoints(self, guest):
         assert "static tracepoints" in trace(guest, "-e", "sched:sched_switch", "--", "true", status=1).stderr
 
     def test_for_a_kernel_that_is_too_old(self, guest):

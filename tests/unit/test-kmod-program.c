@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backend-kmod/compile.h"
+#include "backend-kmod/module/program.h"
 #include "unit/unit.h"
 
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
@@ -20,10 +21,10 @@ static unsigned char memory[16 * 4096];
 static unsigned reads;
 static bool last_read_was_user;
 
-bool memory_read(void *to, unsigned long address, size_t size, bool user)
+bool memory_read(void *to, unsigned long address, size_t size, enum memory_kind kind)
 {
 	reads++;
-	last_read_was_user = user;
+	last_read_was_user = kind == MEMORY_USER;
 	if (address < BASE || address > END || size > END - address)
 		return false;
 	memcpy(to, memory + (address - BASE), size);
@@ -32,7 +33,8 @@ bool memory_read(void *to, unsigned long address, size_t size, bool user)
 
 static uint64_t registers[3];
 static const __u64 places[] = { BASE + 64, 0 };
-static const struct program_input input = { registers, places, "worker\0leftovers", { 42 } };
+static const struct program_input input = { registers, places, "worker\0leftovers",
+	                                    .state = { 42 } };
 static uint64_t values[(KMOD_MAX_FIXED + KMOD_MAX_TEXT) / 8];
 
 static struct program program_of(const struct kmod_op *ops, size_t count, bool is_filter)

@@ -43,7 +43,9 @@ bool side_take(struct side_ring *side, struct perf_decoded *decoded)
 	return false;
 }
 
-static const struct tapline_site site = { .size = sizeof(site) };
+static const struct tapline_object kernel = { sizeof(kernel), .kind = TAPLINE_OBJECT_KERNEL };
+static const struct tapline_place place = { sizeof(place), .object = &kernel };
+static const struct tapline_site site = { sizeof(site), .place = &place };
 static const struct tapline_site *const sites[] = { &site };
 static const struct tapline_request request = { .sites = sites, .site_count = 1 };
 

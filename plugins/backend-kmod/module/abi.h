@@ -10,7 +10,7 @@
 #include <linux/types.h>
 
 /* Any change to this file takes a new version. Only the greeting never changes. */
-#define KMOD_VERSION 2
+#define KMOD_VERSION 3
 
 #define KMOD_MAX_SITES 65536
 #define KMOD_MAX_OPS 4096    /* in one program */
@@ -31,6 +31,7 @@
 #define KMOD_MODULE_NAME_SIZE 64
 #define KMOD_BUILD_ID_SIZE 32
 #define KMOD_COMM_SIZE 16
+#define KMOD_FLOATS_SIZE 512 /* laid out as in a core dump's note */
 
 #define KMOD_ALIGN(size) (((size) + 7) & ~7U)
 
@@ -71,14 +72,16 @@ enum kmod_state {
 	KMOD_STATE_CGROUP = 2,
 	KMOD_STATE_TASK = 3,
 	KMOD_STATE_CPU = 4,
-	KMOD_STATE_COUNT = 5,
+	KMOD_STATE_THREAD_POINTER = 5, /* 0 at a site in the kernel */
+	KMOD_STATE_COUNT = 6,
 };
 
-#define KMOD_READ_USER 1
+#define KMOD_READ_USER 1   /* on an operation that reads memory */
+#define KMOD_READ_FLOATS 2 /* on KMOD_OP_REGISTER, in a program: those in place of pt_regs */
 
 struct kmod_op {
 	__u16 code;  /* enum kmod_opcode */
-	__u16 flags; /* KMOD_READ_USER, on an operation that reads memory */
+	__u16 flags; /* KMOD_READ_USER or KMOD_READ_FLOATS */
 	__u32 size;
 	__u64 operand;
 };
@@ -180,7 +183,10 @@ struct kmod_configuration {
 	__u32 follow_user_frames; /* not 0: the chain goes on along the user's frame pointers */
 };
 
-/* In the kernel, the address is used if it is not 0. In a module, the symbol is tried first. */
+/*
+ * In the kernel, the address is used if it is not 0. In a module, the symbol is tried first. A site
+ * in a program has one place, whose address is an offset in the file.
+ */
 struct kmod_place {
 	__u64 address;
 	__s64 offset; /* from the symbol */
@@ -195,6 +201,7 @@ enum kmod_refusal {
 	KMOD_REFUSED_NO_SYMBOL = 4,
 	KMOD_REFUSED_OTHER_BUILD = 5,
 	KMOD_REFUSED_TRAP_PATH = 6,
+	KMOD_REFUSED_BY_UPROBES = 7, /* see `error` */
 };
 
 struct kmod_outcome {
@@ -207,7 +214,8 @@ struct kmod_outcome {
 #define KMOD_SITE_STACK 2
 #define KMOD_SITE_FUNCTION_START 4
 #define KMOD_SITE_KERNEL_STACK 8 /* with KMOD_SITE_STACK; only 32-bit ARM gives one */
-#define KMOD_SITE_FLAGS 15
+#define KMOD_SITE_PROGRAM 16     /* never a return */
+#define KMOD_SITE_FLAGS 31
 
 /* A malformed site fails the call. One that the kernel will not probe sets outcome.refusal. */
 struct kmod_site {
@@ -222,6 +230,9 @@ struct kmod_site {
 	__u32 build_id_size;
 	__u8 build_id[KMOD_BUILD_ID_SIZE];  /* of the module */
 	char module[KMOD_MODULE_NAME_SIZE]; /* empty for the kernel itself */
+	__u64 semaphore_offset;             /* in a program's file; may be 0 */
+	__s32 file;                         /* a program's descriptor */
+	__u32 padding;
 };
 
 /* A module has come. If outcome.refusal is set, this is about a site that it could not take. */

@@ -13,6 +13,9 @@ static bool operands_fit(const struct program *program, const struct kmod_op *op
 
 	switch (op->code) {
 	case KMOD_OP_REGISTER:
+		if (op->flags == KMOD_READ_FLOATS)
+			return program->is_in_program && is_width(op->size) &&
+			       op->operand <= KMOD_FLOATS_SIZE - op->size;
 		return !op->flags && is_width(op->size) && op->operand < program->registers_size &&
 		       op->operand + op->size <= program->registers_size;
 	case KMOD_OP_IMMEDIATE:
@@ -75,6 +78,7 @@ enum program_flaw program_check(struct program *program)
 		flaw = follow_depth(op->code, &depth);
 		if (flaw != PROGRAM_SOUND)
 			return flaw;
+		program->reads_floats |= op->flags == KMOD_READ_FLOATS;
 		fixed += fixed_size(op);
 		if (op->code == KMOD_OP_STORE_STRING)
 			text += op->size;

@@ -103,6 +103,7 @@ static int stop(struct trace *trace)
 	if (trace->state == TRACE_CONFIGURED)
 		sites_start(trace);
 	enter(trace, TRACE_STOPPED);
+	program_probes_remove(trace);
 	sites_unregister(trace, NULL);
 	return 0;
 }
@@ -274,5 +275,5 @@ static void __exit tapline_exit(void)
 
 module_init(tapline_init);
 module_exit(tapline_exit);
-MODULE_DESCRIPTION("Runs tapline's checked capture programs at kprobes");
+MODULE_DESCRIPTION("Runs tapline's checked capture programs at kprobes and uprobes");
 MODULE_LICENSE("Dual MIT/GPL");

@@ -5,8 +5,10 @@
  */
 #include <linux/cgroup.h>
 #include <linux/cred.h>
+#include <linux/mm.h>
 #include <linux/pid_namespace.h>
 #include <linux/sched.h>
+#include <linux/slab.h>
 #include <linux/timekeeping.h>
 
 #include "trace.h"
@@ -40,8 +42,15 @@ static u64 current_cgroup(void)
 #endif
 }
 
+/* What a hit in a program has read already, while it could sleep. */
+struct early_values {
+	u64 floats[KMOD_FLOATS_SIZE / sizeof(u64)];
+	u32 size;
+	u64 values[];
+};
+
 static void write_record(const struct site *site, struct ring *ring, struct pt_regs *regs,
-                         const struct program_input *input)
+                         const struct program_input *input, const struct early_values *early)
 {
 	u64 time = ktime_get_mono_fast_ns();
 	struct kmod_record *record = ring_reserve(ring, site->max_record_size, time);
@@ -52,13 +61,15 @@ static void write_record(const struct site *site, struct ring *ring, struct pt_r
 	*record = (struct kmod_record){
 		.site = site->definition.outcome.site,
 		.time = time,
-		.address = (unsigned long)site->probe.kp.addr,
+		.address = early ? instruction_pointer(regs) : (unsigned long)site->probe.kp.addr,
 		.pid = (s32)input->state[KMOD_STATE_PID],
 		.tid = current_id(site->trace, PIDTYPE_PID),
 	};
 	memcpy(record->comm, input->comm, sizeof(record->comm));
 	record->comm[sizeof(record->comm) - 1] = '\0';
-	size = program_capture(&site->captures, input, record + 1);
+	size = early ? early->size : program_capture(&site->captures, input, record + 1);
+	if (early)
+		memcpy(record + 1, early->values, size);
 	record->values_size = size;
 	size += sizeof(*record);
 	if (site->definition.flags & KMOD_SITE_STACK)
@@ -67,10 +78,9 @@ static void write_record(const struct site *site, struct ring *ring, struct pt_r
 	ring_commit(site->trace, ring, size);
 }
 
-static void handle(const struct site *site, struct pt_regs *regs)
+static struct program_input input_of(const struct site *site, struct pt_regs *regs)
 {
-	struct ring *ring = this_cpu_ptr(site->trace->rings);
-	struct program_input input = {
+	return (struct program_input){
 		.registers = regs,
 		.places = site->addresses,
 		.comm = current->comm,
@@ -82,9 +92,13 @@ static void handle(const struct site *site, struct pt_regs *regs)
 			[KMOD_STATE_CPU] = raw_smp_processor_id(),
 		},
 	};
+}
 
-	if (site->filter.count > 0 && !program_accepts(&site->filter, &input))
-		return;
+static void deliver(const struct site *site, struct pt_regs *regs,
+                    const struct program_input *input, const struct early_values *early)
+{
+	struct ring *ring = this_cpu_ptr(site->trace->rings);
+
 	if (READ_ONCE(ring->writing)) {
 		ring->missed_hits++;
 		return;
@@ -92,9 +106,54 @@ static void handle(const struct site *site, struct pt_regs *regs)
 	WRITE_ONCE(ring->writing, true);
 	WRITE_ONCE(ring->shared->writing, true);
 	barrier();
-	write_record(site, ring, regs, &input);
+	write_record(site, ring, regs, input, early);
 	smp_store_release(&ring->shared->writing, false);
 	WRITE_ONCE(ring->writing, false);
+}
+
+static bool is_accepted(const struct site *site, const struct program_input *input)
+{
+	return site->filter.count == 0 || program_accepts(&site->filter, input);
+}
+
+static void handle(const struct site *site, struct pt_regs *regs)
+{
+	struct program_input input = input_of(site, regs);
+
+	if (is_accepted(site, &input))
+		deliver(site, regs, &input, NULL);
+}
+
+void hit_program(const struct site *site, struct pt_regs *regs)
+{
+	u64 address = instruction_pointer(regs);
+	struct program_input input;
+	struct early_values *early;
+	unsigned long flags;
+
+	if (!is_wanted(site->trace))
+		return;
+	early = kvzalloc(sizeof(*early) + site->captures.max_size, GFP_KERNEL);
+	if (!early) {
+		this_cpu_inc(site->trace->rings->missed_hits);
+		return;
+	}
+	rcu_read_lock();
+	input = input_of(site, regs);
+	rcu_read_unlock();
+	input.places = &address;
+	input.state[KMOD_STATE_THREAD_POINTER] = thread_pointer_read();
+	if ((site->filter.reads_floats || site->captures.reads_floats) &&
+	    thread_floats_read(early->floats))
+		input.floats = early->floats;
+	if (is_accepted(site, &input)) {
+		early->size = program_capture(&site->captures, &input, early->values);
+		/* A kprobe in an interrupt would find the ring busy. */
+		local_irq_save(flags);
+		deliver(site, regs, &input, early);
+		local_irq_restore(flags);
+	}
+	kvfree(early);
 }
 
 int hit_instruction(struct kprobe *probe, struct pt_regs *regs)

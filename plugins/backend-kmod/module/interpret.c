@@ -17,6 +17,7 @@ struct machine {
 	__u32 depth;
 	__u32 status; /* of the value being computed; once it has failed, nothing more is read */
 	__u32 text_room;
+	bool is_in_program;
 };
 
 static void fail(struct machine *machine, enum kmod_status status)
@@ -62,7 +63,12 @@ static __u64 produce(struct machine *machine, const struct kmod_op *op)
 
 	switch (op->code) {
 	case KMOD_OP_REGISTER:
-		return widen((const char *)input->registers + op->operand, op->size);
+		if (op->flags != KMOD_READ_FLOATS)
+			return widen((const char *)input->registers + op->operand, op->size);
+		if (input->floats)
+			return widen((const char *)input->floats + op->operand, op->size);
+		fail(machine, KMOD_UNAVAILABLE);
+		return 0;
 	case KMOD_OP_IMMEDIATE:
 		return op->operand;
 	case KMOD_OP_PLACE:
@@ -82,8 +88,11 @@ static __u64 produce(struct machine *machine, const struct kmod_op *op)
 static bool fetch(struct machine *machine, const struct kmod_op *op, void *to, __u64 base,
                   __u32 size)
 {
+	enum memory_kind kind = op->flags & KMOD_READ_USER ? MEMORY_USER : MEMORY_KERNEL;
+
 	if (machine->status == KMOD_OK && size > 0 &&
-	    !memory_read(to, (unsigned long)(base + op->operand), size, op->flags & KMOD_READ_USER))
+	    !memory_read(to, (unsigned long)(base + op->operand), size,
+	                 machine->is_in_program ? MEMORY_PROGRAM : kind))
 		machine->status = KMOD_FAULT;
 	return machine->status == KMOD_OK;
 }
@@ -196,6 +205,7 @@ static void reset(struct machine *machine, const struct program *program,
 	machine->depth = 0;
 	machine->status = KMOD_OK;
 	machine->text_room = program->text_room;
+	machine->is_in_program = program->is_in_program;
 }
 
 bool program_accepts(const struct program *filter, const struct program_input *input)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Reads that may fail: no page is faulted in, and no lock is taken. */
+/* Reads that may fail. At a site in the kernel no page is faulted in, and no lock is taken. */
 #include <linux/sched.h>
 #include <linux/uaccess.h>
 
@@ -25,15 +25,17 @@ static bool read_user(void *to, const void __user *from, size_t size)
 	return left == 0;
 }
 
-bool memory_read(void *to, unsigned long address, size_t size, bool user)
+bool memory_read(void *to, unsigned long address, size_t size, enum memory_kind kind)
 {
 	/* NULL is the usual bad pointer, and a fault costs more than all the rest of a hit. */
 	if (address < PAGE_SIZE)
 		return false;
+	if (kind == MEMORY_PROGRAM)
+		return copy_from_user(to, (const void __user *)address, size) == 0;
 	/* Debuginfo does not mark __user pointers, but here the address itself tells. */
 	if (IS_ENABLED(CONFIG_ARCH_HAS_NON_OVERLAPPING_ADDRESS_SPACE) && address < TASK_SIZE)
-		user = true;
-	if (user)
+		kind = MEMORY_USER;
+	if (kind == MEMORY_USER)
 		return read_user(to, (const void __user *)address, size);
 	return copy_from_kernel_nofault(to, (const void *)address, size) == 0;
 }

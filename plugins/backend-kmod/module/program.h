@@ -26,10 +26,12 @@ struct program {
 	bool is_filter;
 	__u32 registers_size;
 	__u32 place_count;
+	bool is_in_program;
 
 	/* Set by program_check(). */
 	__u32 max_size;  /* no run stores more */
 	__u32 text_room; /* the part of that which strings share */
+	bool reads_floats;
 };
 
 struct program_input {
@@ -37,6 +39,7 @@ struct program_input {
 	const __u64 *places; /* 0 where the address is unknown */
 	const char *comm;    /* KMOD_COMM_SIZE bytes, with anything after the NUL */
 	__u64 state[KMOD_STATE_COUNT];
+	const void *floats; /* KMOD_FLOATS_SIZE bytes; NULL if they cannot be had */
 };
 
 static inline bool op_is_store(__u16 code)
@@ -52,7 +55,13 @@ bool program_accepts(const struct program *filter, const struct program_input *i
 __u32 program_capture(const struct program *program, const struct program_input *input,
                       void *values);
 
+enum memory_kind {
+	MEMORY_KERNEL,
+	MEMORY_USER,
+	MEMORY_PROGRAM, /* the user's, where a read may sleep to page it in */
+};
+
 /* The one way out of a program. Whoever links the interpreter provides it. */
-bool memory_read(void *to, unsigned long address, size_t size, bool user);
+bool memory_read(void *to, unsigned long address, size_t size, enum memory_kind kind);
 
 #endif

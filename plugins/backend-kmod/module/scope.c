@@ -12,14 +12,39 @@
 
 #include "trace.h"
 
-bool scope_expects_current(const struct scope *scope)
+static bool expects(const struct scope *scope, struct task_struct *task)
 {
-	if (scope->members && !test_bit(current->tgid, scope->members))
+	if (scope->members && !test_bit(task->tgid, scope->members))
 		return false;
 	for (u32 i = 0; i < scope->excluded_count; i++)
-		if (task_tgid(current) == scope->excluded[i])
+		if (task_tgid(task) == scope->excluded[i])
 			return false;
 	return true;
+}
+
+bool scope_expects_current(const struct scope *scope)
+{
+	return expects(scope, current);
+}
+
+bool scope_expects_memory(const struct scope *scope, const struct mm_struct *memory)
+{
+	struct task_struct *process, *thread;
+	bool is_expected = false;
+
+	if (memory == current->mm)
+		return expects(scope, current);
+	if (!scope->members)
+		return true;
+	rcu_read_lock();
+	for_each_process(process)
+	{
+		if (!expects(scope, process))
+			continue;
+		for_each_thread(process, thread) is_expected |= READ_ONCE(thread->mm) == memory;
+	}
+	rcu_read_unlock();
+	return is_expected;
 }
 
 bool scope_has_current(const struct scope *scope)

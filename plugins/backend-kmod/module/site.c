@@ -261,6 +261,8 @@ static bool is_well_formed(const struct trace *trace, const struct kmod_site *de
 	       definition->max_active <= KMOD_MAX_ACTIVE &&
 	       (!is_return || definition->max_active > 0) &&
 	       definition->build_id_size <= KMOD_BUILD_ID_SIZE &&
+	       (!(definition->flags & KMOD_SITE_PROGRAM) ||
+	        (!is_return && definition->place_count == 1 && !definition->module[0])) &&
 	       is_terminated(definition->module, sizeof(definition->module));
 }
 
@@ -294,7 +296,8 @@ static int copy_programs(struct site *site)
 {
 	const struct kmod_site *definition = &site->definition;
 	struct program program = { .registers_size = sizeof(struct pt_regs),
-		                   .place_count = definition->place_count };
+		                   .place_count = definition->place_count,
+		                   .is_in_program = site_is_in_program(site) };
 	struct kmod_op *ops =
 		vmemdup_user(u64_to_user_ptr(definition->ops),
 	                     (definition->filter_count + definition->capture_count) * sizeof(*ops));
@@ -324,6 +327,20 @@ static void free_site(struct site *site)
 	kfree(site);
 }
 
+static void register_new(struct site *site)
+{
+	if (site_is_in_program(site)) {
+		int error = program_probe_add(site);
+
+		if (error)
+			refuse(site, KMOD_REFUSED_BY_UPROBES, error);
+	} else if (site->definition.module[0]) {
+		modules_register_site(site);
+	} else {
+		site_register(site, NULL);
+	}
+}
+
 int site_add(struct trace *trace, struct kmod_site *definition)
 {
 	struct site *site;
@@ -338,10 +355,8 @@ int site_add(struct trace *trace, struct kmod_site *definition)
 	site->definition = *definition;
 	refuse(site, KMOD_ACCEPTED, 0);
 	error = copy_places(site) ?: copy_programs(site);
-	if (!error && definition->module[0])
-		modules_register_site(site);
-	else if (!error)
-		site_register(site, NULL);
+	if (!error)
+		register_new(site);
 	definition->outcome = site->definition.outcome;
 	if (error || definition->outcome.refusal) {
 		free_site(site);

@@ -16,7 +16,7 @@
 
 static bool copies_kernel_stack(const struct site *site)
 {
-	return IS_ENABLED(CONFIG_ARM) && !site_is_return(site) &&
+	return IS_ENABLED(CONFIG_ARM) && !site_is_return(site) && !site_is_in_program(site) &&
 	       (site->definition.flags & KMOD_SITE_KERNEL_STACK);
 }
 
@@ -39,7 +39,7 @@ static u32 copy_kernel_stack(struct kmod_kernel_stack *to, struct pt_regs *regs)
 #ifdef CONFIG_ARM
 	to->frame_pointer = frame_pointer(regs);
 #endif
-	return memory_read(to + 1, from, size, false) ? sizeof(*to) + size : 0;
+	return memory_read(to + 1, from, size, MEMORY_KERNEL) ? sizeof(*to) + size : 0;
 }
 
 static bool has_user_side(void)
@@ -78,8 +78,8 @@ static bool read_frame(unsigned long address, u8 word_size, unsigned long frame[
 	if (address < LOWEST_FRAME || address % word_size != 0)
 		return false;
 	if (word_size == sizeof(long))
-		return memory_read(frame, address, 2 * sizeof(long), true);
-	if (!memory_read(narrow, (u32)address, sizeof(narrow), true))
+		return memory_read(frame, address, 2 * sizeof(long), MEMORY_USER);
+	if (!memory_read(narrow, (u32)address, sizeof(narrow), MEMORY_USER))
 		return false;
 	frame[0] = narrow[0];
 	frame[1] = narrow[1];
@@ -122,11 +122,24 @@ static u32 copy_user_stack(char *to, unsigned long from, u32 size)
 	while (copied < size) {
 		u32 piece = min_t(u32, size - copied, PAGE_SIZE - offset_in_page(from + copied));
 
-		if (!memory_read(to + copied, from + copied, piece, true))
+		if (!memory_read(to + copied, from + copied, piece, MEMORY_USER))
 			break;
 		copied += piece;
 	}
 	return copied;
+}
+
+static void follow_kernel_frames(const struct site *site, struct ring *ring, struct pt_regs *regs,
+                                 struct kmod_record *record, struct chain *chain)
+{
+	chain->entries[chain->length++] = PERF_CONTEXT_KERNEL;
+	/* Not the program counter at an entry: x86 has moved it one byte on. */
+	unwind_kernel(site, ring, regs,
+	              site_is_return(site) ? instruction_pointer(regs)
+	                                   : (unsigned long)site->probe.kp.addr,
+	              chain);
+	if (!site_is_return(site))
+		record->link_register = unwind_link_register(regs);
 }
 
 /* The reader can write to the ring, so nothing is read back from the record. */
@@ -138,16 +151,12 @@ u32 stack_record(const struct site *site, struct ring *ring, struct pt_regs *reg
 	struct chain chain = { .entries = to, .room = wanted->stack_depth };
 	u32 size, copied;
 
-	chain.entries[chain.length++] = PERF_CONTEXT_KERNEL;
-	/* Not the program counter at an entry: x86 has moved it one byte on. */
-	unwind_kernel(site, ring, regs,
-	              site_is_return(site) ? instruction_pointer(regs)
-	                                   : (unsigned long)site->probe.kp.addr,
-	              &chain);
-	if (!site_is_return(site))
-		record->link_register = unwind_link_register(regs);
+	if (!site_is_in_program(site))
+		follow_kernel_frames(site, ring, regs, record, &chain);
 	if (user && wanted->follow_user_frames && !chain.cut)
 		follow_user_frames(user, &chain);
+	else if (site_is_in_program(site))
+		chain.entries[chain.length++] = PERF_CONTEXT_USER;
 	record->chain_length = chain.length;
 	record->chain_cut = chain.cut;
 	size = chain.length * sizeof(u64);

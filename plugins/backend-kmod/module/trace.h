@@ -81,6 +81,7 @@ struct block_offset {
 struct site {
 	struct kretprobe probe; /* only its kprobe is used, unless the site is a return */
 	kprobe_pre_handler_t await_return;
+	struct program_probe *program_probe; /* in place of both, in a program */
 	struct trace *trace;
 	struct kmod_site definition;
 	struct program filter;
@@ -103,6 +104,11 @@ static inline bool site_is_return(const struct site *site)
 	return site->definition.flags & KMOD_SITE_RETURN;
 }
 
+static inline bool site_is_in_program(const struct site *site)
+{
+	return site->definition.flags & KMOD_SITE_PROGRAM;
+}
+
 /* site.c. Call these with the trace's lock held. */
 int site_add(struct trace *trace, struct kmod_site *definition);
 int site_enable(struct trace *trace, struct kmod_outcome *outcome);
@@ -113,6 +119,16 @@ void sites_unregister(struct trace *trace, const struct module *module);
 void sites_start(struct trace *trace);
 u64 sites_missed_hits(const struct trace *trace);
 void sites_free(struct trace *trace);
+
+/* uprobe.c. Call these with the trace's lock held. */
+int program_probe_add(struct site *site);
+/* No handler of theirs is running on return. */
+void program_probes_remove(struct trace *trace);
+
+/* thread.c: of the current thread, which has trapped in a program. */
+unsigned long thread_pointer_read(void);
+/* `to` has KMOD_FLOATS_SIZE bytes. False if they cannot be had. */
+bool thread_floats_read(void *to);
 
 /* modules.c */
 int modules_watch(void);
@@ -131,6 +147,7 @@ void scope_destroy(struct scope *scope);
 /* Both at a hit. A command is expected even before its exec. */
 bool scope_has_current(const struct scope *scope);
 bool scope_expects_current(const struct scope *scope);
+bool scope_expects_memory(const struct scope *scope, const struct mm_struct *memory);
 
 /* ring.c */
 int rings_create(struct trace *trace);
@@ -147,6 +164,8 @@ int hit_call(struct kprobe *probe, struct pt_regs *regs);
 int hit_call_awaited(struct kretprobe_instance *instance, struct pt_regs *regs);
 int hit_return(struct kretprobe_instance *instance, struct pt_regs *regs);
 void hit_watch_faults(struct site *site);
+/* Unlike the others, it may sleep. */
+void hit_program(const struct site *site, struct pt_regs *regs);
 
 /* stack.c */
 u32 stack_max_size(const struct site *site);

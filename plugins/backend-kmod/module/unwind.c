@@ -81,7 +81,8 @@ void unwind_kernel(const struct site *site, struct ring *ring, struct pt_regs *r
 	/* At a function's entry, the frame pointer is still the caller's. */
 	if (IS_ENABLED(CONFIG_UNWINDER_FRAME_POINTER) && !site_is_return(site) &&
 	    (site->definition.flags & KMOD_SITE_FUNCTION_START) &&
-	    memory_read(&caller, regs->sp, sizeof(caller), false) && !chain_add(chain, caller))
+	    memory_read(&caller, regs->sp, sizeof(caller), MEMORY_KERNEL) &&
+	    !chain_add(chain, caller))
 		return;
 	for (unwind_start(&state, current, &exact, (unsigned long *)regs->sp); !unwind_done(&state);
 	     unwind_next_frame(&state)) {
