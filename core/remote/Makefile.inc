@@ -13,7 +13,4 @@ libcore_a_SOURCES += core/remote/proxy.c
 libcore_a_SOURCES += core/remote/remote.h
 libcore_a_SOURCES += core/remote/system.c
 libcore_a_SOURCES += core/remote/transport.c core/remote/transport.h
-
-libcore_a_SOURCES += core/object/remote-program.c core/object/remote-program.h
-libcore_a_SOURCES += core/object/sysroot.c core/object/sysroot.h
 endif
