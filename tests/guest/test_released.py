@@ -47,10 +47,13 @@ def test_each_is_planned(tapline, kernel):
 
 @pytest.mark.skipif(not os.environ.get("TAPLINE_TEST_THOROUGH"), reason="set TAPLINE_TEST_THOROUGH to run them")
 def test_each_runs(guest, tmp_path):
+    """With Debian's commands, as busybox's read less."""
+    guest.run("hostname >/etc/hostname; ! grep -q '^loop ' /proc/modules || rmmod loop")
     for line in COMMANDS:
         traces = line.split()[1] in ("trace", "why")
         ending = " --duration 1s" if traces and not re.search(" -- | --duration ", line) else ""
-        setup = "! grep -q '^loop ' /proc/modules || rmmod loop"
-        result = guest.run(f"{setup}; cd {tmp_path}; {line}{ending}", status=None if traces else 0, timeout=1200)
+        sources = " -s linux" if " -L " in line else ""
+        script = f"cd {tmp_path}; PATH=/usr/local/bin:/usr/bin:/bin; {line}{ending}{sources}"
+        result = guest.run(script, status=None if traces else 0, timeout=1200)
         if traces:
             assert re.search(rf"^tapline: {'' if ending else '(?!0)'}\d+ (hit|call)s?\b", result.stderr, re.M), result
