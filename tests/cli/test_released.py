@@ -33,3 +33,18 @@ def test_its_documented_ini_file_traces(tapline, compile_c):
     result = tapline("trace", "-c", "slow-jobs.ini", "--use", "job", "--", "build/server")
     assert 'job(id=4, name="slow") = 0' in result.stdout and "duration_ns of job: 1 value" in result.stderr
     assert ",4,slow,0," in (tapline.cwd / "slow.csv").read_text()
+
+
+@pytest.mark.parametrize("name", ["values", "graph"])
+def test_what_the_format_has_gained_replays_as_it_was_traced(tapline, name):
+    """Reasons for missing values, names of flags and enumerators, and nested calls."""
+    frozen = RELEASED.with_name("recordings")
+    tapline("report", "-i", frozen / f"{name}.data", "-o", "now.txt", "-o", "now.csv")
+    for ending in ("txt", "csv"):
+        assert (tapline.cwd / f"now.{ending}").read_bytes() == (frozen / f"{name}.{ending}").read_bytes()
+
+
+def test_a_recording_keeps_the_names_of_flags_for_filters(tapline):
+    recording = RELEASED.with_name("recordings") / "values.data"
+    rows = tapline("report", "-i", recording, "--where", "trays & TRAY_LOW", "--format", "csv").csv()
+    assert [row["loaves"] for row in rows] == ["700"]
