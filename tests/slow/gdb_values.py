@@ -46,7 +46,11 @@ def number_of(value):
 def described_sizes(address):
     """Where the debuginfo describes only the first bytes of a variable, gdb makes up zeros for the rest."""
     sizes = {}
-    for name, text in SYMBOL.findall(gdb.execute(f"info scope *{address}", to_string=True)):
+    try:
+        scope = gdb.execute(f"info scope *{address}", to_string=True)
+    except gdb.error:
+        return sizes  # it cannot print every expression that it can run
+    for name, text in SYMBOL.findall(scope):
         for start, end, place in RANGE.findall(text):
             if int(start, 16) <= address < int(end, 16):
                 text = place
