@@ -115,9 +115,9 @@ static int out_of_turn(struct exchange *exchange)
 	return exchange_check(exchange);
 }
 
-static void destroy(struct hosted_backend *hosted)
+static void destroy(struct agent *agent, struct hosted_backend *hosted)
 {
-	struct hosted_backend **place = &hosted->agent->backends;
+	struct hosted_backend **place = &agent->backends;
 	struct tapline_error ignored;
 
 	while (*place != hosted)
@@ -139,14 +139,14 @@ int serve_destroy(struct exchange *exchange)
 	struct hosted_backend *hosted = addressed(exchange);
 
 	if (hosted)
-		destroy(hosted);
+		destroy(exchange->agent, hosted);
 	return hosted ? 0 : -1;
 }
 
 void backends_destroy(struct agent *agent)
 {
 	while (agent->backends)
-		destroy(agent->backends);
+		destroy(agent, agent->backends);
 }
 
 int serve_check_system(struct exchange *exchange)

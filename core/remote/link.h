@@ -93,7 +93,7 @@ void command_end_deputy(struct remote *remote);
 _Noreturn void deputy_run(int notices, int to_agent);
 
 /* proxy.c */
-const union descriptor *proxy_find_backend(void *remote, const char *name,
+const union descriptor *proxy_find_backend(void *context, const char *name,
                                            struct tapline_error *error);
 /* Keeps the message, or frees it. */
 void proxy_take_records(struct remote *remote, struct message *message);

@@ -299,9 +299,11 @@ static const void *take_array(struct wire_reader *reader, const struct wire_memb
 	*count = take_length(reader);
 	char *items = allocate(reader, *count + member->ends_with_null, size);
 
+	if (!items)
+		return NULL;
 	if (member->stride_offset)
 		store_number((char *)structure + member->stride_offset, sizeof(uint32_t), size);
-	if (items && member->kind == WIRE_BYTES)
+	if (member->kind == WIRE_BYTES)
 		return memcpy(items, tapline_take_bytes(&reader->rest, *count), *count);
 	for (size_t i = 0; i < *count && !reader->fault; i++) {
 		if (member->kind == WIRE_NUMBERS)

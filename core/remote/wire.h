@@ -61,17 +61,17 @@ typedef const struct wire_layout *wire_layout_getter(void);
 
 struct wire_member {
 	const char *name;
-	enum wire_member_kind kind;
 	size_t offset, size;
 	wire_layout_getter *layout;
-	bool is_required; /* never NULL, unless it is an array of nothing */
+	enum wire_member_kind kind;
+	bool is_required;    /* never NULL, unless it is an array of nothing */
+	bool ends_with_null; /* of an array of pointers, which has no other length */
 
 	/* Of an array. Its length is a uint32_t of the structure's, unless a function tells it. */
 	size_t count_offset;
 	size_t (*count)(const struct wire_context *context, const void *structure);
 	size_t element_size;  /* of numbers */
 	size_t stride_offset; /* of structures; 0 if they have none */
-	bool ends_with_null;  /* of pointers; it has no other length */
 };
 
 struct wire_layout {
