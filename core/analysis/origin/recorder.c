@@ -64,11 +64,13 @@ static bool add_kernel_probe(struct recorder *recorder, probe_list *probes,
 
 	object_find_symbols(recorder->kernel, function, false, arena, &symbols);
 	if (symbols.count != 1 ||
-	    spec_parse(arena, arena_format(arena, "%s=0x1 %s", function, arguments), spec,
+	    spec_parse(arena, arena_format(arena, "%s=%s %s", function, function, arguments), spec,
 	               &ignored) < 0)
 		return false;
-	spec->point = (struct probe_point){ POINT_ADDRESS, .offset = symbols.items->address,
-		                            .is_file_address = true };
+	/* By its address, since only the compiled copy has its argument in the usual register. */
+	if (which == TEXTS_PROBE)
+		spec->point = (struct probe_point){ POINT_ADDRESS, .offset = symbols.items->address,
+			                            .is_file_address = true };
 	add_probe(recorder, probes, which,
 	          (struct plan_probe){ spec, recorder->kernel, .need = PROBE_OPTIONAL });
 	return true;
