@@ -8,10 +8,11 @@ from guests.catalog import GUESTS
 from guests.host import GuestError
 from guests.machine import GuestDied
 
-from . import programs, results
+from . import programs, results, why
 from .kernel import MODES, KernelSoak
 
 PARTS = ["programs", *GUESTS]
+ALL_MODES = [*MODES, why.MODE]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -21,8 +22,8 @@ def parse_arguments() -> argparse.Namespace:
         epilog="What has passed is not run again: delete build/soak, which has the logs too, to start afresh.",
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; all by default")
-    parser.add_argument("--mode", action="append", choices=MODES, help="in guests, only this mode; may be repeated")
-    parser.add_argument("--functions", type=int, default=1000, metavar="N", help="of each kernel (1000)")
+    parser.add_argument("--mode", action="append", choices=ALL_MODES, help="in guests, only this mode; repeatable")
+    parser.add_argument("--functions", type=int, default=1000, metavar="N", help="of each kernel, or errors (1000)")
     parser.add_argument("--batch", type=int, default=100, metavar="N", help="functions to probe at once (100)")
     parser.add_argument("--report", action="store_true", help="run nothing, and print the figures so far")
     arguments = parser.parse_args()
@@ -39,7 +40,7 @@ def soak(part: str, arguments: argparse.Namespace) -> None:
         return
     kernel = KernelSoak(GUESTS[part])
     try:
-        kernel.soak(arguments.mode or list(MODES), arguments.functions, arguments.batch)
+        kernel.soak(arguments.mode or ALL_MODES, arguments.functions, arguments.batch)
     finally:
         kernel.stop()
 

@@ -8,7 +8,7 @@ import lzma
 import re
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from guests.image import prepare
 from guests.machine import KERNEL_TROUBLE, GuestDied, Machine
 from guests.userland import build_tapline
 
-from . import results
+from . import results, why
 
 MODES = {
     "bpf": "-b bpf",
@@ -34,6 +34,7 @@ TIMEOUT_SECONDS = 1200
 # an emulated CPU that the host has kept waiting.
 EXPECTED_LOG = re.compile(
     r"nonsense|ELF header|until 2038|Could not probe notrace|tapline: (loading out-of-tree|module verification)"
+    r"|swap-space signature"
     r"|interrupt took|clocksource|TSC|sched_clock|RT throttling|hogged CPU|DL replenish lagged|^\s*$"
 )
 
@@ -60,6 +61,9 @@ cp /tmp/calls $share/; cat /proc/kallsyms >/tmp/calls; cp /tmp/calls $share/kall
 """
 
 LIST_PROBES = "cat /sys/kernel/tracing/dynamic_events /sys/kernel/debug/kprobes/list"
+
+# Fills in a result, given the standard output and error.
+Judge = Callable[[results.Result, str, str], None]
 
 
 @dataclass
@@ -171,29 +175,18 @@ class KernelSoak:
         path.write_text(json.dumps(known))
         return probes
 
-    def _try(self, batch: Batch, mode: str) -> tuple[results.Result, str]:
-        result = results.Result(len(batch.probes))
-        probes = shlex.join([*batch.target, *(probe for each in batch.probes.values() for probe in each)])
-        script = (
-            f"tapline trace {MODES[mode]} --max-probes 100000 --stack-size 512 -o /dev/null "
-            f"--set backend.{mode.partition('-')[0]}.ring_size=256K {probes} "
-            "-- sh -c 'wc -l </sys/kernel/debug/kprobes/list; exec ./workload'"
-        )
+    def _try(self, script: str, judge: Judge) -> tuple[results.Result, str]:
+        result = results.Result(0)
         machine = self._booted()
         start = time.monotonic()
         output = errors = ""
         try:
             status, output, errors = self._run(machine, script)
             result.seconds = time.monotonic() - start
-            sites, _, traced = output.partition("\n")
-            result.sites, result.hits = int(sites or 0), results.count_hits(errors)
+            judge(result, output, errors)
             if status != 0:
-                result.fault = f"tapline exited with {status}"
-            elif traced != self._untraced:
-                result.fault = "the workload's results differ"
-            elif not result.hits:
-                result.fault = "nothing was hit"
-            elif self._run(machine, LIST_PROBES)[1]:
+                result.fault = f"the commands exited with {status}"
+            elif not result.fault and self._run(machine, LIST_PROBES)[1]:
                 result.fault = "probes were left behind"
         except GuestDied as error:
             result.fault = str(error)
@@ -202,12 +195,37 @@ class KernelSoak:
             result.fault = f"the kernel logged: {unexpected[0]}"
         return result, f"{script}\n[output]\n{output}\n[errors]\n{errors}\n[kernel]\n{log}"
 
+    def _try_once(self, mode: str, name: str, script: str, judge: Judge) -> None:
+        path = results.path_of(self._image.kernel.guest.name, mode, name)
+        if not results.has_passed(path):
+            result, log = self._try(script, judge)
+            results.save(path, result, log)
+            if result.fault:
+                self.stop()
+
+    def _trace(self, batch: Batch, mode: str) -> None:
+        def judge(result: results.Result, output: str, errors: str) -> None:
+            sites, _, traced = output.partition("\n")
+            result.functions, result.sites = len(batch.probes), int(sites or 0)
+            result.hits = results.count_hits(errors)
+            if traced != self._untraced:
+                result.fault = "the workload's results differ"
+            elif not result.hits:
+                result.fault = "nothing was hit"
+
+        probes = shlex.join([*batch.target, *(probe for each in batch.probes.values() for probe in each)])
+        script = (
+            f"tapline trace {MODES[mode]} --max-probes 100000 --stack-size 512 -o /dev/null "
+            f"--set backend.{mode.partition('-')[0]}.ring_size=256K {probes} "
+            "-- sh -c 'wc -l </sys/kernel/debug/kprobes/list; exec ./workload'"
+        )
+        self._try_once(mode, batch.name, script, judge)
+
     def soak(self, modes: list[str], count: int, size: int) -> None:
-        for batch in self._batches(count, size):
-            for mode in modes:
-                path = results.path_of(self._image.kernel.guest.name, mode, batch.name)
-                if not results.has_passed(path):
-                    result, log = self._try(batch, mode)
-                    results.save(path, result, log)
-                    if result.fault:
-                        self.stop()
+        if why.MODE in modes:
+            for name in why.build(self._image.kernel.guest, self._share)[:count]:
+                self._try_once(why.MODE, name, why.script_for(name), why.judge)
+        tracing = [mode for mode in modes if mode in MODES]
+        for batch in self._batches(count, size) if tracing else []:
+            for mode in tracing:
+                self._trace(batch, mode)
