@@ -33,6 +33,8 @@ def test_example(guest, tapline, tmp_path, words):
     guest.run(f"cd {tmp_path} && cp {app} app && ln -s /usr/src/linux linux")
     command = shlex.join(str(guest.kernel.vmlinux) if word.endswith("VMLINUX") else word for word in words)
     traces = words[1] in ("trace", "why")
+    if "--rerun" in words and guest.name != "arm64-6.1" and not os.environ.get("TAPLINE_TEST_THOROUGH"):
+        pytest.skip("this emulated kernel is slow to start its function tracer; set TAPLINE_TEST_THOROUGH")
     if traces and "--" not in words:
         sites = count_sites(tapline, guest, words)
         assert sites > 0
@@ -44,5 +46,6 @@ def test_example(guest, tapline, tmp_path, words):
     # The command that `why` explains is meant to fail.
     assert result.status == 0 or words[1] == "why", str(result)
     if traces:
-        assert re.search(r"^tapline: [1-9]\d* (hit|call)s?\b", result.stderr, re.MULTILINE), str(result)
-    assert (tmp_path / words[words.index("-o") + 1]).read_text() if "-o" in words else result.stdout
+        assert re.search(r"^tapline: [1-9]\d* (hit|call|run)s?\b", result.stderr, re.MULTILINE), str(result)
+    own = words[:words.index("--")] if "--" in words else words
+    assert (tmp_path / own[own.index("-o") + 1]).read_text() if "-o" in own else result.stdout

@@ -26,6 +26,7 @@ LIST_PROBES = """
 for list in /sys/kernel/tracing/dynamic_events /sys/kernel/debug/kprobes/list; do
     while read -r line; do echo "$line"; done <$list
 done
+for instance in /sys/kernel/tracing/instances/tapline*; do [ ! -e "$instance" ] || echo "$instance"; done
 """
 
 
