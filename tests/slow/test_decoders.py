@@ -81,7 +81,8 @@ def expected(arch, line, text):
 def check(compile_c, tmp_path, arch, objdump, *arguments):
     (tmp_path / "driver.c").write_text(DRIVER)
     plugin = sorted((TREE / "plugins" / ("arch-arm" if "arm" in arch else "arch-x86")).glob("*.c"))
-    driver = compile_c([tmp_path / "driver.c", *plugin], ["-O1", f"-I{TREE}/core/include", f"-I{TREE}/plugins"])
+    flags = ["-O1", f"-I{TREE}", f"-I{TREE}/core/include", f"-I{TREE}/plugins"]
+    driver = compile_c([tmp_path / "driver.c", *plugin], flags)
     instructions = list(disassemble(arch, objdump, *arguments))
     answers = run(driver, arch, stdin="\n".join(line for line, _ in instructions)).lines
 
