@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "debug/global.h"
+#include "debug/thread-local.h"
 #include "plan/lvalue.h"
 
 /* Arguments are parted by spaces, but there are spaces in brackets too. */
@@ -113,6 +114,26 @@ static const struct term *address_of(const struct lexical_scope *scope, char *te
 	                   parts[0]);
 }
 
+/* Only the plain form, SEGMENT:NAME@tpoff. NULL for any other operand. */
+static const struct term *thread_local_address(const struct lexical_scope *scope, const char *text)
+{
+	const char *colon = strchr(text, ':');
+	struct global global;
+	bool user;
+
+	if (!colon || !text_ends_with(colon, "@tpoff"))
+		return NULL;
+	const char *name = arena_substring(scope->pos.arena, colon + 1, strcspn(colon + 1, "@"));
+	const struct term *address =
+		scope->pos.instance && global_find_in_unit(&scope->pos, name, &global)
+			? lvalue_address(scope,
+	                                 &(struct lvalue){ global.type, .storage = global.storage },
+	                                 &user)
+			: thread_local_named(&scope->pos, name, NULL);
+
+	return address ? address : unreadable(scope);
+}
+
 int lvalue_of_marker_argument(const struct lexical_scope *scope, uint64_t number,
                               struct lvalue *lvalue)
 {
@@ -132,8 +153,11 @@ int lvalue_of_marker_argument(const struct lexical_scope *scope, uint64_t number
 
 	if (at && at > text && at[-1] == 'f')
 		type = type_builtin(arena, labs(size) == 4 ? "float" : "double", 0);
-	if (strpbrk(operand, "([")) {
-		*lvalue = lvalue_in_memory(scope, type, address_of(scope, operand), false);
+	const struct term *address = thread_local_address(scope, operand);
+
+	if (address || strpbrk(operand, "([")) {
+		*lvalue = lvalue_in_memory(scope, type,
+		                           address ? address : address_of(scope, operand), false);
 		return 0;
 	}
 	bool is_immediate = *operand == '$' || *operand == '#';

@@ -66,3 +66,12 @@ def test_a_failed_libc_call_shows_errno(tapline, compile_c):
     shown = tapline("trace", "-x", "libc", "open%call file", "fopen%call", "--", program).stdout
     assert 'open(file="/dev/null/x") = -1 ENOTDIR' in shown and "fopen() = 0x0 ENOTDIR" in shown
     assert shown.count("ENOTDIR") == 3
+
+
+def test_a_marker_of_a_thread_local_variable(tapline, compile_c):
+    source = """#include <sys/sdt.h>
+        __thread int before = 1, laps = 76;
+        __attribute__((noinline)) void lap(void) { STAP_PROBE1(track, lap, laps); }
+        int main(void) { laps += before; lap(); return 0; }
+    """
+    assert texts(tapline, build(compile_c, source, "gcc -O2"), "%track:lap") == ["arg1=77"]
