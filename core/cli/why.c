@@ -85,19 +85,25 @@ static bool always(void *context, const char *so_far)
 	return true;
 }
 
+static bool never(void *context, const char *so_far)
+{
+	(void)context, (void)so_far;
+	return false;
+}
+
 /* Only someone who is at the terminal, and sees the question, can answer it. */
 static bool ask(void *context, const char *so_far)
 {
 	struct cli *cli = context;
 	char answer[64] = "";
 
-	if (!isatty(STDIN_FILENO) || !isatty(STDERR_FILENO) ||
-	    tcgetpgrp(STDIN_FILENO) != getpgrp() || cli->terminal.verbosity < 0)
+	if (tcgetpgrp(STDIN_FILENO) != getpgrp() || cli->terminal.verbosity < 0)
 		return false;
 	terminal_note(&cli->terminal, "%s", so_far);
 	/* What was typed for the command is no answer. */
 	tcflush(STDIN_FILENO, TCIFLUSH);
 	fputs("Run the command again, up to 4 more times, to see more? [y/N] ", stderr);
+	fflush(stderr);
 	while (poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, 100) <= 0)
 		if (report_interrupted(&cli->terminal.reporter))
 			return false;
@@ -151,7 +157,10 @@ struct analysis *why_of_flags(struct cli *cli, struct flags *flags)
 		.whole_trails = flags->whole_trails,
 		.command_line = command_line_to_rerun(&cli->arena, flags->words),
 		.reporter = cli->services.reporter,
-		.may_rerun = flags->may_rerun ? always : ask,
+		/* Later, standard error may be a relay to the terminal. */
+		.may_rerun = flags->may_rerun        ? always
+		             : isatty(STDERR_FILENO) ? ask
+		                                     : never,
 		.tell = tell,
 		.context = cli,
 	};

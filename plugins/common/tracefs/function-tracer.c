@@ -9,6 +9,7 @@
 #include <tapline/cursor.h>
 #include <unistd.h>
 
+#include "common/tracefs/attributes.h"
 #include "common/tracefs/tasks.h"
 
 /* In kilobytes. A call takes 28 bytes. When a ring is full, the oldest calls go. */
@@ -101,12 +102,13 @@ static int open_feeds(struct function_tracer *tracer, const struct streams *stre
 
 static int set_up(struct function_tracer *tracer, const struct streams *streams)
 {
+	size_t kilobytes = MIN(RING_SIZE, ALL_RINGS_SIZE / streams->cpu_count);
 	int code = set(tracer, "tracing_on", "0");
 
 	code = code ? code : set(tracer, "trace_clock", "mono");
 	code = code ? code
 	            : set_number(tracer, "buffer_size_kb",
-	                         MIN(RING_SIZE, ALL_RINGS_SIZE / streams->cpu_count));
+	                         (uint32_t)(attributes_affordable(streams, kilobytes << 10) >> 10));
 	code = code ? code : choose_threads(tracer, streams);
 	/* An instance starts with the options of the whole, whatever others have made of them. */
 	set(tracer, "options/overwrite", "1");
