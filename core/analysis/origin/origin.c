@@ -193,7 +193,9 @@ static int choose_probes(struct analysis *analysis, probe_list *probes, struct t
 	analysis->has_enough = false;
 	LIST_ADD(&self->arena, &analysis->tracepoints, "raw_syscalls:sys_enter");
 	LIST_ADD(&self->arena, &analysis->tracepoints, "raw_syscalls:sys_exit");
-	if (wants_all_calls(self)) {
+	bool traces_calls = wants_all_calls(self);
+
+	if (traces_calls) {
 		LIST_ADD(&self->arena, &analysis->tracepoints, "ftrace:function");
 		watch_release(&self->watch);
 		self->has_traced_calls = true;
@@ -203,6 +205,10 @@ static int choose_probes(struct analysis *analysis, probe_list *probes, struct t
 		         self->watch.breakpoints.items[i].event);
 	LIST_EACH (copy, &self->copies)
 		watch_entry(&self->watch, *copy);
+	/* Another architecture's numbers mean nothing here, so its entry must name the call. */
+	if (self->kernel && self->options.syscall && !traces_calls && !numbers_syscalls_alike(self))
+		watch_entry(&self->watch, syscall_entry(&self->routines.callees, self->kernel,
+		                                        self->options.syscall));
 	self->recorder =
 		(struct recorder){ &self->watch,   &self->failures,
 		                   self->kernel,   self->function.spec ? &self->function : NULL,
