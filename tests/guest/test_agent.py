@@ -1,5 +1,6 @@
 """The host's tapline traces a guest that has no debuginfo, through tapline-agent."""
 
+import os
 import re
 import shutil
 
@@ -47,6 +48,17 @@ def test_the_kernel_and_a_stripped_program(on_board, guest, tmp_path):
 def test_why(on_board):
     result = on_board("why", "do_sys_ftruncate", "--", "truncate", "-s", "1", "/dev/null", status=1)
     assert re.search(r"fs/open.c:\d+ +if \(!S_ISREG\(inode->i_mode\)", result.stdout), result
+
+
+@pytest.mark.guests("arm-6.1")
+@pytest.mark.skipif(not os.environ.get("TAPLINE_TEST_THOROUGH"), reason="set TAPLINE_TEST_THOROUGH to run it")
+def test_why_knows_a_recurring_system_call_by_name(on_board, guest):
+    """The board numbers them differently from the host."""
+    pid = guest.run("(while :; do cd /etc/passwd; sleep 2; done) >/dev/null 2>&1 & echo $!").stdout.strip()
+    try:
+        assert "= -ENOTDIR\nbegan in " in on_board("why", "chdir", "-p", pid, "--count", "1").stdout
+    finally:
+        guest.run(f"kill {pid}")
 
 
 @pytest.mark.guests("arm-6.1")
