@@ -46,7 +46,9 @@ struct activation *activation_create(struct arena *arena, struct routine *routin
 {
 	struct activation *activation = ARENA_NEW(arena, struct activation);
 
-	*activation = (struct activation){ routine, parent, .arguments = NO_FACTS };
+	activation->routine = routine;
+	activation->parent = parent;
+	activation->arguments = NO_FACTS;
 	return activation;
 }
 
