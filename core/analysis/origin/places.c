@@ -8,6 +8,7 @@
 #include "base/errno-names.h"
 #include "base/text.h"
 #include "debug/source.h"
+#include "debug/storage.h"
 #include "debug/type-dwarf.h"
 #include "debug/variable.h"
 
@@ -450,6 +451,26 @@ static bool is_argument(const char *text, const char *at)
 	return name < at && !text_matches_any("likely(*|unlikely(*|IS_ERR*|WARN*|if(*", name);
 }
 
+/*
+ * Where a compiler has folded an assignment into the test, it may still describe the variable's old
+ * value there. That is mostly a constant, which no test would need to read.
+ */
+static bool may_be_stale(const struct position *pos, struct variable *variable,
+                         const struct source_place *place, const struct op *op)
+{
+	const struct storage *storage = variable_storage(pos, variable);
+	struct source_place before = *place;
+
+	LIST_EACH (piece, &storage->pieces)
+		if (piece->kind == PIECE_BYTES ||
+		    (piece->kind == PIECE_NUMBER && piece->term->kind == TERM_CONSTANT))
+			return true;
+	before.line = before.last_line = place->line - 1;
+	return text_starts_with(trimmed(source_of(place), before.line),
+	                        arena_format(pos->arena, "%s = ", variable->name)) &&
+	       !has_own_code(&before, op->routine, false);
+}
+
 string_list place_values(struct arena *arena, const struct source_place *place, const struct op *op)
 {
 	const char *text = place_text(arena, place);
@@ -471,7 +492,8 @@ string_list place_values(struct arena *arena, const struct source_place *place, 
 		at += MAX(length, 1U);
 		if (!length || (start > text && strchr(".>\"'", start[-1])) ||
 		    !variable_find(&pos, place->instance, arena_substring(arena, start, length),
-		                   &variable))
+		                   &variable) ||
+		    may_be_stale(&pos, &variable, place, op))
 			continue;
 		const char *name = arena_substring(arena, start, length);
 		const struct type *type =
