@@ -12,8 +12,11 @@ BUILD_SECONDS = 1200
 
 
 # Debian 12 is the host. Each release is paired with a kernel whose BTF its libbpf must read.
-@pytest.mark.parametrize("codename, guest_of_its_day", [("bullseye", "x86-5.10"), ("trixie", "x86-newest")])
-def test_builds_and_traces(tmp_path, codename, guest_of_its_day):
+# Many warnings come only with optimisation, which triples the time, so the newest compiler alone gets it.
+@pytest.mark.parametrize(
+    "codename, guest_of_its_day, level", [("bullseye", "x86-5.10", "-O0"), ("trixie", "x86-newest", "-O2")]
+)
+def test_builds_and_traces(tmp_path, codename, guest_of_its_day, level):
     need_tools("apt-get", "unshare", "objcopy")
     need_root()
     inside = in_release(codename)
@@ -22,8 +25,7 @@ def test_builds_and_traces(tmp_path, codename, guest_of_its_day):
         environment = {"MAKEFLAGS": None, "XDG_CACHE_HOME": tmp_path}
         return run(*inside, *command, cwd=tmp_path, env=environment, timeout=BUILD_SECONDS)
 
-    # Many warnings come only with optimisation.
-    configured = there(CONFIGURE, "--enable-werror", "--disable-dependency-tracking", "CFLAGS=-O2")
+    configured = there(CONFIGURE, "--enable-werror", "--disable-dependency-tracking", f"CFLAGS={level}")
     assert set(configured.stderr.splitlines()) == {
         "configure: WARNING: building without unit tests: install libcmocka-dev"
     }
