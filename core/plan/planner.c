@@ -244,15 +244,17 @@ static void add_code_report(struct planner *planner, struct event *event, const 
 
 	memcpy(terms + CODE_FIELD_TERMS, wanted->terms, sizeof(wanted->terms));
 	for (size_t i = 0; i < CODE_FIELD_COUNT; i++) {
-		struct shape *shape = terms[i] ? ARENA_NEW(arena, struct shape) : NULL;
+		struct shape *shape = NULL;
 
-		if (shape)
+		if (terms[i]) {
+			shape = ARENA_NEW(arena, struct shape);
 			*shape = (struct shape){ FORM_NUMBER, TAPLINE_VALUE_HEX, 8,
 				                 .term = terms[i] };
-		if (i == CODE_FIELD_FRAME && !point->is_return)
-			shape->term = lower_frame(planner, report, point->pos);
-		else if (shape)
-			lower_shape(planner, report, shape, false);
+			if (i == CODE_FIELD_FRAME && !point->is_return)
+				shape->term = lower_frame(planner, report, point->pos);
+			else
+				lower_shape(planner, report, shape, false);
+		}
 		LIST_ADD(arena, &report->shapes, shape);
 	}
 	if (point->is_return)
@@ -281,7 +283,7 @@ static void add_code_points(struct planner *planner, const struct plan_probe *pr
 	}
 	for (size_t i = 0; event && i < CODE_FIELD_COUNT; i++) {
 		struct field field = { .public = { sizeof(field.public), TAPLINE_VALUE_HEX, 8,
-			                           names[i] } };
+			                           .name = names[i] } };
 
 		LIST_ADD(planner->arena, &event->fields,
 		         arena_copy(planner->arena, &field, sizeof(field)));

@@ -25,7 +25,7 @@ static void constants_have_their_types(void **state)
 		{ "0 && 1 / 0 || !'a'", 0 },
 		{ "7 % 4 >= 3", 1 },
 	};
-	struct c_integer result;
+	struct c_integer result = { 0 };
 
 	(void)state;
 	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
