@@ -27,11 +27,6 @@ bool text_equal(const char *a, const char *b)
 	return a && b && strcmp(a, b) == 0;
 }
 
-bool text_is_glob(const char *text)
-{
-	return strpbrk(text, "*?[") != NULL;
-}
-
 bool text_matches_any(const char *globs, const char *text)
 {
 	char *copy = heap_string(globs ? globs : "");

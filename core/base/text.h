@@ -9,7 +9,6 @@ bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* Either may be NULL, which equals nothing. */
 bool text_equal(const char *a, const char *b);
-bool text_is_glob(const char *text);
 /* Whether the text matches one of the globs in a list joined by '|'. The list may be NULL. */
 bool text_matches_any(const char *globs, const char *text);
 const char *path_last_component(const char *path);

@@ -284,8 +284,9 @@ static void add_exits(struct arena *arena, struct exit_map *map)
 			                                       arch->return_frame_offset) });
 }
 
-const struct exit_map *exit_map_of(struct resolver *resolver, struct object *object, uint64_t start,
-                                   struct function *function)
+/* `function` may be NULL. */
+static const struct exit_map *exit_map_of(struct resolver *resolver, struct object *object,
+                                          uint64_t start, struct function *function)
 {
 	struct exit_map *map = map_get(&resolver->exit_maps, (uintptr_t)object, start);
 

@@ -56,10 +56,6 @@ struct exit_map {
 	bool is_open;        /* a call may end unseen, unless it is seen after the call */
 };
 
-/* `function` may be NULL. */
-const struct exit_map *exit_map_of(struct resolver *resolver, struct object *object, uint64_t start,
-                                   struct function *function);
-
 /*
  * callers.c: adds the direct calls that a call of the function can return to, in its own file and
  * in the traced programs. Returns whether, as far as can be told, there are no others.

@@ -40,7 +40,6 @@ struct lexical_scope scope_of_point(const struct point *point, bool at_return,
  */
 int lvalue_of_expression(const struct lexical_scope *scope, const struct expression *expression,
                          struct lvalue *lvalue);
-struct lvalue lvalue_of_variable(const struct lexical_scope *scope, struct variable *variable);
 
 struct lvalue lvalue_in_memory(const struct lexical_scope *scope, const struct type *type,
                                const struct term *address, bool user);

@@ -34,7 +34,8 @@ const struct storage *storage_as_at_entry(const struct lexical_scope *scope,
 	return storage;
 }
 
-struct lvalue lvalue_of_variable(const struct lexical_scope *scope, struct variable *variable)
+static struct lvalue lvalue_of_variable(const struct lexical_scope *scope,
+                                        struct variable *variable)
 {
 	const struct position *pos = &scope->pos;
 	struct lvalue lvalue = { debug_type_of(pos->debug, &variable->die),

@@ -141,7 +141,7 @@ int groups_form(struct groups *groups, const struct site *sites, struct handling
 	return has_room ? 0 : fail_for_memory(error);
 }
 
-bool group_is_in_program(const struct group *group)
+static bool group_is_in_program(const struct group *group)
 {
 	return graph_is_in_program(&group->choices[0].site->graph);
 }

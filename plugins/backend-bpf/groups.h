@@ -32,7 +32,6 @@ int groups_form(struct groups *groups, const struct site *sites, struct handling
                 uint32_t site_count, struct tapline_error *error);
 int group_load(struct group *group, const struct memory *memory, const struct scope *scope,
                struct tapline_error *error);
-bool group_is_in_program(const struct group *group);
 void groups_release(struct groups *groups);
 
 #endif

@@ -50,7 +50,7 @@ void record_seal(struct writer *out, size_t start)
 	patch_u32(out, start + offset, recording_checksum(record, header.size, offset));
 }
 
-uint16_t record_cpu_mode(uint32_t context)
+static uint16_t record_cpu_mode(uint32_t context)
 {
 	switch (context) {
 	case TAPLINE_CONTEXT_KERNEL:

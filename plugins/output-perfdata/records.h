@@ -45,7 +45,6 @@ void record_end(struct writer *out, size_t start);
 /* Sets its checksum too. */
 void record_seal(struct writer *out, size_t start);
 
-uint16_t record_cpu_mode(uint32_t context);
 /* Up to the length of the raw payload, which the caller adds. */
 size_t sample_begin(struct writer *out, const struct tapline_event *event, bool with_chain);
 

@@ -76,7 +76,7 @@ static symbol_list find(struct object *object, const char *name)
 {
 	symbol_list found = { 0 };
 
-	object_find_symbols(object, name, text_is_glob(name), &arena, &found);
+	object_find_symbols(object, name, strpbrk(name, "*?[") != NULL, &arena, &found);
 	return found;
 }
 

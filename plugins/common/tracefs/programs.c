@@ -38,7 +38,7 @@ static void unmap(struct program *program)
 	program->mapping = NULL;
 }
 
-void program_destroy(struct program *program)
+static void program_destroy(struct program *program)
 {
 	unmap(program);
 	if (program->file >= 0)

@@ -34,7 +34,6 @@ struct programs {
 
 /* Takes the descriptor. NULL, with errno set, on failure. */
 struct program *program_create(int file);
-void program_destroy(struct program *program);
 /* A path that the probe syntax takes. */
 const char *program_path(const struct program *program);
 /* Whether it is the same build as a named one, with the sites at the same offsets. */

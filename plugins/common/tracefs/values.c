@@ -61,7 +61,7 @@ static unsigned long version_in(const char *text)
 }
 
 /* Where a release ends in ".0-BUILD", only Debian tells the real one. In doubt, it may. */
-bool values_may_store_fault_text(const char *release, const char *build)
+static bool values_may_store_fault_text(const char *release, const char *build)
 {
 	const char *debian = strstr(build, "Debian ");
 	unsigned long version = version_in(debian ? debian + strlen("Debian ") : release);

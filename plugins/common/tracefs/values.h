@@ -35,8 +35,6 @@ void values_judge(const struct hit *hit, struct tapline_captured *captured, unsi
 /* Gives the sample the copy of the kernel's stack, as far as its records were not lost. */
 void values_kernel_stack(const struct hit *hit, struct tapline_sample *sample,
                          uint64_t room[KERNEL_STACK_WORDS]);
-/* Whether the kernel, by `uname -r` and `uname -v`, may store "(fault)" for a bad string. */
-bool values_may_store_fault_text(const char *release, const char *build);
 /* False if the slot's record was lost. */
 bool values_number(const struct hit *hit, int32_t slot, uint64_t *number);
 
