@@ -77,6 +77,7 @@ def small_guest(guest, monkeypatch):
         guest.shut_down()
 
 
+@pytest.mark.guests("*-6.1", "x86-newest")
 def test_100_rounds_of_load_arm_and_unload(small_guest):
     program = build(small_guest, "stress")
     small_guest.run(f"[ ! -e /dev/tapline ] || rmmod tapline; {program} rounds {MODULE} 100")

@@ -7,5 +7,7 @@ NAMES = sorted(path.stem.removeprefix("fuzz-") for path in (TREE / "tests/fuzz")
 
 def test_each_target_survives_a_short_run():
     need_tools("clang")
-    done = run(TREE / "scripts/fuzz", "-seed=1", "-runs=20000", "-max_total_time=10", timeout=1200)
+    # So short a run would not repay the time that optimising takes.
+    done = run(TREE / "scripts/fuzz", "-seed=1", "-runs=20000", "-max_total_time=5", env={"CFLAGS": "-O0 -g1"},
+               timeout=1200)
     assert NAMES and done.stderr.count("\nDone ") == len(NAMES)

@@ -26,6 +26,7 @@ static struct bench {
 
 static int set_up(void **state)
 {
+	static const struct tapline_request request = { .size = sizeof(request) };
 	struct tapline_error error;
 
 	(void)state;
@@ -36,6 +37,7 @@ static int set_up(void **state)
 		.stream.id = 1,
 		.streams = { .sources = &bench.source, .items = &bench.stream, .count = 1 },
 	};
+	bench.streams.request = &request;
 	bench.spool = spool_new(&bench.ring, sizeof(struct made_sample), 0);
 	return perf_ring_map(&bench.ring, -1, RING_SIZE, &error) ||
 	       spooler_start(&bench.streams, &error);
