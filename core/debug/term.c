@@ -125,6 +125,10 @@ bool term_apply(enum term_kind kind, uint64_t a, uint64_t b, uint64_t *result)
 		return divide(kind, a, b, result);
 	if (kind >= TERM_FLOAT_ADD)
 		return float_apply(kind, a, b, result);
+	if (kind == TERM_MASKED) {
+		*result = a;
+		return true;
+	}
 	if (kind == TERM_SURE_OF_SIGN) {
 		*result = a;
 		/* A sum may have carried into the next bit. */

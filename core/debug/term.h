@@ -52,6 +52,8 @@ enum term_kind {
 	TERM_LESS_SIGNED,
 	/* A, unless it could be a negative number of b bits that lacks its sign. */
 	TERM_SURE_OF_SIGN,
+	/* The address a, which matters only if b is all ones. A backend that can reads at a & b. */
+	TERM_MASKED,
 
 	/* Of the bits of doubles. */
 	TERM_FLOAT_ADD,

@@ -32,6 +32,17 @@ static int add(struct emitter *emitter, struct tapline_op op)
 	return 0;
 }
 
+/* False, with nothing emitted, if the mask is beyond the backend. */
+static bool emit_masked(struct emitter *emitter, const struct term *term, unsigned depth)
+{
+	size_t count = emitter->ops.count;
+
+	if (emit(emitter, term_binary(emitter->arena, TERM_AND, term->b, term->a), depth) == 0)
+		return true;
+	emitter->ops.count = count;
+	return false;
+}
+
 static int emit_address(struct emitter *emitter, const struct term *address, unsigned depth,
                         int64_t *offset)
 {
@@ -45,7 +56,12 @@ static int emit_address(struct emitter *emitter, const struct term *address, uns
 		total += (uint64_t)*offset;
 	} while (base != address);
 	*offset = bits == 32 ? (int32_t)total : (int64_t)total;
-	return emit(emitter, base, depth);
+	if (base->kind != TERM_MASKED)
+		return emit(emitter, base, depth);
+	if (emit_masked(emitter, base, depth))
+		return 0;
+	return emit_address(emitter, term_with(emitter->arena, TERM_ADD, base->a, total), depth,
+	                    offset);
 }
 
 static int emit_place(struct emitter *emitter, const struct term *term)
@@ -120,6 +136,8 @@ static int emit(struct emitter *emitter, const struct term *term, unsigned depth
 			return -1;
 		return add(emitter, (struct tapline_op){ TAPLINE_OP_LOAD, (uint8_t)term->width,
 		                                         term->user, .operand = operand });
+	case TERM_MASKED:
+		return emit_masked(emitter, term, depth) ? 0 : emit(emitter, term->a, depth);
 	case TERM_ENTRY:
 		return tapline_fail(
 			emitter->error, ENOTSUP,

@@ -26,6 +26,7 @@ static const char *spell_number(struct arena *arena, uint64_t number)
 
 static const char *spell_operand(const struct narrator *narrator, const struct term *term)
 {
+	term = term->kind == TERM_MASKED ? term->a : term;
 	const char *text = spell(narrator, term);
 
 	return term->kind >= TERM_ADD && term->kind != TERM_SIGN_EXTEND && term->kind != TERM_AND
@@ -35,9 +36,9 @@ static const char *spell_operand(const struct narrator *narrator, const struct t
 
 static const char *spell_arithmetic(const struct narrator *narrator, const struct term *term)
 {
-	static const char *const signs[] = { "+",  "-",  "*", "&", "|", "^",  "<<", ">>", ">>",
-		                             NULL, NULL, "/", "/", "%", "%",  "==", "<",  "<",
-		                             NULL, "+",  "-", "*", "/", "==", "<" };
+	static const char *const signs[] = { "+",  "-",  "*", "&", "|", "^", "<<", ">>", ">>",
+		                             NULL, NULL, "/", "/", "%", "%", "==", "<",  "<",
+		                             NULL, NULL, "+", "-", "*", "/", "==", "<" };
 	static const char *const formats[] = { "s64", "u64", "float", "double" };
 	struct arena *arena = narrator->arena;
 	const char *left = spell_operand(narrator, term->a);
@@ -102,6 +103,7 @@ static const char *spell(const struct narrator *narrator, const struct term *ter
 	case TERM_SPECIAL:
 		return capture_state_name(term->width);
 	case TERM_SLICE:
+	case TERM_MASKED:
 		return spell(narrator, term->a);
 	case TERM_SELECT:
 		/* Of a thread-local variable's many cases, the first is the usual one. */
@@ -136,7 +138,9 @@ static const char *spell_shape(const struct narrator *narrator, const struct sha
 	const struct term *absence = shape_absence(shape);
 	string_list parts = { 0 };
 
-	if (absence || (shape->term && shape->term->kind != TERM_MISSING))
+	if (!absence && shape->form == FORM_CONDITIONAL)
+		return spell_shape(narrator, shape->children.items[0]);
+	if (absence || (shape->term && shape->term->kind != TERM_MISSING && !shape->children.count))
 		return spell(narrator, absence ? absence : shape->term);
 	gather_parts(narrator, shape, &parts);
 	return arena_format(narrator->arena, "from %s", text_join(narrator->arena, &parts, ", "));

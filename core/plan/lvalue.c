@@ -192,9 +192,11 @@ void lvalue_require(const struct lexical_scope *scope, struct lvalue *lvalue,
 		return;
 	if (lvalue->condition && !text_equal(lvalue->otherwise, otherwise))
 		otherwise = "<unavailable>";
-	lvalue->condition = lvalue->condition ? term_binary(scope->pos.arena, TERM_AND,
-	                                                    lvalue->condition, condition)
-	                                      : condition;
+	/* If the first fails, the second may be unreadable. */
+	if (lvalue->condition)
+		condition = term_select(scope->pos.arena, lvalue->condition, condition,
+		                        term_constant(scope->pos.arena, 0));
+	lvalue->condition = condition;
 	lvalue->otherwise = otherwise;
 }
 
@@ -382,6 +384,30 @@ static int dereference(const struct lexical_scope *scope, const struct term *ind
 	return 0;
 }
 
+/* Moves an element that is past the end to address 0, so that nothing is read in its place. */
+static void keep_within(const struct lexical_scope *scope, const struct term *index,
+                        const struct term *length, struct lvalue *element)
+{
+	struct arena *arena = scope->pos.arena;
+	bool user;
+	const struct term *address = lvalue_address(scope, element, &user);
+
+	/* Backends neither divide nor compare. */
+	if (length->kind == TERM_DIVIDE) {
+		index = term_binary(arena, TERM_MULTIPLY, index, length->b);
+		length = length->a;
+	}
+	const struct term *inside =
+		term_binary(arena, TERM_AND, term_binary(arena, TERM_SUBTRACT, index, length),
+	                    term_with(arena, TERM_XOR, index, UINT64_MAX));
+
+	inside = term_with(arena, TERM_SHIFT_RIGHT_SIGNED, inside, 63);
+	if (address->kind != TERM_MISSING && inside->kind != TERM_CONSTANT)
+		move_to(element,
+		        lvalue_in_memory(scope, element->type,
+		                         term_binary(arena, TERM_MASKED, address, inside), user));
+}
+
 static int select_element(const struct lexical_scope *scope, const struct expression *expression,
                           struct lvalue *lvalue)
 {
@@ -400,15 +426,18 @@ static int select_element(const struct lexical_scope *scope, const struct expres
 	    (lvalue->type->target->kind == TYPE_ARRAY ||
 	     type_as_container(scope->pos.arena, lvalue->type->target, &container)))
 		move_to(lvalue, lvalue_pointee(scope, lvalue));
-	if (type_as_container(scope->pos.arena, lvalue->type, &container) &&
-	    container.kind != CONTAINER_POINTER) {
-		lvalue_require(scope, lvalue,
-		               term_binary(scope->pos.arena, TERM_LESS, number,
-		                           lvalue_length(scope, lvalue, &container)),
-		               "<out of range>");
-		move_to(lvalue, lvalue_of_member(scope, lvalue, &container.data));
-	}
-	return dereference(scope, number, lvalue);
+	if (!type_as_container(scope->pos.arena, lvalue->type, &container) ||
+	    container.kind == CONTAINER_POINTER)
+		return dereference(scope, number, lvalue);
+	const struct term *length = lvalue_length(scope, lvalue, &container);
+
+	lvalue_require(scope, lvalue, term_binary(scope->pos.arena, TERM_LESS, number, length),
+	               "<out of range>");
+	move_to(lvalue, lvalue_of_member(scope, lvalue, &container.data));
+	if (dereference(scope, number, lvalue) != 0)
+		return -1;
+	keep_within(scope, number, length, lvalue);
+	return 0;
 }
 
 static int cast(const struct lexical_scope *scope, const struct expression *expression,

@@ -67,6 +67,32 @@ fn main() {
 """
 
 
+PAST_THE_END = """
+#include <span>
+#include <sys/mman.h>
+__attribute__((noipa)) int pick(std::span<int> &all, std::span<std::span<int>> &rows, int i) { return i + all.size(); }
+int main()
+{
+	unsigned char resident[2];
+	int *pages = (int *)mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	std::span<int> all(pages, 4), four[] = { all, all, all, all };
+	std::span<std::span<int>> rows(four);
+
+	all[3] = 7;
+	for (int i : { 3, 4, 1500, -1 })
+		pick(all, rows, i);
+	return mincore(pages, 8192, resident) || resident[1] & 1;
+}
+"""
+
+
+def test_an_element_past_the_end_is_not_read(tapline, compile_c):
+    program = build(compile_c, PAST_THE_END, "g++ -O2", "-std=c++20")
+    past = "<out of range>"
+    found = rows(tapline, program, "pick some=all[i] far=all[1500] inner=rows[i][3]")
+    assert found == [["7", past, "7"]] + 3 * [[past, past, past]]
+
+
 def test_rust_enumerations_and_vectors(tapline, tmp_path):
     need_tools("rustc")
     (tmp_path / "prog.rs").write_text(RUST)
