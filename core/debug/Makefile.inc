@@ -30,6 +30,7 @@ libcore_a_SOURCES += core/debug/term.c core/debug/term.h
 libcore_a_SOURCES += core/debug/type-dwarf.c core/debug/type-dwarf.h
 libcore_a_SOURCES += core/debug/type.c core/debug/type.h
 libcore_a_SOURCES += core/debug/variable.c core/debug/variable.h
+libcore_a_SOURCES += core/debug/variable-location.c
 libcore_a_SOURCES += core/debug/source.c core/debug/source.h
 libcore_a_SOURCES += core/debug/unit-headers.c core/debug/unit-headers.h
 libcore_a_SOURCES += core/debug/index-read.c
