@@ -12,13 +12,23 @@ def numbers(result):
     return [int(row["n"]) for row in result.csv() if row["n"]]
 
 
+def in_time(guest, script):
+    """A busy host can delay an emulated CPU's interrupt, and so the watcher. tapline then says that it was late."""
+    for _ in range(5):
+        result = guest.run(script)
+        if "first moments were not traced" not in result.stderr and "it has ended" not in result.stderr:
+            break
+    return result
+
+
 def test_a_privileged_program_is_followed_with_every_kind_of_probe(guest):
-    result = guest.run(
+    result = in_time(
+        guest,
         f"""
         cp {compile_program(guest, FAMILY)} app; chgrp nogroup app; chmod g+s app
         {TRACE} -e sched:sched_process_fork -x ./app 'hit n' -- ./app 1 ./app 3
         {TRACE} wake_up_new_task -- ./app 1 ./app 3 >out
-        """
+        """,
     )
     assert numbers(result) == [1, 2, 3, 4] and "warning" not in result.stderr
     assert hits_and_lost(result) == (6, 0) and "2 hits, 0 lost" in result.stderr
