@@ -33,7 +33,8 @@ TIMEOUT_SECONDS = 1200
 # The console shows only warnings and worse. These come of the workload, of a refusal, of loading the module, or of
 # an emulated CPU that the host has kept waiting.
 EXPECTED_LOG = re.compile(
-    r"nonsense|ELF header|until 2038|Could not probe notrace|tapline: (loading out-of-tree|module verification)"
+    r"nonsense|invalid ELF|ELF header|until 2038|Could not probe notrace"
+    r"|tapline: (loading out-of-tree|module verification)"
     r"|swap-space signature"
     r"|interrupt took|clocksource|TSC|sched_clock|RT throttling|hogged CPU|DL replenish lagged|^\s*$"
 )
