@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "run/state.h"
 #include "stream/finish.h"
@@ -292,6 +293,15 @@ static bool count_captures(const struct run *run, const struct tapline_sample *s
 	return sample->captured || *count == 0;
 }
 
+/* A batch of stacks can take a slow machine many seconds, and the probes must not wait for that. */
+static bool must_disarm(const struct run *run)
+{
+	if (!run->flowing || run->request.recording || !run->began)
+		return false;
+	return report_interrupted(run->reporter) ||
+	       (run->request.duration && clock_now() - run->began >= run->request.duration);
+}
+
 static bool deliver(const struct tapline_sink *sink, const struct tapline_record *given)
 {
 	struct run *run = CONTAINER_OF(sink, struct run, sink);
@@ -309,7 +319,7 @@ static bool deliver(const struct tapline_sink *sink, const struct tapline_record
 		order_add(run->order, record, capture_count);
 	else
 		take_record(run, record);
-	return !stream_is_done(run);
+	return !stream_is_done(run) && !must_disarm(run);
 }
 
 static void warn_of_unmatched_types(struct run *run)
