@@ -149,7 +149,6 @@ int request_run(const char *command, enum run_mode mode, const char *help, int a
 {
 	struct execution execution = { .flags.mode = mode };
 
-	signals_obey();
 	cli_init(&execution.cli, command);
 	return cli_finish(&execution.cli, execute(&execution, help, argc, argv));
 }

@@ -246,11 +246,6 @@ static void wait_for_records(int descriptor)
 		poll(NULL, 0, IDLE_MILLISECONDS);
 }
 
-static bool is_past_duration(const struct run *run)
-{
-	return run->request.duration && clock_now() - run->began >= run->request.duration;
-}
-
 static int follow(struct run *run, struct tapline_error *error)
 {
 	void *state = run->backend_instance->state;
@@ -274,7 +269,7 @@ static int follow(struct run *run, struct tapline_error *error)
 		if (watermark == TAPLINE_FINISHED || stream_is_done(run) ||
 		    report_interrupted(run->reporter) || (run->leader && run->leader->has_enough) ||
 		    run->traced->command_has_ended(run->traced, &run->command) ||
-		    is_past_duration(run))
+		    stream_is_overdue(run))
 			return 0;
 		if (now >= next_look) {
 			known_stacks_watch_modules(&run->known_stacks, run->symbolizer, watermark);
@@ -357,7 +352,7 @@ static bool can_repeat(struct run *run)
 		return false;
 	if (run->backend_request.scope == TAPLINE_SCOPE_COMMAND)
 		return true;
-	return run->leader->has_enough && !is_past_duration(run) && !processes_have_ended(run) &&
+	return run->leader->has_enough && !stream_is_overdue(run) && !processes_have_ended(run) &&
 	       !run->traced->command_has_ended(run->traced, &run->command);
 }
 

@@ -93,6 +93,8 @@ int stream_commit(struct run *run, struct tapline_error *error);
 int stream_drain(struct run *run, uint64_t *watermark, struct tapline_error *error);
 /* Whether more events would be of no use. */
 bool stream_is_done(const struct run *run);
+/* Whether a live trace has run for its --duration. */
+bool stream_is_overdue(const struct run *run);
 /* Passes on what is held, and adds the backend's counts to those of earlier rounds. */
 int stream_end_round(struct run *run, struct tapline_error *error);
 /* Passes on what is held, fills in the outcome, and ends the outputs. */

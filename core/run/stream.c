@@ -293,13 +293,17 @@ static bool count_captures(const struct run *run, const struct tapline_sample *s
 	return sample->captured || *count == 0;
 }
 
+bool stream_is_overdue(const struct run *run)
+{
+	return run->request.duration && clock_now() - run->began >= run->request.duration;
+}
+
 /* A batch of stacks can take a slow machine many seconds, and the probes must not wait for that. */
 static bool must_disarm(const struct run *run)
 {
 	if (!run->flowing || run->request.recording || !run->began)
 		return false;
-	return report_interrupted(run->reporter) ||
-	       (run->request.duration && clock_now() - run->began >= run->request.duration);
+	return report_interrupted(run->reporter) || stream_is_overdue(run);
 }
 
 static bool deliver(const struct tapline_sink *sink, const struct tapline_record *given)
