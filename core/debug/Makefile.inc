@@ -37,3 +37,4 @@ libcore_a_SOURCES += core/debug/index-read.c
 libcore_a_SOURCES += core/debug/code.c core/debug/code.h
 libcore_a_SOURCES += core/debug/floats.c core/debug/floats.h
 libcore_a_SOURCES += core/debug/thread-local.c core/debug/thread-local.h
+libcore_a_SOURCES += core/debug/reassigned.c core/debug/reassigned.h

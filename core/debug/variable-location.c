@@ -12,6 +12,7 @@
 #include "debug/code.h"
 #include "debug/convention.h"
 #include "debug/go.h"
+#include "debug/reassigned.h"
 #include "debug/rust.h"
 #include "debug/type-dwarf.h"
 
@@ -135,26 +136,38 @@ static bool is_in_language(struct function *function, int language)
 	return dwarf_srclang(&function->unit->die) == language;
 }
 
+/* Returns the parameter's index in it, or SIZE_MAX. */
+static size_t read_signature(const struct position *pos, struct variable *variable,
+                             struct signature *signature)
+{
+	struct function *function = pos->instance->function;
+	Dwarf_Die origin = die_origin(&function->die);
+	size_t index = SIZE_MAX;
+
+	*signature = (struct signature){ .result = debug_type_of(pos->debug, &function->die) };
+	DIE_EACH_CHILD (child, &origin) {
+		if (dwarf_tag(child) == DW_TAG_GNU_formal_parameter_pack)
+			return SIZE_MAX;
+		signature->is_variadic |= dwarf_tag(child) == DW_TAG_unspecified_parameters;
+		if (dwarf_tag(child) != DW_TAG_formal_parameter)
+			continue;
+		if (child->addr == die_origin(&variable->die).addr)
+			index = signature->parameters.count;
+		LIST_ADD(pos->arena, &signature->parameters, debug_type_of(pos->debug, child));
+	}
+	return index;
+}
+
 /* Where the caller put a parameter, or NULL. */
 static const struct storage *as_passed(const struct position *pos, struct variable *variable)
 {
 	struct function *function = pos->instance->function;
-	struct signature signature = { .result = debug_type_of(pos->debug, &function->die) };
-	Dwarf_Die origin = die_origin(&function->die);
-	size_t index = SIZE_MAX;
+	struct signature signature;
 
 	if (is_in_language(function, DW_LANG_Go))
 		return go_argument(pos, &variable->die);
-	DIE_EACH_CHILD (child, &origin) {
-		if (dwarf_tag(child) == DW_TAG_GNU_formal_parameter_pack)
-			return NULL;
-		signature.is_variadic |= dwarf_tag(child) == DW_TAG_unspecified_parameters;
-		if (dwarf_tag(child) != DW_TAG_formal_parameter)
-			continue;
-		if (child->addr == die_origin(&variable->die).addr)
-			index = signature.parameters.count;
-		LIST_ADD(pos->arena, &signature.parameters, debug_type_of(pos->debug, child));
-	}
+	size_t index = read_signature(pos, variable, &signature);
+
 	if (index != SIZE_MAX && is_in_language(function, DW_LANG_Rust))
 		return rust_keeps_parameters(pos, &signature)
 		               ? rust_argument(pos, &signature, index)
@@ -271,6 +284,70 @@ static bool is_passed_in(const struct position *entry, const struct term *place)
 	return place->kind == TERM_REGISTER && code_uses(entry, (uint32_t)place->number);
 }
 
+static const struct storage *only_later_value(const struct position *pos)
+{
+	return position_missing(
+		pos, term_unavailable(pos->arena, "the debuginfo may have only a later value of it"));
+}
+
+/* The general register that holds all of a value; else NULL. */
+static const struct term *sole_register(const struct storage *storage)
+{
+	const struct piece *piece = storage && storage->pieces.count == 1 ? storage->pieces.items : NULL;
+	const struct term *term = piece && piece->kind == PIECE_NUMBER ? term_low_bits(piece->term, 1) : NULL;
+
+	return term && term->kind == TERM_REGISTER ? term : NULL;
+}
+
+/* The first parameter to which the convention gives a register; else SIZE_MAX. */
+static size_t rank_of(const struct position *entry, const struct signature *signature,
+                      const struct term *place)
+{
+	for (size_t i = 0; i < signature->parameters.count; i++) {
+		const struct term *given = sole_register(convention_argument(entry, signature, i));
+
+		if (given && given->number == place->number)
+			return i;
+	}
+	return SIZE_MAX;
+}
+
+/*
+ * For a function whose convention is its own. That may have lost parameters, but the others come
+ * in order, each in a place of its own. A constant is either what every caller passes or what the
+ * function has assigned, and only the source can tell which.
+ */
+static bool may_be_later_value(const struct position *entry, struct variable *variable,
+                               const struct storage *described)
+{
+	variable_list variables = variables_of(entry, variable->instance);
+	const struct term *own = sole_register(described);
+	bool is_constant = !depends_on_frame(described);
+	bool is_suspect = !own;
+	bool comes_later = false;
+	struct signature signature;
+
+	read_signature(entry, variable, &signature);
+	LIST_EACH (other, &variables) {
+		comes_later |= other->die.addr == variable->die.addr;
+		if (!own || !other->is_parameter || other->die.addr == variable->die.addr)
+			continue;
+		const struct term *place = sole_register(position_locate(entry, &other->die));
+		size_t own_rank = rank_of(entry, &signature, own);
+		size_t rank = place ? rank_of(entry, &signature, place) : SIZE_MAX;
+		bool is_out_of_order =
+			place && (place->number == own->number ||
+		                  (MAX(rank, own_rank) != SIZE_MAX && (rank > own_rank) != comes_later));
+
+		if (is_out_of_order && parameter_reassigned(entry, other) != REASSIGNED)
+			return true;
+		is_suspect |= !place || is_out_of_order;
+	}
+	enum reassigned verdict = is_suspect ? parameter_reassigned(entry, variable) : NOT_REASSIGNED;
+
+	return verdict == REASSIGNED || (verdict == SOURCE_NOT_FOUND && is_constant);
+}
+
 /*
  * If a function begins by changing a parameter, and that takes no code, LLVM describes the new
  * value from the first instruction on.
@@ -300,10 +377,10 @@ static const struct storage *as_arrived_in_llvm(const struct position *entry,
 	}
 	if (only && only->kind == PIECE_NUMBER && type->kind != TYPE_STRUCT &&
 	    type_size(type) <= 8 && term_low_bits(only->term, 1)->kind >= TERM_ADD)
-		return position_missing(
-			entry, term_unavailable(entry->arena,
-		                                "the debuginfo has only a later value of it"));
-	return described;
+		return only_later_value(entry);
+	return !storage_absence(described) && may_be_later_value(entry, variable, described)
+	               ? only_later_value(entry)
+	               : described;
 }
 
 static bool has_gaps(const struct storage *storage)
@@ -438,6 +515,10 @@ const struct storage *variable_storage(const struct position *pos, struct variab
 		return storage; /* it is static */
 	if (!variable->is_parameter && pos->begins_call && variable->instance == pos->instance)
 		return position_missing(pos, term_unavailable(pos->arena, "it has no value yet"));
+	if (variable->is_parameter && pos->begins_call && variable->instance == pos->instance &&
+	    variable->instance->caller && !unit_is_by_gcc(function->unit) &&
+	    !storage_absence(storage) && parameter_reassigned(pos, variable) == REASSIGNED)
+		return only_later_value(pos);
 	if (!has_single_location(variable) || !depends_on_frame(storage))
 		return storage;
 	if (!variable->is_in_block)

@@ -324,3 +324,35 @@ def test_markers_bring_their_arguments(tapline, compile_c):
         found = events(tapline, compile_c(source, level), "%shop:sold", "named=%sold item=$arg4:string")
         assert [values(found, "sold")[0][f"arg{number}"] for number in (1, 2, 3)] == [-1, -6, 9]
         assert values(found, "named") == [{"item": "tea"}]
+
+
+REASSIGNING = """volatile int sink;
+    KIND int constant(int x, int y) { x = 5; sink = y; return x + y; }
+    KIND int copied(int x, int y) { x = y; sink = x; return x + 1; }
+    KIND int swapped(int x, int y) { int t = x; x = y; y = t; sink = x; return x - y; }
+    KIND int shifted(int x, int y)
+    {
+        x = y;
+        y = 9;
+        sink = x;
+        return x + y;
+    }
+    KIND int later(int x, int y) { sink = x; x = y; sink = x; return x + 1; }
+    KIND int summed(int x, int y) { x += 3; sink = x; return x + y; }
+    KIND int fixed(int x, int y) { sink = x; return x + y; }
+    int main(int one, char **words)
+    {
+        int x = one + 10, y = one + 20;
+        sink = constant(x, y) + copied(x, y) + swapped(x, y) + shifted(x, y) + later(x, y) + summed(x, y) + fixed(11, y);
+    }
+"""
+
+
+@pytest.mark.parametrize("kind", ["static", "static __attribute__((noinline))"])
+def test_a_parameter_that_is_assigned_at_once_never_shows_its_later_value(tapline, compile_c, kind):
+    program = build(compile_c, REASSIGNING.replace("KIND", kind), "clang -O2")
+    names = re.findall(r"KIND int (\w+)", REASSIGNING)
+    shown = dict(zip(names, texts(tapline, program, *(f"{name} x y" for name in names)), strict=True))
+    assert all(re.fullmatch(r"x=(11|<.*>) y=(21|<.*>)", text) for text in shown.values()), shown
+    assert shown["later"] == shown["summed"] == shown["fixed"] == "x=11 y=21"
+    assert shown["constant"].endswith("y=21")
