@@ -68,6 +68,7 @@ pkginclude_HEADERS = \
 include core/spec/Makefile.inc
 include core/object/Makefile.inc
 include core/debug/Makefile.inc
+include core/syntax/Makefile.inc
 include core/plan/Makefile.inc
 include core/symbolize/Makefile.inc
 include core/unwind/Makefile.inc

@@ -42,14 +42,12 @@ libcore_a_SOURCES += core/analysis/table/keys.c core/analysis/table/keys.h
 libcore_a_SOURCES += core/analysis/table/table.c core/analysis/table/table.h
 
 libcore_a_SOURCES += core/analysis/why/blame.c core/analysis/why/blame.h
-libcore_a_SOURCES += core/analysis/why/cfg.c core/analysis/why/cfg.h
 libcore_a_SOURCES += core/analysis/why/drawing.c core/analysis/why/drawing.h
 libcore_a_SOURCES += core/analysis/why/marks.c core/analysis/why/marks.h
 libcore_a_SOURCES += core/analysis/why/meaning.c core/analysis/why/meaning.h
 libcore_a_SOURCES += core/analysis/why/outline.c core/analysis/why/outline.h
 libcore_a_SOURCES += core/analysis/why/routes.c core/analysis/why/routes.h
 libcore_a_SOURCES += core/analysis/why/threads.c core/analysis/why/threads.h
-libcore_a_SOURCES += core/analysis/why/tokens.c core/analysis/why/tokens.h
 libcore_a_SOURCES += core/analysis/why/trails.c core/analysis/why/trails.h
 libcore_a_SOURCES += core/analysis/why/verdict.c core/analysis/why/verdict.h
 libcore_a_SOURCES += core/analysis/why/why.c core/analysis/why/why.h

@@ -20,7 +20,8 @@ static struct source_point point_within(const struct instance *instance, struct 
 
 static struct source_point first_code(const struct position *pos, const struct instance *instance)
 {
-	uint64_t start = instance->caller ? pos->address : function_prologue_end(instance->function);
+	uint64_t start =
+		instance->caller ? pos->address : function_prologue_end(instance->function);
 
 	LIST_EACH (row, &instance->function->rows)
 		if (row->end > MAX(start, row->address) && point_within(instance, row).line != 0)
@@ -59,7 +60,7 @@ static bool is_assigned_at(const char *start, const char *end)
 {
 	const char *before = start - 1;
 	const char *after = end + strspn(end, " \t");
-	size_t sign= strspn(after, "+-*/%&|^<>");
+	size_t sign = strspn(after, "+-*/%&|^<>");
 
 	if (is_in_word(*before) || is_in_word(*end))
 		return false;
@@ -71,8 +72,8 @@ static bool is_assigned_at(const char *start, const char *end)
 		return true;
 	if (*before != '{' && is_step(before - 1))
 		return !text_starts_with(after, "->") && *after != '[';
-	return *before != '*' && after[sign] == '=' && after[sign+ 1] != '=' &&
-	       !(sign== 1 && strchr("<>", *after));
+	return *before != '*' && after[sign] == '=' && after[sign + 1] != '=' &&
+	       !(sign == 1 && strchr("<>", *after));
 }
 
 enum reassigned parameter_reassigned(const struct position *pos, const struct variable *parameter)
@@ -83,9 +84,9 @@ enum reassigned parameter_reassigned(const struct position *pos, const struct va
 
 	if (!source_line(source, instance->declared.line))
 		return SOURCE_NOT_FOUND;
-	const char *body = strchr(
-		text_between(pos->arena, source, instance->declared.line, first_code(pos, instance)),
-		'{');
+	const char *body = strchr(text_between(pos->arena, source, instance->declared.line,
+	                                       first_code(pos, instance)),
+	                          '{');
 	/* The first code may be part of an assignment, which has then not happened yet. */
 	const char *last = body && *parameter->name ? strrchr(body, ';') : NULL;
 

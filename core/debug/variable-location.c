@@ -287,14 +287,17 @@ static bool is_passed_in(const struct position *entry, const struct term *place)
 static const struct storage *only_later_value(const struct position *pos)
 {
 	return position_missing(
-		pos, term_unavailable(pos->arena, "the debuginfo may have only a later value of it"));
+		pos,
+		term_unavailable(pos->arena, "the debuginfo may have only a later value of it"));
 }
 
 /* The general register that holds all of a value; else NULL. */
 static const struct term *sole_register(const struct storage *storage)
 {
-	const struct piece *piece = storage && storage->pieces.count == 1 ? storage->pieces.items : NULL;
-	const struct term *term = piece && piece->kind == PIECE_NUMBER ? term_low_bits(piece->term, 1) : NULL;
+	const struct piece *piece =
+		storage && storage->pieces.count == 1 ? storage->pieces.items : NULL;
+	const struct term *term =
+		piece && piece->kind == PIECE_NUMBER ? term_low_bits(piece->term, 1) : NULL;
 
 	return term && term->kind == TERM_REGISTER ? term : NULL;
 }
@@ -336,14 +339,16 @@ static bool may_be_later_value(const struct position *entry, struct variable *va
 		size_t own_rank = rank_of(entry, &signature, own);
 		size_t rank = place ? rank_of(entry, &signature, place) : SIZE_MAX;
 		bool is_out_of_order =
-			place && (place->number == own->number ||
-		                  (MAX(rank, own_rank) != SIZE_MAX && (rank > own_rank) != comes_later));
+			place &&
+			(place->number == own->number ||
+		         (MAX(rank, own_rank) != SIZE_MAX && (rank > own_rank) != comes_later));
 
 		if (is_out_of_order && parameter_reassigned(entry, other) != REASSIGNED)
 			return true;
 		is_suspect |= !place || is_out_of_order;
 	}
-	enum reassigned verdict = is_suspect ? parameter_reassigned(entry, variable) : NOT_REASSIGNED;
+	enum reassigned verdict =
+		is_suspect ? parameter_reassigned(entry, variable) : NOT_REASSIGNED;
 
 	return verdict == REASSIGNED || (verdict == SOURCE_NOT_FOUND && is_constant);
 }

@@ -44,3 +44,4 @@ tests_unit_test_terms_SOURCES = tests/unit/test-terms.c
 tests_unit_test_terms_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_test_terms_LDADD = $(UNIT_LIBS)
 libcore_a_SOURCES += core/plan/libc-errors.c core/plan/libc-errors.h
+libcore_a_SOURCES += core/plan/folded.c

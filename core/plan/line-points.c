@@ -32,6 +32,22 @@ static const char *spell_line(const struct choice *choice, uint32_t line)
 	                    line - base_of(choice));
 }
 
+static void warn_of_folds(const struct choice *choice, struct instance *instance, uint32_t line)
+{
+	struct resolver *resolver = choice->resolver;
+	string_list tests = { 0 };
+
+	LIST_EACH (fold, folds_of(resolver, instance))
+		if (fold->unseen == line)
+			LIST_ADD(&resolver->arena, &tests, spell_line(choice, fold->test));
+	if (tests.count)
+		report_warning(resolver_reporter(resolver),
+		               "%s may give no hit when it follows %s, into which the compiler has "
+		               "folded it",
+		               spell_line(choice, line),
+		               text_join(&resolver->arena, &tests, " or "));
+}
+
 static void warn_of_lost_paths(const struct choice *choice, struct instance *instance,
                                uint32_t line)
 {
@@ -50,6 +66,8 @@ static void warn_of_lost_paths(const struct choice *choice, struct instance *ins
 		               "sees every exit",
 		               spell_line(choice, line),
 		               spell_line(choice, closing_line_of(instance)));
+	else if (lost == NO_LOST_PATHS)
+		warn_of_folds(choice, instance, line);
 }
 
 static bool has_line(struct instance *instance, uint32_t line)

@@ -36,6 +36,15 @@ bool row_precedes_label(struct resolver *resolver, struct instance *instance, st
 /* The first instruction of the line in the straight run of code from here, or NULL. */
 struct node *line_code_ahead(struct instance *instance, struct node *node, uint32_t line);
 
+/* folded.c: after the test on one line, another may run with no hit. Only the source shows that. */
+struct fold {
+	uint32_t test, unseen;
+};
+
+typedef LIST_OF(struct fold) fold_list;
+
+const fold_list *folds_of(struct resolver *resolver, struct instance *instance);
+
 /* last-return.c */
 enum lost_paths {
 	NO_LOST_PATHS,

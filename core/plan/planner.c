@@ -5,6 +5,7 @@
 
 #include "debug/source.h"
 #include "plan/arming.h"
+#include "plan/lines.h"
 #include "plan/planner.h"
 #include "plan/prologue.h"
 
@@ -87,6 +88,24 @@ static struct event *add_event(struct planner *planner, const struct plan_probe 
 	return event;
 }
 
+/* The last step that is seen would otherwise pass for the last that ran. */
+static const char *step_text(struct planner *planner, const struct action *report)
+{
+	const struct point *point = report->point;
+	const char *text =
+		source_line(unit_source(point->pos.instance->function->unit, point->at.file, NULL),
+	                    point->at.line);
+
+	if (text && !report->event->probe->infers_lines)
+		LIST_EACH (fold, folds_of(planner->resolver, point->pos.instance))
+			if (fold->test == point->at.line)
+				text = arena_format(planner->arena,
+				                    "%s  /* line %u may follow unseen: it is "
+				                    "folded into this test */",
+				                    text, fold->unseen);
+	return text;
+}
+
 static struct tapline_location location_of(struct planner *planner, const struct action *report)
 {
 	const struct point *point = report->point;
@@ -98,8 +117,7 @@ static struct tapline_location location_of(struct planner *planner, const struct
 		location.text =
 			arena_format(planner->arena, "%s %s:%u", location.text, at->file, at->line);
 	if (at->file && report->event->type.kind == TAPLINE_EVENT_STEP)
-		location.source = source_line(
-			unit_source(point->pos.instance->function->unit, at->file, NULL), at->line);
+		location.source = step_text(planner, report);
 	return location;
 }
 

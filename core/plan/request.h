@@ -39,6 +39,7 @@ struct plan_probe {
 	struct object *object;
 	enum probe_need need;
 	bool stacks;
+	bool infers_lines;             /* the analysis works out which steps ran unseen */
 	const code_point_list *points; /* if not NULL, the spec gives only names */
 };
 

@@ -8,7 +8,7 @@ from harness import TREE, need_tools, run
 
 # Each may use only those before it.
 CORE_LAYERS = [
-    "base", "host", "spec", "system", "remote", "object", "debug", "plan",
+    "base", "host", "spec", "system", "remote", "object", "debug", "syntax", "plan",
     "symbolize", "unwind", "stream", "filter", "analysis", "run", "cli", "agent",
 ]
 SDK = TREE / "core/include"

@@ -292,3 +292,37 @@ def test_a_loop_that_only_a_computed_goto_enters(tapline, compile_c):
     """
     found = events(tapline, build(compile_c, source, "gcc -O2"), f"turn={line_of(source, 'turn')} i")
     assert values(found, "turn") == [{"i": 0}, {"i": 3}]
+
+
+FOLDED = """struct group { int tasks, mask; };
+__attribute__((noinline)) void enable(struct group *group) { group->mask++; }
+static int vet(struct group *group, int is_domain)
+{
+	if (is_domain) {
+		if (group->tasks && group->mask) /* settles */
+			return -95;
+	}
+	if (group->tasks) /* folded */
+		return -16;
+	return 0;
+}
+__attribute__((noinline)) int work(struct group *group, int is_domain)
+{
+	int error = vet(group, is_domain); /* plain */
+	if (!error)
+		enable(group);
+	return error;
+}
+int main(int one, char **words) { struct group group = { one, 0 }; return work(&group, one) != -16; }
+"""
+
+
+def test_a_line_that_is_folded_into_an_earlier_test_is_named(tapline, compile_c):
+    program = build(compile_c, FOLDED, "gcc -O2")
+    settles, folded = (int(line_of(FOLDED, mark).partition(":")[2]) for mark in ("settles", "folded"))
+    steps = trace(tapline, program, "vet:*").stdout.splitlines()
+    assert f"/* settles */  /* line {folded} may follow unseen" in steps[-1]
+    assert not any("unseen" in step for step in steps[:-1])
+    assert f"vet:{folded - 3} may give no hit when it follows vet:{settles - 3}" in trace(
+        tapline, program, f"vet:{folded - 3}").stderr
+    assert "may give no hit" not in trace(tapline, program, f"vet:{settles - 3}").stderr

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/errno-names.h"
+
 enum { DEEPEST_EXPRESSION = 64 };
 
 /* These hand on their argument, be it as another type. */

@@ -3,7 +3,7 @@
 #ifndef ANALYSIS_WHY_MEANING_H
 #define ANALYSIS_WHY_MEANING_H
 
-#include "analysis/why/cfg.h"
+#include "syntax/cfg.h"
 
 /* What a call returned. */
 struct outcome {

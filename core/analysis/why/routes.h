@@ -4,6 +4,7 @@
 #define ANALYSIS_WHY_ROUTES_H
 
 #include "analysis/why/meaning.h"
+#include "analysis/why/outline.h"
 
 enum { NOWHERE = -1 };
 

@@ -109,6 +109,7 @@ static struct probe_spec *add_probe(struct why *why, const struct probe_spec *li
 	         { .spec = spec,
 	           .object = why->function.object,
 	           .need = need,
+	           .infers_lines = true,
 	           .stacks = why->probes.count == CALL_PROBE && why->function.stacks });
 	return spec;
 }

@@ -3,10 +3,10 @@
  * The control-flow graph of a function's source. Debuginfo tells which lines ran, but optimised
  * code has no instruction for most `goto out;` and `return -EINVAL;`.
  */
-#ifndef ANALYSIS_WHY_CFG_H
-#define ANALYSIS_WHY_CFG_H
+#ifndef SYNTAX_CFG_H
+#define SYNTAX_CFG_H
 
-#include "analysis/why/tokens.h"
+#include "syntax/tokens.h"
 
 enum statement_kind {
 	STATEMENT_PLAIN,

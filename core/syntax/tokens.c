@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "analysis/why/tokens.h"
+#include "syntax/tokens.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-#include "analysis/why/cfg.h"
+#include "syntax/cfg.h"
 
 #include <string.h>
 
+#include "base/errno-names.h"
 #include "base/text.h"
 
 enum { DEEPEST_NESTING = 300, MAX_STATEMENTS = 5000 };

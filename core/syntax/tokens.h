@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The source of one function as tokens, as far as that can be done without a preprocessor. */
-#ifndef ANALYSIS_WHY_TOKENS_H
-#define ANALYSIS_WHY_TOKENS_H
+#ifndef SYNTAX_TOKENS_H
+#define SYNTAX_TOKENS_H
 
-#include "analysis/why/outline.h"
+#include "syntax/body.h"
 
 struct token {
 	const char *text;
