@@ -23,7 +23,8 @@ tests_fuzz_fuzz_where_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_where_LDADD = $(CORE_LIBS)
 
 fuzz_targets += tests/fuzz/fuzz-texts
-tests_fuzz_fuzz_texts_SOURCES = tests/fuzz/fuzz-texts.c plugins/common/print-format.c
+tests_fuzz_fuzz_texts_SOURCES = tests/fuzz/fuzz-texts.c plugins/common/field-printer.c \
+	plugins/common/print-format.c plugins/common/print-format-parse.c
 tests_fuzz_fuzz_texts_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_fuzz_fuzz_texts_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_texts_LDADD = $(CORE_LIBS)
