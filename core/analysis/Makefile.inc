@@ -5,9 +5,11 @@ libcore_a_SOURCES += core/analysis/known-stacks.c core/analysis/known-stacks.h
 libcore_a_SOURCES += core/analysis/calls/calls.h
 libcore_a_SOURCES += core/analysis/calls/functions.c core/analysis/calls/functions.h
 libcore_a_SOURCES += core/analysis/calls/instructions.c
+libcore_a_SOURCES += core/analysis/calls/open-calls.c core/analysis/calls/open-calls.h
 libcore_a_SOURCES += core/analysis/calls/probes.c
 libcore_a_SOURCES += core/analysis/calls/results.c
 libcore_a_SOURCES += core/analysis/calls/tracker.c core/analysis/calls/tracker.h
+libcore_a_SOURCES += core/analysis/calls/tree.c core/analysis/calls/tree.h
 
 libcore_a_SOURCES += core/analysis/graph/descent.c core/analysis/graph/descent.h
 libcore_a_SOURCES += core/analysis/graph/graph.c core/analysis/graph/graph.h
@@ -15,6 +17,7 @@ libcore_a_SOURCES += core/analysis/graph/syscall.c core/analysis/graph/syscall.h
 
 libcore_a_SOURCES += core/analysis/origin/activations.c core/analysis/origin/activations.h
 libcore_a_SOURCES += core/analysis/origin/answer.c core/analysis/origin/answer.h
+libcore_a_SOURCES += core/analysis/origin/branches.c core/analysis/origin/branches.h
 libcore_a_SOURCES += core/analysis/origin/breakpoints.c core/analysis/origin/breakpoints.h
 libcore_a_SOURCES += core/analysis/origin/causes.c core/analysis/origin/causes.h
 libcore_a_SOURCES += core/analysis/origin/facts.c core/analysis/origin/facts.h

@@ -1,52 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The model of nested calls. An analysis names the outermost function, and the functions to look
- * inside. It gets a tree for each outermost call. One `struct call_tracker` serves one plan.
+ * Builds trees of calls from probes around each call. An analysis names the outermost function, and
+ * those to look inside. It gets a tree for each outermost call. One tracker serves one plan.
  */
 #ifndef ANALYSIS_CALLS_CALLS_H
 #define ANALYSIS_CALLS_CALLS_H
 
 #include "analysis/analysis.h"
-#include "analysis/calls/functions.h"
-
-enum call_end {
-	CALL_UNDER_WAY,
-	CALL_RETURNED,
-	CALL_END_UNSEEN, /* no probe waited for its return */
-	CALL_LEFT,       /* as by longjmp or an exception, or its task ended */
-	CALL_END_LOST,   /* events were lost while it was under way */
-	CALL_UNFINISHED, /* the trace ended first */
-};
-
-enum call_view {
-	CALL_SEEN_WHOLE,   /* its children are all the calls that it made */
-	CALL_SEEN_IN_PART, /* it may have made more */
-	CALL_NOT_ENTERED,  /* nothing inside it was probed */
-};
-
-struct call {
-	struct call *parent, *first_child, *last_child, *next;
-	struct callee *callee; /* "?" if a pointer could not be read */
-	/* NULL for an outermost call, and for one that its parent made through unseen others. */
-	const struct call_instruction *instruction;
-	const struct tapline_location *location; /* of that, or else of its own start */
-	uint32_t depth;
-	bool is_continuation;  /* the rest of its parent, which gcc has split; it has that depth */
-	bool has_deeper_calls; /* which are left out */
-	enum call_end end;
-	enum call_view view;
-	int32_t cpu;           /* on which it began */
-	bool is_timed;         /* else it has only an end, and `began` is that too */
-	uint64_t began, ended; /* the latter only if it has returned */
-	bool has_registers;
-	uint64_t registers[2]; /* those of the result; see call_result() */
-
-	/* The rest is private. */
-	struct call_tree *tree;
-	struct call *open_child;
-	uint64_t frame;
-	bool was_entered, is_kept, is_awaited;
-};
+#include "analysis/calls/tree.h"
 
 struct call_tree {
 	struct call outermost;
@@ -99,8 +60,6 @@ void call_tracker_end(struct call_tracker *tracker);
 
 /* Whether a %call event, not yet taken, ends an outermost call and not a recursive one. */
 bool call_tracker_is_outermost(struct call_tracker *tracker, const struct tapline_event *event);
-/* The call after this one in order of entry, or NULL. */
-const struct call *call_after(const struct call *call);
 
 /* results.c. Absent if the function is void; in hex if its type is not known. */
 struct tapline_value call_result(struct callees *callees, struct symbolizer *symbolizer,

@@ -6,24 +6,15 @@
  * frame also shows that the calls below that frame have ended. A tail call takes over the frame of
  * its caller, and the two end together.
  */
-#include "analysis/calls/tracker.h"
-
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/calls/open-calls.h"
 #include "base/text.h"
 
 enum {
 	MAX_CALLS_IN_TREE = 1 << 21,
 	KERNEL_STACK_SIZE = 64 << 10, /* at most */
-};
-
-struct traced_thread {
-	int32_t tid;
-	struct map calls;            /* by frame: the innermost, of those that share one */
-	struct call *current;        /* the last that was seen to run */
-	struct call_tree *trees;     /* the latest first */
-	struct call_tree *returning; /* its %call event comes next */
 };
 
 struct hook_hit {
@@ -43,15 +34,6 @@ struct call_tracker *call_tracker_create(const struct call_tracker_options *opti
 	return tracker;
 }
 
-const struct call *call_after(const struct call *call)
-{
-	if (call->first_child)
-		return call->first_child;
-	while (call && !call->next)
-		call = call->parent;
-	return call ? call->next : NULL;
-}
-
 static bool is_in_kernel(const struct call_tracker *tracker)
 {
 	return object_describe(tracker->object)->kind != TAPLINE_OBJECT_PROGRAM;
@@ -62,102 +44,6 @@ static bool is_blind(const struct call_tracker *tracker, const struct call *call
 	const struct probed_function *function = probed_function_of(tracker, call->callee);
 
 	return function && function->is_blind;
-}
-
-static struct call *call_in_frame(const struct traced_thread *thread, uint64_t frame)
-{
-	return thread && frame ? map_get(&thread->calls, frame, 0) : NULL;
-}
-
-static bool shares_frame_with_parent(const struct call *call)
-{
-	return call->parent && call->frame && call->parent->frame == call->frame;
-}
-
-/* Takes the innermost call under way out of its frame. */
-static void end_call(struct call *call, enum call_end end)
-{
-	struct traced_thread *thread = call->tree->thread;
-
-	call->end = end == CALL_LEFT && !call->is_awaited ? CALL_END_UNSEEN : end;
-	if (shares_frame_with_parent(call))
-		map_put(&thread->calls, call->frame, 0, call->parent);
-	else if (call_in_frame(thread, call->frame) == call)
-		map_remove(&thread->calls, call->frame, 0);
-	if (thread->current == call)
-		thread->current = call->parent;
-}
-
-/* The same, of an inner call, which it may free. */
-static void close_call(struct call *call, enum call_end end)
-{
-	end_call(call, end);
-	call->parent->open_child = NULL;
-	if (!call->is_kept)
-		free(call);
-}
-
-static struct call *innermost_below(struct call *call)
-{
-	while (call->open_child)
-		call = call->open_child;
-	return call;
-}
-
-static void close_below(struct call *outer, enum call_end end)
-{
-	for (struct call *call = innermost_below(outer), *parent; call != outer; call = parent) {
-		parent = call->parent;
-		close_call(call, end);
-	}
-}
-
-static void free_below(struct call *outermost)
-{
-	for (struct call *call = outermost->first_child; call && call != outermost;) {
-		struct call *done = call;
-
-		if (done->first_child) {
-			call = done->first_child;
-			done->first_child = NULL;
-			continue;
-		}
-		call = done->next ? done->next : done->parent;
-		free(done);
-	}
-}
-
-/* The event is NULL if the outermost call has not returned. */
-static void hand_over(struct call_tracker *tracker, struct call_tree *tree,
-                      const struct tapline_event *event, enum call_end end)
-{
-	struct tapline_event unseen = { tree->record, tree->comm, .type = tracker->call_type,
-		                        .values = tracker->unseen_values,
-		                        .location = tree->outermost.location };
-
-	close_below(&tree->outermost, end);
-	end_call(&tree->outermost, end);
-	*(tree->newer ? &tree->newer->older : &tree->thread->trees) = tree->older;
-	if (tree->older)
-		tree->older->newer = tree->newer;
-	if (tree->thread->returning == tree)
-		tree->thread->returning = NULL;
-	tree->event = event ? event : &unseen;
-	if (tracker->options.handle && (event || !tree->is_dormant))
-		tracker->options.handle(tracker->options.context, tree);
-	free_below(&tree->outermost);
-	free(tree);
-}
-
-/* A call is known to be over, though it was not seen to return. So are those in its frame. */
-static void abandon(struct call_tracker *tracker, struct call *call)
-{
-	while (shares_frame_with_parent(call))
-		call = call->parent;
-	if (call->parent)
-		close_below(call->parent, CALL_LEFT);
-	else
-		hand_over(tracker, call->tree, NULL, CALL_LEFT);
 }
 
 static void name_call(const struct call_tracker *tracker, struct call *call, struct callee *callee)
@@ -188,9 +74,8 @@ static struct call *add_call(const struct hook_hit *hit, struct call *parent, st
 {
 	struct call_tree *tree = parent->tree;
 	struct call *earlier = call_in_frame(tree->thread, frame);
-	bool is_continuation =
-		callee->is_split_part && strcmp(callee->name, parent->callee->name) == 0;
-	bool is_wanted = parent->depth + !is_continuation <= hit->tracker->options.max_depth;
+	struct call made = call_under(parent, callee);
+	bool is_wanted = made.depth <= hit->tracker->options.max_depth;
 
 	if (earlier && earlier->tree != tree)
 		abandon(hit->tracker, earlier);
@@ -204,19 +89,16 @@ static struct call *add_call(const struct hook_hit *hit, struct call *parent, st
 	}
 	struct call *call = heap_alloc(1, sizeof(*call));
 
-	*call = (struct call){ parent,
-		               .depth = parent->depth + !is_continuation,
-		               .is_continuation = is_continuation,
-		               .tree = tree,
-		               .frame = frame,
-		               .is_kept = is_wanted && tree->size < MAX_CALLS_IN_TREE };
+	*call = made;
+	call->tree = tree;
+	call->frame = frame;
+	call->is_kept = is_wanted && tree->size < MAX_CALLS_IN_TREE;
 	parent->open_child = call;
 	open_call(hit, call, callee);
 	tree->first_call_time = MIN(tree->first_call_time, call->began);
 	if (!call->is_kept)
 		return call;
-	*(parent->last_child ? &parent->last_child->next : &parent->first_child) = call;
-	parent->last_child = call;
+	call_attach(call);
 	tree->size++;
 	return call;
 }

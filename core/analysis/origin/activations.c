@@ -47,7 +47,9 @@ struct activation *activation_create(struct arena *arena, struct routine *routin
 	struct activation *activation = ARENA_NEW(arena, struct activation);
 
 	activation->routine = routine;
-	activation->parent = parent;
+	activation->call = call_under(parent ? &parent->call : NULL, routine->callee);
+	if (parent)
+		call_attach(&activation->call);
 	activation->arguments = NO_FACTS;
 	return activation;
 }
@@ -152,7 +154,7 @@ static struct activation *owner_of(const struct builder *builder, const struct o
 {
 	struct activation *found = NULL;
 
-	for (struct activation *at = builder->top; at; at = at->parent) {
+	for (struct activation *at = builder->top; at; at = activation_parent(at)) {
 		if (at->routine != op->routine || has_left(at))
 			continue;
 		if (found && can_go_on(builder, found, op))
@@ -164,7 +166,8 @@ static struct activation *owner_of(const struct builder *builder, const struct o
 
 static struct activation *imply(struct builder *builder, struct routine *routine)
 {
-	for (struct activation *at = builder->top; routine->is_notrace && at; at = at->parent)
+	for (struct activation *at = builder->top; routine->is_notrace && at;
+	     at = activation_parent(at))
 		if (!has_left(at) &&
 		    way_to(builder, at->routine, routine, false, LONGEST_UNSEEN_CHAIN))
 			return descend(builder, at, routine, false);
@@ -201,7 +204,7 @@ static struct activation *find_tail_caller(struct builder *builder, struct routi
 
 	if (site && site->callee == routine->callee)
 		return NULL;
-	for (struct activation *at = builder->top; at; at = at->parent)
+	for (struct activation *at = builder->top; at; at = activation_parent(at))
 		if ((site && at->returns_to == site) ||
 		    (at->return_address &&
 		     (at->return_address == return_address || (is_probed && !at->returns_to))))
@@ -240,27 +243,17 @@ static struct activation *place_call(struct builder *builder, struct routine *ro
 	return as_tail_call(builder, caller, routine, true);
 }
 
-static unsigned depth_of(const struct activation *activation)
-{
-	unsigned depth = 0;
-
-	for (; activation; activation = activation->parent)
-		depth++;
-	return depth;
-}
-
 static void take_entry(struct builder *builder, struct routine *routine,
                        const struct code_address *return_address)
 {
 	if (place_call(builder, routine, return_address))
 		return;
 	/* Strays never return, and so would pile up. */
-	while (depth_of(builder->top) > DEEPEST_STACK)
-		builder->top = builder->top->parent;
+	while (builder->top->call.depth >= DEEPEST_STACK)
+		builder->top = activation_parent(builder->top);
 	struct activation *stray = activation_create(builder->in.arena, routine, builder->top);
 
 	stray->return_address = return_address;
-	LIST_ADD(builder->in.arena, &builder->top->strays, stray);
 	builder->top = stray;
 }
 

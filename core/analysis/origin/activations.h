@@ -3,6 +3,7 @@
 #ifndef ANALYSIS_ORIGIN_ACTIVATIONS_H
 #define ANALYSIS_ORIGIN_ACTIVATIONS_H
 
+#include "analysis/calls/tree.h"
 #include "analysis/origin/facts.h"
 
 struct code_address {
@@ -69,13 +70,12 @@ struct seen_step {
 	bool is_tail_call;
 };
 
-/* One call of a routine. */
+/* A call, with the evidence for its path. A child that is no step is a stray, as an interrupt is.
+ */
 struct activation {
+	struct call call; /* first */
 	struct routine *routine;
-	struct activation *parent;
 	LIST_OF(struct seen_step) steps;
-	LIST_OF(struct activation *)
-	strays; /* under it, but not called by it: as by an interrupt */
 	LIST_OF(const struct observation *) notes; /* values, and failed system calls */
 	/* No probe saw it begin, so it may stand for several calls in a row. */
 	bool is_implied;
@@ -84,6 +84,17 @@ struct activation {
 	struct op *returns_to;
 	const struct code_address *return_address;
 };
+
+/* The call may be NULL. */
+static inline struct activation *activation_of(const struct call *call)
+{
+	return (struct activation *)call;
+}
+
+static inline struct activation *activation_parent(const struct activation *activation)
+{
+	return activation_of(activation->call.parent);
+}
 
 struct tree_request {
 	struct routines *routines;

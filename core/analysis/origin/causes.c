@@ -8,6 +8,7 @@
 
 #include <errno.h>
 
+#include "analysis/origin/branches.h"
 #include "analysis/origin/places.h"
 #include "base/errno-names.h"
 #include "base/text.h"
@@ -31,9 +32,9 @@ struct cause_inquiry {
 	struct arena *arena;
 	struct activation *activation;
 	const struct paths *paths;
-	struct goal goal;
+	struct branch_scale branches;
 	LIST_OF(struct lead) pending;
-	struct map seen, outcomes, shared;
+	struct map seen;
 	cause_list causes;
 };
 
@@ -344,102 +345,18 @@ static void add_test(struct cause_inquiry *inquiry, struct lead lead, const stru
 		add_cause(inquiry, cause);
 }
 
-/*
- * Whether the cell can hold anything but an error that was set in case. Then the branch is on a way
- * out that successes take too, as in `return written ? written : error`.
- */
-static bool is_shared(struct cause_inquiry *inquiry, struct op *branch, int32_t first_cell)
-{
-	struct holder {
-		struct op *op;
-		int32_t cell;
-	};
-	LIST_OF(struct holder) pending = { 0 };
-	struct map seen = { 0 };
-	bool found = false;
-
-	LIST_ADD(inquiry->arena, &pending, { branch, first_cell });
-	while (!found && pending.count > 0) {
-		struct holder holder = pending.items[--pending.count];
-
-		LIST_EACH (before, &holder.op->previous) {
-			int32_t cell = holder.cell;
-
-			found |= (*before)->kind == OP_CALL &&
-			         cell == (int32_t)branch->routine->result;
-			for (uint32_t i = (*before)->effect_count;
-			     i-- > 0 && cell != TAPLINE_NONE;) {
-				const struct tapline_effect *effect = &(*before)->effects[i];
-				struct fact set = fact_constant(effect->a.number, false);
-
-				if (effect->to.kind != TAPLINE_DATUM_REGISTER ||
-				    effect->to.base != cell || effect->when != TAPLINE_ALWAYS)
-					continue;
-				cell = effect->a.kind == TAPLINE_DATUM_REGISTER ? effect->a.base
-				                                                : TAPLINE_NONE;
-				found |= effect->kind > TAPLINE_EFFECT_EXTEND ||
-				         (cell == TAPLINE_NONE &&
-				          (effect->a.kind != TAPLINE_DATUM_CONSTANT ||
-				           (set.signs != SIGN_ERRNO &&
-				            !fact_may_be(set, inquiry->goal.number))));
-			}
-			if (cell != TAPLINE_NONE &&
-			    map_first_sight(&seen, (uintptr_t)*before, (uint64_t)cell))
-				LIST_ADD(inquiry->arena, &pending, { *before, cell });
-		}
-	}
-	map_release(&seen);
-	return found;
-}
-
-/*
- * On one path a test may only choose between two errors, because a later test would have failed as
- * well. It has decided all the same, if it can avert the error on another.
- */
-static enum prospect prospect_of(const struct cause_inquiry *inquiry, const struct way *way,
-                                 const struct op *taken)
-{
-	enum prospect best = outcome_otherwise(way, taken, inquiry->goal);
-	struct way other = *way;
-
-	LIST_EACH (visit, &inquiry->paths->visits) {
-		if (best != PROSPECT_OTHER_ERROR)
-			break;
-		other.from = *visit;
-		if (*visit != way->from && (*visit)->op == way->from->op)
-			best = MAX(best, outcome_otherwise(&other, taken, inquiry->goal));
-	}
-	return best;
-}
-
 static void weigh_branch(struct cause_inquiry *inquiry, struct lead *lead, const struct way *way,
                          const struct op *taken)
 {
-	struct op *op = way->from->op;
-	uint64_t key = way->is_detour ? (uintptr_t)taken : way->holds;
+	enum branch_weight weight =
+		lead->test ? DECIDES_NOTHING
+			   : branch_weigh(&inquiry->branches, way, taken, lead->cell);
 
-	if (lead->test || !(op->is_switch || (op->is_conditional && !way->is_detour)))
-		return;
-	uintptr_t outcome = (uintptr_t)map_get(&inquiry->outcomes, (uintptr_t)way->from, key);
-
-	if (!outcome) {
-		outcome = 1U + prospect_of(inquiry, way, taken);
-		map_put(&inquiry->outcomes, (uintptr_t)way->from, key, (void *)outcome);
-	}
-	if (outcome - 1 == PROSPECT_SAME)
-		return;
-	uintptr_t shared =
-		(uintptr_t)map_get(&inquiry->shared, (uintptr_t)op, (uint64_t)lead->cell);
-
-	if (!shared) {
-		shared = 1U + (lead->cell != TAPLINE_NONE && is_shared(inquiry, op, lead->cell));
-		map_put(&inquiry->shared, (uintptr_t)op, (uint64_t)lead->cell, (void *)shared);
-	}
-	if (outcome - 1 == PROSPECT_NO_ERROR && shared == 1)
+	if (weight == DECIDES_ERROR)
 		lead->test = way;
-	else if (!lead->fallback)
+	else if (weight != DECIDES_NOTHING && !lead->fallback)
 		lead->fallback = way;
-	lead->passed_shared_test |= outcome - 1 == PROSPECT_NO_ERROR && shared == 2;
+	lead->passed_shared_test |= weight == DECIDES_ON_SHARED_WAY;
 }
 
 /* An exchange on ARM takes its address from an addition just before. */
@@ -616,7 +533,8 @@ static cause_list find(struct cause_search *search, struct activation *activatio
 	uint64_t key =
 		(uintptr_t)goal.op * 65536 + (uint64_t)goal.number * 8 + search->unseen_depth;
 	cause_list *known = map_get(&search->causes, (uintptr_t)paths, key);
-	struct cause_inquiry inquiry = { search, arena, activation, paths, .goal = goal };
+	struct cause_inquiry inquiry = { search, arena, activation, paths,
+		                         .branches = { arena, paths, .goal = goal } };
 
 	if (known)
 		return *known;
@@ -635,8 +553,7 @@ static cause_list find(struct cause_search *search, struct activation *activatio
 			go_back(&inquiry, lead, way);
 	}
 	map_release(&inquiry.seen);
-	map_release(&inquiry.outcomes);
-	map_release(&inquiry.shared);
+	branches_release(&inquiry.branches);
 	LIST_SORT(&inquiry.causes, by_likelihood);
 	return *known = inquiry.causes;
 }
@@ -650,7 +567,7 @@ cause_list causes_above(struct cause_search *search, struct activation *activati
                         struct goal goal)
 {
 	cause_list all = { 0 }, own = causes_of(search, activation, goal);
-	struct activation *parent = activation->parent;
+	struct activation *parent = activation_parent(activation);
 
 	LIST_EACH (cause, &own) {
 		if ((*cause)->kind != CAUSE_ARGUMENT)

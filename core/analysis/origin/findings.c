@@ -29,21 +29,10 @@ static bool is_root(const void *context, const struct callee *callee)
 	return failure->entry ? callee == failure->entry : syscall_name_in(callee->symbol) != NULL;
 }
 
-/* In the order of their beginnings. */
-static void list_all(struct arena *arena, struct activation *activation, activation_list *all)
-{
-	LIST_ADD(arena, all, activation);
-	LIST_EACH (step, &activation->steps)
-		if (step->child)
-			list_all(arena, step->child, all);
-	LIST_EACH (stray, &activation->strays)
-		list_all(arena, *stray, all);
-}
-
 /* The calls from the root down to an activation. */
 static const struct finding *way_to(struct arena *arena, struct activation *activation)
 {
-	struct activation *parent = activation->parent;
+	struct activation *parent = activation_parent(activation);
 
 	if (!parent)
 		return NULL;
@@ -149,11 +138,12 @@ static void solve_reply(struct findings *findings, const activation_list *all, i
 	for (size_t i = all->count; i-- > 0 && !findings->ends.count;) {
 		struct activation *reply = all->items[i];
 
-		if (!text_equal(reply->routine->callee->name, REPLY_FUNCTION) || !reply->parent)
+		if (!text_equal(reply->routine->callee->name, REPLY_FUNCTION) ||
+		    !reply->call.parent)
 			continue;
 		findings->reply = way_to(&findings->arena, reply)->cause->op;
 		if (findings->reply)
-			solve(findings, reply->parent,
+			solve(findings, activation_parent(reply),
 			      (struct goal){
 				      findings->reply,
 				      (int32_t)reply->routine->arguments[REPLY_ERROR_ARGUMENT],
@@ -250,7 +240,8 @@ void findings_make(struct findings *findings, struct routines *routines, struct 
 			{ routines, &findings->arena, coverage, .rigour = (enum rigour)i },
 			.look_ahead = in_kernel ? KERNEL_LOOK_AHEAD : PROGRAM_LOOK_AHEAD
 		};
-	list_all(&findings->arena, findings->root, &all);
+	for (const struct call *call = &findings->root->call; call; call = call_after(call))
+		LIST_ADD(&findings->arena, &all, activation_of(call));
 	if (failure->syscall != TAPLINE_NONE)
 		give_all_arguments(findings, &all, failure);
 	if (failure->is_reply)
