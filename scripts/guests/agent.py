@@ -4,8 +4,11 @@ import os
 import select
 import shlex
 import socket
+import tempfile
 import threading
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from .host import CACHE
@@ -54,3 +57,24 @@ def serve(
             for relay in relays:
                 relay.join(1)
             os.close(ended)
+
+
+@contextmanager
+def link_to(server: Callable[[int, int], object]) -> Iterator[list[str]]:
+    """Gives the options with which one tapline reaches SERVER, which is called with a source and a sink for serve()."""
+    def open_and_serve() -> None:
+        with open(f"{folder}/down", "wb") as down, open(f"{folder}/up", "rb") as up:
+            server(up.fileno(), down.fileno())
+
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
+        for name in ("down", "up"):
+            os.mkfifo(f"{folder}/{name}")
+        served = pool.submit(open_and_serve)
+        try:
+            yield ["--remote", f"cat {folder}/down & exec cat >{folder}/up", "--link-timeout", "2m"]
+        finally:
+            # If no tapline came, these end the wait for one.
+            while not wait([served], 0.05).done:
+                for name in ("down", "up"):
+                    os.close(os.open(f"{folder}/{name}", os.O_RDWR))
+            served.result()

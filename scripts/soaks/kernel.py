@@ -7,11 +7,13 @@ import json
 import lzma
 import re
 import shlex
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from guests import agent
 from guests.catalog import AMD64, Guest
 from guests.host import GuestError, run
 from guests.image import prepare
@@ -65,6 +67,8 @@ LIST_PROBES = "cat /sys/kernel/tracing/dynamic_events /sys/kernel/debug/kprobes/
 
 # Fills in a result, given the standard output and error.
 Judge = Callable[[results.Result, str, str], None]
+# Runs shell commands. Gives the exit status, the standard output and the standard error.
+Runner = Callable[[Machine, str], tuple[int, str, str]]
 
 
 @dataclass
@@ -100,6 +104,17 @@ class KernelSoak:
         script = f"share={shlex.quote(str(self._share))}\n{script}"
         status = machine.run(script, stdout, stderr, timeout=TIMEOUT_SECONDS)
         return status, stdout.getvalue().decode(errors="replace"), stderr.getvalue().decode(errors="replace")
+
+    def _run_from_host(self, machine: Machine, command: str) -> tuple[int, str, str]:
+        """The backends are the same in the agent, and the emulator is spared the planning and unwinding."""
+        _, subcommand, *arguments = shlex.split(command)
+        log = io.BytesIO()
+        with agent.link_to(lambda source, sink: agent.serve(machine, source, sink, log, "", TIMEOUT_SECONDS)) as link:
+            done = subprocess.run(
+                [self._tapline, subcommand, *link, "-k", self._image.kernel.vmlinux, *arguments], check=False,
+                env={"XDG_CACHE_HOME": self._image.index}, stdin=subprocess.DEVNULL, capture_output=True, text=True,
+            )
+        return done.returncode, done.stdout, done.stderr + log.getvalue().decode(errors="replace")
 
     def _must_run(self, machine: Machine, script: str) -> str:
         status, output, errors = self._run(machine, script)
@@ -176,13 +191,13 @@ class KernelSoak:
         path.write_text(json.dumps(known))
         return probes
 
-    def _try(self, script: str, judge: Judge) -> tuple[results.Result, str]:
+    def _try(self, runner: Runner, script: str, judge: Judge) -> tuple[results.Result, str]:
         result = results.Result(0)
         machine = self._booted()
         start = time.monotonic()
         output = errors = ""
         try:
-            status, output, errors = self._run(machine, script)
+            status, output, errors = runner(machine, script)
             result.seconds = time.monotonic() - start
             judge(result, output, errors)
             if status != 0:
@@ -196,10 +211,10 @@ class KernelSoak:
             result.fault = f"the kernel logged: {unexpected[0]}"
         return result, f"{script}\n[output]\n{output}\n[errors]\n{errors}\n[kernel]\n{log}"
 
-    def _try_once(self, mode: str, name: str, script: str, judge: Judge) -> None:
+    def _try_once(self, mode: str, name: str, runner: Runner, script: str, judge: Judge) -> None:
         path = results.path_of(self._image.kernel.guest.name, mode, name)
         if not results.has_passed(path):
-            result, log = self._try(script, judge)
+            result, log = self._try(runner, script, judge)
             results.save(path, result, log)
             if result.fault:
                 self.stop()
@@ -216,16 +231,15 @@ class KernelSoak:
 
         probes = shlex.join([*batch.target, *(probe for each in batch.probes.values() for probe in each)])
         script = (
-            f"tapline trace {MODES[mode]} --max-probes 100000 --stack-size 512 -o /dev/null "
-            f"--set backend.{mode.partition('-')[0]}.ring_size=256K {probes} "
+            f"tapline trace {MODES[mode]} --max-probes 100000 --stack-size 512 -o /dev/null {probes} "
             "-- sh -c 'wc -l </sys/kernel/debug/kprobes/list; exec ./workload'"
         )
-        self._try_once(mode, batch.name, script, judge)
+        self._try_once(mode, batch.name, self._run if batch.name == MODULE else self._run_from_host, script, judge)
 
     def soak(self, modes: list[str], count: int, size: int) -> None:
         if why.MODE in modes:
             for name in why.build(self._image.kernel.guest, self._share)[:count]:
-                self._try_once(why.MODE, name, why.script_for(name), why.judge)
+                self._try_once(why.MODE, name, self._run, why.script_for(name), why.judge)
         tracing = [mode for mode in modes if mode in MODES]
         for batch in self._batches(count, size) if tracing else []:
             for mode in tracing:

@@ -1,11 +1,7 @@
 """A guest that boots once and serves many tests."""
 
 import io
-import os
 import shlex
-import tempfile
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
 
 import pytest
 from guests import agent
@@ -89,27 +85,16 @@ class Guest:
         __tracebackhide__ = True
         return self.run(shlex.join(["tapline", *map(str, arguments)]), **options)
 
-    @contextmanager
     def as_board(self, setup=""):
         """Gives the options with which one tapline on the host reaches an agent here, as `scripts/vm --agent` does."""
         machine = self._running()
 
-        def serve(_, messages):
-            with open(f"{folder}/down", "wb") as down, open(f"{folder}/up", "rb") as up:
-                return agent.serve(machine, up.fileno(), down.fileno(), messages, setup, TIMEOUT_SECONDS)
+        def serve(source, sink):
+            self._watch(
+                "tapline-agent", lambda _, log: agent.serve(machine, source, sink, log, setup, TIMEOUT_SECONDS), None
+            )
 
-        with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
-            for name in ("down", "up"):
-                os.mkfifo(f"{folder}/{name}")
-            served = pool.submit(self._watch, "tapline-agent", serve, None)
-            try:
-                yield ["--remote", f"cat {folder}/down & exec cat >{folder}/up", "--link-timeout", "2m"]
-            finally:
-                # If no tapline came, these end the wait for one.
-                while not wait([served], 0.05).done:
-                    for name in ("down", "up"):
-                        os.close(os.open(f"{folder}/{name}", os.O_RDWR))
-                served.result()
+        return agent.link_to(serve)
 
     def compile(self, source, flags="-O2 -g", *, name="prog"):
         """Builds a program for this guest. The path is good on both sides."""
