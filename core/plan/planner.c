@@ -61,14 +61,12 @@ static const char *group_for(struct planner *planner, const struct plan_probe *p
 }
 
 /* Steps are told from other events by their kind, and may share a name with them. */
-static bool is_name_taken(const struct planner *planner, const struct tapline_event_type *type)
+static bool take_name(struct planner *planner, const struct tapline_event_type *type)
 {
-	LIST_EACH (event, &planner->events)
-		if (strcmp((*event)->type.name, type->name) == 0 &&
-		    ((*event)->type.kind == TAPLINE_EVENT_STEP) ==
-		            (type->kind == TAPLINE_EVENT_STEP))
-			return true;
-	return false;
+	size_t length = strlen(type->name);
+
+	return map_first_sight(&planner->event_names, hash_bytes(type->name, length),
+	                       2 * length + (type->kind == TAPLINE_EVENT_STEP));
 }
 
 static struct event *add_event(struct planner *planner, const struct plan_probe *probe,
@@ -81,7 +79,7 @@ static struct event *add_event(struct planner *planner, const struct plan_probe 
 		(struct tapline_event_type){ sizeof(event->type), (uint32_t)planner->events.count,
 		                             kind_of_event(probe->spec->point.kind),
 		                             group_for(planner, probe, point), .name = name };
-	for (unsigned number = 1; !probe->spec->event && is_name_taken(planner, &event->type);
+	for (unsigned number = 1; !take_name(planner, &event->type) && !probe->spec->event;
 	     number++)
 		event->type.name = arena_format(planner->arena, "%s_%u", name, number);
 	LIST_ADD(planner->arena, &planner->events, event);
@@ -326,6 +324,7 @@ struct plan *plan_create(struct resolver *resolver, const struct plan_request *r
 
 	map_release(&planner.sites_by_place);
 	map_release(&planner.guard_memos);
+	map_release(&planner.event_names);
 	if (!plan || plan_check(plan, error) == 0)
 		return plan;
 	plan_destroy(plan);

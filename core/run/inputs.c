@@ -77,8 +77,11 @@ static const char *use_by_name(const struct inputs *inputs, const struct stat *f
 			return "an INI file in use";
 	if (is_at(file, target_options(request->target)->kernel_path))
 		return "the kernel's image";
+	const struct plan_probe *probes = inputs->plan_request->probes;
+
 	for (size_t i = 0; i < inputs->plan_request->probe_count; i++)
-		if (is_at(file, object_describe(inputs->plan_request->probes[i].object)->path))
+		if ((i == 0 || probes[i].object != probes[i - 1].object) &&
+		    is_at(file, object_describe(probes[i].object)->path))
 			return "a traced file";
 	return NULL;
 }

@@ -52,6 +52,7 @@ static void locate(struct pc_cache *cache, const struct address_context *where,
 	pc->address += pc->returned_to;
 	pc->shown_address = where->context == TAPLINE_CONTEXT_KERNEL ? run_time : pc->address;
 	pc->after_call = !pc->returned_to || follows_call(pc, saved_address);
+	pc->after_code = pc->returned_to && object_is_code(object, pc->address - 1);
 	/* What no call precedes was interrupted, or is a trampoline, so it stands for itself. */
 	pc->has_symbol = object_symbol_at(object, pc->address - (pc->returned_to && pc->after_call),
 	                                  &pc->symbol);

@@ -16,6 +16,7 @@ struct pc_info {
 	uint16_t context;
 	bool returned_to; /* the code that matters is just before the address */
 	bool after_call;  /* that is a call, as far as can be seen */
+	bool after_code;  /* of one returned to, in an object */
 	bool has_symbol;
 	struct symbol symbol;
 	const char *symbol_text; /* NULL until symbolizer_kernel_symbol() */

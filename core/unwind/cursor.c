@@ -82,7 +82,7 @@ bool can_return_to(const struct unwind_input *input, struct pc_info *pc)
 	if (!pc)
 		return false;
 	if (pc->after_call)
-		return !pc->object || object_is_code(pc->object, pc->address - 1);
+		return !pc->object || pc->after_code;
 	const struct cfi *rules = cfi_at(input, pc);
 	const char *names =
 		pc->object ? object_describe(pc->object)->arch->signal_trampolines : NULL;
