@@ -194,7 +194,8 @@ static int add_probe(struct planner *planner, const struct plan_probe *probe,
 	for (size_t i = first; i < planner->events.count && probe->need != PROBE_OPTIONAL; i++)
 		warn_of_absent_fields(planner, planner->events.items[i]);
 	if (probe->spec->point.kind == POINT_STEPS && first < planner->events.count &&
-	    !planner->events.items[first]->reports.items[0]->location.source)
+	    !planner->events.items[first]->reports.items[0]->location.source &&
+	    map_first_sight(&planner->missing_sources, (uintptr_t)points.items->at.file, 0))
 		report_warning(
 			resolver_reporter(planner->resolver),
 			"cannot find %s, so steps show no source text: give its folder with -s",
@@ -325,6 +326,7 @@ struct plan *plan_create(struct resolver *resolver, const struct plan_request *r
 	map_release(&planner.sites_by_place);
 	map_release(&planner.guard_memos);
 	map_release(&planner.event_names);
+	map_release(&planner.missing_sources);
 	if (!plan || plan_check(plan, error) == 0)
 		return plan;
 	plan_destroy(plan);

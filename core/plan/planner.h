@@ -74,6 +74,7 @@ struct planner {
 	struct arena *arena;
 	struct map sites_by_place;
 	struct map event_names; /* by their hashes */
+	struct map missing_sources;
 	struct map guard_memos; /* by guard list, and the action that it serves */
 	LIST_OF(struct site *) sites;
 	LIST_OF(struct event *) events;

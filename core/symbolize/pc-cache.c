@@ -34,7 +34,12 @@ static bool follows_call(const struct pc_info *pc, uint64_t saved_address)
 		if (code.bytes && available >= code.length)
 			return arch->ends_with_call(&code);
 	}
-	return true;
+	/* Without the code, only padding is known to hold no call: it follows a section's mark. */
+	struct symbol before;
+
+	return !object_symbol_at(pc->object, pc->address - 1, &before) ||
+	       !text_matches_any("__*_text_end", before.name) ||
+	       !object_symbol_at(pc->object, pc->address, &before) || before.address != pc->address;
 }
 
 static void locate(struct pc_cache *cache, const struct address_context *where,

@@ -163,3 +163,10 @@ def test_goes_deeper_each_time_that_a_process_fails(tapline, program):
         result = tapline("why", "--rerun", "-x", program, "-p", process.pid, "--count=1", "--format=json", "configure")
     (origin,) = origins(result.stdout)
     assert (origin["source"], origin["sure"]) == ("if (size > 4096)", True)
+
+
+def test_a_value_that_the_debuginfo_calls_constant_is_withheld(tapline, compile_c, tmp_path):
+    """gcc can go on giving a variable's first value after it has folded a later one into the test."""
+    source = PROGRAM.replace("if (size > 4096)", "int most = 4096;\n    if (size > most)")
+    origin = explain(tapline, tmp_path, compile_c(source, "-O2 -g"), "a", "5000")
+    assert (origin["source"], origin["values"]) == ("if (size > most)", "size=5000")

@@ -81,6 +81,7 @@ def test_a_recording_made_without_debuginfo_gains_lines(tapline, guest, tmp_path
     record = f"tapline trace -g vfs_read -o {tmp_path}/board.data -- {' '.join(READ)}"
     guest.run(f"unshare -m sh -c 'mount -t tmpfs tmpfs /usr/lib/debug && {record}'")
     tapline.env["XDG_CACHE_HOME"] = TREE / "build/index" / guest.name
-    assert "fs/read_write.c" not in tapline("report", "board.data").stdout
+    bare = tapline("report", "board.data").stdout
+    assert "fs/read_write.c" not in bare and "ret_fast_syscall+0x0" in bare
     filled = tapline("report", "board.data", "-k", guest.kernel.vmlinux).stdout
     assert re.search(r"at vfs_read\+0 fs/read_write.c:\d+\n.*\n +ksys_read\S+ +\[kernel\] +fs/read_write.c:\d+", filled)
