@@ -21,7 +21,9 @@ cp $share/errors .
 echo do_exit >$tracing/set_ftrace_filter; echo function >$tracing/current_tracer; echo >$tracing/trace
 echo 'p:other/exit do_exit' >>$tracing/kprobe_events
 state >before
-tapline why -v --rerun -o - -- sh -c 'wc -l </sys/kernel/debug/kprobes/list >>sites; exec ./errors {name} 2>>traced'
+mkdir -p $share/answers
+tapline why -v --rerun -o - -o $share/answers/{name}.json -- \\
+    sh -c 'wc -l </sys/kernel/debug/kprobes/list >>sites; exec ./errors {name} 2>>traced'
 [ "$(sort -u traced)" = "$(cat untraced)" ] || echo "fault: the command's results differ"
 state | cmp -s - before || echo "fault: the settings of ftrace have changed"
 [ "$(grep -c ' errors-.* do_exit' $tracing/trace)" = "$(wc -l <traced)" ] || echo "fault: the other user missed calls"
