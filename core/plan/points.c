@@ -14,6 +14,7 @@
 
 #include "base/text.h"
 #include "debug/go.h"
+#include "object/demangle.h"
 #include "plan/safety.h"
 
 struct query {
@@ -190,16 +191,29 @@ static int find_entries(struct query *query, const copy_list *copies)
 	return 0;
 }
 
-/* An unwinder stops at the address that the kernel's return probe plants, and aborts. */
-static bool may_be_unwound(const struct query *query)
+/*
+ * The kernel's return probe plants its own return address. An unwinder stops at that and aborts,
+ * and some of libc's functions keep it, or go by it.
+ */
+static bool needs_true_return_address(const struct query *query)
 {
+	static const char users[] =
+		"*setjmp|*getcontext|*swapcontext|*vfork|*dlsym|*dlvsym|*dlopen|"
+		"*dlmopen|*backtrace|*pthread_exit|_Unwind_*|__cxa_*throw";
 	uint64_t address;
 	size_t length;
+	bool has_handlers = object_section(query->object, ".gcc_except_table", &address, &length);
 
-	LIST_EACH (point, query->points)
-		if (point->pos.instance && !die_is_in_c(&point->pos.instance->function->unit->die))
-			return object_section(query->object, ".gcc_except_table", &address,
-			                      &length);
+	LIST_EACH (point, query->points) {
+		const struct instance *instance = point->pos.instance;
+		struct symbol symbol;
+		bool has_symbol = object_symbol_at(query->object, point->start, &symbol);
+		bool is_c = instance ? die_is_in_c(&instance->function->unit->die)
+		                     : !has_symbol || !symbol_is_mangled(symbol.name);
+
+		if (text_matches_any(users, point->function) || (has_handlers && !is_c))
+			return true;
+	}
 	return false;
 }
 
@@ -211,8 +225,8 @@ static int check_persistent_exits(struct query *query)
 		    !neighbour_changes_values(&point->neighbour))
 			continue;
 		tapline_error_set(query->error, ENOTSUP,
-		                  "only the kernel's return probe sees every return of %s, and an "
-		                  "exception through that would abort the program",
+		                  "only the kernel's return probe sees every return of %s, and it "
+		                  "would change a return address that the program may need",
 		                  point->function);
 		return tapline_fail_hint(query->error,
 		                         "use `tapline trace`, which has no such risk");
@@ -233,7 +247,7 @@ static int adapt_returns_to_program(struct query *query)
 			point->function);
 		return tapline_fail_hint(query->error, "probe the line of the return statement");
 	}
-	if (!query->resolver->is_for_trace && !may_be_unwound(query))
+	if (!query->resolver->is_for_trace && !needs_true_return_address(query))
 		return 0;
 	points_find_exits(query->resolver, query->points);
 	return query->resolver->is_for_trace ? 0 : check_persistent_exits(query);

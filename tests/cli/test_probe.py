@@ -271,6 +271,14 @@ def test_an_exception_passes_a_persistent_return_probe(tapline, perf, own, compi
     assert "tapline trace" in tapline("probe", own, "forward%return", status=1).stderr
 
 
+def test_no_persistent_probe_replaces_a_return_address_that_is_needed(tapline, compile_c):
+    without_debuginfo = compile_c(THROWS, "-O2", cc="g++")
+    assert tapline("probe", "-x", without_debuginfo, "-D", "half%return").stdout.startswith("p:")
+    for function in ("dlsym", "_setjmp", "vfork", "swapcontext"):
+        result = tapline("probe", "-x", "libc.so.6", "-D", f"{function}%return", status=None)
+        assert result.stdout.startswith("p:") or "tapline trace" in result.stderr
+
+
 @pytest.mark.exclusive
 def test_names_that_are_taken(tapline, own):
     tapline("probe", "-x", own, "work")
