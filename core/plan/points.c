@@ -210,8 +210,10 @@ static bool needs_true_return_address(const struct query *query)
 		bool has_symbol = object_symbol_at(query->object, point->start, &symbol);
 		bool is_c = instance ? die_is_in_c(&instance->function->unit->die)
 		                     : !has_symbol || !symbol_is_mangled(symbol.name);
+		const char *unversioned = arena_substring(query->arena, point->function,
+		                                          strcspn(point->function, "@"));
 
-		if (text_matches_any(users, point->function) || (has_handlers && !is_c))
+		if (text_matches_any(users, unversioned) || (has_handlers && !is_c))
 			return true;
 	}
 	return false;

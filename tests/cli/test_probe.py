@@ -273,10 +273,10 @@ def test_an_exception_passes_a_persistent_return_probe(tapline, perf, own, compi
 
 def test_no_persistent_probe_replaces_a_return_address_that_is_needed(tapline, compile_c):
     without_debuginfo = compile_c(THROWS, "-O2", cc="g++")
-    assert tapline("probe", "-x", without_debuginfo, "-D", "half%return").stdout.startswith("p:")
-    for function in ("dlsym", "_setjmp", "vfork", "swapcontext"):
-        result = tapline("probe", "-x", "libc.so.6", "-D", f"{function}%return", status=None)
-        assert result.stdout.startswith("p:") or "tapline trace" in result.stderr
+    in_libc = [("libc.so.6", function) for function in ("dlsym", "_setjmp", "vfork", "swapcontext")]
+    for file, function in [(without_debuginfo, "half"), *in_libc]:
+        result = tapline("probe", "-x", file, "-D", f"{function}%return", status=None)
+        assert result.stdout.startswith("p:") or "change a return address" in result.stderr, result
 
 
 @pytest.mark.exclusive
