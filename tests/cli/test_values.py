@@ -343,8 +343,8 @@ REASSIGNING = """volatile int sink;
     int main(int one, char **words)
     {
         int x = one + 10, y = one + 20;
-        sink = constant(x, y) + copied(x, y) + swapped(x, y) + shifted(x, y);
-        sink = later(x, y) + summed(x, y) + fixed(11, y);
+        sink = constant(x, y) + copied(x, y) + swapped(x, y) + shifted(x, y) +
+            later(x, y) + summed(x, y) + fixed(11, y);
     }
 """
 
