@@ -41,3 +41,4 @@ tests_unit_test_object_CPPFLAGS = $(UNIT_CPPFLAGS)
 tests_unit_test_object_LDADD = $(UNIT_LIBS)
 libcore_a_SOURCES += core/object/imports.c
 libcore_a_SOURCES += core/object/tls.c core/object/tls.h
+libcore_a_SOURCES += core/object/shadow-stacks.c

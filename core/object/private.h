@@ -20,6 +20,7 @@ struct target {
 	struct tapline_system machine;
 	LIST_OF(struct object *) objects;
 	struct object *kernel;
+	bool knows_shadow_stacks, has_shadow_stacks;
 	bool has_read_kallsyms;
 	kernel_symbol_list kallsyms;
 	struct debuginfod *debuginfod;

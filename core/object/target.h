@@ -36,6 +36,8 @@ const struct target_options *target_options(const struct target *target);
 const struct system *target_system(const struct target *target);
 char *target_read_kernel_file(const struct target *target, struct arena *arena, const char *path,
                               size_t *length);
+/* shadow-stacks.c: whether a program in scope may have one. */
+bool target_has_shadow_stacks(struct target *target);
 
 static inline const struct reporter *object_reporter(const struct object *object)
 {

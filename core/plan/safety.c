@@ -118,6 +118,19 @@ static int check_in_memory(struct object *object, struct tapline_code code,
 	                         "install the kernel's debuginfo, or give its vmlinux with -k");
 }
 
+/* Many kernels, 6.12 among them, make a probed call without its entry on the shadow stack. */
+static int check_in_program(struct object *object, struct tapline_code code,
+                            struct tapline_error *error)
+{
+	struct tapline_instruction instruction;
+
+	if (code_decode(object, &code, &instruction) && instruction.flow == TAPLINE_FLOW_CALL &&
+	    target_has_shadow_stacks(object_target(object)))
+		return refuse(error,
+		              "a probe on a call would kill a program that has a shadow stack");
+	return 0;
+}
+
 int site_check(struct object *object, uint64_t start, uint64_t address, struct tapline_error *error)
 {
 	const struct tapline_arch *arch = object_describe(object)->arch;
@@ -132,7 +145,7 @@ int site_check(struct object *object, uint64_t start, uint64_t address, struct t
 	if (arch->check_site(&code, error) != 0)
 		return -1;
 	if (!code.in_kernel)
-		return 0;
+		return check_in_program(object, code, error);
 	if (code.length == 0 && address != start && arch->exception_entry_size)
 		return check_in_memory(object, code, error);
 	if (object_listed_target(object, LISTED_FIXUP, address))

@@ -1,6 +1,7 @@
 """A probe on an instruction that cannot take one moves to a neighbour, and shows only what is the same there."""
 
 import pytest
+from harness import need_tools
 from hits import events, trace, values
 
 # Uprobes cannot step an instruction with a lock prefix. Each function gets n in %edi, and has one at its label.
@@ -62,3 +63,18 @@ def test_a_jump_to_the_next_instruction_keeps_every_value(tapline, compile_c):
     """
     found = events(tapline, compile_c(source, "-O0 -g"), "at=jump n")
     assert values(found, "at") == [{"n": 2}, {"n": 6}]
+
+
+def test_a_site_moves_off_a_call_where_there_is_a_shadow_stack(tapline, compile_c):
+    need_tools("gdb")
+    program = compile_c(r"""
+        __attribute__((noipa)) int inner(int n) { return n; }
+        asm(".text; .globl outer; .type outer, @function; outer: push %rdi; call inner; pop %rdi; ret; .size outer, 8");
+        int outer(int);
+        int main(void) { return outer(7) != 7; }
+    """, "-O2")
+    # Prints the first bytes of outer as they are while it is traced.
+    peek = "gdb", "-batch", "-ex", "break inner", "-ex", "run", "-ex", "x/2bx outer", program
+    for tunables, patched in (("", "0x57\t0xcc"), ("glibc.cpu.hwcaps=SHSTK", "0xcc\t0xe8")):
+        result = tapline("trace", "-x", program, "outer+1 n=%di:s32", "--", "env", f"GLIBC_TUNABLES={tunables}", *peek)
+        assert patched in result.stdout and "n=7" in result.stdout, result
