@@ -72,11 +72,9 @@ struct analysis_ops {
 	                     struct tapline_error *error);
 	/* Adds what else to try, if they could not be planned. */
 	void (*advise)(const struct analysis *analysis, struct tapline_error *error);
-	/* Checks its names against the types of the user's events, before arming if they are known.
-	 */
+	/* Checks its names against the user's event types, before arming if they are known. */
 	int (*bind)(struct analysis *analysis, const type_list *types, struct tapline_error *error);
-	/* After arming: changes what the outputs are told to expect. With no probes, `arming` is
-	 * NULL. */
+	/* After arming: changes what the outputs are to expect. `arming` is NULL with no probes. */
 	void (*begin)(struct analysis *analysis, struct arming *arming,
 	              struct tapline_trace *trace);
 

@@ -6,8 +6,6 @@
  */
 #include "analysis/counting.h"
 
-#include <string.h>
-
 #include "analysis/table/keys.h"
 #include "base/text.h"
 
@@ -43,11 +41,11 @@ struct event_maker {
 };
 
 /* Returns the term that reads it from a row, or NULL. */
-static const struct term *add_key(const struct event_maker *builder,
+static const struct term *add_key(const struct event_maker *maker,
                                   const struct tapline_expression *key)
 {
-	struct arena *arena = builder->offload->arena;
-	expression_list *keys = &builder->layout->keys;
+	struct arena *arena = maker->offload->arena;
+	expression_list *keys = &maker->layout->keys;
 
 	if (!key)
 		return NULL;
@@ -56,30 +54,30 @@ static const struct term *add_key(const struct event_maker *builder,
 }
 
 /* In a program, a name depends on the process and the time. */
-static bool names_code(const struct event_maker *builder, const struct shape *shape)
+static bool names_code(const struct event_maker *maker, const struct shape *shape)
 {
 	return (shape->form == FORM_SYMBOL || shape->label == LABEL_FUNCTION) &&
-	       builder->layout->report->site->public.place->object->kind == TAPLINE_OBJECT_PROGRAM;
+	       maker->layout->report->site->public.place->object->kind == TAPLINE_OBJECT_PROGRAM;
 }
 
-static struct shape *key_shape(const struct event_maker *builder, const struct shape *shape)
+static struct shape *key_shape(const struct event_maker *maker, const struct shape *shape)
 {
-	struct arena *arena = builder->offload->arena;
+	struct arena *arena = maker->offload->arena;
 	struct shape *copy = arena_copy(arena, shape, sizeof(*shape));
 	bool has_term = shape->term && shape->term->kind != TERM_MISSING;
 
-	if (shape->form > FORM_WIDE_CHARACTERS || names_code(builder, shape) ||
+	if (shape->form > FORM_WIDE_CHARACTERS || names_code(maker, shape) ||
 	    (shape->pointer && !has_term))
 		return NULL;
 	if (has_term)
-		copy->term = add_key(builder,
-		                     shape->form == FORM_STRING
-		                             ? expression_of_string(builder->offload, shape->term)
-		                             : expression_of_term(builder->offload, shape->term));
+		copy->term =
+			add_key(maker, shape->form == FORM_STRING
+		                               ? expression_of_string(maker->offload, shape->term)
+		                               : expression_of_term(maker->offload, shape->term));
 	copy->pointer = NULL;
 	copy->children = (__typeof__(copy->children)){ 0 };
 	LIST_EACH (child, &shape->children) {
-		struct shape *own = key_shape(builder, *child);
+		struct shape *own = key_shape(maker, *child);
 
 		if (!own)
 			return NULL;
@@ -88,40 +86,40 @@ static struct shape *key_shape(const struct event_maker *builder, const struct s
 	return has_term && !copy->term ? NULL : copy;
 }
 
-static bool find_field(const struct event_maker *builder, const char *name,
-                       struct selector *selector, int *field)
+static bool find_field(const struct event_maker *maker, const char *name, struct selector *selector,
+                       int *field)
 {
 	struct tapline_error ignored;
 
-	if (selector_bind(selector, builder->offload->arena, name, builder->types, &ignored) < 0)
+	if (selector_bind(selector, maker->offload->arena, name, maker->types, &ignored) < 0)
 		return false;
-	*field = selector->fields[builder->layout->report->event->type.id];
+	*field = selector->fields[maker->layout->report->event->type.id];
 	return true;
 }
 
-static bool group_by(const struct event_maker *builder, const char *name)
+static bool group_by(const struct event_maker *maker, const char *name)
 {
-	struct row_layout *layout = builder->layout;
+	struct row_layout *layout = maker->layout;
 	struct selector selector;
 	int field;
 
-	if (!find_field(builder, name, &selector, &field))
+	if (!find_field(maker, name, &selector, &field))
 		return false;
 	if (field != TAPLINE_NONE) {
 		if (!layout->shapes[field] && layout->report->shapes[field])
-			layout->shapes[field] = key_shape(builder, layout->report->shapes[field]);
+			layout->shapes[field] = key_shape(maker, layout->report->shapes[field]);
 		return layout->shapes[field] != NULL;
 	}
-	if (add_key(builder, expression_of_property(selector.property)))
+	if (add_key(maker, expression_of_property(selector.property)))
 		layout->properties[selector.property] = (int)layout->keys.count;
 	return selector.property != PROPERTY_NONE;
 }
 
 /* Numbers that are shown by name must not share a row with others. */
-static void keep_labels_apart(const struct event_maker *builder, const struct shape *shape,
+static void keep_labels_apart(const struct event_maker *maker, const struct shape *shape,
                               const struct tapline_expression *number)
 {
-	struct arena *arena = builder->offload->arena;
+	struct arena *arena = maker->offload->arena;
 	struct tapline_expression if_negative = {
 		.kind = TAPLINE_EXPRESSION_ARITHMETIC,
 		.left = number,
@@ -129,90 +127,89 @@ static void keep_labels_apart(const struct event_maker *builder, const struct sh
 		.number = TAPLINE_OP_AND,
 	};
 
-	if (builder->grouping->is_profile && number->is_signed)
-		add_key(builder, if_negative.right);
-	else if (builder->grouping->is_profile)
+	if (maker->grouping->is_profile && number->is_signed)
+		add_key(maker, if_negative.right);
+	else if (maker->grouping->is_profile)
 		return;
 	else if (shape->label == LABEL_RESULT && number->is_signed)
-		add_key(builder, expression_make(arena, if_negative));
+		add_key(maker, expression_make(arena, if_negative));
 	else if (shape->label != LABEL_NONE || shape->kind == TAPLINE_VALUE_HEX)
-		add_key(builder, number);
+		add_key(maker, number);
 }
 
 /* What is no integer can only be a key. */
-static bool measure(const struct event_maker *builder, const char *name)
+static bool measure(const struct event_maker *maker, const char *name)
 {
-	struct row_layout *layout = builder->layout;
+	struct row_layout *layout = maker->layout;
 	struct selector selector;
 	int field;
 
-	if (!find_field(builder, name, &selector, &field))
+	if (!find_field(maker, name, &selector, &field))
 		return false;
 	const struct shape *shape = field == TAPLINE_NONE ? NULL : layout->report->shapes[field];
 	const struct tapline_expression *number =
-		field == TAPLINE_NONE
-			? NULL
-			: expression_of_field(builder->offload, layout->report, field);
+		field == TAPLINE_NONE ? NULL
+				      : expression_of_field(maker->offload, layout->report, field);
 
 	if (!number || number->kind == TAPLINE_EXPRESSION_STRING ||
-	    (shape && names_code(builder, shape)))
-		return group_by(builder, name);
+	    (shape && names_code(maker, shape)))
+		return group_by(maker, name);
 	if (shape)
-		keep_labels_apart(builder, shape, number);
+		keep_labels_apart(maker, shape, number);
 	layout->measured[layout->measures.count] = (struct measured){ name, field };
-	LIST_ADD(builder->offload->arena, &layout->measures, number);
+	LIST_ADD(maker->offload->arena, &layout->measures, number);
 	return true;
 }
 
-static bool is_of_stack(const struct event_maker *builder, const char *name)
+static bool is_of_stack(const struct event_maker *maker, const char *name)
 {
 	struct selector selector;
 	int field;
 
-	return key_needs_stacks(name) && !find_field(builder, name, &selector, &field);
+	return key_needs_stacks(name) && !find_field(maker, name, &selector, &field);
 }
 
-static bool group_by_stack(const struct event_maker *builder)
+static bool group_by_stack(const struct event_maker *maker)
 {
-	struct row_layout *layout = builder->layout;
-	bool wants_all = builder->grouping->is_profile, wants_any = wants_all;
+	struct row_layout *layout = maker->layout;
+	bool wants_all = maker->grouping->is_profile, wants_any = wants_all;
 
-	LIST_EACH (key, &builder->grouping->keys) {
-		wants_any |= is_of_stack(builder, *key);
-		wants_all |= is_of_stack(builder, *key) && text_equal(*key, "stack");
+	LIST_EACH (key, &maker->grouping->keys) {
+		wants_any |= is_of_stack(maker, *key);
+		wants_all |= is_of_stack(maker, *key) && text_equal(*key, "stack");
 	}
 	if (!wants_any || !(layout->report->site->public.flags & TAPLINE_SITE_STACK))
 		return true;
-	if (!builder->stacks)
+	if (!maker->stacks)
 		return false;
-	add_key(builder, expression_make(builder->offload->arena,
-	                                 (struct tapline_expression){
-						 .kind = TAPLINE_EXPRESSION_STACK,
-						 .number = wants_all ? 0 : CHAIN_TO_CALLER }));
+	add_key(maker, expression_make(maker->offload->arena,
+	                               (struct tapline_expression){
+					       .kind = TAPLINE_EXPRESSION_STACK,
+					       .number = wants_all ? 0 : CHAIN_TO_CALLER }));
 	layout->stack = (int)layout->keys.count;
-	builder->stacks->is_used = true;
-	builder->stacks->evidence.ends_at_caller = !wants_all;
+	maker->stacks->is_used = true;
+	maker->stacks->evidence.ends_at_caller = !wants_all;
 	return true;
 }
 
-static const struct tapline_aggregation *aggregate(const struct event_maker *builder)
+static const struct tapline_aggregation *aggregate(const struct event_maker *maker)
 {
-	const struct grouping *grouping = builder->grouping;
-	struct row_layout *layout = builder->layout;
-	struct arena *arena = builder->offload->arena;
+	const struct grouping *grouping = maker->grouping;
+	struct row_layout *layout = maker->layout;
+	struct arena *arena = maker->offload->arena;
 	const char *histogram = grouping->histograms.count ? grouping->histograms.items[0] : NULL;
 
 	layout->shapes =
 		ARENA_ARRAY(arena, const struct shape *, layout->report->event->type.field_count);
 	LIST_EACH (key, &grouping->keys)
-		if (!is_of_stack(builder, *key) && !group_by(builder, *key))
+		if (!is_of_stack(maker, *key) && !group_by(maker, *key))
 			return NULL;
-	if (!group_by_stack(builder) || grouping->histograms.count > 1 ||
-	    (histogram && !measure(builder, histogram)))
+	if (!group_by_stack(maker) || grouping->histograms.count > 1 ||
+	    (histogram && !measure(maker, histogram)))
 		return NULL;
 	bool has_histogram = layout->measures.count > 0;
 
-	if (grouping->sum && !measure(builder, grouping->sum))
+	if (grouping->sum && !measure(maker, grouping->sum))
 		return NULL;
 	struct tapline_aggregation aggregation = {
 		.size = sizeof(aggregation),

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/quantity.h"
 #include "cli/cli.h"
+#include "cli/keys.h"
 
 /* Leaves the agent time to remove its probes within a second. */
 enum { DEFAULT_TIMEOUT = 750 * MILLISECOND, SHORTEST_TIMEOUT = 500 * MILLISECOND };
@@ -38,10 +38,8 @@ static int take_timeout(struct cli *cli, uint64_t *timeout, struct tapline_error
 	const struct setting *setting = setting_of(cli, "link_timeout");
 
 	*timeout = DEFAULT_TIMEOUT;
-	if (!setting ||
-	    ((parse_duration(setting->value, timeout) ||
-	      parse_duration(arena_format(&cli->arena, "%ss", setting->value), timeout)) &&
-	     *timeout >= SHORTEST_TIMEOUT))
+	if (!setting || (parse_time_setting(&cli->arena, setting->value, timeout) &&
+	                 *timeout >= SHORTEST_TIMEOUT))
 		return 0;
 	tapline_error_set(error, EINVAL, "%s: '%s' is no value for link_timeout", setting->origin,
 	                  setting->value);

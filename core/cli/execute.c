@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Carries out trace, why or report. */
+/* Carries out trace, why, graph or report. */
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "cli/exhaustion.h"
 #include "cli/request.h"

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/quantity.h"
 #include "base/text.h"
 
 #define KEY(...) (&(const struct tapline_option){ .help = NULL, __VA_ARGS__ })
@@ -50,6 +51,11 @@ static const struct tapline_option *const probe_keys[] = {
 uint64_t trace_number(const struct config *config, const char *key)
 {
 	return config_option_number(config, "trace", option_named(trace_keys, key));
+}
+
+bool parse_time_setting(struct arena *arena, const char *text, uint64_t *time)
+{
+	return parse_duration(text, time) || parse_duration(arena_format(arena, "%ss", text), time);
 }
 
 static const struct tapline_option *const *own_keys(const char *section)

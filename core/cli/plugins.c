@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* tapline plugins: what is loaded, from where, with which options. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "cli/backend.h"
 #include "cli/cli.h"

@@ -9,7 +9,6 @@
 #include "analysis/graph/graph.h"
 #include "analysis/table/table.h"
 #include "base/files.h"
-#include "base/quantity.h"
 #include "base/text.h"
 #include "cli/backend.h"
 #include "cli/keys.h"
@@ -306,9 +305,7 @@ static int take_time(struct cli *cli, const char *key, uint64_t *time)
 
 	if (!setting || !*setting->value)
 		return 0;
-	const char *seconds = arena_format(&cli->arena, "%ss", setting->value);
-
-	if (!parse_duration(setting->value, time) && !parse_duration(seconds, time))
+	if (!parse_time_setting(&cli->arena, setting->value, time))
 		*time = 0;
 	return *time ? 0 : reject(cli, setting, "a time such as 10s, 1.5m or 200ms");
 }

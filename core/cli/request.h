@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What trace, why, graph and report share: from flags and settings to a run, and its closing
- * summary. */
+/* What trace, why, graph and report share: from flags and settings to a run and its summary. */
 #ifndef CLI_REQUEST_H
 #define CLI_REQUEST_H
 
@@ -37,7 +36,7 @@ struct flags {
 
 /* Each returns 0, or an exit status after saying what is wrong. */
 int flags_parse(struct cli *cli, struct flags *flags, int argc, char **argv);
-/* Completes flags->request from the configuration, all but its target. Destroy its analyses. */
+/* Completes flags->request from the settings, all but its target. Destroy its analyses after. */
 int request_complete(struct cli *cli, struct flags *flags);
 
 /* why.c: takes over the parts of the request that the analysis handles itself. */

@@ -14,8 +14,7 @@ struct pushing {
 	const struct tapline_event_type *type; /* NULL if the site serves more than one event */
 };
 
-/* The one event that a site feeds; NULL if its hits serve anything else too, and must all be kept.
- */
+/* The one event that a site feeds; NULL if its hits serve anything else too. */
 static const struct tapline_event_type *sole_type(const struct plan_site *site)
 {
 	const struct plan_action *action = site->actions.count == 1 ? site->actions.items[0] : NULL;

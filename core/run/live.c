@@ -21,8 +21,7 @@ enum {
 	PATIENCE = 250 * MILLISECOND,
 	READER_PRIORITY = -10,
 	FRAME_POINTER_STACK_SIZE = 512,
-	/* Beyond this much for a slow reader, hits wait in the backend, which counts those it
-	   drops. */
+	/* Beyond this much for a slow reader, hits wait in the backend, which counts its drops. */
 	MAX_BACKLOG = 2 << 20,
 	/* To see the last event that is wanted, and so to end, all before it must be taken. */
 	MAX_BACKLOG_WITH_COUNT = 256 << 20,

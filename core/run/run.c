@@ -134,8 +134,7 @@ void run_end_backend(struct run *run)
 
 	/* These may have been left in the middle of a change. */
 	if (!run->abandoned) {
-		if (run->events)
-			events_destroy(run->events);
+		events_destroy(run->events);
 		unwinder_destroy(run->unwinder);
 		symbolizer_destroy(run->symbolizer);
 		order_destroy(run->order);

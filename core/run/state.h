@@ -28,7 +28,7 @@ struct run {
 
 	struct analysis *leader; /* the one that works in rounds; may be NULL */
 	unsigned round;          /* from 0 */
-	uint64_t began;          /* the first, by this machine's clock */
+	uint64_t began;          /* when --duration starts, by this machine's clock */
 	bool has_raised_priority;
 	struct tapline_totals counted; /* in the rounds that are over */
 	string_list tracepoints;

@@ -57,7 +57,7 @@ struct eviction {
 	bool counts;
 };
 
-static void sift_thread(struct calls *calls, int32_t tid, struct eviction sieve)
+static void sift_thread(struct calls *calls, int32_t tid, struct eviction eviction)
 {
 	struct map *notes = notes_of(calls, tid);
 	struct map kept = { 0 };
@@ -68,12 +68,12 @@ static void sift_thread(struct calls *calls, int32_t tid, struct eviction sieve)
 		struct call_note *first = entry->value;
 
 		for (struct call_note **link = &first; *link;) {
-			if ((*link)->time > sieve.up_to ||
-			    (sieve.spares_kernel && !(*link)->in_program)) {
+			if ((*link)->time > eviction.up_to ||
+			    (eviction.spares_kernel && !(*link)->in_program)) {
 				link = &(*link)->outer;
 				continue;
 			}
-			calls->dropped += sieve.counts ? (*link)->awaited : 0;
+			calls->dropped += eviction.counts ? (*link)->awaited : 0;
 			*link = free_note(calls, *link);
 		}
 		if (first)

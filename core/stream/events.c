@@ -32,14 +32,13 @@ struct event_builder {
 	bool has_lost;
 };
 
-/* A note's content: a hit at a call's entry. It may be copied, so its pointers are set at each use.
- */
+/* A note's content: a hit at a call's entry. It may move, so each use sets its pointers. */
 struct kept_hit {
 	struct followed_call call;
 	uint64_t address;
 	struct tapline_stack stack;
-	struct tapline_captured
-		captured[]; /* and then the stack's arrays, and the captured bytes */
+	/* After these come the stack's arrays, and the captured bytes. */
+	struct tapline_captured captured[];
 };
 
 struct hit {

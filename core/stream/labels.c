@@ -15,10 +15,11 @@ static const char *label_errno(const struct finisher *finisher, const struct sha
 	if (value >= 0)
 		return shape->label == LABEL_ERRNO ? errno_name(number) : NULL;
 	const char *name = errno_name(-(uint64_t)value);
-	char *label = arena_alloc(finisher->arena, name ? strlen(name) + 2 : 1, 1);
 
 	if (!name)
 		return NULL;
+	char *label = arena_alloc(finisher->arena, strlen(name) + 2, 1);
+
 	stpcpy(stpcpy(label, "-"), name);
 	return label;
 }
