@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "base/files.h"
 
 enum {
 	STREAM_COUNT = 3,
@@ -27,13 +28,6 @@ int serve_find_command(struct exchange *exchange)
 	return path ? 0 : -1;
 }
 
-static void close_stream(int *stream)
-{
-	if (*stream >= 0)
-		close(*stream);
-	*stream = -1;
-}
-
 /* So that the command buffers and colours as it would locally. Ours is the first end. */
 static bool open_terminal(int ends[2], const struct winsize *size)
 {
@@ -44,8 +38,8 @@ static bool open_terminal(int ends[2], const struct winsize *size)
 	                  ? ioctl(ends[0], TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)
 	                  : -1;
 	if (ends[1] < 0 || tcgetattr(ends[1], &modes) != 0) {
-		close_stream(&ends[0]);
-		close_stream(&ends[1]);
+		descriptor_close(&ends[0]);
+		descriptor_close(&ends[1]);
 		return false;
 	}
 	/* The host's own terminal does that. */
@@ -108,7 +102,7 @@ static int start_child(struct relayed_command *relayed, char *const *words, cons
 static void forget(struct relayed_command *relayed)
 {
 	for (int stream = 0; stream < STREAM_COUNT; stream++)
-		close_stream(&relayed->streams[stream]);
+		descriptor_close(&relayed->streams[stream]);
 	queue_release(&relayed->input);
 	arena_release(&relayed->arena);
 	relayed->command = (struct command){ 0 };
@@ -138,7 +132,7 @@ int serve_prepare_command(struct exchange *exchange)
 		                 ? -1
 		                 : start_child(relayed, words.items, theirs, &exchange->error);
 	for (int stream = 0; stream < STREAM_COUNT; stream++)
-		close_stream(&theirs[stream]);
+		descriptor_close(&theirs[stream]);
 	if (result < 0)
 		forget(relayed);
 	wire_put_number(&exchange->out, (uint64_t)relayed->command.pid);
@@ -181,7 +175,7 @@ void relayed_take_notice(struct agent *agent, enum message_kind kind, struct wir
 	if (kind == MESSAGE_OUTPUT_TAKEN)
 		window_note_taken(&relayed->window, number);
 	else if (kind == MESSAGE_OUTPUT_CLOSED && number < STREAM_COUNT)
-		close_stream(&relayed->streams[number]);
+		descriptor_close(&relayed->streams[number]);
 	else if (kind == MESSAGE_SIGNAL && number < COUNT_OF(signals) && !relayed->command.ended)
 		kill(-relayed->command.pid, signals[number]);
 }
@@ -214,7 +208,7 @@ static void relay_input(struct agent *agent)
 	if (count > 0)
 		tell_number(agent, MESSAGE_INPUT_TAKEN, (uint64_t)count);
 	if ((count < 0 && errno != EAGAIN) || (relayed->input_has_ended && !relayed->input.length))
-		close_stream(stream);
+		descriptor_close(stream);
 }
 
 /* Returns how many bytes there were. */
@@ -230,7 +224,7 @@ static size_t relay_output(struct agent *agent, int stream)
 	                     MIN(window_room(&relayed->window) - PIECE_OVERHEAD, sizeof(bytes)));
 
 	if (count == 0 || (count < 0 && errno != EAGAIN))
-		close_stream(&relayed->streams[stream]);
+		descriptor_close(&relayed->streams[stream]);
 	if (count <= 0)
 		return 0;
 	wire_put_number(&out, (uint64_t)stream);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "base/files.h"
 #include "system/consumers.h"
 
 int serve_now(struct exchange *exchange)
@@ -25,13 +26,6 @@ int serve_find_program(struct exchange *exchange)
 	return 0;
 }
 
-static void close_open_file(struct agent *agent)
-{
-	if (agent->open_file >= 0)
-		close(agent->open_file);
-	agent->open_file = -1;
-}
-
 /* The file stays open between pieces, so that all are of the same one. */
 int serve_read_file(struct exchange *exchange)
 {
@@ -46,7 +40,7 @@ int serve_read_file(struct exchange *exchange)
 	if (exchange_check(exchange) < 0)
 		return -1;
 	if (offset == 0) {
-		close_open_file(agent);
+		descriptor_close(&agent->open_file);
 		agent->open_file = local_system.open_file(&local_system, path);
 	}
 	for (; agent->open_file >= 0 && length < room && count > 0; length += (size_t)MAX(count, 0))
@@ -56,7 +50,7 @@ int serve_read_file(struct exchange *exchange)
 		return tapline_fail(&exchange->error, errno, "cannot read %s: %s", path,
 		                    strerror(errno));
 	if (length < room)
-		close_open_file(agent);
+		descriptor_close(&agent->open_file);
 	wire_put_bytes(&exchange->out, bytes, length);
 	return 0;
 }

@@ -79,6 +79,13 @@ int descriptor_write(int descriptor, const char *bytes, size_t length)
 	return 0;
 }
 
+void descriptor_close(int *descriptor)
+{
+	if (*descriptor >= 0)
+		close(*descriptor);
+	*descriptor = -1;
+}
+
 int file_in_memory(const void *bytes, size_t length)
 {
 	int fd = memfd_create("tapline", MFD_CLOEXEC);

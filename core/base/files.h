@@ -13,6 +13,8 @@ char *file_read(struct arena *arena, const char *path, size_t *length);
 char *file_read_and_close(struct arena *arena, int fd, size_t *length);
 /* Goes on after a short write. Returns 0 or an errno value. */
 int descriptor_write(int descriptor, const char *bytes, size_t length);
+/* Closes it unless it is -1, and leaves -1 in its place. */
+void descriptor_close(int *descriptor);
 /* A nameless file that holds these bytes. Returns its descriptor, or -1. */
 int file_in_memory(const void *bytes, size_t length);
 const char *path_folder(struct arena *arena, const char *path);

@@ -23,8 +23,7 @@ struct plugin_instance {
 
 enum { SECTION_SIZE = 128 };
 
-/* The section whose setting counts for an option: `own`, or that of a backend that it takes after.
- */
+/* The section whose setting counts for an option: `own`, or that of its `options_from`. */
 const char *option_section(const struct config *config, const union descriptor *descriptor,
                            const char *own, const char *key, char buffer[SECTION_SIZE]);
 

@@ -263,6 +263,18 @@ Elf_Data *image_table(const struct image *image, const struct section *section)
 	return data && data->d_buf ? data : NULL;
 }
 
+bool image_table_relocation(Elf_Data *table, uint32_t type, int index, GElf_Rela *relocation)
+{
+	GElf_Rel plain;
+
+	if (type == SHT_RELA)
+		return gelf_getrela(table, index, relocation) != NULL;
+	if (!gelf_getrel(table, index, &plain))
+		return false;
+	*relocation = (GElf_Rela){ plain.r_offset, plain.r_info, 0 };
+	return true;
+}
+
 bool image_file_offset(const struct image *image, uint64_t address, uint64_t *offset)
 {
 	LIST_EACH (segment, &image->segments) {

@@ -46,6 +46,8 @@ bool image_has_dwarf(const struct image *image);
 struct tapline_cursor image_read_section(const struct image *image, const struct section *section);
 /* The entries of a table, in the host's byte order. May be NULL. */
 Elf_Data *image_table(const struct image *image, const struct section *section);
+/* An entry of a table of SHT_RELA or SHT_REL. The latter's addend is in place, and 0 here. */
+bool image_table_relocation(Elf_Data *table, uint32_t type, int index, GElf_Rela *relocation);
 bool image_file_offset(const struct image *image, uint64_t address, uint64_t *offset);
 unsigned image_word_size(const struct image *image);
 bool image_is_big_endian(const struct image *image);

@@ -5,18 +5,6 @@
 #include "object/private.h"
 #include "object/tls.h"
 
-static bool relocation_at(Elf_Data *table, uint32_t type, int index, GElf_Rela *relocation)
-{
-	GElf_Rel plain;
-
-	if (type == SHT_RELA)
-		return gelf_getrela(table, index, relocation) != NULL;
-	if (!gelf_getrel(table, index, &plain))
-		return false;
-	*relocation = (GElf_Rela){ plain.r_offset, plain.r_info, 0 };
-	return true;
-}
-
 /* A word that the dynamic linker fills in. */
 struct binding {
 	const struct section *table;
@@ -44,7 +32,8 @@ static bool find_binding(struct object *object, binding_test *fits, const void *
 
 		binding->table = section;
 		for (int i = 0;
-		     table && relocation_at(table, section->type, i, &binding->relocation); i++) {
+		     table && image_table_relocation(table, section->type, i, &binding->relocation);
+		     i++) {
 			int index = (int)GELF_R_SYM(binding->relocation.r_info);
 
 			binding->name =
@@ -59,6 +48,17 @@ static bool find_binding(struct object *object, binding_test *fits, const void *
 	return false;
 }
 
+static bool find_named_slot(struct object *object, binding_test *fits, const char *name,
+                            uint64_t *slot)
+{
+	struct binding binding;
+
+	if (!find_binding(object, fits, name, &binding))
+		return false;
+	*slot = binding.relocation.r_offset;
+	return true;
+}
+
 static bool binds_variable(struct object *object, const struct binding *binding, const void *name)
 {
 	return text_equal(binding->name, name) && binding->relocation.r_addend == 0 &&
@@ -68,12 +68,7 @@ static bool binds_variable(struct object *object, const struct binding *binding,
 
 bool object_import_slot(struct object *object, const char *name, uint64_t *slot)
 {
-	struct binding binding;
-
-	if (!find_binding(object, binds_variable, name, &binding))
-		return false;
-	*slot = binding.relocation.r_offset;
-	return true;
+	return find_named_slot(object, binds_variable, name, slot);
 }
 
 static bool binds_slot(struct object *object, const struct binding *binding, const void *slot)
@@ -224,12 +219,7 @@ static bool binds_function(struct object *object, const struct binding *binding,
 
 bool object_function_slot(struct object *object, const char *name, uint64_t *slot)
 {
-	struct binding binding;
-
-	if (!find_binding(object, binds_function, name, &binding))
-		return false;
-	*slot = binding.relocation.r_offset;
-	return true;
+	return find_named_slot(object, binds_function, name, slot);
 }
 
 static bool binds_thread_local(struct object *object, const struct binding *binding,

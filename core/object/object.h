@@ -16,7 +16,7 @@ struct target;
 
 enum symbol_kind {
 	SYMBOL_FUNCTION, /* labels in code too */
-	SYMBOL_IFUNC,    /* an IFUNC: the address is its resolver's */
+	SYMBOL_IFUNC,    /* the address is its resolver's */
 	SYMBOL_DATA,
 };
 
@@ -95,7 +95,7 @@ bool object_reference_in(struct object *object, uint64_t address, size_t length,
 /* The name of the section around an address; may be NULL. */
 const char *object_section_at(struct object *object, uint64_t address);
 bool object_is_code(struct object *object, uint64_t address);
-/* Whether it is the kernel that runs here, or one of its loaded modules. */
+/* Whether it is the traced system's running kernel, or one of its loaded modules. */
 bool object_is_running(const struct object *object);
 /* Whether the kernel frees this code once the object has started. */
 bool object_is_init_code(struct object *object, uint64_t address);

@@ -106,7 +106,7 @@ struct object *target_adopt(struct target *target, struct object *object);
 struct object *target_object_of_file(struct target *target, enum tapline_object_kind kind,
                                      const char *path);
 
-/* debuginfo.c. Each searches once. */
+/* debuginfo.c. The first searches only once. */
 struct image *object_debug_image(struct object *object);
 struct image *target_find_debug_image(struct target *target, struct build_id id, const char *name);
 struct image *object_find_supplement(struct object *object, const char *path, struct build_id id);

@@ -12,19 +12,6 @@ enum { RELOCATION = 0, LISTED_TARGET = 3, TABLES_READ = 4 };
 #define FIXUPS "__ex_table"
 #define KEYS "__jump_table"
 
-static bool read_entry(Elf_Data *entries, uint32_t type, int index, GElf_Rela *entry)
-{
-	GElf_Rel plain;
-
-	if (type == SHT_RELA)
-		return gelf_getrela(entries, index, entry) != NULL;
-	/* The addend is in the instruction, so whoever decodes that has counted it. */
-	if (!gelf_getrel(entries, index, &plain))
-		return false;
-	*entry = (GElf_Rela){ plain.r_offset, plain.r_info, 0 };
-	return true;
-}
-
 static void read_references(struct object *object, const struct section *section)
 {
 	const struct image *image = object->code;
@@ -35,7 +22,8 @@ static void read_references(struct object *object, const struct section *section
 	GElf_Rela entry;
 	GElf_Sym symbol;
 
-	for (int i = 0; read_entry(entries, section->type, i, &entry); i++) {
+	/* An addend that is in the instruction is counted by whoever decodes that. */
+	for (int i = 0; image_table_relocation(entries, section->type, i, &entry); i++) {
 		uint64_t address = sections[section->info].address + entry.r_offset;
 
 		if (!gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol) ||

@@ -4,8 +4,7 @@
 
 #include <tapline/site.h>
 
-/* Where an address of the kernel or a loaded module is now. 0 for a program, or if it is unknown.
- */
+/* Where an address of the kernel or a loaded module is now. 0 for a program, or if unknown. */
 uint64_t object_run_time_address(const struct tapline_object *description, uint64_t address);
 
 #endif

@@ -271,13 +271,6 @@ int transport_open(struct transport *transport, const char *command,
 	return pid < 0 ? cannot_start(error) : 0;
 }
 
-static void close_once(int *descriptor)
-{
-	if (*descriptor >= 0)
-		close(*descriptor);
-	*descriptor = -1;
-}
-
 void transport_hang_up(struct transport *transport)
 {
 	if (transport->heartbeat_pid) {
@@ -285,8 +278,8 @@ void transport_hang_up(struct transport *transport)
 		TEMP_FAILURE_RETRY(waitpid(transport->heartbeat_pid, NULL, 0));
 	}
 	transport->heartbeat_pid = 0;
-	close_once(&transport->to_agent);
-	close_once(&transport->unread_end);
+	descriptor_close(&transport->to_agent);
+	descriptor_close(&transport->unread_end);
 }
 
 void transport_close(struct transport *transport, bool has_failed)
@@ -299,6 +292,6 @@ void transport_close(struct transport *transport, bool has_failed)
 		kill(-transport->pid, SIGCONT);
 		await_exit(transport, SECOND);
 	}
-	close_once(&transport->from_agent);
+	descriptor_close(&transport->from_agent);
 	queue_release(&transport->received);
 }

@@ -11,10 +11,9 @@
 struct symbolizer_options {
 	struct target *target;
 	const struct tapline_system *system;
-	bool live;             /* the records are this machine's, now */
+	bool live;             /* the records are the traced system's, now */
 	const char *recording; /* its path, in a replay */
-	/* Optional. Gets the mappings that are found later, as of a module that was loaded since.
-	 */
+	/* Optional. Gets the mappings that are found later, such as a new module's. */
 	const struct tapline_sink *discoveries;
 };
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "system/local.h"
 
 enum { TIME_TO_TERMINATE = 2 * SECOND, STATUS_NOT_RUN = 127 };
@@ -95,13 +96,6 @@ int local_prepare_command(const struct system *system, struct command *command, 
 	return 0;
 }
 
-static void close_channel(struct command *command)
-{
-	if (command->channel >= 0)
-		close(command->channel);
-	command->channel = -1;
-}
-
 int local_release_command(const struct system *system, struct command *command,
                           struct tapline_error *error)
 {
@@ -114,7 +108,7 @@ int local_release_command(const struct system *system, struct command *command,
 	if (send(command->channel, "", 1, MSG_NOSIGNAL) < 0 ||
 	    TEMP_FAILURE_RETRY(read(command->channel, &code, sizeof(code))) < 0)
 		code = errno;
-	close_channel(command);
+	descriptor_close(&command->channel);
 	return code ? cannot_run(command->name, code, error) : 0;
 }
 
@@ -154,7 +148,7 @@ void local_finish_command(const struct system *system, struct command *command, 
 	(void)system;
 	if (!command->pid)
 		return;
-	close_channel(command);
+	descriptor_close(&command->channel);
 	if (ends_within(command, patience))
 		return;
 	kill(command->pid, SIGTERM);

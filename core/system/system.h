@@ -121,8 +121,7 @@ struct system {
 	int (*release_command)(const struct system *system, struct command *command,
 	                       struct tapline_error *error);
 	bool (*command_has_ended)(const struct system *system, struct command *command);
-	/* Ends it with SIGTERM if it still runs after `patience` nanoseconds. Its status is then 0.
-	 */
+	/* Sends SIGTERM if it still runs after `patience` nanoseconds. Its status is then 0. */
 	void (*finish_command)(const struct system *system, struct command *command,
 	                       uint64_t patience, const struct reporter *reporter);
 };

@@ -257,10 +257,7 @@ static void mend_interrupted(const struct unwind_input *input, uint32_t position
 		backtrace_add(trace, skipped.pc, skipped.address);
 }
 
-/*
- * Adds the chain from a position on. Returns false if it went on with the callers of an earlier
- * input.
- */
+/* Adds the chain from a position on. False if it went on with the callers seen at an entry. */
 static bool follow_chain(const struct unwind_input *input, uint32_t from, struct backtrace *trace)
 {
 	bool interrupted = false;

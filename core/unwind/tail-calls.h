@@ -13,8 +13,8 @@
 struct tail_calls {
 	const struct pc_info *callee;
 	uint32_t count;
-	struct pc_info
-		*jumps; /* the innermost first; each in the object of the caller or the callee */
+	/* The innermost first; each in the object of the caller or the callee. */
+	struct pc_info *jumps;
 };
 
 /* Never NULL. `known` keeps the answers, by caller and callee. */

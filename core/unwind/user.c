@@ -26,8 +26,7 @@ struct walker {
 	uint32_t first; /* the position of the program's innermost frame in the trace */
 
 	/* How the walk has gone relative to the kernel's, which follows only frame pointers. */
-	/* The innermost function had no frame, so the kernel missed its caller. */
-	bool skipped_first;
+	bool skipped_first; /* the kernel missed the caller of a frameless innermost function */
 	bool diverged;
 };
 

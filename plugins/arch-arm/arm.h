@@ -32,6 +32,14 @@ static inline uint32_t bit_field(uint32_t word, unsigned lowest, unsigned count)
 	return word >> lowest & ((1U << count) - 1);
 }
 
+/* The constant of a 32-bit ARM arithmetic instruction: a byte, rotated. */
+static inline uint32_t arm_constant_of(uint32_t word)
+{
+	uint32_t byte = word & 0xff, turn = 2 * bit_field(word, 8, 4);
+
+	return turn ? byte >> turn | byte << (32 - turn) : byte;
+}
+
 /* 0, which is no instruction, where the code ends before it. */
 static inline uint32_t word_at(const struct tapline_code *code, size_t offset)
 {

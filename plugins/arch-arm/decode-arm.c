@@ -40,14 +40,6 @@ static enum tapline_flow arm_flow(uint32_t word)
 	return word == 0xe320f000 || word == 0xe1a00000 ? TAPLINE_FLOW_NOP : TAPLINE_FLOW_NEXT;
 }
 
-/* The constant of an arithmetic instruction: a byte, rotated. */
-static uint32_t constant_of(uint32_t word)
-{
-	uint32_t byte = word & 0xff, turn = 2 * bit_field(word, 8, 4);
-
-	return turn ? byte >> turn | byte << (32 - turn) : byte;
-}
-
 static int32_t signed_offset(uint32_t word, uint32_t offset)
 {
 	return bit_field(word, 23, 1) ? (int32_t)offset : -(int32_t)offset;
@@ -65,8 +57,8 @@ static uint32_t data_address_of(uint32_t word, uint32_t pc)
 	if ((word & 0x0f300c00) == 0x0d100800) /* vldr */
 		return pc + (uint32_t)signed_offset(word, 4 * (word & 0xff));
 	if ((word & 0x0ff00000) == 0x02800000) /* adr */
-		return pc + constant_of(word);
-	return (word & 0x0ff00000) == 0x02400000 ? pc - constant_of(word) : 0;
+		return pc + arm_constant_of(word);
+	return (word & 0x0ff00000) == 0x02400000 ? pc - arm_constant_of(word) : 0;
 }
 
 /* Of ldr, str, ldm and stm. */
@@ -293,7 +285,7 @@ bool arm_jump_slot(const struct tapline_code *code, uint64_t *slot)
 		return false;
 	for (uint32_t add = 0xe28fc000; (word_at(code, offset) & ~0xfffU) == add;
 	     add = 0xe28cc000) {
-		address += constant_of(word_at(code, offset));
+		address += arm_constant_of(word_at(code, offset));
 		offset += 4;
 	}
 	uint32_t load = word_at(code, offset);

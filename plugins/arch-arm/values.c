@@ -65,11 +65,8 @@ static struct tapline_datum arm_register(uint32_t word, unsigned lowest)
 
 static struct tapline_datum second_operand(uint32_t word)
 {
-	uint32_t byte = word & 0xff, turn = 2 * bit_field(word, 8, 4);
-
 	if (bit_field(word, 25, 1))
-		return constant_operand(
-			(int32_t)(turn ? byte >> turn | byte << (32 - turn) : byte));
+		return constant_operand((int32_t)arm_constant_of(word));
 	return bit_field(word, 4, 8) ? UNKNOWN_OPERAND : arm_register(word, 0);
 }
 

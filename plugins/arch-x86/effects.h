@@ -6,9 +6,9 @@
 
 #include "arch-x86/encoding.h"
 
-/* Sets `knows_effects`, `writes` and `writes_memory`, which must be clear. */
 /* The position of the register that an instruction gives this number. */
 int32_t x86_register_numbered(unsigned number, bool extended);
+/* Sets `knows_effects`, `keeps_floats` and `writes_memory`, and adds to `writes`. */
 void x86_describe_effects(const struct x86_encoding *encoding, bool long_mode,
                           struct tapline_instruction *instruction);
 

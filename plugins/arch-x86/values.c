@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* What the common integer instructions of x86-64 do with values. */
+#include "arch-x86/effects.h"
 #include "arch-x86/encoding.h"
 #include "arch-x86/x86.h"
 #include "common/effects.h"
 
-enum { REX_INDEX = 0x02 };
 /* In the order of their opcodes. */
 enum arithmetic { ADD, OR, ADC, SBB, AND, SUB, XOR, CMP };
 
@@ -17,13 +17,10 @@ struct operands {
 static struct tapline_datum numbered(const struct x86_encoding *encoding, unsigned field,
                                      uint8_t rex_bit, unsigned width)
 {
-	static const uint32_t positions[] = { X86_AX, X86_CX, X86_DX, X86_BX,
-		                              X86_SP, X86_BP, X86_SI, X86_DI };
-
 	field &= 7;
 	if (width == 1 && !encoding->rex && field >= 4)
 		return UNKNOWN_OPERAND;
-	return register_operand(encoding->rex & rex_bit ? X86_R8 + field : positions[field]);
+	return register_operand((uint32_t)x86_register_numbered(field, encoding->rex & rex_bit));
 }
 
 static struct tapline_datum other_operand(const struct x86_encoding *encoding, unsigned width)
@@ -34,7 +31,7 @@ static struct tapline_datum other_operand(const struct x86_encoding *encoding, u
 
 	if (mode == 3)
 		return numbered(encoding, encoding->modrm, X86_REX_BASE, width);
-	if ((has_sib && ((encoding->sib >> 3 & 7) != 4 || (encoding->rex & REX_INDEX))) ||
+	if ((has_sib && ((encoding->sib >> 3 & 7) != 4 || (encoding->rex & X86_REX_INDEX))) ||
 	    (mode == 0 && base == 5) || encoding->based_segment || encoding->short_address)
 		return memory_operand(TAPLINE_NONE, 0);
 	return memory_operand(numbered(encoding, base, X86_REX_BASE, 8).base,
