@@ -228,9 +228,7 @@ static const struct storage *storage_of_place(const struct position *pos,
 	if (covered < size || covered == 0)
 		LIST_ADD(pos->arena, &storage->pieces,
 		         { PIECE_MEMORY, covered ? 8 * (size - covered) : WHOLE_PIECE,
-		           .term = term_with(pos->arena, TERM_ADD,
-		                             term_of_role(pos->arena, arch, TAPLINE_REGISTER_SP),
-		                             (uint64_t)place->stack_offset) });
+		           .term = stack_pointer_plus(pos->arena, arch, place->stack_offset) });
 	if (!place->is_indirect)
 		return storage;
 	return storage_in_memory(

@@ -48,7 +48,7 @@ bool ranges_contain(const range_list *ranges, uint64_t address);
 /* Counts the end of a range, and so an empty one, too. */
 bool ranges_touch(const range_list *ranges, uint64_t address);
 
-/* A debug section of the file that holds this unit, named without ".debug_"; NULL if absent. */
+/* A debug section of the file that holds this DWARF, named without ".debug_"; NULL if absent. */
 const unsigned char *dwarf_section_bytes(Dwarf *dwarf, const char *name, size_t *length);
 bool dwarf_is_big_endian(Dwarf *dwarf);
 

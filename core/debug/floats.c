@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "debug/floats.h"
 
-#include <string.h>
-
 #include "debug/long-number.h"
 
 static const struct tapline_float_bank *bank_at(const struct tapline_arch *arch, uint64_t offset)

@@ -7,7 +7,6 @@
  */
 #include "debug/go.h"
 
-#include <string.h>
 #include <tapline/cursor.h>
 
 #include "debug/code.h"
@@ -64,9 +63,10 @@ static enum go_code find_function(struct object *object, uint64_t address, uint6
 	while (high - low > 1) {
 		uint64_t middle = (low + high) / 2;
 
-		*(number_at(table, functions + ENTRY_SIZE * middle, 4) <= address - text ? &low
-		                                                                         : &high) =
-			middle;
+		if (number_at(table, functions + ENTRY_SIZE * middle, 4) <= address - text)
+			low = middle;
+		else
+			high = middle;
 	}
 	uint64_t entry = functions + number_at(table, functions + ENTRY_SIZE * low + 4, 4);
 
@@ -151,8 +151,7 @@ static bool assign_registers(struct go_assigner *assigner, const struct type *ty
 	}
 	if (type->kind == TYPE_FLOAT) {
 		assigner->is_in_doubt = assigner->floats == FLOAT_REGISTERS;
-		value = float_register_numbered(arena, position_arch(assigner->pos),
-		                                assigner->floats++);
+		value = float_register_numbered(arena, arch, assigner->floats++);
 	} else if (assigner->integers < arch->go_register_count) {
 		/* A function's value is a pointer. */
 		assigner->is_in_doubt = type->kind == TYPE_OTHER || type->kind == TYPE_VOID;

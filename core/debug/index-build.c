@@ -2,7 +2,6 @@
 /* Scans all units, on several threads, and lays out the index. */
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -13,17 +13,7 @@ static uint64_t address_of_row(Dwarf_Lines *lines, size_t index)
 
 static size_t first_row_from(Dwarf_Lines *lines, size_t count, uint64_t address)
 {
-	size_t low = 0;
-
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-
-		if (address_of_row(lines, middle) < address)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
+	return BISECT(count, i, address_of_row(lines, i) < address);
 }
 
 static bool read_row(struct unit *unit, Dwarf_Line *line, struct row *row)

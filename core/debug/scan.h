@@ -26,7 +26,6 @@ struct scanned {
 bool scan_unit(Dwarf_Die *unit, unsigned subjects, struct map *imported,
                void (*visit)(void *context, const struct scanned *found), void *context);
 
-/* Visits the name of each file in a unit's line table, without reading the table's rows. */
 struct file_scanner {
 	const unsigned char *lines, *strings, *line_strings;
 	size_t lines_size, strings_size, line_strings_size;
@@ -34,6 +33,7 @@ struct file_scanner {
 };
 
 struct file_scanner file_scanner_for(Dwarf *dwarf);
+/* Visits the name of each file in a unit's line table, without reading the table's rows. */
 void scan_files(const struct file_scanner *scanner, Dwarf_Die *skeleton,
                 void (*visit)(void *context, const char *name), void *context);
 

@@ -21,14 +21,13 @@ enum term_kind {
 	TERM_ADDRESS,        /* where `number` of `object` is at run time */
 	TERM_LOAD,           /* the `width` bytes at a */
 	TERM_BLOCK,          /* likewise, but any width: not a number, only for slicing */
-	TERM_STRING,  /* the string at a, at most `width` bytes unless that is 0: not a number */
-	TERM_COMM,    /* the task's name: not a number */
-	TERM_SLICE,   /* `width` bytes of block a, from byte `number`; with b, the block from byte b
-	               */
-	TERM_ENTRY,   /* what a was when the function was entered */
-	TERM_SELECT,  /* a ? b : c, of which one may be missing */
-	TERM_INITIAL, /* a place not yet made, which will hold what is at a; or zeros, without a */
-	TERM_SPECIAL, /* opcode `width`, operand `number` */
+	TERM_STRING,   /* the string at a, at most `width` bytes unless that is 0: not a number */
+	TERM_COMM,     /* the task's name: not a number */
+	TERM_SLICE,    /* `width` bytes of block a from byte `number`; with b, a block from b */
+	TERM_ENTRY,    /* what a was when the function was entered */
+	TERM_SELECT,   /* a ? b : c, of which one may be missing */
+	TERM_INITIAL,  /* a place not yet made, which will hold what is at a; or zeros, without a */
+	TERM_SPECIAL,  /* opcode `width`, operand `number` */
 	TERM_CAPTURED, /* once lowered: capture `number`, of the function's entry if `at_entry` */
 
 	/* a op b */

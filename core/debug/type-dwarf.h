@@ -9,7 +9,7 @@
 
 /* The type that an entry's DW_AT_type names; void if it has none. */
 const struct type *debug_type_of(struct debug *debug, Dwarf_Die *die);
-/* In bytes. That of an array of variable length is worked out at the position. */
+/* Elements, and bytes. For an array of variable length they are worked out at the position. */
 const struct term *type_count_at(const struct position *pos, const struct type *array);
 const struct term *type_size_at(const struct position *pos, const struct type *type);
 /*

@@ -57,7 +57,7 @@ struct type_body {
 	const struct type *parameter; /* a template's first type; may be NULL */
 	bool is_nontrivial;           /* C++ passes it by reference, or may */
 	bool has_plain_alignment;     /* it is known to need no more than its members do */
-	bool is_by_reference;         /* it surely does */
+	bool is_by_reference;         /* C++ surely passes it by reference */
 };
 
 struct type {

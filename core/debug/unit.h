@@ -31,8 +31,8 @@ struct debug {
 	struct object *object;
 	Dwarf *dwarf;
 	struct arena arena;
-	struct map units;     /* by the address of their entry */
-	struct map functions; /* likewise */
+	struct map units;     /* by their Dwarf_CU */
+	struct map functions; /* by the address of their entry */
 	struct map types;     /* likewise */
 	struct map code;      /* by unit and the hash of a name, in units that are often searched */
 	struct map paths;     /* by hash, so that equal paths are one pointer */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A plan on one running system: its sites as the backend gets them, and which of them it refused.
- */
+/* A plan on one running system: its sites as the backend gets them, and those that it refused. */
 #ifndef PLAN_ARMING_H
 #define PLAN_ARMING_H
 

@@ -17,8 +17,7 @@ typedef LIST_OF(struct copy) copy_list;
 /* By the point's function and file. Fails, with near names, if there is none. */
 int copies_find(struct resolver *resolver, struct object *object, const struct probe_point *point,
                 copy_list *copies, struct tapline_error *error);
-/* The object itself; but for a function that the running kernel lacks, the one module that has it.
- */
+/* The object itself; or, if the running kernel lacks the function, the one module that has it. */
 struct object *copies_home(struct resolver *resolver, struct object *object,
                            const struct probe_point *point);
 

@@ -5,15 +5,13 @@
  *
  *   1. on the function's return instructions;
  *   2. where it ends in a tail call, on those of the function that it jumps to, and so on;
- *   3. where it jumps to a place that cannot be foreseen, on the instruction after each direct
- * call.
+ *   3. where it jumps to a place that cannot be foreseen, just after each direct call of it.
  *
  * The second and third kinds of site fire for other calls too. stream/returns.c tells which hits
  * count, and counts as missed the calls that leave by a way that none of the three sees.
  */
 #include "plan/exits.h"
 
-#include "base/text.h"
 #include "debug/call-sites.h"
 #include "plan/discover.h"
 #include "plan/neighbours.h"
@@ -69,8 +67,7 @@ static neighbour_list sites_on_way(struct arena *arena, struct body *body, const
 	return sites;
 }
 
-/* The frame as a site has it, given its distance from the stack pointer at the instruction meant.
- */
+/* The frame at a site, given its distance from the stack pointer at the instruction meant. */
 static const struct term *frame_at(struct arena *arena, struct body *body,
                                    const struct neighbour *site, bool knows_distance,
                                    int64_t distance)

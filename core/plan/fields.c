@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Gives an event its fields, and each of its sites a way to read them. */
-#include <errno.h>
 #include <string.h>
 
 #include "plan/libc-errors.h"

@@ -20,8 +20,8 @@ struct node {
 	size_t index;
 	struct tapline_instruction instruction;
 	edge_list in, out;
-	size_t arrival,
-		departure; /* when a depth-first search from the entry was here; 0 if never */
+	/* When a depth-first search from the entry was here; 0 if never. */
+	size_t arrival, departure;
 };
 
 struct flow {

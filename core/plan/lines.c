@@ -161,12 +161,11 @@ static pass_row_list marks_of_line(struct resolver *resolver, struct instance *i
 		if (!is_marked && row->at.line == line &&
 		    is_decisive(resolver_flow(resolver, function), instance, row))
 			marked = line;
-		struct pass_row mark = { row, .is_own = marked == line ||
-			                                (takes_exits && marked == closing_line) };
-
 		if (marked == 0)
 			continue;
-		LIST_ADD(&resolver->arena, &marks, mark);
+		bool is_own = marked == line || (takes_exits && marked == closing_line);
+
+		LIST_ADD(&resolver->arena, &marks, { row, .is_own = is_own });
 	}
 	/* What comes before a statement that precedes a label does too. */
 	for (size_t i = marks.count; function->marks_statements && i-- > 0;) {

@@ -49,18 +49,26 @@ static const struct term *unreadable(const struct lexical_scope *scope)
 	return term_unavailable(scope->pos.arena, "the marker keeps it where probes cannot read");
 }
 
+/* Of a variable that the marker's own unit defines or declares; else NULL. */
+static const struct term *address_in_unit(const struct lexical_scope *scope, const char *name)
+{
+	struct global global;
+	bool user;
+
+	if (!global_find_in_unit(&scope->pos, name, &global))
+		return NULL;
+	return lvalue_address(scope, &(struct lvalue){ global.type, .storage = global.storage },
+	                      &user);
+}
+
 /* Several files can have a static variable of one name. A marker means that of its own. */
 static const struct term *address_of_symbol(const struct lexical_scope *scope, const char *name)
 {
 	const struct term *address = global_symbol_address(&scope->pos, name);
-	struct global global;
-	bool user;
 
-	if (!address || address->kind != TERM_MISSING || !scope->pos.instance ||
-	    !global_find_in_unit(&scope->pos, name, &global))
+	if (!address || address->kind != TERM_MISSING)
 		return address;
-	return lvalue_address(scope, &(struct lvalue){ global.type, .storage = global.storage },
-	                      &user);
+	return address_in_unit(scope, name) ?: address;
 }
 
 /* A register, or a sum of numbers and symbols. */
@@ -118,18 +126,12 @@ static const struct term *address_of(const struct lexical_scope *scope, char *te
 static const struct term *thread_local_address(const struct lexical_scope *scope, const char *text)
 {
 	const char *colon = strchr(text, ':');
-	struct global global;
-	bool user;
 
 	if (!colon || !text_ends_with(colon, "@tpoff"))
 		return NULL;
 	const char *name = arena_substring(scope->pos.arena, colon + 1, strcspn(colon + 1, "@"));
 	const struct term *address =
-		scope->pos.instance && global_find_in_unit(&scope->pos, name, &global)
-			? lvalue_address(scope,
-	                                 &(struct lvalue){ global.type, .storage = global.storage },
-	                                 &user)
-			: thread_local_named(&scope->pos, name, NULL);
+		address_in_unit(scope, name) ?: thread_local_named(&scope->pos, name, NULL);
 
 	return address ? address : unreadable(scope);
 }

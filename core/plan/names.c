@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What names, $retval and the names of types mean at a point. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "debug/convention.h"

@@ -8,8 +8,7 @@
 #include "plan/plan.h"
 
 struct site_offload {
-	/* The report that all the site's hits go to, if dropping one changes nothing else; or NULL.
-	 */
+	/* The report that all its hits go to, if dropping one changes nothing else; or NULL. */
 	const struct plan_action *report;
 	/* Each of these may be NULL. */
 	const struct tapline_condition *condition;

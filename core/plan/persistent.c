@@ -2,7 +2,6 @@
 #include "plan/persistent.h"
 
 #include <errno.h>
-#include <string.h>
 
 #define TRY_TRACE "`tapline trace` is not bound by the kernel's probe syntax"
 

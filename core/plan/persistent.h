@@ -24,8 +24,7 @@ int persistent_sites(struct resolver *resolver, struct object *object,
                      const struct probe_spec *spec, size_t max_sites, persistent_site_list *sites,
                      struct tapline_error *error);
 
-/* persistent-capture.c. `is_typed`: the place's type is the source's, and not just a machine word.
- */
+/* persistent-capture.c. `is_typed`: the place's type is the source's, not just a machine word. */
 int persistent_capture(const struct lexical_scope *scope, const struct lvalue *lvalue,
                        const struct display_type *display, bool is_typed,
                        struct tapline_capture *capture);

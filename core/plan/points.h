@@ -18,8 +18,7 @@ struct point {
 	uint32_t padding;
 	struct neighbour neighbour; /* the site, if its address is not 0 */
 	bool is_return;
-	/* Of a traced program's return: how its calls end, and one of those ways if there is any.
-	 */
+	/* Of a traced program's return: how its calls end, and one of those ways, if any. */
 	const struct exit_map *exit_map;
 	const struct exit *exit;
 	/* It was named by address, so the functions that it is inlined into count too. */

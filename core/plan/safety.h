@@ -4,8 +4,7 @@
 
 #include "object/object.h"
 
-/* Fails, with the reason, if a probe there would do harm or never fire. `start` is its function's.
- */
+/* Fails, saying why, if a probe there would do harm or never fire. `start` is its function's. */
 int site_check(struct object *object, uint64_t start, uint64_t address,
                struct tapline_error *error);
 

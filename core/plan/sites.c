@@ -189,8 +189,7 @@ static const struct term *lower_address(const struct lowering *lowering, const s
 	if (object_place(term->object, term->number, &place, &error) != 0)
 		return term_unavailable(planner->arena,
 		                        arena_string(planner->arena, error.message));
-	/* It will be known once the plan is armed. Offline, the running kernel would have told it.
-	 */
+	/* It will be known once the plan is armed. Offline, assume that it would be. */
 	if (place.run_time_address || target_options(planner->resolver->target)->offline)
 		return term;
 	return capture(planner, site, term, lowering->at_entry);
