@@ -67,7 +67,9 @@ struct graph {
 	uint32_t strings_at;  /* the end of the fixed part of the record */
 	uint32_t record_size; /* at most */
 	uint32_t string_size; /* of a program's string, at most */
-	/* The task is to be switched out, if the low half of the result register plus 1 is below.
+	/*
+	 * The task is switched out if the result register plus 1, cut to 32 bits, is below this.
+	 * So 0 is never; there is also ALWAYS_SWITCH.
 	 */
 	uint64_t switch_limit;
 };

@@ -9,8 +9,7 @@
 #include "common/tracefs/support.h"
 
 #define PAGE_MASK 0xfff
-/* A handler sees an address this far from its site's, at most: after a breakpoint, or a landing
- * pad. */
+/* How far past its site a handler's address can be: after a breakpoint, or a landing pad. */
 #define AFTER_BREAKPOINT 1
 #define AFTER_START 15
 /* A jump reaches 32,767 instructions, and the verifier's time grows with the square. */

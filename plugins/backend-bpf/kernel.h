@@ -10,6 +10,7 @@
 /* These are newer than the oldest headers that we build with. */
 #define HELPER_GET_CURRENT_TASK_BTF ((enum bpf_func_id)158)
 #define HELPER_GET_FUNC_IP ((enum bpf_func_id)173)
+#define HELPER_TASK_PT_REGS ((enum bpf_func_id)175)
 #define HELPER_COPY_FROM_USER_TASK ((enum bpf_func_id)191)
 
 struct map_shape {

@@ -11,9 +11,6 @@
 #define FEW_STEPS 16
 #define MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
 #define BUCKET_SIZE ((int32_t)(SLOTS_PER_BUCKET * sizeof(struct step_slot)))
-/* They are newer than the oldest headers that we build with. */
-#define HELPER_GET_CURRENT_TASK_BTF ((enum bpf_func_id)158)
-#define HELPER_TASK_PT_REGS ((enum bpf_func_id)175)
 
 #define HASH R8
 #define CURSOR R9

@@ -12,11 +12,11 @@
 
 #include "backend-bpf/site.h"
 
-/* The key that is a stack, or NULL. So may the aggregation be. */
+/* The key that is a stack, or NULL. The aggregation may be NULL. */
 const struct tapline_expression *stack_key_of(const struct tapline_aggregation *aggregation);
 /* Whether a kernel site needs its handler to find a program's registers, and that can be done. */
 bool stacks_reach_programs(const struct tapline_request *request);
-/* True if the site has no such key. */
+/* Whether a handler can count by the site's stack. True if no key is a stack. */
 bool stacks_can_count(const struct tapline_site *site, const struct tapline_arch *kernel,
                       bool reaches_programs);
 

@@ -39,7 +39,7 @@ static void read_release(struct module_file *file, size_t size)
 	const char *at = memmem(bytes, size, key, strlen(key));
 	size_t length = 0;
 
-	for (at = at ? at + strlen(key) : bytes + size; at<bytes + size && * at> ' '; at++)
+	for (at = at ? at + strlen(key) : bytes + size; (at < bytes + size) && *at > ' '; at++)
 		if (length < sizeof(file->release) - 1)
 			file->release[length++] = *at;
 	munmap((void *)bytes, size);

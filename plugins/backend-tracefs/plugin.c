@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The backend that has the kernel's own probes fetch the values. It also makes persistent
- * definitions.
- */
+/* The backend in which the kernel's probes fetch the values. It also makes persistent probes. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

@@ -5,13 +5,13 @@
 #include <sys/mman.h>
 #include <tapline/cursor.h>
 
+#include "common/perf-file.h"
+
 #define WORD 8
-#define BUILD_ID_ROOM 20
 /* Newer than the oldest kernel headers that we build with. */
 #define FORMAT_LOST (1U << 4)
 #define BRANCH_HW_INDEX (1U << 17)
 #define BRANCH_COUNTERS (1U << 19)
-#define MISC_MMAP_BUILD_ID (1U << 14)
 
 /* What ends every record but a sample, under sample_id_all: a word each, in this order. */
 #define TRAILER_FIELDS                                                                             \
@@ -229,12 +229,12 @@ static void decode_trailer(struct tapline_cursor *body, const struct perf_layout
 static bool take_file_identity(struct tapline_cursor *cursor, uint16_t misc,
                                struct tapline_mapping *mapping)
 {
-	if (misc & MISC_MMAP_BUILD_ID) {
+	if (misc & PERF_MISC_MMAP_BUILD_ID) {
 		uint32_t length = (uint32_t)tapline_take_unsigned(cursor, 1);
 
 		tapline_take_bytes(cursor, 3);
-		mapping->build_id = tapline_take_bytes(cursor, BUILD_ID_ROOM);
-		mapping->build_id_length = length <= BUILD_ID_ROOM ? length : 0;
+		mapping->build_id = tapline_take_bytes(cursor, PERF_BUILD_ID_ROOM);
+		mapping->build_id_length = length <= PERF_BUILD_ID_ROOM ? length : 0;
 	} else {
 		take64(cursor); /* the device */
 		mapping->inode = take64(cursor);
@@ -251,7 +251,7 @@ static bool take_file_identity(struct tapline_cursor *cursor, uint16_t misc,
 /* perf names the kernel's mapping after a symbol, and keeps its address as the file offset. */
 static void name_kernel_mapping(struct tapline_mapping *mapping)
 {
-	static const char prefix[] = "[kernel.kallsyms]";
+	static const char prefix[] = PERF_KERNEL_NAME;
 	const size_t length = sizeof(prefix) - 1;
 
 	if (!mapping->path || strncmp(mapping->path, prefix, length) != 0)

@@ -79,7 +79,8 @@ static bool read_count(const struct tapline_value *value, uint64_t *count)
 	return true;
 }
 
-bool profile_weigh(struct profile *profile, const struct tapline_event *event, uint64_t *weight)
+/* False if the event is to be left out. */
+static bool weigh(struct profile *profile, const struct tapline_event *event, uint64_t *weight)
 {
 	bool known = true;
 
@@ -257,16 +258,18 @@ static bool open_call(struct profile *profile, size_t depth, struct call_node *n
 	return true;
 }
 
-int profile_count_inner(struct profile *profile, const struct tapline_event *event,
-                        struct tapline_error *error)
+/* For an inner call of a graph: moves its weight from its caller, which has been counted. */
+static int count_inner(struct profile *profile, const struct tapline_event *event,
+                       struct tapline_error *error)
 {
 	const struct tapline_value *depth = event_result(event, "depth");
 	const struct tapline_value *name = event_result(event, "function");
 	uint64_t weight;
 
 	if (!depth || depth->number == 0 || depth->number > profile->call_count || !name ||
-	    name->kind != TAPLINE_VALUE_STRING || !profile_weigh(profile, event, &weight))
+	    name->kind != TAPLINE_VALUE_STRING || !weigh(profile, event, &weight))
 		return 0;
+
 	struct open_call *outer = &profile->calls[depth->number - 1];
 
 	writer_bytes(&profile->name, name->bytes, name->length);
@@ -290,9 +293,21 @@ int profile_count_inner(struct profile *profile, const struct tapline_event *eve
 	return 0;
 }
 
-int profile_count(struct profile *profile, const struct tapline_event *event,
-                  struct call_node *leaf, uint64_t weight, struct tapline_error *error)
+int profile_add(struct profile *profile, const struct tapline_record *record, profile_path *path,
+                struct tapline_error *error)
 {
+	const struct tapline_event *event = (const struct tapline_event *)record;
+	uint64_t weight;
+
+	if (record->kind != TAPLINE_RECORD_EVENT)
+		return 0;
+	if (event->type->kind == TAPLINE_EVENT_INNER_CALL)
+		return count_inner(profile, event, error);
+	if (!weigh(profile, event, &weight))
+		return 0;
+
+	struct call_node *leaf = path(profile, event);
+
 	if (!leaf || profile->name.failure || !open_call(profile, 0, leaf, weight))
 		return tapline_fail(error, ENOMEM, "out of memory for the call tree");
 	call_add_weight(leaf, weight);
@@ -300,23 +315,18 @@ int profile_count(struct profile *profile, const struct tapline_event *event,
 	return 0;
 }
 
-int profile_record(void *instance, const struct tapline_record *record, struct tapline_error *error)
+static struct call_node *usual_path(struct profile *profile, const struct tapline_event *event)
 {
-	const struct tapline_event *event = (const struct tapline_event *)record;
-	struct profile *profile = instance;
 	struct call_node *node = &profile->root;
-	uint64_t weight;
 
-	if (record->kind != TAPLINE_RECORD_EVENT)
-		return 0;
-	if (event->type->kind == TAPLINE_EVENT_INNER_CALL)
-		return profile_count_inner(profile, event, error);
-	if (!profile_weigh(profile, event, &weight))
-		return 0;
 	if (profile->trace->type_count > 1 && !tapline_event_is(event->type, TAPLINE_TRAIT_NESTED))
 		node = profile_event_heading(profile, node, event->type);
-	node = profile_frames(profile, profile_heading(node, event->comm), event, true);
-	return profile_count(profile, event, node, weight, error);
+	return profile_frames(profile, profile_heading(node, event->comm), event, true);
+}
+
+int profile_record(void *instance, const struct tapline_record *record, struct tapline_error *error)
+{
+	return profile_add(instance, record, usual_path, error);
 }
 
 int profile_finish(struct profile *profile, struct tapline_error *error)

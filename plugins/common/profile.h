@@ -44,8 +44,6 @@ static inline uint64_t profile_repeats(const struct tapline_event *event)
 	return event->repeats ? event->repeats : 1;
 }
 
-/* False if the event is to be left out. */
-bool profile_weigh(struct profile *profile, const struct tapline_event *event, uint64_t *weight);
 struct call_node *profile_heading(struct call_node *parent, const char *name);
 struct call_node *profile_event_heading(struct profile *profile, struct call_node *parent,
                                         const struct tapline_event_type *type);
@@ -54,10 +52,11 @@ struct call_node *profile_symbol(struct profile *profile, struct call_node *pare
                                  const struct tapline_event *event);
 struct call_node *profile_frames(struct profile *profile, struct call_node *parent,
                                  const struct tapline_event *event, bool outermost_first);
-int profile_count(struct profile *profile, const struct tapline_event *event,
-                  struct call_node *leaf, uint64_t weight, struct tapline_error *error);
-/* For an inner call of a graph: moves its weight from its caller, which has been counted. */
-int profile_count_inner(struct profile *profile, const struct tapline_event *event,
-                        struct tapline_error *error);
+
+/* Builds an event's path from those steps, and returns its leaf. */
+typedef struct call_node *profile_path(struct profile *profile, const struct tapline_event *event);
+/* As profile_record(), with another path. An inner call goes below its caller instead. */
+int profile_add(struct profile *profile, const struct tapline_record *record, profile_path *path,
+                struct tapline_error *error);
 
 #endif

@@ -41,9 +41,7 @@ void render_pad(struct writer *writer, size_t start, size_t width);
 
 /* The position of the last field of that name, or -1. */
 int field_position(const struct tapline_event_type *type, const char *name);
-/*
- * How many fields are arguments: those before the retval, duration_ns, calls or note of its kind.
- */
+/* How many fields are arguments: those before its kind's own, such as depth, retval or note. */
 uint32_t argument_count(const struct tapline_event_type *type);
 /* The value of one of the fields after the arguments. NULL if it is absent. */
 const struct tapline_value *event_result(const struct tapline_event *event, const char *name);

@@ -79,6 +79,12 @@ static void write_number(struct writer *out, const char *opening, uint64_t numbe
 	writer_unsigned(out, number);
 }
 
+static void write_text(struct writer *out, const char *opening, const char *text)
+{
+	writer_text(out, opening);
+	encode_text(out, text);
+}
+
 static void write_id(struct writer *out, const char *opening, int32_t id)
 {
 	writer_text(out, opening);
@@ -90,12 +96,9 @@ static void write_id(struct writer *out, const char *opening, int32_t id)
 
 static void write_system(struct writer *out, const struct tapline_system *system)
 {
-	writer_text(out, ",\"host\":");
-	encode_text(out, system->host_name);
-	writer_text(out, ",\"kernel\":");
-	encode_text(out, system->kernel_release);
-	writer_text(out, ",\"machine\":");
-	encode_text(out, system->machine_name);
+	write_text(out, ",\"host\":", system->host_name);
+	write_text(out, ",\"kernel\":", system->kernel_release);
+	write_text(out, ",\"machine\":", system->machine_name);
 	write_id(out, ",\"cpus\":", system->cpu_count ? (int32_t)system->cpu_count : -1);
 	writer_text(out, ",\"wall_clock_offset_ns\":");
 	if (system->has_wall_clock)
@@ -106,8 +109,7 @@ static void write_system(struct writer *out, const struct tapline_system *system
 
 static void write_description(struct writer *out, const struct tapline_event_type *type)
 {
-	writer_text(out, "{\"name\":");
-	encode_text(out, type->name);
+	write_text(out, "{\"name\":", type->name);
 	encode_optional(out, "group", type->group);
 	encode_optional(out, "kind", NAME_IN(event_kinds, type->kind));
 	writer_text(out, ",\"fields\":[");
@@ -175,8 +177,7 @@ static void write_frame(void *context, struct writer *out, const void *key)
 	const struct tapline_frame *frame = key;
 
 	(void)context;
-	writer_text(out, "{\"function\":");
-	encode_text(out, frame->function);
+	write_text(out, "{\"function\":", frame->function);
 	if (frame->function && !frame->inlined)
 		write_number(out, ",\"offset\":", frame->offset);
 	writer_text(out, ",\"address\":\"");
@@ -206,8 +207,7 @@ static void write_event(struct json *json, const struct tapline_event *event)
 	write_id(out, ",\"cpu\":", event->record.cpu);
 	write_id(out, ",\"pid\":", event->record.pid);
 	write_id(out, ",\"tid\":", event->record.tid);
-	writer_text(out, ",\"comm\":");
-	encode_text(out, event->comm);
+	write_text(out, ",\"comm\":", event->comm);
 	memo_write(&json->memo, out, event->type, write_type, NULL);
 	if (event->location)
 		memo_write(&json->memo, out, event->location, write_location, NULL);
@@ -230,8 +230,7 @@ static void write_table(struct json *json, const struct tapline_table *table)
 
 static void write_line(struct writer *out, const struct tapline_origin_line *line)
 {
-	writer_text(out, "\"function\":");
-	encode_text(out, line->function);
+	write_text(out, "\"function\":", line->function);
 	write_place(out, line->file, line->line);
 	encode_optional(out, "source", line->source);
 	encode_optional(out, "values", line->values);
@@ -248,12 +247,6 @@ static void write_lines(struct writer *out, const char *opening,
 		writer_char(out, '}');
 	}
 	writer_char(out, ']');
-}
-
-static void write_text(struct writer *out, const char *opening, const char *text)
-{
-	writer_text(out, opening);
-	encode_text(out, text);
 }
 
 static void write_origin(struct writer *out, const struct tapline_origin *origin)

@@ -4,11 +4,6 @@
 #include "output-text/printer.h"
 
 #define INDENT "    "
-#define BOLD "\033[1m"
-#define DIM "\033[2m"
-#define RED "\033[31m"
-#define YELLOW "\033[33m"
-#define CYAN "\033[36m"
 
 struct columns {
 	size_t function, place;
@@ -18,7 +13,7 @@ static void put(struct printer *printer, const char *colour, const char *text)
 {
 	writer_text(&printer->out, printer->colour ? colour : "");
 	render_text(&printer->out, printer->host, text);
-	writer_text(&printer->out, printer->colour && *colour ? "\033[0m" : "");
+	writer_text(&printer->out, printer->colour && *colour ? PLAIN : "");
 }
 
 static void put_column(struct printer *printer, const char *colour, const char *text, size_t width)

@@ -6,13 +6,6 @@
 
 #include "common/render.h"
 
-#define PLAIN "\033[0m"
-#define BOLD "\033[1m"
-#define DIM "\033[2m"
-#define RED "\033[31m"
-#define YELLOW "\033[33m"
-#define CYAN "\033[36m"
-
 #define INDENT "        "
 
 enum { COMM_WIDTH = 15, TID_WIDTH = 7, SOURCE_WIDTH = 48, TAB_WIDTH = 4, DEEPEST_LAYOUT = 16 };

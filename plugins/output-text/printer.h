@@ -5,6 +5,13 @@
 
 #include "common/memo.h"
 
+#define PLAIN "\033[0m"
+#define BOLD "\033[1m"
+#define DIM "\033[2m"
+#define RED "\033[31m"
+#define YELLOW "\033[33m"
+#define CYAN "\033[36m"
+
 /* In the order of the option's choices. */
 enum clock_style { CLOCK_STYLE_MONOTONIC, CLOCK_STYLE_RELATIVE, CLOCK_STYLE_WALL };
 

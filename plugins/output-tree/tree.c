@@ -76,20 +76,9 @@ static struct call_node *add_section(struct profile *profile, const struct tapli
 	return profile_event_heading(profile, profile_heading(&profile->root, number), type);
 }
 
-static int tree_record(void *instance, const struct tapline_record *record,
-                       struct tapline_error *error)
+static struct call_node *add_path(struct profile *profile, const struct tapline_event *event)
 {
-	const struct tapline_event *event = (const struct tapline_event *)record;
-	struct tree *tree = instance;
-	struct profile *profile = &tree->profile;
-	uint64_t weight;
-
-	if (record->kind != TAPLINE_RECORD_EVENT)
-		return 0;
-	if (event->type->kind == TAPLINE_EVENT_INNER_CALL)
-		return profile_count_inner(profile, event, error);
-	if (!profile_weigh(profile, event, &weight))
-		return 0;
+	struct tree *tree = (struct tree *)profile;
 	struct section *section = &tree->sections[event->type->id];
 
 	if (section->samples == 0)
@@ -102,7 +91,13 @@ static int tree_record(void *instance, const struct tapline_record *record,
 		node = profile_frames(profile, node, event,
 		                      tree->outermost_first ||
 		                              tapline_event_is(event->type, TAPLINE_TRAIT_NESTED));
-	return profile_count(profile, event, node, weight, error);
+	return node;
+}
+
+static int tree_record(void *instance, const struct tapline_record *record,
+                       struct tapline_error *error)
+{
+	return profile_add(instance, record, add_path, error);
 }
 
 static const char *object_name(const struct call_node *row)

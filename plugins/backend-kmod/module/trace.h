@@ -144,7 +144,7 @@ int scope_create(struct scope *scope, const struct kmod_configuration *configura
 /* Hands over the probe that follows forks, if there is one, for the caller to unregister. */
 struct kprobe *scope_release_probe(struct scope *scope);
 void scope_destroy(struct scope *scope);
-/* Both at a hit. A command is expected even before its exec. */
+/* The first two run at a hit. A command is expected even before its exec. */
 bool scope_has_current(const struct scope *scope);
 bool scope_expects_current(const struct scope *scope);
 bool scope_expects_memory(const struct scope *scope, const struct mm_struct *memory);

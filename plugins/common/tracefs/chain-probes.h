@@ -14,24 +14,24 @@
 
 /* A zeroed one is empty. */
 struct chain_probes {
-	struct tapline_request request; /* the host's, with the chain_probes after its sites */
+	struct tapline_request request; /* the host's, with the chain probes after its sites */
 	const struct tapline_site **sites;
 	struct tapline_object kernel;
 	struct chain_probe *items;
 	uint32_t count;
 };
 
-/* Arm `chain probes->request` afterwards. */
-int chain_probes_add(struct chain_probes *chain_probes, const struct tapline_request *request,
+/* Arm `probes->request` afterwards. */
+int chain_probes_add(struct chain_probes *probes, const struct tapline_request *request,
                      const struct tracepoints *tracepoints, const struct tracefs *tracefs,
                      const struct tapline_setup *setup, struct tapline_error *error);
-void chain_probes_release(struct chain_probes *chain_probes);
+void chain_probes_release(struct chain_probes *probes);
 
 /* Keeps the chain of a hit of this site. */
 void chain_probes_keep(const struct tapline_site *site, const struct tapline_sample *sample);
 /* Gives a tracepoint's sample the chain that its chain probe has just had, if there is one. */
-void chain_probes_lend(struct chain_probes *chain_probes, struct tapline_sample *sample);
+void chain_probes_lend(struct chain_probes *probes, struct tapline_sample *sample);
 /* After a loss, what is kept may belong to an event that never comes. */
-void chain_probes_forget(struct chain_probes *chain_probes);
+void chain_probes_forget(struct chain_probes *probes);
 
 #endif

@@ -68,8 +68,7 @@ struct cpu_rings {
 	int owners[RING_KINDS];
 	struct perf_ring rings[RING_KINDS];
 	struct spool *spools[RING_KINDS]; /* NULL where the host reads the ring itself */
-	/* Where the CPU has events of its own: one whose clock stops when the CPU goes offline, or
-	 * -1. */
+	/* One of the CPU's own events, whose clock stops when it goes offline; or -1. */
 	int witness;
 	uint64_t witness_time;
 	struct stream_counts closed; /* of streams that are no longer there to ask */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Small tools that the files of this plugin share. */
+/* Small tools that the tracefs engine and its backends share. */
 #ifndef TRACEFS_SUPPORT_H
 #define TRACEFS_SUPPORT_H
 
