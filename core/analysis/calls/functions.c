@@ -2,6 +2,7 @@
 /* Tells what a branch leads to: through PLTs and a module's relocations, and past thunks. */
 #include "analysis/calls/functions.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@
 #include "plan/copies.h"
 #include "plan/discover.h"
 
+#define PLT_SECTIONS ".plt*|.iplt"
 #define TRACER_CALLS "__fentry__|mcount|_mcount|__gnu_mcount_nc"
 #define CHECKS                                                                                     \
 	TRACER_CALLS "|__asan_*|__hwasan_*|__ubsan_*|__tsan_*|__msan_*|__sanitizer_cov_*|"         \
@@ -134,7 +136,7 @@ struct callee *callee_at(struct callees *callees, struct object *object, uint64_
 
 	if (callee)
 		return callee;
-	if (is_linker_section(object, start, ".plt*|.iplt") &&
+	if (is_linker_section(object, start, PLT_SECTIONS) &&
 	    is_slot_jump(object, start, start, &slot))
 		callee = callee_by_slot(callees, object, slot);
 	else
@@ -159,7 +161,7 @@ struct callee *callee_at_run_time(struct callees *callees, struct symbolizer *sy
 		snprintf(number, sizeof(number), "%#" PRIx64, address);
 		return callee_named(callees, number);
 	}
-	if (!is_linker_section(pc->object, pc->address, ".plt*|.iplt")) {
+	if (!is_linker_section(pc->object, pc->address, PLT_SECTIONS)) {
 		struct range extent = function_extent(pc->object, pc->address);
 
 		if (extent.end || pc->has_symbol)
@@ -294,7 +296,7 @@ static bool stays_inside(const struct callee *caller, uint64_t address,
 	if (instruction->flow == TAPLINE_FLOW_CALL)
 		return instruction->target == address + instruction->length &&
 		       extent.start != instruction->target;
-	if (is_linker_section(caller->object, instruction->target, ".plt*|.iplt"))
+	if (is_linker_section(caller->object, instruction->target, PLT_SECTIONS))
 		return false;
 	return instruction->target == caller->start ||
 	       (extent.end && extent.start != instruction->target) ||
@@ -335,6 +337,15 @@ enum transfer callee_transfer(struct callees *callees, const struct callee *call
 		return TRANSFER_CHECK;
 	*callee = found;
 	return TRANSFER_DIRECT;
+}
+
+int check_whole_function(const struct probe_spec *spec, struct tapline_error *error)
+{
+	if ((spec->point.kind == POINT_ENTRY || spec->point.kind == POINT_CALL) &&
+	    !spec->point.is_glob)
+		return 0;
+	tapline_error_set(error, EINVAL, "'%s' does not name one whole function", spec->text);
+	return tapline_fail_hint(error, "give FUNC or FUNC@FILE, with no line, offset or glob");
 }
 
 int callees_find(struct callees *callees, struct object *object, const struct probe_point *point,

@@ -45,7 +45,7 @@ struct callee {
 	bool has_way_out; /* a return, or a jump that may lead to one */
 	call_instruction_list calls;
 
-	/* Use the functions below, and results.h. */
+	/* Use the functions below, and call_result(). */
 	bool is_described, has_result_shape;
 	struct function *function;
 	const struct shape *result_shape;
@@ -53,6 +53,12 @@ struct callee {
 };
 
 typedef LIST_OF(struct callee *) callee_list;
+
+/* As against the kernel or a module. Its object must be known. */
+static inline bool callee_is_in_program(const struct callee *callee)
+{
+	return object_describe(callee->object)->kind == TAPLINE_OBJECT_PROGRAM;
+}
 
 /* Set the resolver's target, and zero the rest. All that it gives lives until it is released. */
 struct callees {
@@ -64,6 +70,9 @@ struct callees {
 void callees_release(struct callees *callees);
 
 /* These read no debuginfo. */
+
+/* Fails unless the probe names one function, with no line, offset or glob. */
+int check_whole_function(const struct probe_spec *spec, struct tapline_error *error);
 
 /* The function that a call of this address enters. Never NULL. */
 struct callee *callee_at(struct callees *callees, struct object *object, uint64_t start);

@@ -72,8 +72,7 @@ static const struct term *source_of(const struct call_search *search, const stru
 	return operand.in_memory ? term_load(arena, sum, arch->word_size, false) : sum;
 }
 
-/* If the call can take no probe, the instruction before it may be the one that loads the pointer.
- */
+/* If the call can take no probe, the instruction before it may load the pointer. */
 static void find_target(const struct call_search *search, struct call_instruction *call)
 {
 	const struct node *node = call->node;
@@ -193,7 +192,7 @@ static void consider(const struct call_search *search, const struct node *node)
 	struct callee *caller = search->caller;
 	struct call_instruction call = { caller, node, instruction->flow == TAPLINE_FLOW_JUMP,
 		                         .target_address = node->address };
-	bool in_kernel = object_describe(caller->object)->kind != TAPLINE_OBJECT_PROGRAM;
+	bool in_kernel = !callee_is_in_program(caller);
 
 	if (call.is_tail_call && instruction->has_target &&
 	    flow_node_at(caller->flow, instruction->target))

@@ -102,8 +102,7 @@ void call_tracker_look_inside(struct call_tracker *tracker, struct callee *calle
 
 size_t call_tracker_cost(struct call_tracker *tracker, struct callee *callee)
 {
-	size_t sites =
-		callee->object && object_describe(callee->object)->kind == TAPLINE_OBJECT_PROGRAM;
+	size_t sites = callee->object && callee_is_in_program(callee);
 
 	LIST_EACH (call, callee_calls(tracker->options.callees, callee))
 		sites += call->is_tail_call || call->never_returns ? 1 : 2;
@@ -164,8 +163,7 @@ static void add_hooks(struct call_tracker *tracker, struct probed_function *func
 
 	/* In a program, an entry shows that an earlier call in the same frame was left. */
 	if (function->is_watched ||
-	    (function->is_inside && callee->calls.count &&
-	     object_describe(callee->object)->kind == TAPLINE_OBJECT_PROGRAM))
+	    (function->is_inside && callee->calls.count && callee_is_in_program(callee)))
 		add_hook(tracker, (struct hook){ HOOK_ENTRY, .function = function },
 		         (struct code_point){ CODE_ENTRY, .address = callee->start });
 	if (function->is_inside)

@@ -7,6 +7,7 @@
 #include <tapline/cursor.h>
 
 #include "analysis/calls/calls.h"
+#include "base/errno-names.h"
 #include "debug/code.h"
 #include "debug/convention.h"
 #include "object/imports.h"
@@ -14,7 +15,7 @@
 #include "plan/lvalue.h"
 #include "stream/finish.h"
 
-enum { MAX_ERRNO = 4095, MAX_INSTRUCTIONS = 64, MAX_RETURNS_FOLLOWED = 16 };
+enum { MAX_INSTRUCTIONS = 64, MAX_RETURNS_FOLLOWED = 16 };
 
 static const struct term *over_registers(const struct position *pos, const struct term *term)
 {
@@ -269,7 +270,7 @@ bool result_is_error(const struct tapline_value *result, bool in_kernel)
 	int64_t number = tapline_sign_extend(result->number, 8 * result->width);
 
 	if (in_kernel)
-		return result->width >= 4 && number < 0 && number >= -MAX_ERRNO &&
+		return result->width >= 4 && is_negative_errno(number) &&
 		       (result->kind != TAPLINE_VALUE_UNSIGNED || number != -1);
 	return result->kind == TAPLINE_VALUE_SIGNED
 	               ? number < 0

@@ -10,7 +10,6 @@
 #include <string.h>
 
 #include "analysis/calls/open-calls.h"
-#include "base/text.h"
 
 enum {
 	MAX_CALLS_IN_TREE = 1 << 21,
@@ -300,9 +299,14 @@ static bool may_adopt(const struct hook_hit *hit, const struct call *outer)
 	        (is_blind(hit->tracker, outer) && count_ways(hit, outer, &way) > 0));
 }
 
+static struct traced_thread *thread_of(const struct call_tracker *tracker, int32_t tid)
+{
+	return map_get(&tracker->threads, (uint64_t)tid, 0);
+}
+
 static struct call_tree *add_tree(struct call_tracker *tracker, const struct tapline_record *record)
 {
-	struct traced_thread *thread = map_get(&tracker->threads, (uint64_t)record->tid, 0);
+	struct traced_thread *thread = thread_of(tracker, record->tid);
 	struct call_tree *tree = heap_alloc(1, sizeof(*tree));
 
 	if (!thread) {
@@ -419,11 +423,6 @@ static void take_entry(const struct hook_hit *hit)
 		adopt(hit, call);
 	else if (function->is_outermost && !call_in_frame(hit->thread, hit->frame))
 		begin_tree(hit);
-}
-
-static struct traced_thread *thread_of(const struct call_tracker *tracker, int32_t tid)
-{
-	return map_get(&tracker->threads, (uint64_t)tid, 0);
 }
 
 static void end_trees(struct call_tracker *tracker, struct traced_thread *thread, enum call_end end)

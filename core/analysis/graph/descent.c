@@ -42,11 +42,6 @@ void descent_release(struct descent *descent)
 	arena_release(&descent->arena);
 }
 
-static bool is_program(const struct callee *callee)
-{
-	return object_describe(callee->object)->kind == TAPLINE_OBJECT_PROGRAM;
-}
-
 static void offer(struct descent *descent, struct callee *callee, struct callee *caller,
                   uint32_t depth, uint32_t distance)
 {
@@ -104,7 +99,7 @@ static uint32_t extra_distance(struct descent *descent, const struct candidate *
 {
 	struct callee *callee = candidate->callee;
 
-	if (!candidate->caller || is_program(callee))
+	if (!candidate->caller || callee_is_in_program(callee))
 		return 0;
 	if (is_plumbing(descent->callees, callee) &&
 	    !is_plumbing(descent->callees, candidate->caller))
@@ -189,7 +184,7 @@ static void offer_callees(struct descent *descent, const struct candidate *from)
 		if (call->callee)
 			offer(descent, call->callee, from->callee, from->depth + !is_own_part,
 			      from->distance + (is_cold ? COLD_STEP : STEP));
-		if (is_program(from->callee) && !call->may_be_switch &&
+		if (callee_is_in_program(from->callee) && !call->may_be_switch &&
 		    (!call->callee || (call->callee->importer &&
 		                       text_matches_any(CALLERS_BACK, call->callee->name))))
 			offer_pointer_targets(descent, from, call->callee != NULL);

@@ -6,7 +6,6 @@
  */
 #include "analysis/graph/graph.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -184,15 +183,6 @@ static void show_tree(void *context, const struct call_tree *tree)
 			show_call(graph, call);
 }
 
-static int check_point(const struct probe_spec *spec, struct tapline_error *error)
-{
-	if ((spec->point.kind == POINT_ENTRY || spec->point.kind == POINT_CALL) &&
-	    !spec->point.is_glob)
-		return 0;
-	tapline_error_set(error, EINVAL, "'%s' does not name one whole function", spec->text);
-	return tapline_fail_hint(error, "give FUNC or FUNC@FILE, with no line, offset or glob");
-}
-
 static size_t budget_of(const struct graph *graph)
 {
 	if (graph->options.max_sites)
@@ -251,7 +241,7 @@ static int choose_probes(struct analysis *analysis, probe_list *probes, struct t
 	struct probe_spec *spec = arena_copy(&graph->arena, probe.spec, sizeof(*spec));
 	callee_list outermost = { 0 };
 
-	if (check_point(spec, error) < 0)
+	if (check_whole_function(spec, error) < 0)
 		return -1;
 	graph->in_kernel = object_describe(probe.object)->kind != TAPLINE_OBJECT_PROGRAM;
 	graph->callees.resolver.target = object_target(probe.object);

@@ -70,8 +70,7 @@ struct seen_step {
 	bool is_tail_call;
 };
 
-/* A call, with the evidence for its path. A child that is no step is a stray, as an interrupt is.
- */
+/* A call, with the evidence for its path. A child that is no step is a stray, like an interrupt. */
 struct activation {
 	struct call call; /* first */
 	struct routine *routine;

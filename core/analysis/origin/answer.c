@@ -137,11 +137,6 @@ static void add_calls(struct writing *writing, const struct finding *finding)
 	}
 }
 
-static bool is_program(const struct op *op)
-{
-	return object_describe(op->routine->callee->object)->kind == TAPLINE_OBJECT_PROGRAM;
-}
-
 /* The last system call that failed between the two probes around a program's call. */
 static const struct failure *failure_within(const struct writing *writing,
                                             const struct cause *cause, const struct op *call)
@@ -289,8 +284,9 @@ static void add_origin(struct writing *writing, const struct finding *finding)
 {
 	const struct cause *cause = finding->cause;
 	const struct op *call = cause->kind == CAUSE_UNOPENED ? cause->op : cause->supplier;
-	const struct failure *failure =
-		call && is_program(call) ? failure_within(writing, cause, call) : NULL;
+	const struct failure *failure = call && callee_is_in_program(call->routine->callee)
+	                                        ? failure_within(writing, cause, call)
+	                                        : NULL;
 	struct placing placing = place_cause(writing, cause);
 	source_place_list places = placing.places;
 	size_t maker = (size_t)(placing.maker - places.items);

@@ -237,7 +237,7 @@ static bool add_change(struct cause_inquiry *inquiry, const struct cause *test,
                        const struct way *supplier, int64_t found)
 {
 	const struct routine *routine = inquiry->activation->routine;
-	bool in_kernel = object_describe(routine->callee->object)->kind != TAPLINE_OBJECT_PROGRAM;
+	bool in_kernel = !callee_is_in_program(routine->callee);
 	struct goal goal = { NULL, (int32_t)routine->result, found };
 	cause_list inner = { 0 };
 	bool is_own = true;

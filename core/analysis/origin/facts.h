@@ -31,7 +31,7 @@ struct facts {
 	uint16_t flags;                 /* the states that they can be in */
 	uint16_t flags_for[SIGN_COUNT]; /* those that each sign of the compared value gives */
 	uint8_t compared;               /* that value's `copy`; or 0 */
-	uint8_t compared_width;         /* 0 unless a zero flag means that it is `compared_with` */
+	uint8_t compared_width;         /* in bytes; it only keeps unlike comparisons apart */
 	uint8_t flags_observed;
 	uint8_t count;
 	uint8_t unused[2];

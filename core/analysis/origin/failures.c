@@ -68,14 +68,12 @@ bool failure_is_routine(const struct failure *failure)
 	case ENODATA:
 		return strstr(name, "getxattr") != NULL;
 	default:
-		return -failure->result >= FIRST_INTERNAL_ERROR &&
-		                       -failure->result <= FIRST_INTERNAL_ERROR + 4
-		               ? true
-		               : text_matches_any("rseq|arch_prctl", name) ||
-		                         (failure->result == -EINVAL &&
-		                          text_starts_with(name, "readlink")) ||
-		                         (failure->result == -ENOTTY && text_equal(name, "ioctl") &&
-		                          failure->arguments.numbers[1] >> 8 == TERMINAL_REQUESTS);
+		return (-failure->result >= FIRST_INTERNAL_ERROR &&
+		        -failure->result <= FIRST_INTERNAL_ERROR + 4) ||
+		       text_matches_any("rseq|arch_prctl", name) ||
+		       (failure->result == -EINVAL && text_starts_with(name, "readlink")) ||
+		       (failure->result == -ENOTTY && text_equal(name, "ioctl") &&
+		        failure->arguments.numbers[1] >> 8 == TERMINAL_REQUESTS);
 	}
 }
 

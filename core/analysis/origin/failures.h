@@ -49,7 +49,7 @@ void failures_note_exit(struct failures *failures, int32_t pid, bool has_failed)
 
 /* The likeliest to have stopped the command; or with `like`, to be that one again. May be NULL. */
 struct failure *failures_choose(const struct failures *failures, const struct failure *like);
-/* Such as "openat ENOENT (12), ioctl ENOTTY"; empty if there are no others. */
+/* Such as "openat -ENOENT (12), ioctl -ENOTTY"; empty if there are no others. */
 const char *failures_list(const struct failures *failures, const struct failure *chosen,
                           struct arena *arena);
 

@@ -233,7 +233,7 @@ void findings_make(struct findings *findings, struct routines *routines, struct 
 	if (!findings->root || !findings->root->routine->entry)
 		return;
 	struct routine *root = findings->root->routine;
-	bool in_kernel = object_describe(root->callee->object)->kind != TAPLINE_OBJECT_PROGRAM;
+	bool in_kernel = !callee_is_in_program(root->callee);
 
 	for (size_t i = 0; i < COUNT_OF(findings->searches); i++)
 		findings->searches[i] = (struct cause_search){

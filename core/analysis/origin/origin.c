@@ -65,12 +65,8 @@ static int set_up_function(struct origin_analysis *self, struct tapline_error *e
 	const struct probe_point *point = &self->function.spec->point;
 	callee_list all = { 0 };
 
-	if ((point->kind != POINT_ENTRY && point->kind != POINT_CALL) || point->is_glob) {
-		tapline_error_set(error, EINVAL, "'%s' does not name one whole function",
-		                  self->function.spec->text);
-		return tapline_fail_hint(error,
-		                         "give FUNC or FUNC@FILE, with no line, offset or glob");
-	}
+	if (check_whole_function(self->function.spec, error) < 0)
+		return -1;
 	self->function.object = copies_home(&callees->resolver, self->function.object, point);
 	if (callees_find(callees, self->function.object, point, &all, error) < 0)
 		return -1;

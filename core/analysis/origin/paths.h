@@ -47,7 +47,7 @@ struct explorer {
 	const struct coverage *coverage;
 	enum rigour rigour;
 	struct map paths;    /* by activation and pointer */
-	struct map unopened; /* activations without steps, by routine */
+	struct map unopened; /* activations without steps, by callee */
 	size_t visit_count;
 	unsigned depth;
 };

@@ -4,13 +4,13 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "analysis/why/outline.h"
 #include "base/errno-names.h"
 #include "base/text.h"
 #include "debug/source.h"
 #include "debug/storage.h"
 #include "debug/type-dwarf.h"
 #include "debug/variable.h"
+#include "syntax/body.h"
 
 enum { LONGEST_CONDITION = 12, LONGEST_HELPER = 400, MOST_VALUES = 6 };
 
@@ -263,8 +263,7 @@ size_t places_find_maker(struct routines *routines, const source_place_list *pla
                          const struct cause *cause)
 {
 	source_place_list set = cause->constant ? places_of(routines, cause->constant) : *places;
-	bool in_kernel =
-		object_describe(cause->op->routine->callee->object)->kind != TAPLINE_OBJECT_PROGRAM;
+	bool in_kernel = !callee_is_in_program(cause->op->routine->callee);
 	size_t at = places->count - 1;
 
 	for (; at > 0 && cause->kind == CAUSE_TEST; at--) {
@@ -361,8 +360,7 @@ static bool has_own_code(const struct source_place *place, const struct routine 
 	return false;
 }
 
-/* A test that the configuration has made constant has no instruction, and nor has a merged one
- * always. */
+/* A test that the configuration has made constant has no row. A merged one may have only that. */
 static bool has_row(const struct source_place *place)
 {
 	LIST_EACH (row, &place->instance->function->rows)

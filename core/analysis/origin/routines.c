@@ -105,7 +105,7 @@ static void describe(struct decoding *decoding, struct op *op, const struct tapl
 /* The kernel keeps stubs of code that it patches in sections of their own, without symbols. */
 static bool is_stub(const struct callee *callee)
 {
-	return callee->object && object_describe(callee->object)->kind != TAPLINE_OBJECT_PROGRAM &&
+	return callee->object && !callee_is_in_program(callee) &&
 	       function_extent(callee->object, callee->start).start != callee->start;
 }
 

@@ -23,7 +23,7 @@ struct syscall_arguments {
 	const char *texts[MAX_ARGUMENTS]; /* quoted; NULL where no text lies at that address */
 };
 
-/* Such as: open("/etc/passwd", 0, 0). Without the entry's debuginfo, the types are guessed. */
+/* Such as: open("/etc/passwd", 0, 0). Without the entry's debuginfo, only texts are shown. */
 const char *syscall_text(struct arena *arena, struct callees *callees, struct callee *entry,
                          const char *name, const struct syscall_arguments *arguments);
 

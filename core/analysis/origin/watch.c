@@ -6,8 +6,6 @@
  */
 #include "analysis/origin/watch.h"
 
-#include <inttypes.h>
-
 #include "analysis/origin/places.h"
 #include "plan/neighbours.h"
 
@@ -223,10 +221,8 @@ bool watch_findings(struct watch *watch, const struct findings *findings)
 	if (!findings->root)
 		return false;
 	struct callee *root = findings->root->routine->callee;
-	size_t limit = points + (root->object && object_describe(root->object)->kind ==
-	                                                 TAPLINE_OBJECT_PROGRAM
-	                                 ? PROGRAM_SITES
-	                                 : KERNEL_SITES);
+	size_t limit = points +
+	               (root->object && callee_is_in_program(root) ? PROGRAM_SITES : KERNEL_SITES);
 
 	watch_routine(watch, findings->root->routine);
 	if (findings->reply)

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* --hist without a table: the events go to the outputs, and the histograms close the run. */
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "analysis/table/keys.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 

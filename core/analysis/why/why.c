@@ -3,7 +3,7 @@
  * The user's probe becomes FUNC%call. Further probes see each line of the function, and the result
  * of each call that it makes. Their hits are kept for each thread (threads.c) until the call
  * returns. If it failed, they are condensed (marks.c) and counted with equal ones (trails.c). A new
- * trail is matched with the control-flow graph of the source (cfg.c, routes.c), to find where the
+ * trail is matched with the control-flow graph of the source (routes.c), to find where the
  * error arose and which test let it be returned (verdict.c, blame.c).
  */
 #include "analysis/why/why.h"
@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/calls/functions.h"
 #include "analysis/why/trails.h"
 #include "base/text.h"
 #include "debug/source.h"
@@ -52,15 +53,6 @@ static struct why *why_of(const struct analysis *analysis)
 static const char *function_name(const struct why *why)
 {
 	return why->function.spec->point.function;
-}
-
-static int check_point(const struct probe_spec *spec, struct tapline_error *error)
-{
-	if ((spec->point.kind == POINT_ENTRY || spec->point.kind == POINT_CALL) &&
-	    !spec->point.is_glob)
-		return 0;
-	tapline_error_set(error, EINVAL, "'%s' does not name one whole function", spec->text);
-	return tapline_fail_hint(error, "give FUNC or FUNC@FILE, with no line, offset or glob");
 }
 
 static int check_result(const struct why *why, struct tapline_error *error)
@@ -186,7 +178,7 @@ static int choose_probes(struct analysis *analysis, probe_list *probes, struct t
 	struct why *why = why_of(analysis);
 
 	why->function = probes->items[0];
-	if (check_point(why->function.spec, error) < 0)
+	if (check_whole_function(why->function.spec, error) < 0)
 		return -1;
 	why->debug = debug_open(why->function.object, error);
 	if (!why->debug)
