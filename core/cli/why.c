@@ -143,7 +143,9 @@ struct analysis *why_of_flags(struct cli *cli, struct flags *flags)
 	if (request->probes.count && !is_syscall && !flags->may_rerun)
 		return why_create(&(struct why_options){
 			.has_own_test = request->where != NULL,
-			.tests_result = request->where && where_mentions(request->where, "retval"),
+			.tests_result =
+				request->where && (where_mentions(request->where, "retval") ||
+		                                   where_mentions(request->where, "$retval")),
 			.whole_trails = flags->whole_trails,
 			.command_line = command_line_to_rerun(&cli->arena, flags->words),
 			.reporter = cli->services.reporter,

@@ -45,7 +45,8 @@ struct rust_form {
 static unsigned minor_version(const struct position *pos)
 {
 	static const char prefix[] = "rustc version 1.";
-	const char *version = strstr(pos->instance->function->unit->producer, prefix);
+	const char *producer = pos->instance->function->unit->producer;
+	const char *version = producer ? strstr(producer, prefix) : NULL;
 
 	return version ? (unsigned)strtoul(version + strlen(prefix), NULL, 10) : 0;
 }

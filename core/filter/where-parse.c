@@ -190,7 +190,8 @@ static struct where_node *parse_number(struct where_parser *parser)
 	const char *start = parser->at;
 
 	while (isalnum((unsigned char)*parser->at) || *parser->at == '.' ||
-	       (*parser->at == '-' && parser->at[-1] == 'e'))
+	       ((*parser->at == '-' || *parser->at == '+') &&
+	        tolower((unsigned char)parser->at[-1]) == 'e'))
 		parser->at++;
 	if (!read_number(arena_substring(parser->where->arena, start, (size_t)(parser->at - start)),
 	                 node))

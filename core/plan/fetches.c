@@ -148,6 +148,7 @@ static int fetch_this_cpu(const struct lexical_scope *scope, const struct expres
 	const struct term *address = lvalue_read(scope, &pointer);
 
 	*lvalue = lvalue_of_number(scope, pointer.type, per_cpu_pointer(&scope->pos, address));
+	lvalue_require(scope, lvalue, pointer.condition, pointer.otherwise);
 	/* With the offset added, NULL would lead to some other variable. */
 	lvalue_require(scope, lvalue,
 	               term_binary(arena, TERM_LESS, term_constant(arena, 0), address),
@@ -240,11 +241,15 @@ static int fetch_through(const struct lexical_scope *scope, const struct express
 	if (lvalue->string)
 		return tapline_fail(scope->error, EINVAL, "$comm can only stand by itself");
 	bool is_aggregate = lvalue->type->kind == TYPE_ARRAY || lvalue->type->kind == TYPE_STRUCT;
+	struct lvalue operand = *lvalue;
 
-	return as_memory(scope,
-	                 is_aggregate ? lvalue_address(scope, lvalue, &user)
-	                              : lvalue_read(scope, lvalue),
-	                 fetch->number, fetch->user || scope->user, lvalue);
+	if (as_memory(scope,
+	              is_aggregate ? lvalue_address(scope, &operand, &user)
+	                           : lvalue_read(scope, &operand),
+	              fetch->number, fetch->user || scope->user, lvalue) != 0)
+		return -1;
+	lvalue_require(scope, lvalue, operand.condition, operand.otherwise);
+	return 0;
 }
 
 static struct lvalue constant_text(const struct lexical_scope *scope, const char *text)

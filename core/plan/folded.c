@@ -105,7 +105,7 @@ static void add_folds_after(const struct fold_search *search, const struct cfg *
 	}
 }
 
-static fold_list find_folds(struct resolver *resolver, struct instance *instance)
+static struct source_flow compare_flows(struct resolver *resolver, struct instance *instance)
 {
 	struct function *function = instance->function;
 	const struct source *source =
@@ -114,10 +114,10 @@ static fold_list find_folds(struct resolver *resolver, struct instance *instance
 			: NULL;
 	struct fold_search search = { &resolver->arena, instance, resolver_flow(resolver, function),
 		                      .body.first_line = instance->declared.line };
-	fold_list folds = { 0 };
+	struct source_flow found = { 0 };
 
 	if (!source || !search.flow->is_decoded || instance_is_split_part(instance))
-		return folds;
+		return found;
 	search.first_mark = ARENA_ARRAY(search.arena, struct row *, search.flow->nodes.count);
 	LIST_EACH (row, &function->rows) {
 		struct node *node = flow_node_at(search.flow, row->address);
@@ -135,19 +135,21 @@ static fold_list find_folds(struct resolver *resolver, struct instance *instance
 	                                ? cfg_parse(search.arena, &source->lines, &search.body)
 	                                : NULL;
 
-	for (size_t i = 0; cfg && i < cfg->statements.count; i++)
-		add_folds_after(&search, cfg, cfg->statements.items[i], &folds);
-	return folds;
+	for (size_t i = 0; cfg && i < cfg->statements.count; i++) {
+		add_folds_after(&search, cfg, cfg->statements.items[i], &found.folds);
+		found.has_hidden_jump |= cfg->statements.items[i]->is_check;
+	}
+	return found;
 }
 
-const fold_list *folds_of(struct resolver *resolver, struct instance *instance)
+const struct source_flow *source_flow_of(struct resolver *resolver, struct instance *instance)
 {
-	fold_list *folds = map_get(&resolver->folds, (uintptr_t)instance, 0);
+	struct source_flow *flow = map_get(&resolver->source_flows, (uintptr_t)instance, 0);
 
-	if (!folds) {
-		folds = ARENA_NEW(&resolver->arena, fold_list);
-		*folds = find_folds(resolver, instance);
-		map_put(&resolver->folds, (uintptr_t)instance, 0, folds);
+	if (!flow) {
+		flow = ARENA_NEW(&resolver->arena, struct source_flow);
+		*flow = compare_flows(resolver, instance);
+		map_put(&resolver->source_flows, (uintptr_t)instance, 0, flow);
 	}
-	return folds;
+	return flow;
 }

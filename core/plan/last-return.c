@@ -8,13 +8,16 @@
 
 static bool says_return(const char *text)
 {
-	const char *word = text ? strstr(text, "return") : NULL;
-	const char *first = text ? text + strspn(text, " \t") : NULL;
+	const char *first = text ? text + strspn(text, " \t") : "/";
 
-	if (!word || *first == '*' || *first == '/')
+	/* A comment. */
+	if (*first == '/' || (*first == '*' && isspace((unsigned char)first[1])))
 		return false;
-	return (word == text || !(isalnum((unsigned char)word[-1]) || word[-1] == '_')) &&
-	       !isalnum((unsigned char)word[6]) && word[6] != '_';
+	for (const char *word = text; (word = strstr(word, "return")); word++)
+		if ((word == text || !(isalnum((unsigned char)word[-1]) || word[-1] == '_')) &&
+		    !isalnum((unsigned char)word[6]) && word[6] != '_')
+			return true;
+	return false;
 }
 
 static bool has_label_between(struct instance *instance, uint32_t after, uint32_t line)
@@ -87,7 +90,7 @@ enum lost_paths line_lost_paths(struct resolver *resolver, struct instance *inst
 
 	for (uint32_t other = instance->declared.line; source && other < closing_line; other++)
 		is_sole_return &= other == line || !says_return(source_line(source, other));
-	if (is_sole_return)
+	if (is_sole_return && !source_flow_of(resolver, instance)->has_hidden_jump)
 		return EXITS_ARE_THE_LINE;
 	if (!previous || !has_label_between(instance, previous->at.line, line) ||
 	    !begins_with_call(flow, instance, previous) ||

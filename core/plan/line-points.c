@@ -37,7 +37,7 @@ static void warn_of_folds(const struct choice *choice, struct instance *instance
 	struct resolver *resolver = choice->resolver;
 	string_list tests = { 0 };
 
-	LIST_EACH (fold, folds_of(resolver, instance))
+	LIST_EACH (fold, &source_flow_of(resolver, instance)->folds)
 		if (fold->unseen == line)
 			LIST_ADD(&resolver->arena, &tests, spell_line(choice, fold->test));
 	if (tests.count)

@@ -43,7 +43,12 @@ struct fold {
 
 typedef LIST_OF(struct fold) fold_list;
 
-const fold_list *folds_of(struct resolver *resolver, struct instance *instance);
+struct source_flow {
+	fold_list folds;
+	bool has_hidden_jump; /* a macro is likely to hold a `return` or a `goto` */
+};
+
+const struct source_flow *source_flow_of(struct resolver *resolver, struct instance *instance);
 
 /* last-return.c */
 enum lost_paths {

@@ -95,7 +95,7 @@ static const char *step_text(struct planner *planner, const struct action *repor
 	                    point->at.line);
 
 	if (text && !report->event->probe->infers_lines)
-		LIST_EACH (fold, folds_of(planner->resolver, point->pos.instance))
+		LIST_EACH (fold, &source_flow_of(planner->resolver, point->pos.instance)->folds)
 			if (fold->test == point->at.line)
 				text = arena_format(planner->arena,
 				                    "%s  /* line %u may follow unseen: it is "

@@ -23,7 +23,7 @@ void resolver_release(struct resolver *resolver)
 	map_release(&resolver->branches);
 	map_release(&resolver->copies);
 	map_release(&resolver->flags);
-	map_release(&resolver->folds);
+	map_release(&resolver->source_flows);
 	arena_release(&resolver->arena);
 }
 

@@ -18,7 +18,7 @@ struct resolver {
 	struct map bodies, exit_maps; /* by object and start */
 	struct map branches;          /* by object and section */
 	struct map copies;            /* by object and the hash of what was asked */
-	struct map folds;             /* by instance */
+	struct map source_flows;      /* by instance */
 	struct map flags;             /* by unit or object, and the hash of a prefix */
 };
 

@@ -102,6 +102,8 @@ def test_rust_enumerations_and_vectors(tapline, tmp_path):
         ["Dot", "None", '{Ok="fine"}', "-2", "<another variant>", "9"],
         ["{Line=7}", "{Some=0}", "{Err=-3}", "<out of range>", "<another variant>", "9"],
         ["{Cell={wide=1, high=2}}", "{Some=8}", '{Ok=""}', "4", "1", "9"]]
+    assert rows(tapline, tmp_path / "prog", "prog::show raw=+0(&shape.Cell.wide):u8") == [
+        ["<another variant>"], ["<another variant>"], ["1"]]
     assert rows(tapline, tmp_path / "prog", "prog::packed%return $retval.high") == [["<unavailable>"]]
 
 

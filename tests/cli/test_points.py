@@ -98,6 +98,21 @@ def test_a_last_return_is_hit_on_every_path(tapline, compile_c, compiler):
     assert len(found["only"]) == 3
 
 
+@pytest.mark.parametrize("early", ["if (return_early) return 0;", "LEAVE_IF(return_early);"])
+def test_a_last_return_is_not_hit_by_an_earlier_one(tapline, compile_c, early):
+    source = f"""#define LEAVE_IF(test) do {{ if (test) return 0; }} while (0)
+volatile int sink;
+__attribute__((noipa)) int work(int return_early)
+{{
+	{early}
+	sink = 1;
+	return sink; /* last */
+}}
+int main(void) {{ return work(1) + work(0) + work(1) != 1; }}
+"""
+    assert len(events(tapline, build(compile_c, source, "gcc -O2"), f"last={line_of(source, 'last')}")["last"]) == 1
+
+
 @pytest.mark.parametrize("mark", ["unused", "comment"])
 def test_a_line_without_code_names_the_nearest(tapline, compile_c, mark):
     program = build(compile_c, FLOW, "gcc -O2", "-w")

@@ -69,6 +69,7 @@ static void true_tests(void **state)
 		"ratio == 1.5",
 		"ratio > 1",
 		"ratio > -2e-3",
+		"ratio < 1E+5",
 		"duration_ns > 1ms",
 		"duration_ns == 1.5ms",
 		"duration_ns < 1s",

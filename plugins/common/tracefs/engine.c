@@ -17,7 +17,7 @@
 		sizeof(struct tapline_option), TAPLINE_OPTION_##kind, #name, value, text, NULL     \
 	}
 
-OPTION(NUMBER, ring_size, "0", "bytes of ring for each CPU; 0 picks 4M to 64M by the trace");
+OPTION(NUMBER, ring_size, "0", "bytes of ring for each CPU; 0 picks 4M to 16M by the trace");
 OPTION(NUMBER, string_size, "256", "bytes read of a string in a program, up to 4096");
 OPTION(NUMBER, max_active, "0",
        "calls in progress for each kernel return probe; 0 picks up to 4096");
