@@ -37,7 +37,7 @@ TIMEOUT_SECONDS = 1200
 EXPECTED_LOG = re.compile(
     r"nonsense|invalid ELF|ELF header|until 2038|Could not probe notrace"
     r"|tapline: (loading out-of-tree|module verification)"
-    r"|swap-space signature"
+    r"|swap-space signature|maximal mount count"
     r"|interrupt took|clocksource|TSC|sched_clock|RT throttling|hogged CPU|DL replenish lagged|^\s*$"
 )
 
