@@ -49,7 +49,7 @@ def print_table() -> bool:
     """Returns whether all is clean."""
     faults = []
     print("| Where | Mode | Functions | Sites | Hits | Seconds | Runs that failed |\n|---|---|---|---|---|---|---|")
-    for folder in sorted({path.parent for path in FOLDER.glob("*/*/*.json")}):
+    for folder in sorted({path.parent for path in FOLDER.glob("*/*/*.log")}):
         results = {path: Result(**json.loads(path.read_text())) for path in sorted(folder.glob("*.json"))}
         failed = [f"{path.with_suffix('.log')}: {result.fault}" for path, result in results.items() if result.fault]
         columns = "functions", "sites", "hits", "seconds"
