@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -101,23 +102,30 @@ void perf_ring_sync(struct perf_ring *ring)
 	ring->head = ring->tail + (uint32_t)(head - (uint32_t)ring->tail);
 }
 
+static const struct perf_event_header *join(struct perf_ring *ring, size_t start, size_t length)
+{
+	size_t first = MIN(length, ring->size - start);
+
+	memcpy(ring->joined, ring->data + start, first);
+	memcpy(ring->joined + first, ring->data, length - first);
+	return (const void *)ring->joined;
+}
+
 const struct perf_event_header *perf_ring_peek(struct perf_ring *ring)
 {
 	if (ring->tail == ring->head)
 		return NULL;
 
 	size_t start = (size_t)ring->tail & (ring->size - 1);
-	size_t before_end = ring->size - start;
-	/* Records are aligned to 8 bytes, so a header never wraps. */
-	const struct perf_event_header *record = (const void *)(ring->data + start);
+	/* One odd copy of a stack shifts all later records; see tracefs/stack-copy.c. */
+	bool is_aligned = start % 8 == 0;
+	const struct perf_event_header *record = is_aligned ? (const void *)(ring->data + start)
+	                                                    : join(ring, start, sizeof(*record));
 
 	if (record->size < sizeof(*record) || record->size > ring->head - ring->tail) {
 		ring->tail = ring->head;
 		return NULL;
 	}
-	if (record->size <= before_end)
-		return record;
-	memcpy(ring->joined, record, before_end);
-	memcpy(ring->joined + before_end, ring->data, record->size - before_end);
-	return (const void *)ring->joined;
+	return is_aligned && record->size <= ring->size - start ? record
+	                                                        : join(ring, start, record->size);
 }

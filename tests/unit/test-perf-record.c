@@ -199,6 +199,25 @@ static void a_record_that_wraps_is_whole_past_four_gibibytes(void **state)
 	assert_null(perf_ring_peek(&ring));
 }
 
+static void a_header_that_wraps_after_an_odd_record_is_whole(void **state)
+{
+	static struct perf_event_mmap_page page = { .data_head = 76 };
+	struct perf_event_header header = { .type = PERF_RECORD_SAMPLE, .size = 16 };
+	uint64_t data[9] = { 0 }; /* the last is beyond the ring */
+	uint64_t joined[8], body = 0x1122334455667788;
+	unsigned char *bytes = (unsigned char *)data;
+	struct perf_ring ring = { &page, bytes, 64, 60, 60, (unsigned char *)joined };
+
+	(void)state;
+	memcpy(bytes + 60, &header, 4);
+	memcpy(bytes, (unsigned char *)&header + 4, 4);
+	memcpy(bytes + 4, &body, sizeof(body));
+	perf_ring_sync(&ring);
+	assert_ptr_equal(perf_ring_peek(&ring), joined);
+	assert_memory_equal(joined, &header, sizeof(header));
+	assert_int_equal(joined[1], body);
+}
+
 static const char format_text[] =
 	"name: sample\nID: 321\nformat:\n"
 	"\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
@@ -269,6 +288,7 @@ int main(void)
 		cmocka_unit_test(only_mappings_of_code_are_kept),
 		cmocka_unit_test(a_fork_names_the_new_task),
 		cmocka_unit_test(a_record_that_wraps_is_whole_past_four_gibibytes),
+		cmocka_unit_test(a_header_that_wraps_after_an_odd_record_is_whole),
 		cmocka_unit_test(a_payload_is_read_by_its_format),
 	};
 

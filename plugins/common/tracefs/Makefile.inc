@@ -31,6 +31,7 @@ libtracefs_engine_a_SOURCES += plugins/common/tracefs/render.c plugins/common/tr
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/samples.c plugins/common/tracefs/samples.h
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/sources.c plugins/common/tracefs/sources.h
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/spool.c plugins/common/tracefs/spool.h
+libtracefs_engine_a_SOURCES += plugins/common/tracefs/stack-copy.c plugins/common/tracefs/stack-copy.h
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/streams.c plugins/common/tracefs/streams.h
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/support.c plugins/common/tracefs/support.h
 libtracefs_engine_a_SOURCES += plugins/common/tracefs/swap-guards.c plugins/common/tracefs/swap-guards.h

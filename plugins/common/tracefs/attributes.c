@@ -58,10 +58,10 @@ static void ask_for_stack(const struct streams *streams, const struct source *so
 		attr->exclude_callchain_user = by_dwarf;
 		attr->sample_max_stack = (uint16_t)MIN(depth, streams->chain_limit);
 	}
-	if (request->user_stack_size > 0 && !source->is_extra) {
+	if (streams->stack_copy > 0 && !source->is_extra) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr->sample_regs_user = register_mask(request);
-		attr->sample_stack_user = MIN(request->user_stack_size & ~7U, LARGEST_STACK_COPY);
+		attr->sample_stack_user = streams->stack_copy;
 	}
 }
 
@@ -163,6 +163,7 @@ void attributes_survey(struct streams *streams)
 	streams->chain_limit =
 		limit ? (uint32_t)MIN(strtoul(limit, NULL, 10), UINT16_MAX) : USUAL_CHAIN_LIMIT;
 	free(limit);
+	streams->stack_copy = stack_copy_size(streams->host, streams->request);
 	perf_ask_for_build_ids(&attr, true);
 	streams->has_build_ids = attributes_open(attr);
 	attr.read_format = READ_LOST;

@@ -43,17 +43,25 @@ bool tasks_has_touched(const struct tapline_mapping *mapping)
 	return at < end || all >> 63;
 }
 
-/* A program starts with the stack pointer that the kernel noted, and moves it at once. */
-bool tasks_is_at_entry(int32_t pid)
+uint64_t tasks_stack_start(int32_t pid)
 {
-	char status[1024], call[256]; /* that ends with the stack pointer and the pc */
+	char status[1024];
 	char *field = proc_read(pid, "stat", status, sizeof(status)) ? strrchr(status, ')') : NULL;
-	char *pc = proc_read(pid, "syscall", call, sizeof(call)) ? strrchr(call, ' ') : NULL;
-	char *stack = pc ? memrchr(call, ' ', (size_t)(pc - call)) : NULL;
 
 	for (int i = 0; field && i < START_STACK_FIELD; i++)
 		field = strchr(field + 1, ' ');
-	return field && stack && strtoull(field, NULL, 10) == strtoull(stack, NULL, 16);
+	return field ? strtoull(field, NULL, 10) : 0;
+}
+
+/* A program starts with the stack pointer that the kernel noted, and moves it at once. */
+bool tasks_is_at_entry(int32_t pid)
+{
+	uint64_t start = tasks_stack_start(pid);
+	char call[256]; /* that ends with the stack pointer and the pc */
+	char *pc = proc_read(pid, "syscall", call, sizeof(call)) ? strrchr(call, ' ') : NULL;
+	char *stack = pc ? memrchr(call, ' ', (size_t)(pc - call)) : NULL;
+
+	return start && stack && start == strtoull(stack, NULL, 16);
 }
 
 bool tasks_move_to_cpu(int32_t cpu)

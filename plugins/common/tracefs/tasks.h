@@ -18,6 +18,8 @@ bool tasks_present_cpus(struct id_list *cpus);
 bool tasks_has_touched(const struct tapline_mapping *mapping);
 /* Whether a stopped process has yet to run its program's first instruction. */
 bool tasks_is_at_entry(int32_t pid);
+/* The first stack pointer that the process had; 0 if it has none. */
+uint64_t tasks_stack_start(int32_t pid);
 /* Binds the calling thread to a CPU. False if that is offline or forbidden. */
 bool tasks_move_to_cpu(int32_t cpu);
 
