@@ -193,6 +193,11 @@ int engine_stop(void *instance, struct tapline_error *error)
 	probes_check_modules(&engine->probes, &engine->streams.notices);
 	engine->counts = probes_counted(&engine->probes);
 	engine->is_stopped = true;
+	/* A disabled event still traps, and reading the rest may take long. */
+	copies_stop(&engine->copies);
+	expedite(engine);
+	streams_drop_all(&engine->streams);
+	janitor_expedite(&engine->janitor, false);
 	return result;
 }
 

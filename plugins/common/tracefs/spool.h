@@ -15,9 +15,7 @@
 
 #include "common/perf-record.h"
 #include "common/perf-ring.h"
-
-/* A sample's size has 16 bits; the kernel shortens the copy to make the rest fit. */
-#define LARGEST_STACK_COPY 65528U
+#include "common/tracefs/stack-copy.h"
 
 struct streams;
 

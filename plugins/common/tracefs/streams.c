@@ -385,6 +385,15 @@ void streams_drop(struct streams *streams, struct binding *binding)
 		streams->handlers->detach(streams->handlers, binding->trace_id);
 }
 
+void streams_drop_all(struct streams *streams)
+{
+	for (uint32_t i = 0; i < streams->count; i++)
+		if (streams->items[i].trace_id)
+			streams_close_one(streams, &streams->items[i]);
+	if (streams->handlers)
+		streams->handlers->detach(streams->handlers, EVERY_EVENT);
+}
+
 void streams_close(struct streams *streams)
 {
 	spooler_stop(&streams->spooler);

@@ -98,6 +98,7 @@ struct streams {
 
 	int poller; /* readable when a ring fills up; -1 until they are opened */
 	uint32_t chain_limit;
+	uint32_t stack_copy; /* in bytes */
 	bool counts_losses;
 	bool has_build_ids;
 	bool forbids_swaps; /* see swap-guards.h */
@@ -118,6 +119,8 @@ int streams_switch(struct streams *streams, bool on, struct tapline_error *error
 void streams_close_one(struct streams *streams, struct stream *stream);
 /* Closes all that keeps the kernel event enabled. */
 void streams_drop(struct streams *streams, struct binding *binding);
+/* The same for all events. What they have written can still be read. */
+void streams_drop_all(struct streams *streams);
 void streams_close(struct streams *streams);
 
 /* Whether it is opened for each CPU as a whole, and not for each thread. */
