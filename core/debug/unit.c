@@ -71,20 +71,43 @@ static int compare_unit_ranges(const void *a, const void *b)
 	               ((const struct unit_range *)b)->range.start);
 }
 
+static void add_unit_range(struct debug *debug, uint64_t start, uint64_t end, Dwarf_Off unit)
+{
+	/* The linker leaves code that it discarded at address 0. */
+	if (start != 0 && start < end)
+		LIST_ADD(&debug->arena, &debug->unit_ranges, { { start, end }, unit });
+}
+
+/* Only units that .debug_aranges lacks are read: all of a kernel's would take 100 MB of pages. */
 static void gather_unit_ranges(struct debug *debug)
 {
+	struct map listed = { 0 };
+	Dwarf_Aranges *table;
+	size_t count;
 	Dwarf_CU *holder = NULL;
 	Dwarf_Die die;
 
+	if (dwarf_getaranges(debug->dwarf, &table, &count) != 0)
+		count = 0;
+	for (size_t i = 0; i < count; i++) {
+		Dwarf_Addr start;
+		Dwarf_Word length;
+		Dwarf_Off unit;
+
+		if (dwarf_getarangeinfo(dwarf_onearange(table, i), &start, &length, &unit) != 0)
+			continue;
+		add_unit_range(debug, start, start + length, unit);
+		map_first_sight(&listed, unit, 0);
+	}
 	while (dwarf_get_units(debug->dwarf, holder, &holder, NULL, NULL, &die, NULL) == 0) {
+		if (map_get(&listed, dwarf_dieoffset(&die), 0))
+			continue;
 		range_list ranges = die_ranges(&debug->arena, &die);
 
-		/* The linker leaves code that it discarded at address 0. */
 		LIST_EACH (range, &ranges)
-			if (range->start != 0 && range->start < range->end)
-				LIST_ADD(&debug->arena, &debug->unit_ranges,
-				         { *range, dwarf_dieoffset(&die) });
+			add_unit_range(debug, range->start, range->end, dwarf_dieoffset(&die));
 	}
+	map_release(&listed);
 	LIST_SORT(&debug->unit_ranges, compare_unit_ranges);
 	debug->has_unit_ranges = true;
 }
