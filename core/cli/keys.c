@@ -55,7 +55,9 @@ uint64_t trace_number(const struct config *config, const char *key)
 
 bool parse_time_setting(struct arena *arena, const char *text, uint64_t *time)
 {
-	return parse_duration(text, time) || parse_duration(arena_format(arena, "%ss", text), time);
+	bool has_unit = text[strspn(text, "0123456789. ")] != '\0';
+
+	return parse_duration(has_unit ? text : arena_format(arena, "%ss", text), time);
 }
 
 static const struct tapline_option *const *own_keys(const char *section)
