@@ -22,6 +22,19 @@ bool text_ends_with(const char *text, const char *suffix)
 	return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
+static bool is_in_name(char c)
+{
+	return isalnum((unsigned char)c) || c == '_';
+}
+
+const char *text_find_word(const char *text, const char *from, const char *word)
+{
+	for (const char *at = from; *word && (at = strstr(at, word)); at++)
+		if ((at == text || !is_in_name(at[-1])) && !is_in_name(at[strlen(word)]))
+			return at;
+	return NULL;
+}
+
 bool text_equal(const char *a, const char *b)
 {
 	return a && b && strcmp(a, b) == 0;

@@ -7,6 +7,8 @@
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* The first place from `from` on where the word is no part of a longer name; else NULL. */
+const char *text_find_word(const char *text, const char *from, const char *word);
 /* Either may be NULL, which equals nothing. */
 bool text_equal(const char *a, const char *b);
 /* Whether the text matches one of the globs in a list joined by '|'. The list may be NULL. */

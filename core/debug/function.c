@@ -319,3 +319,8 @@ bool function_may_lose_result(struct function *function)
 	return version && strtoul(version + strlen(prefix), NULL, 10) < 15 &&
 	       function->is_optimized && !die_flag(&function->die, DW_AT_external);
 }
+
+bool function_is_in_language(struct function *function, int language)
+{
+	return dwarf_srclang(&function->unit->die) == language;
+}

@@ -88,11 +88,15 @@ void function_read_rows(struct function *function);
 struct row *function_row_at(struct function *function, uint64_t address);
 /* Where the parameters of a function that was not optimised have been stored. */
 uint64_t function_prologue_end(struct function *function);
+/* `language` is a DW_LANG constant. */
+bool function_is_in_language(struct function *function, int language);
 /* The row after it, if that has the same address. */
 struct row *row_next_at_address(struct function *function, struct row *row);
 /* The instance in whose source the row's line is. */
 struct instance *row_owner(struct function *function, struct row *row);
-/* The line of `instance` that an instruction serves, inlined callees counted; 0 if none. */
+/* The place in `instance`'s source that a row serves, inlined callees counted; line 0 if none. */
+struct source_point row_point_in(struct row *row, const struct instance *instance);
+/* The line of that, for an instruction. */
 uint32_t instance_line_at(const struct instance *instance, uint64_t address);
 
 #endif

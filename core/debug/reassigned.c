@@ -7,25 +7,14 @@
 #include "base/text.h"
 #include "debug/source.h"
 
-/* Where in the instance's own source a row's code comes from; line 0 if nowhere. */
-static struct source_point point_within(const struct instance *instance, struct row *row)
-{
-	const struct instance *inner = row_owner(instance->function, row);
-	struct source_point at = row->at;
-
-	for (; inner && inner != instance; inner = inner->caller)
-		at = inner->called;
-	return inner && at.file == instance->declared.file ? at : (struct source_point){ 0 };
-}
-
 static struct source_point first_code(const struct position *pos, const struct instance *instance)
 {
 	uint64_t start =
 		instance->caller ? pos->address : function_prologue_end(instance->function);
 
 	LIST_EACH (row, &instance->function->rows)
-		if (row->end > MAX(start, row->address) && point_within(instance, row).line != 0)
-			return point_within(instance, row);
+		if (row->end > MAX(start, row->address) && row_point_in(row, instance).line != 0)
+			return row_point_in(row, instance);
 	return instance->declared;
 }
 
@@ -45,11 +34,6 @@ static const char *text_between(struct arena *arena, const struct source *source
 	return text_join(arena, &lines, " ");
 }
 
-static bool is_in_word(char c)
-{
-	return isalnum((unsigned char)c) || c == '_';
-}
-
 static bool is_step(const char *text)
 {
 	return text_starts_with(text, "++") || text_starts_with(text, "--");
@@ -62,8 +46,6 @@ static bool is_assigned_at(const char *start, const char *end)
 	const char *after = end + strspn(end, " \t");
 	size_t sign = strspn(after, "+-*/%&|^<>");
 
-	if (is_in_word(*before) || is_in_word(*end))
-		return false;
 	while (isspace((unsigned char)*before))
 		before--;
 	if (*before == '.' || (*before == '>' && before[-1] == '-'))
@@ -88,9 +70,10 @@ enum reassigned parameter_reassigned(const struct position *pos, const struct va
 	                                       first_code(pos, instance)),
 	                          '{');
 	/* The first code may be part of an assignment, which has then not happened yet. */
-	const char *last = body && *parameter->name ? strrchr(body, ';') : NULL;
+	const char *last = body ? strrchr(body, ';') : NULL;
 
-	for (const char *at = body; last && (at = strstr(at + 1, parameter->name)) && at < last;)
+	for (const char *at = body;
+	     last && (at = text_find_word(body, at + 1, parameter->name)) && at < last;)
 		if (is_assigned_at(at, at + strlen(parameter->name)))
 			return REASSIGNED;
 	return NOT_REASSIGNED;

@@ -190,14 +190,19 @@ struct instance *row_owner(struct function *function, struct row *row)
 	return row->owner = best ? best : running;
 }
 
+struct source_point row_point_in(struct row *row, const struct instance *instance)
+{
+	const struct instance *inner = row_owner(instance->function, row);
+	struct source_point at = row->at;
+
+	for (; inner && inner != instance; inner = inner->caller)
+		at = inner->called;
+	return inner && at.file == instance->declared.file ? at : (struct source_point){ 0 };
+}
+
 uint32_t instance_line_at(const struct instance *instance, uint64_t address)
 {
 	struct row *row = function_row_at(instance->function, address);
-	const struct instance *inner = row ? row_owner(instance->function, row) : NULL;
 
-	if (inner == instance)
-		return row->at.file == instance->declared.file ? row->at.line : 0;
-	while (inner && inner->caller != instance)
-		inner = inner->caller;
-	return inner ? inner->called.line : 0;
+	return row ? row_point_in(row, instance).line : 0;
 }

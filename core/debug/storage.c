@@ -148,3 +148,22 @@ const struct term *storage_absence(const struct storage *storage)
 	}
 	return absence;
 }
+
+bool storage_depends_on_frame(const struct storage *storage)
+{
+	LIST_EACH (piece, &storage->pieces)
+		if (term_contains(piece->term, TERM_REGISTER) ||
+		    term_contains(piece->term, TERM_FLOAT_REGISTER) ||
+		    (piece->term && piece->term->kind == TERM_MISSING))
+			return true;
+	return false;
+}
+
+bool storage_is_in_registers(const struct storage *storage)
+{
+	LIST_EACH (piece, &storage->pieces)
+		if (piece->kind != PIECE_NUMBER || (piece->term->kind != TERM_REGISTER &&
+		                                    piece->term->kind != TERM_FLOAT_REGISTER))
+			return false;
+	return true;
+}

@@ -50,5 +50,8 @@ const struct term *storage_read(struct arena *arena, const struct storage *stora
                                 uint64_t bit_offset, unsigned bit_size);
 /* If no part of it can be had, a missing term that says why; else NULL. */
 const struct term *storage_absence(const struct storage *storage);
+/* Whether any part needs a register, or is missing. */
+bool storage_depends_on_frame(const struct storage *storage);
+bool storage_is_in_registers(const struct storage *storage);
 
 #endif

@@ -284,3 +284,9 @@ bool term_contains(const struct term *term, enum term_kind kind)
 	return term && (term->kind == kind || term_contains(term->a, kind) ||
 	                term_contains(term->b, kind) || term_contains(term->c, kind));
 }
+
+bool term_mentions(const struct term *term, const struct term *wanted)
+{
+	return term && ((term->kind == wanted->kind && term->number == wanted->number) ||
+	                term_mentions(term->a, wanted) || term_mentions(term->b, wanted));
+}

@@ -120,6 +120,8 @@ const struct term *term_low_bits(const struct term *term, unsigned bits);
 bool term_reads_memory(const struct term *term);
 bool term_equal(const struct term *a, const struct term *b);
 bool term_contains(const struct term *term, enum term_kind kind);
+/* Whether it has a leaf like `wanted`, such as a certain register. */
+bool term_mentions(const struct term *term, const struct term *wanted);
 
 /* False if there is no result, as for a division by zero. */
 bool term_apply(enum term_kind kind, uint64_t a, uint64_t b, uint64_t *result);

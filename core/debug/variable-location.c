@@ -10,8 +10,8 @@
 #include <string.h>
 
 #include "debug/code.h"
-#include "debug/convention.h"
-#include "debug/go.h"
+#include "debug/llvm-entry.h"
+#include "debug/passed.h"
 #include "debug/reassigned.h"
 #include "debug/rust.h"
 #include "debug/type-dwarf.h"
@@ -24,16 +24,6 @@ static bool has_single_location(struct variable *variable)
 
 	return dwarf_attr_integrate(&variable->die, DW_AT_location, &location) &&
 	       dwarf_formblock(&location, &block) == 0;
-}
-
-static bool depends_on_frame(const struct storage *storage)
-{
-	LIST_EACH (piece, &storage->pieces)
-		if (term_contains(piece->term, TERM_REGISTER) ||
-		    term_contains(piece->term, TERM_FLOAT_REGISTER) ||
-		    (piece->term && piece->term->kind == TERM_MISSING))
-			return true;
-	return false;
 }
 
 static bool is_in_opening(const struct function *function, const struct row *row)
@@ -69,112 +59,6 @@ static bool only_prologue_has_run(const struct position *pos)
 		    row->end > row->address && row->at.line != 0 && !is_in_opening(function, row))
 			return false;
 	return true;
-}
-
-/* A compiler may pass arguments as it likes in other languages, or to a static function. */
-static bool follows_convention(const struct position *pos)
-{
-	struct function *function = pos->instance->function;
-	struct symbol symbol;
-
-	if (die_number(&function->die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal ||
-	    !(die_is_in_c(&function->unit->die) || die_is_in_cxx(&function->unit->die)))
-		return false;
-	if (!function->is_optimized)
-		return true;
-	if (!object_symbol_at(pos->object, function->entry, &symbol) || strchr(symbol.name, '.'))
-		return false;
-	return symbol.global ||
-	       (unit_is_by_gcc(function->unit) && position_arch(pos)->word_size == 8);
-}
-
-static bool term_mentions(const struct term *term, const struct term *wanted)
-{
-	return term && ((term->kind == wanted->kind && term->number == wanted->number) ||
-	                term_mentions(term->a, wanted) || term_mentions(term->b, wanted));
-}
-
-/*
- * An optimised function may have lost a parameter, or have what a pointer led to in its place. So
- * each of them must be in use, and where the debuginfo names a register, it must be the expected
- * one.
- */
-static bool rust_keeps_parameters(const struct position *pos, const struct signature *signature)
-{
-	struct function *function = pos->instance->function;
-	struct position entry = *pos;
-	size_t index = 0;
-
-	entry.address = function->entry;
-	entry.view = 0;
-	if (die_number(&function->die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal)
-		return false;
-	DIE_EACH_CHILD (child, &function->die) {
-		if (dwarf_tag(child) != DW_TAG_formal_parameter)
-			continue;
-		if (index == signature->parameters.count ||
-		    debug_type_of(pos->debug, child) != signature->parameters.items[index])
-			return false;
-		const struct type *type = signature->parameters.items[index];
-		const struct storage *described = position_locate(&entry, child);
-		const struct storage *passed = rust_argument(&entry, signature, index++);
-		const struct term *first = storage_read(pos->arena, described, 0, 8);
-		bool is_in_register = described->pieces.items->kind == PIECE_NUMBER &&
-		                      first->kind != TERM_MISSING;
-
-		if (type_size(type) > 0 && !dwarf_hasattr(child, DW_AT_location))
-			return false;
-		if (is_in_register && passed &&
-		    !term_mentions(first, term_low_bits(storage_read(pos->arena, passed, 0, 8), 1)))
-			return false;
-	}
-	return index == signature->parameters.count;
-}
-
-static bool is_in_language(struct function *function, int language)
-{
-	return dwarf_srclang(&function->unit->die) == language;
-}
-
-/* Returns the parameter's index in it, or SIZE_MAX. */
-static size_t read_signature(const struct position *pos, struct variable *variable,
-                             struct signature *signature)
-{
-	struct function *function = pos->instance->function;
-	Dwarf_Die origin = die_origin(&function->die);
-	size_t index = SIZE_MAX;
-
-	*signature = (struct signature){ .result = debug_type_of(pos->debug, &function->die) };
-	DIE_EACH_CHILD (child, &origin) {
-		if (dwarf_tag(child) == DW_TAG_GNU_formal_parameter_pack)
-			return SIZE_MAX;
-		signature->is_variadic |= dwarf_tag(child) == DW_TAG_unspecified_parameters;
-		if (dwarf_tag(child) != DW_TAG_formal_parameter)
-			continue;
-		if (child->addr == die_origin(&variable->die).addr)
-			index = signature->parameters.count;
-		LIST_ADD(pos->arena, &signature->parameters, debug_type_of(pos->debug, child));
-	}
-	return index;
-}
-
-/* Where the caller put a parameter, or NULL. */
-static const struct storage *as_passed(const struct position *pos, struct variable *variable)
-{
-	struct function *function = pos->instance->function;
-	struct signature signature;
-
-	if (is_in_language(function, DW_LANG_Go))
-		return go_argument(pos, &variable->die);
-	size_t index = read_signature(pos, variable, &signature);
-
-	if (index != SIZE_MAX && is_in_language(function, DW_LANG_Rust))
-		return rust_keeps_parameters(pos, &signature)
-		               ? rust_argument(pos, &signature, index)
-		               : NULL;
-	if (index == SIZE_MAX || !follows_convention(pos))
-		return NULL;
-	return convention_argument(pos, &signature, index);
 }
 
 /* Arguments that the caller left on the stack are there from the start. */
@@ -215,7 +99,7 @@ static const struct storage *before_prologue_end(const struct position *pos,
 	if ((is_in_register && function->is_optimized) || is_in_callers_frame(pos, described))
 		return described;
 	if (variable->is_parameter && !variable->instance->caller && only_prologue_has_run(pos))
-		passed = as_passed(pos, variable);
+		passed = parameter_as_passed(pos, variable);
 	if (!passed)
 		return position_missing(
 			pos, term_unavailable(pos->arena, "the prologue has not stored it yet"));
@@ -228,164 +112,6 @@ static const struct storage *before_prologue_end(const struct position *pos,
 
 	return storage_of_number(pos->arena, passed->big_endian, position_entry_value(pos, value),
 	                         8);
-}
-
-static bool is_in_registers(const struct storage *storage)
-{
-	LIST_EACH (piece, &storage->pieces)
-		if (piece->kind != PIECE_NUMBER || (piece->term->kind != TERM_REGISTER &&
-		                                    piece->term->kind != TERM_FLOAT_REGISTER))
-			return false;
-	return true;
-}
-
-/* Whether the first instructions use a register before they change it. */
-static bool code_uses(const struct position *pos, uint32_t number)
-{
-	const struct tapline_arch *arch = position_arch(pos);
-	struct tapline_code code = code_at(pos->object, pos->address, pos->address);
-	struct tapline_instruction instruction;
-
-	for (; arch->describe_effects && code_decode(pos->object, &code, &instruction);
-	     code_advance(&code, &instruction)) {
-		struct tapline_effects effects = { .size = sizeof(effects) };
-		const struct tapline_effect *effect = effects.items;
-
-		/* Only a move or a sum: other operations also serve to clear a register, and a push
-		 * to align the stack. */
-		if (arch->describe_effects(&code, &effects) && effects.count == 1 &&
-		    effect->kind <= TAPLINE_EFFECT_ADD)
-			for (const struct tapline_datum *read = &effect->a; read;
-			     read = read == &effect->a ? &effect->b : NULL)
-				if (read->kind >= TAPLINE_DATUM_REGISTER &&
-				    read->base == (int32_t)number)
-					return true;
-		if ((instruction.flow != TAPLINE_FLOW_NEXT &&
-		     instruction.flow != TAPLINE_FLOW_LANDING) ||
-		    !instruction.knows_effects || instruction.writes >> number & 1)
-			break;
-	}
-	return false;
-}
-
-/* clang's callers leave out an argument that is never used, and it then describes nothing by it. */
-static bool is_passed_in(const struct position *entry, const struct term *place)
-{
-	variable_list variables =
-		variables_of(entry, entry->instance->function->instances.items[0]);
-
-	LIST_EACH (variable, &variables) {
-		const struct storage *storage = position_locate(entry, &variable->die);
-
-		LIST_EACH (piece, &storage->pieces)
-			if (term_mentions(piece->term, place))
-				return true;
-	}
-	return place->kind == TERM_REGISTER && code_uses(entry, (uint32_t)place->number);
-}
-
-static const struct storage *only_later_value(const struct position *pos)
-{
-	return position_missing(
-		pos,
-		term_unavailable(pos->arena, "the debuginfo may have only a later value of it"));
-}
-
-/* The general register that holds all of a value; else NULL. */
-static const struct term *sole_register(const struct storage *storage)
-{
-	const struct piece *piece =
-		storage && storage->pieces.count == 1 ? storage->pieces.items : NULL;
-	const struct term *term =
-		piece && piece->kind == PIECE_NUMBER ? term_low_bits(piece->term, 1) : NULL;
-
-	return term && term->kind == TERM_REGISTER ? term : NULL;
-}
-
-/* The first parameter to which the convention gives a register; else SIZE_MAX. */
-static size_t rank_of(const struct position *entry, const struct signature *signature,
-                      const struct term *place)
-{
-	for (size_t i = 0; i < signature->parameters.count; i++) {
-		const struct term *given = sole_register(convention_argument(entry, signature, i));
-
-		if (given && given->number == place->number)
-			return i;
-	}
-	return SIZE_MAX;
-}
-
-/*
- * For a function whose convention is its own. That may have lost parameters, but the others come
- * in order, each in a place of its own. A constant is either what every caller passes or what the
- * function has assigned, and only the source can tell which.
- */
-static bool may_be_later_value(const struct position *entry, struct variable *variable,
-                               const struct storage *described)
-{
-	variable_list variables = variables_of(entry, variable->instance);
-	const struct term *own = sole_register(described);
-	bool is_constant = !depends_on_frame(described);
-	bool is_suspect = !own;
-	bool comes_later = false;
-	struct signature signature;
-
-	read_signature(entry, variable, &signature);
-	LIST_EACH (other, &variables) {
-		comes_later |= other->die.addr == variable->die.addr;
-		if (!own || !other->is_parameter || other->die.addr == variable->die.addr)
-			continue;
-		const struct term *place = sole_register(position_locate(entry, &other->die));
-		size_t own_rank = rank_of(entry, &signature, own);
-		size_t rank = place ? rank_of(entry, &signature, place) : SIZE_MAX;
-		bool is_out_of_order =
-			place &&
-			(place->number == own->number ||
-		         (MAX(rank, own_rank) != SIZE_MAX && (rank > own_rank) != comes_later));
-
-		if (is_out_of_order && parameter_reassigned(entry, other) != REASSIGNED)
-			return true;
-		is_suspect |= !place || is_out_of_order;
-	}
-	enum reassigned verdict =
-		is_suspect ? parameter_reassigned(entry, variable) : NOT_REASSIGNED;
-
-	return verdict == REASSIGNED || (verdict == SOURCE_NOT_FOUND && is_constant);
-}
-
-/*
- * If a function begins by changing a parameter, and that takes no code, LLVM describes the new
- * value from the first instruction on.
- */
-static const struct storage *as_arrived_in_llvm(const struct position *entry,
-                                                struct variable *variable,
-                                                const struct storage *described,
-                                                const struct storage *passed)
-{
-	const struct type *type = debug_type_of(entry->debug, &variable->die);
-	const struct piece *only = described->pieces.count == 1 ? described->pieces.items : NULL;
-
-	if (passed && is_in_registers(passed) && (position_arch(entry)->word_size == 8 || only)) {
-		struct storage *used = ARENA_NEW(entry->arena, struct storage);
-
-		used->big_endian = passed->big_endian;
-		LIST_EACH (piece, &passed->pieces)
-			LIST_ADD(entry->arena, &used->pieces,
-			         is_passed_in(entry, piece->term)
-			                 ? *piece
-			                 : (struct piece){
-						   PIECE_NUMBER, piece->bit_size,
-						   .term = term_optimized_out(entry->arena) });
-		/* A function of a 32-bit machine may have been given other registers. */
-		if (position_arch(entry)->word_size == 8 || !storage_absence(used))
-			return used;
-	}
-	if (only && only->kind == PIECE_NUMBER && type->kind != TYPE_STRUCT &&
-	    type_size(type) <= 8 && term_low_bits(only->term, 1)->kind >= TERM_ADD)
-		return only_later_value(entry);
-	return !storage_absence(described) && may_be_later_value(entry, variable, described)
-	               ? only_later_value(entry)
-	               : described;
 }
 
 static bool has_gaps(const struct storage *storage)
@@ -424,20 +150,20 @@ static const struct storage *locate_at_entry(const struct position *pos, struct 
 		    (dwarf_hasattr(&variable->die, DW_AT_location) ||
 		     type_size(debug_type_of(pos->debug, &variable->die)) > 8 ||
 		     debug_type_of(pos->debug, &variable->die)->is_complex))
-			passed = as_passed(pos, variable);
+			passed = parameter_as_passed(pos, variable);
 		return passed ? passed : storage;
 	}
-	passed = as_passed(pos, variable);
+	passed = parameter_as_passed(pos, variable);
 	entry.view = LAST_VIEW;
 	if (passed && storage_absence(storage) &&
 	    (!storage_absence(position_locate(&entry, &variable->die)) ||
-	     (is_in_language(function, DW_LANG_Rust) &&
+	     (function_is_in_language(function, DW_LANG_Rust) &&
 	      rust_is_behind_pointer(pos, &variable->die))))
 		return passed;
 	if (!function->is_optimized || storage->pieces.items->kind == PIECE_MEMORY)
 		return storage;
 	entry.address = code_after_preamble(pos->object, pos->address);
-	return as_arrived_in_llvm(&entry, variable, storage, passed);
+	return llvm_parameter_at_entry(&entry, variable, storage, passed);
 }
 
 static bool is_in_preserved_registers(const struct position *pos, const struct storage *storage)
@@ -483,7 +209,7 @@ static const struct storage *correct_untracked(const struct position *pos,
 
 	if (!is_doubtful && described->pieces.count == 1)
 		return described;
-	const struct storage *passed = as_passed(pos, variable);
+	const struct storage *passed = parameter_as_passed(pos, variable);
 	bool is_at_entry = pos->address >= function->entry &&
 	                   pos->address <= code_after_preamble(pos->object, function->entry);
 
@@ -491,7 +217,7 @@ static const struct storage *correct_untracked(const struct position *pos,
 		return described;
 	/* What is meant for a 32-bit machine's stack may have come by regparm. */
 	if (!is_doubtful && !(type_is_integer(type) && type->size > 8) &&
-	    !(passed && (is_in_registers(passed) || position_arch(pos)->word_size == 8)))
+	    !(passed && (storage_is_in_registers(passed) || position_arch(pos)->word_size == 8)))
 		return described;
 	if (is_at_entry && passed)
 		return passed;
@@ -508,29 +234,29 @@ const struct storage *variable_storage(const struct position *pos, struct variab
 	bool is_at_entry = variable->is_parameter && pos->address == function->entry &&
 	                   !variable->instance->caller;
 	/* Go's debuginfo has gaps at an entry, but its convention has none. */
-	const struct storage *storage = is_at_entry && is_in_language(function, DW_LANG_Go)
-	                                        ? as_passed(pos, variable)
+	const struct storage *storage = is_at_entry && function_is_in_language(function, DW_LANG_Go)
+	                                        ? parameter_as_passed(pos, variable)
 	                                        : NULL;
 
 	if (storage)
 		return storage;
 	storage =
 		is_at_entry ? locate_at_entry(pos, variable) : position_locate(pos, &variable->die);
-	if (storage->pieces.items->kind == PIECE_MEMORY && !depends_on_frame(storage))
+	if (storage->pieces.items->kind == PIECE_MEMORY && !storage_depends_on_frame(storage))
 		return storage; /* it is static */
 	if (!variable->is_parameter && pos->begins_call && variable->instance == pos->instance)
 		return position_missing(pos, term_unavailable(pos->arena, "it has no value yet"));
 	if (variable->is_parameter && pos->begins_call && variable->instance == pos->instance &&
 	    variable->instance->caller && !unit_is_by_gcc(function->unit) &&
 	    !storage_absence(storage) && parameter_reassigned(pos, variable) == REASSIGNED)
-		return only_later_value(pos);
-	if (!has_single_location(variable) || !depends_on_frame(storage))
+		return llvm_only_later_value(pos);
+	if (!has_single_location(variable) || !storage_depends_on_frame(storage))
 		return storage;
 	if (!variable->is_in_block)
 		return position_missing(pos,
 		                        term_unavailable(pos->arena, "it is not in scope here"));
 	if (variable->is_parameter && !variable->instance->caller && function->is_optimized &&
-	    unit_is_by_gcc(function->unit) && is_in_registers(storage))
+	    unit_is_by_gcc(function->unit) && storage_is_in_registers(storage))
 		return correct_untracked(pos, variable, storage);
 	/*
 	 * The prologue stores no locals, and gcc finds them by a frame address that is always

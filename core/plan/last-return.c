@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "debug/source.h"
 #include "plan/lines.h"
 
@@ -13,11 +14,7 @@ static bool says_return(const char *text)
 	/* A comment. */
 	if (*first == '/' || (*first == '*' && isspace((unsigned char)first[1])))
 		return false;
-	for (const char *word = text; (word = strstr(word, "return")); word++)
-		if ((word == text || !(isalnum((unsigned char)word[-1]) || word[-1] == '_')) &&
-		    !isalnum((unsigned char)word[6]) && word[6] != '_')
-			return true;
-	return false;
+	return text_find_word(text, text, "return") != NULL;
 }
 
 static bool has_label_between(struct instance *instance, uint32_t after, uint32_t line)

@@ -69,8 +69,11 @@ static enum prospect prospect_of(const struct branch_scale *branches, const stru
 		if (best != PROSPECT_OTHER_ERROR)
 			break;
 		other.from = *visit;
-		if (*visit != way->from && (*visit)->op == way->from->op)
-			best = MAX(best, outcome_otherwise(&other, taken, branches->goal));
+		if (*visit == way->from || (*visit)->op != way->from->op)
+			continue;
+		enum prospect own = outcome_otherwise(&other, taken, branches->goal);
+
+		best = MAX(best, own);
 	}
 	return best;
 }
