@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+import re
+import warnings
 from fnmatch import fnmatch
 
 import pytest
@@ -49,6 +51,17 @@ def pytest_collection_modifyitems(config, items):
     order = ["", *GUESTS]
     wanted = (item for item in items if is_wanted(item, config.getoption("guest")))
     items[:] = sorted(wanted, key=lambda item: (order.index(guest_of(item)), item.path, item.location[1] or 0))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item):
+    """One program in 500 makes a 32-bit kernel warn of its stack's copy (docs/stacks.md). Twice is no chance."""
+    outcome = yield
+    said = str(outcome.excinfo[1]) if outcome.excinfo and guest_of(item).startswith("arm-") else ""
+    if re.search(r"WARNING: .* at kernel/events/core.c:\d+ perf_event_output", said):
+        warnings.warn(f"{item.name} ran again, after the kernel warned of an odd-sized sample")
+        item.runtest()
+        outcome.force_result(None)
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from bpf_cases import (
     CALLS, FLAGS, INDEXED, INDEXED_VALUES, POINTERS, RACE, STACKS, UNTOUCHED, UNTOUCHED_VALUES, WHOLE_ITEMS, folded,
     once_taught, tally, values
 )
-from harness import need_tools, run
+from harness import need_root, need_tools, run
 
 COUNT = 3000
 # It holds some dozens of hits, and the program stops tapline while it makes its thousands.
@@ -220,9 +220,11 @@ int main(int count, char **words)
 
 
 def test_auto_is_tracefs_without_bpf(tapline, compile_c, calls):
+    need_root()
+
     def without(*arguments, status=0):
         wrapper = compile_c(WITHOUT_BPF, name="without")
-        return run(wrapper, tapline.path, "trace", "-x", calls, *arguments, status=status)
+        return run(wrapper, tapline.path, "trace", "-x", calls, *arguments, env=tapline.env, status=status)
 
     plan = without("--dry-run", "work n").stdout
     assert "backend tracefs: the best that can run here (not bpf: this kernel has no BPF)" in plan

@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from harness import TREE, need_root
+from harness import TREE, missing, need_root
 
 
 def colour(result):
@@ -27,7 +27,7 @@ def test_each_layer_overrides_the_one_before(tapline, tmp_path):
     assert colour(tapline("plugins")) == "auto"
     system = re.search(r"cannot read (\S+/tapline.ini)", tapline("plugins", "-v").stderr)[1]
     if not system.startswith(str(prefix)):
-        pytest.skip("this build keeps its system file outside its prefix")
+        missing("this build keeps its system file outside its prefix")
     write(prefix / os.path.relpath(system, prefix), "[output.text]\ncolor = never\n")
     assert colour(tapline("plugins")) == "never"
     write(tmp_path / ".config/tapline/tapline.ini", "[output.text]\ncolor = always\n")
@@ -138,7 +138,7 @@ def test_wrong_usage_exits_with_2(tapline, arguments, expected):
 def test_help_and_version(tapline):
     assert re.fullmatch(r"tapline \d+\.\d+\.\d+\n", tapline("--version").stdout)
     assert "Examples:" in tapline("--help").stdout
-    for command in ("trace", "why", "report", "plugins"):
+    for command in ("trace", "why", "graph", "probe", "report", "plugins"):
         text = tapline(command, "--help").stdout
         assert text.startswith(f"Usage: tapline {command}") and "Example" in text
         assert tapline("help", command).stdout == text

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import Background, need_root, need_tools, run, wait_until
+from harness.tools import build_id
 
 SOURCE = """
 struct berth { long number, depth, length, width; const char *harbour_name, *country_name; };
@@ -36,10 +37,6 @@ def split(program, debug, link=True):
     debug.parent.mkdir(parents=True, exist_ok=True)
     run("objcopy", "--only-keep-debug", program, debug)
     run("objcopy", "--strip-all", *([f"--add-gnu-debuglink={debug}"] if link else []), program)
-
-
-def build_id(program):
-    return re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
 
 
 def variables(tapline, program, *arguments, **options):

@@ -28,7 +28,7 @@ def test_the_hint_for_missing_debuginfo_fits_the_distribution(tapline, tmp_path,
     result = run(
         "unshare", "--mount", "sh", "-ec", 'mount --bind os-release /etc/os-release; exec "$@"', "sh",
         tapline.path, "probe", "-x", shutil.which("truncate"), "-V", "main",
-        cwd=tmp_path, env={"DEBUGINFOD_URLS": None}, status=1,
+        cwd=tmp_path, env=tapline.env, status=1,
     )
     assert advice in " ".join(result.stderr.split())
 

@@ -1,14 +1,11 @@
 """The example output and backend, built as their authors would build them: against the installed SDK alone."""
 
-import shutil
-
 import pytest
-from harness import TREE, need_tools, run
-from harness.tapline import find_binary
+from harness import TREE, run
+from installed_examples import install_with_examples
 from scripted import build_against_abi_1
 
 EXAMPLES = ["output-logfmt", "backend-thread"]
-OUTSIDE_MAKE = dict.fromkeys(["MAKEFLAGS", "MAKELEVEL", "MFLAGS"])
 PROGRAM = r"""
 #include <stdlib.h>
 __attribute__((noipa)) long work(long n, const char *name) { return n + *name - 'a'; }
@@ -23,18 +20,7 @@ int main(int argc, char **argv)
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    """A tapline whose plugin folder the examples' own makefiles have installed into."""
-    need_tools("make", "pkg-config")
-    root = tmp_path_factory.mktemp("root")
-    run("make", "-s", "install", f"DESTDIR={root}", cwd=find_binary().parent, env=OUTSIDE_MAKE)
-    environment = {"PKG_CONFIG_LIBDIR": next(root.rglob("tapline.pc")).parent, "PKG_CONFIG_SYSROOT_DIR": root}
-    environment |= {"PKG_CONFIG_FDO_SYSROOT_RULES": 1, "PKG_CONFIG_ALLOW_SYSTEM_CFLAGS": 1, **OUTSIDE_MAKE}
-    for name in EXAMPLES:
-        folder = tmp_path_factory.mktemp(name)
-        for source in (TREE / "examples" / name).iterdir():
-            shutil.copyfile(source, folder / source.name)
-        run("make", "install", f"DESTDIR={root}", "CFLAGS=-Wall -Wextra -Werror", cwd=folder, env=environment)
-    return next(root.rglob("bin/tapline"))
+    return install_with_examples(tmp_path_factory, EXAMPLES)
 
 
 @pytest.fixture

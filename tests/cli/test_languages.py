@@ -1,5 +1,7 @@
 """The strings, containers, enumerations and results of C++, Rust and Go, and C's longest numbers."""
 
+import re
+
 import pytest
 from harness import need_tools, run
 from hits import build, events, texts, trace, values
@@ -142,7 +144,7 @@ def test_rust_calls(tapline, compile_c, tmp_path, level):
 def test_rust_v0_names(tapline, compile_c, tmp_path):
     (tmp_path / "prog.rs").write_text(RUST_CALLS)
     program = compile_c(tmp_path / "prog.rs", "-A warnings -C symbol-mangling-version=v0", cc="rustc")
-    assert "_R" in run("nm", program).stdout
+    assert re.search(r" _R\w+5check$", run("nm", program).stdout, re.MULTILINE)
     hits = trace(tapline, program, "--format", "csv", "prog::check").csv()
     assert [hit["event"] for hit in hits] == ["prog::check"] * 2
 

@@ -14,6 +14,7 @@ from xml.etree import ElementTree
 
 import pytest
 from harness import Background, run, wait_until
+from harness.tapline import has_probes
 
 LIBRARY = "int add_one(int n) { return n + 1; }\n"
 # app CALLS [FILE]: makes the calls, then maps FILE and waits. With 0, it calls for ever.
@@ -65,10 +66,6 @@ def project(built, tmp_path):
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
-
-
-def has_probes(tracer):
-    return f"tapline_{tracer.pid}_" in Path("/sys/kernel/tracing/uprobe_events").read_text()
 
 
 @pytest.mark.parametrize("link", [None, os.symlink, os.link])
@@ -138,7 +135,7 @@ def test_a_stalled_reader_delays_no_ending_and_loses_nothing(tapline, tmp_path, 
         wait_until((tmp_path / "called").exists)
         tracer.process.send_signal(signal.SIGTERM)
     copy = tmp_path / "copy.json"
-    wait_until(lambda: copy.exists() and b'"summary"' in copy.read_bytes()[-500:] and not has_probes(tracer))
+    wait_until(lambda: copy.exists() and b'"summary"' in copy.read_bytes()[-500:] and not has_probes(tracer.pid))
     with open(reader, "rb") as pipe:
         assert pipe.read().lstrip() == copy.read_bytes()
     tracer.wait()
@@ -152,7 +149,7 @@ def test_a_stalled_standard_error_delays_no_ending(tapline, tmp_path, stalled):
         tracer = tapline.start(*TRACE, "-p", traced.pid, "--count", 3, "-o", "-", "-o", "copy.json",
                                stdout=writer, stderr=writer)
         copy = tmp_path / "copy.json"
-        wait_until(lambda: copy.exists() and '"summary"' in copy.read_text() and not has_probes(tracer))
+        wait_until(lambda: copy.exists() and '"summary"' in copy.read_text() and not has_probes(tracer.pid))
     wait_until(lambda: tracer.process.send_signal(signal.SIGTERM) or tracer.process.poll() is not None)
     tracer.wait()
     os.close(reader)
@@ -163,7 +160,7 @@ def test_nothing_is_armed_until_a_fifo_has_a_reader(tapline, tmp_path):
     os.mkfifo(tmp_path / "fifo")
     tracer = tapline.start(*TRACE, "-o", "fifo", "--", "./app", 2)
     wait_until(lambda: "poll" in Path(f"/proc/{tracer.pid}/wchan").read_text())
-    assert not has_probes(tracer)
+    assert not has_probes(tracer.pid)
     assert "before fifo had a reader" in tracer.stop(signal.SIGTERM, status=1).stderr
     tracer = tapline.start(*TRACE, "-o", "fifo", "--", "./app", 2)
     assert len((tmp_path / "fifo").read_text().splitlines()) == 2
@@ -203,7 +200,7 @@ def test_running_out_of_memory_still_completes_the_outputs(tapline, compile_c, t
     while tracer.process.stdout.read(1 << 20):
         pass
     said = tracer.wait(status=1).stderr
-    assert "out of memory" in said and " hits, " in said and not has_probes(tracer)
+    assert "out of memory" in said and " hits, " in said and not has_probes(tracer.pid)
     assert "main" in "".join(ElementTree.parse(tmp_path / "graph.svg").getroot().itertext())
 
 

@@ -8,7 +8,8 @@ import struct
 from pathlib import Path
 
 import pytest
-from harness import need_tools, run, wait_until
+from harness import run, wait_until
+from harness.tools import build_id, perf
 
 SAMPLES = Path(__file__).with_name("recordings")
 ENDINGS = ("txt", "csv", "json", "folded", "svg")
@@ -55,11 +56,6 @@ def live(module_tapline, program):
     outputs = [word for ending in ("data", *ENDINGS) for word in ("-o", f"live.{ending}")]
     module_tapline("trace", "-g", "-x", program, *outputs, *PROBES, "--", program)
     return module_tapline.cwd
-
-
-def perf(*arguments, cwd):
-    need_tools("perf")
-    return run("perf", *arguments, cwd=cwd, env={"HOME": cwd, "PERF_PAGER": "cat", "DEBUGINFOD_URLS": None})
 
 
 def sample_ends(data):
@@ -119,8 +115,7 @@ def test_perf_misses_no_kernel_in_a_program_s_recording(live):
 
 
 def test_build_ids_and_the_architecture_are_recorded(live, program):
-    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
-    assert f"{build_id} {program}" in perf("buildid-list", "-i", "live.data", cwd=live).lines
+    assert f"{build_id(program)} {program}" in perf("buildid-list", "-i", "live.data", cwd=live).lines
     assert f"# arch : {os.uname().machine}" in perf("report", "-i", "live.data", "--header-only", cwd=live).lines
 
 

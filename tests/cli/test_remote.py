@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import TREE, run, wait_until
+from harness.tapline import has_probes
 from tracefs_cases import hits_and_lost
 
 COUNTER = r"""
@@ -82,10 +83,6 @@ def has_ended(pid):
         return status_of(pid)[0] == "Z"
     except (FileNotFoundError, ProcessLookupError):
         return True
-
-
-def has_probes(agent):
-    return f"tapline_{agent}_" in Path("/sys/kernel/tracing/uprobe_events").read_text()
 
 
 @pytest.mark.parametrize("backend", ["bpf", "tracefs"])

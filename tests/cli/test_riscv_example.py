@@ -1,13 +1,11 @@
 """The example architecture, built against the installed SDK alone, resolves probes in a RISC-V program."""
 
 import re
-import shutil
 
 import pytest
-from harness import TREE, need_tools, run
-from harness.tapline import find_binary
+from harness import need_tools
+from installed_examples import install_with_examples
 
-OUTSIDE_MAKE = dict.fromkeys(["MAKEFLAGS", "MAKELEVEL", "MFLAGS"])
 PROGRAM = """
 struct job { long id; const char *name; };
 volatile long sink;
@@ -30,14 +28,7 @@ void _start(void)
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    need_tools("make", "pkg-config")
-    root = tmp_path_factory.mktemp("root")
-    run("make", "-s", "install", f"DESTDIR={root}", cwd=find_binary().parent, env=OUTSIDE_MAKE)
-    source = shutil.copytree(TREE / "examples/arch-riscv64", root / "source", copy_function=shutil.copyfile)
-    sdk = {"PKG_CONFIG_LIBDIR": next(root.rglob("tapline.pc")).parent, "PKG_CONFIG_SYSROOT_DIR": root}
-    sdk |= {"PKG_CONFIG_FDO_SYSROOT_RULES": 1, "PKG_CONFIG_ALLOW_SYSTEM_CFLAGS": 1}
-    run("make", "install", f"DESTDIR={root}", "CFLAGS=-Wall -Wextra -Werror", cwd=source, env=sdk | OUTSIDE_MAKE)
-    return next(root.rglob("bin/tapline"))
+    return install_with_examples(tmp_path_factory, ["arch-riscv64"])
 
 
 @pytest.fixture

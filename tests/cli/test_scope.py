@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import TREE, Background, need_tools, run, wait_until
+from harness.tapline import has_probes
 from tracefs_cases import hits_and_lost
 
 FAMILY = TREE / "tests/cli/tracefs/family.c"
@@ -84,10 +85,8 @@ def test_a_running_process_is_followed_into_a_privileged_program(tapline, app):
 def test_a_privileged_program_that_slips_away_is_told_of(tapline, app):
     with waiting(privileged(app, 0o2755), 1, "wait", app, 3) as process:
         tracer = trace_waiting(tapline, process, app)
-        os.kill(tracer.pid, signal.SIGSTOP)
-        os.waitid(os.P_PID, tracer.pid, os.WSTOPPED)
-        process.stop(signal.SIGUSR1, status=0)
-        os.kill(tracer.pid, signal.SIGCONT)
+        with tracer.suspended():
+            process.stop(signal.SIGUSR1, status=0)
         result = tracer.wait()
     assert numbers(result) == [1, 2] and f"process {process.pid} " in result.stderr and "not traced" in result.stderr
 
@@ -172,12 +171,11 @@ def test_a_build_written_over_the_program_is_neither_probed_nor_read(tapline, co
 
 
 def test_a_killed_trace_leaves_no_definition(tapline, app):
-    uprobes = Path("/sys/kernel/tracing/uprobe_events")
     with waiting(app, 1, "wait") as process:
         tracer = trace_waiting(tapline, process, app)
-        assert f":tapline_{tracer.pid}_" in uprobes.read_text()
+        assert has_probes(tracer.pid)
         tracer.stop(signal.SIGKILL)
-        wait_until(lambda: f":tapline_{tracer.pid}_" not in uprobes.read_text())
+        wait_until(lambda: not has_probes(tracer.pid))
 
 
 def test_a_refused_tracepoint_ends_only_a_trace_of_nothing_else(tapline):
@@ -228,11 +226,9 @@ def test_names_and_frames_are_unknown_and_then_right_after_their_records_were_lo
     libraries = [compile_c(CALLER.replace("NAME", name), "-O2 -g -shared -fPIC") for name in ("alpha", "bravo")]
     with waiting(program, *libraries) as process:
         tracer = trace_waiting(tapline, process, program, "-g", "-o", "live.csv", "-o", "r.data", "-o", "r.json")
-        os.kill(tracer.pid, signal.SIGSTOP)
-        os.waitid(os.P_PID, tracer.pid, os.WSTOPPED)
-        os.kill(process.pid, signal.SIGUSR1)
-        process.wait_for("renamed")
-        os.kill(tracer.pid, signal.SIGCONT)
+        with tracer.suspended():
+            os.kill(process.pid, signal.SIGUSR1)
+            process.wait_for("renamed")
         wait_until(lambda: '"type":"event"' in (tmp_path / "r.json").read_text())
         process.stop(signal.SIGUSR1, status=0)
         tracer.wait()

@@ -4,10 +4,10 @@ import json
 import os
 import re
 import shutil
-import subprocess
 
 import pytest
-from harness import Background, need_tools, run, wait_until
+from harness import Background, missing, need_tools, run, wait_until
+from harness.tools import build_id
 from stack_helpers import FROM_WORK, LIBRARY, PATHS, events, holds_in_order, line_of, names, to_main
 
 POINTERS = "-O2 -g -fno-omit-frame-pointer"
@@ -167,7 +167,7 @@ def test_a_stripped_object_shows_addresses_and_is_still_unwound(tapline, program
     assert "libc" in event["stack"][5]["object"] and not event["stack_cut"]
 
 
-def test_a_running_process_is_named_from_its_deleted_file(tapline, compile_c, program, library, tmp_path):
+def test_a_running_process_is_named_from_its_deleted_file(tapline, compile_c, program, tmp_path):
     copy = shutil.copy(program, tmp_path / "prog")
     reader, writer = os.pipe()
     with Background("sh", "-c", f'exec "$0" wait plain </proc/{os.getpid()}/fd/{reader}', copy) as process:
@@ -184,8 +184,8 @@ def test_a_running_process_is_named_from_its_deleted_file(tapline, compile_c, pr
 
 def test_a_library_is_named_as_its_own_mount_namespace_has_it(tapline, compile_c, program, library, tmp_path):
     need_tools("unshare")
-    if subprocess.run(["unshare", "-m", "true"], check=False).returncode:
-        pytest.skip("mount namespaces are not allowed here")
+    if run("unshare", "-m", "true", status=None).status:
+        missing("mount namespaces are not allowed here")
     decoy = compile_c(LIBRARY.replace("bounce", "decoy"), "-O2 -g -shared -fPIC", name="libbounce.so")
     script = f'mount --bind {library} {decoy}; "$@"; while [ ! -e {tmp_path}/seen ]; do sleep 0.01; done'
     tracer = tapline.start("trace", "-g", "--format", "json", "-x", program, "work", "--",
@@ -229,8 +229,8 @@ def test_a_recording_is_named_only_from_the_same_build(tapline, compile_c, progr
 def test_a_recording_is_named_from_debuginfo_alone(tapline, compile_c, tmp_path):
     copy = shutil.copy(compile_c(PATHS, POINTERS), tmp_path / "prog")
     record_with_perf(copy, "--buildid-all")
-    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", copy).stdout)[1]
-    debuginfo = tmp_path / f"debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
+    name = build_id(copy)
+    debuginfo = tmp_path / f"debug/.build-id/{name[:2]}/{name[2:]}.debug"
     debuginfo.parent.mkdir(parents=True)
     run("objcopy", "--only-keep-debug", copy, debuginfo)
     os.remove(copy)

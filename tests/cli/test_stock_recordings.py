@@ -4,7 +4,8 @@ import os
 import re
 
 import pytest
-from harness import TREE, need_root, need_tools, run
+from harness import TREE, need_root, run
+from harness.tools import perf
 from stock_file import StockFile
 
 PROGRAM = r"""
@@ -31,11 +32,7 @@ int main(void)
 }
 """
 GROUP = f"stock_test_{os.getpid()}"
-
-
-def perf(*arguments, cwd, **options):
-    need_tools("perf")
-    return run("perf", *arguments, cwd=cwd, env={"HOME": cwd, "DEBUGINFOD_URLS": None}, **options)
+DEFERRED = 2**64 - 640
 
 
 @pytest.fixture(scope="module")
@@ -164,3 +161,35 @@ def test_what_cannot_be_read_is_named(tapline, tmp_path):
 def test_a_kept_file_of_a_kprobe_in_another_machine_s_module(tapline):
     replay = tapline("report", "-i", TREE / "tests/cli/recordings/perf-6.1-pipe-zstd.data", "--format", "csv")
     assert [(row["comm"], row["event"], row["cmd"]) for row in replay.csv()] == [("asker", "ask", "19583")]
+
+
+def stock_file(depth):
+    file = StockFile()
+    file.sample(1, 1000, depth)
+    return bytes(file)
+
+
+@pytest.mark.parametrize("first", [
+    stock_file(1),
+    *((TREE / "tests/cli/recordings" / name).read_bytes() for name in ("arm-v1.data", "perf-6.1-pipe-zstd.data")),
+], ids=["perf", "own", "pipe"])
+def test_a_second_recording_is_not_passed_over(tapline, tmp_path, first):
+    (tmp_path / "one.data").write_bytes(first)
+    (tmp_path / "two.data").write_bytes(first + stock_file(2))
+    result = tapline("report", "two.data", status=1)
+    assert result.stdout == tapline("report", "one.data").stdout
+    assert f"another recording from byte {len(first)} on" in result.stderr
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_deferred_user_frames_join_their_samples(tapline, tmp_path, order):
+    file = StockFile(order)
+    for depth, cookie in enumerate((7, 7, 8)):
+        file.sample(1, 1000 + depth, depth, chain=(0x8010, DEFERRED, cookie), context=-128)
+    file.sample(1, 2000, 3)
+    for _ in range(3):
+        file.end_round()
+    file.side_record(22, file.pack("4Q", 7, 2, 0x4010, 0x4020), 3000)
+    (tmp_path / "perf.data").write_bytes(bytes(file))
+    stacks = [row["stack"] for row in tapline("report", "--format", "csv").csv()]
+    assert stacks == ["0x8010;0x4010;0x4020", "0x8010;0x4010;0x4020", "0x8010;[cut]", "0x8010;0x8020"]

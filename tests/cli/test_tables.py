@@ -1,4 +1,4 @@
-"""--by, --sum, --top, --interval and --hist for each row."""
+"""--by, --sum, --top, --interval, and --hist with weights or for each row."""
 
 import csv
 import os
@@ -133,3 +133,14 @@ def test_a_full_table_still_counts_every_event(tapline, tmp_path):
     assert "5 events of further keys" in tapline("report", "-q", "--by", "depth", "-o", "t.csv").stderr
     rows = list(csv.DictReader((tmp_path / "t.csv").open(newline="")))
     assert (rows[0]["depth"], rows[0]["count"], len(rows)) == ("(others)", "5", 100001)
+
+
+def test_a_histogram_sums_the_weight(tapline, tmp_path):
+    file = StockFile()
+    for time, (crop, depth) in enumerate([(b"rye", 1), (b"rye", 2), (b"oats", 40), (b"oats", -1)], 1):
+        file.sample(1, time, depth, crop)
+    (tmp_path / "perf.data").write_bytes(bytes(file))
+    said = tapline("report", "--hist", "crop", "--weight", "depth").stderr
+    assert re.findall(r'"(\w+)" +(\d+) \|', said) == [("oats", "40"), ("rye", "3")]
+    assert "3 values; weighed by depth, 43 in all; left out 1 event" in said
+    assert "not a number" in tapline("report", "--hist", "depth", "--weight", "crop", status=1).stderr

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import Background, wait_until
+from harness.tapline import has_probes
 
 # prog CALLS [wait|forever|threads|STATUS]
 PROGRAM = r"""
@@ -82,11 +83,6 @@ def rows_of(path):
     return list(csv.DictReader(path.open(newline="")))
 
 
-def probes_of(pid):
-    return [line for line in Path("/sys/kernel/tracing/uprobe_events").read_text().splitlines()
-            if re.search(rf"\w*(?<!\d){pid}(?!\d)\w*/", line.split()[0])]
-
-
 def test_the_summary_counts_hits(trace):
     result = trace("--format", "csv")
     assert numbers(result.csv()) == list(range(-2, 6))
@@ -128,7 +124,7 @@ def test_a_running_process_is_traced_until_it_ends(tapline, program, tmp_path):
 def test_count_and_duration_end_the_command(trace):
     result = trace("--format", "csv", "--count", "5", "--where", "n > 0", command=("4", "forever"))
     assert numbers(result.csv()) == [1] * 5
-    assert "5 hits" in result.stderr
+    assert " 5 hits" in result.stderr
     assert "0 missed returns" in trace("--duration", "20ms", command=("1", "wait")).stderr
 
 
@@ -136,11 +132,11 @@ def test_count_and_duration_end_the_command(trace):
 def test_a_signal_ends_the_trace_cleanly(tapline, program, tmp_path, number):
     tracer = tapline.start("trace", "-x", program, WORK, "rest", "-o", "-", "-o", "hits.json", "--", program, 4, "wait")
     tracer.wait_for("rest")  # so events are shown while nothing else happens
-    assert probes_of(tracer.pid)
+    assert has_probes(tracer.pid)
     result = tracer.stop(number, status=0)
     records = [json.loads(line) for line in (tmp_path / "hits.json").read_text().splitlines()]
-    assert "5 hits, 0 lost" in result.stderr and records[-1]["type"] == "summary"
-    assert not probes_of(tracer.pid)
+    assert " 5 hits, 0 lost" in result.stderr and records[-1]["type"] == "summary"
+    assert not has_probes(tracer.pid)
     assert not Path(f"/proc/{records[1]['pid']}").exists()
 
 
@@ -150,7 +146,7 @@ def test_a_closed_pipe_ends_the_trace_cleanly(tapline, program, mode):
     assert b"n=-2" in tracer.process.stdout.readline()
     tracer.process.stdout.close()
     assert "Broken pipe" not in tracer.wait().stderr
-    assert not probes_of(tracer.pid)
+    assert not has_probes(tracer.pid)
 
 
 def test_a_second_signal_gives_up_on_a_reader_that_has_stalled(tapline, program):
@@ -159,7 +155,7 @@ def test_a_second_signal_gives_up_on_a_reader_that_has_stalled(tapline, program)
     wait_until(lambda: any("pipe_write" in path.read_text() for path in threads.glob("*/wchan")))
     wait_until(lambda: tracer.process.send_signal(signal.SIGTERM) or tracer.process.poll() is not None)
     tracer.wait()
-    assert not probes_of(tracer.pid)
+    assert not has_probes(tracer.pid)
 
 
 def test_a_full_disk_is_a_failure_that_spares_the_other_outputs(trace, tmp_path):

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 from harness import Background, need_tools, run
+from harness.tapline import has_probes
 from tracefs_cases import FAULT, FORKS, HITS, POINTERS, PROGRAM_PROBE, check_pointers, hits_and_lost, values_of
 
-UPROBES = Path("/sys/kernel/tracing/uprobe_events")
 TRACEFS = ("-b", "tracefs")
 
 
@@ -35,10 +35,6 @@ def attach(tapline, process, program, probe, *options):
     tracer = tapline.start("trace", "--format", "csv", *options, "-p", process.pid, "-x", program, probe)
     tracer.wait_for("tracing")
     return tracer
-
-
-def probes_of(tracer):
-    return [line for line in UPROBES.read_text().splitlines() if f":tapline_{tracer.pid}_" in line]
 
 
 def test_every_fault_is_told_from_a_zero_and_from_an_empty_string(tapline, compile_c):
@@ -91,13 +87,12 @@ def test_more_arguments_than_a_probe_takes(tapline, compile_c, backend):
     assert [int(row[f"v{i}"]) for i in range(200)] == list(range(0, 600, 3))
 
 
-@pytest.mark.parametrize("function", ["hit n", "hit%return n=$retval"])
-def test_parts_of_a_hit_stay_together_across_threads(tapline, hits, function):
-    probe = "hit n pair->number pair->first:string pair->second:string" if function == "hit n" else function
+@pytest.mark.parametrize("probe", ["hit n pair->number pair->first:string pair->second:string", "hit%return n=$retval"])
+def test_parts_of_a_hit_stay_together_across_threads(tapline, hits, probe):
     rows = trace(tapline, hits, probe, "--set", "backend.tracefs.string_size=2048", arguments=(4, 300)).csv()
     assert Counter(int(row["n"]) for row in rows) == {n: 4 for n in range(300)}
     assert [float(row["time"]) for row in rows] == sorted(float(row["time"]) for row in rows)
-    if "first" in rows[0]:
+    if "pair" in probe:
         assert all((r["number"], r["first"], r["second"]) == (r["n"], "a" + r["n"], "b" + r["n"]) for r in rows)
 
 
@@ -106,9 +101,8 @@ def test_losses_at_the_very_end_are_counted(tapline, hits, probe):
     options = ("--set", "backend.tracefs.ring_size=16K", "--set", "backend.tracefs.string_size=2048")
     with start_waiting(hits, 2, 2000, "wait") as process:
         tracer = attach(tapline, process, hits, probe, *options)
-        tracer.process.send_signal(signal.SIGSTOP)
-        process.stop(signal.SIGUSR1, status=0)
-        tracer.process.send_signal(signal.SIGCONT)
+        with tracer.suspended():
+            process.stop(signal.SIGUSR1, status=0)
         result = tracer.wait()
     kept, lost = hits_and_lost(result)
     assert (kept, kept + lost) == (len(result.csv()), 4000)
@@ -143,9 +137,8 @@ def test_a_condition_is_tested_before_the_ring(tapline, hits):
     with start_waiting(hits, 1, 5000, "wait") as process:
         options = ("--set", "backend.tracefs.ring_size=16K", "--where", "n >= 4998 || number == 5")
         tracer = attach(tapline, process, hits, "hit n pair->number", *options)
-        tracer.process.send_signal(signal.SIGSTOP)
-        process.stop(signal.SIGUSR1, status=0)
-        tracer.process.send_signal(signal.SIGCONT)
+        with tracer.suspended():
+            process.stop(signal.SIGUSR1, status=0)
         result = tracer.wait()
     assert [row["n"] for row in result.csv()] == ["5", "4998", "4999"]
     assert hits_and_lost(result) == (3, 0)
@@ -200,15 +193,15 @@ def test_a_dead_runs_probes_are_swept_and_a_live_runs_are_not(tapline, hits):
         # Its only child is the one that would clean up after it.
         os.kill(int(Path(f"/proc/{dead.pid}/task/{dead.pid}/children").read_text()), signal.SIGKILL)
         dead.stop(signal.SIGKILL)
-        assert probes_of(dead)
+        assert has_probes(dead.pid)
         # From another pid namespace, neither owner's pid can be seen.
         sweeper = ("unshare", "--pid", "--fork", "--mount-proc", tapline.path, "trace", "-x", hits, "hit n")
         result = run(*sweeper, "--", hits, 1, 2, env=tapline.env)
         assert hits_and_lost(result) == (2, 0)
-        assert probes_of(live) and not probes_of(dead)
+        assert has_probes(live.pid) and not has_probes(dead.pid)
         process.stop(signal.SIGUSR1, status=0)
         assert len(live.wait().csv()) == 3
-    assert not probes_of(live)
+    assert not has_probes(live.pid)
 
 
 def test_tracepoints_and_probes_come_in_one_stream(tapline, hits):

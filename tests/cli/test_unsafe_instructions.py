@@ -37,4 +37,4 @@ def test_each_pass_is_one_hit(tapline, compile_c, instruction):
     result = tapline("trace", "-x", program, "-o", "/dev/null", f"work+{OFFSET}", "--", program)
 
     assert result.stdout == run(program).stdout
-    assert "5 hits" in result.stderr
+    assert " 5 hits" in result.stderr

@@ -238,7 +238,7 @@ def test_an_entry_that_was_not_seen_is_never_guessed(tapline, compile_c):
         served.stdout.readline()
         probe = f"{line_of(source, 'served')} ticket"
         tracer = tapline.start("trace", "-x", program, "-p", served.pid, "--format", "csv", probe)
-        tracer.wait_for("racing")
+        tracer.wait_for("tracing")
         served.communicate(b"\n\n")
     assert [row["ticket"] for row in tracer.wait().csv()] == ["<unavailable>", "42"]
 

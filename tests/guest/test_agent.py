@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from harness import TREE, run
+from harness.tools import as_another_build
 
 pytestmark = pytest.mark.guests("arm*")
 
@@ -22,12 +23,6 @@ def on_board(tapline, guest):
             return tapline(command, *link, "-k", vmlinux, "-s", guest.kernel.source, *arguments, **options)
 
     return trace
-
-
-def as_another_build(path, copy):
-    build_id = bytes.fromhex(re.search(r"Build ID: (\w+)", run("readelf", "--notes", path).stdout)[1])
-    copy.write_bytes(path.read_bytes().replace(build_id, build_id[::-1]))
-    return copy
 
 
 def test_the_kernel_and_a_stripped_program(on_board, guest, tmp_path):

@@ -141,10 +141,11 @@ def test_each_of_many_kernel_sites_reads_its_own_values(guest):
 
 
 def test_sigkill_leaves_no_program_running(guest):
-    guest.run("""
+    guest.run(f"""
         : >err; tapline trace -b bpf --by comm 'vfs_read%call file->f_mode' -p $$ 2>err & tracer=$!
         until grep -q tracing err; do kill -0 $tracer || exit; usleep 20000; done
         ls -l /proc/$tracer/fd | grep -q bpf-prog || exit
+        [ {guest.arch} = arm ] || grep -q 'bpf_prog_.*_tapline' /proc/kallsyms || exit
         kill -9 $tracer
         while grep -q . /sys/kernel/tracing/dynamic_events; do usleep 50000; done
         while grep -q 'bpf_prog_.*_tapline' /proc/kallsyms; do usleep 50000; done""")

@@ -9,6 +9,7 @@ from harness import TREE
 pytestmark = pytest.mark.guests("x86-6.1")
 
 RECIPES = re.findall(r"^```console\n(.*?)^```", (TREE / "docs/cookbook.md").read_text(), re.MULTILINE | re.DOTALL)
+assert RECIPES
 # What differs from run to run, or with each of Debian's updates of the kernel.
 VOLATILE = [
     r"^ *\d+\.\d{6} \[\d+\]", r"\b\d+(?=  \w+[(:  ])", r"\b(old_)?pid=\d+", r"0x[0-9a-f]+", r"(?<=\.[chS]):\d+",

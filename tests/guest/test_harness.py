@@ -21,7 +21,7 @@ def test_files_pass_both_ways(guest, tmp_path):
 
 def test_has_modules_debuginfo_and_source(guest):
     guest.run("""set -e
-        modprobe loop && grep -q '^loop ' /proc/modules && rmmod loop
+        modprobe loop; grep -q '^loop ' /proc/modules; rmmod loop
         test -s /usr/lib/debug/boot/vmlinux-$(uname -r)
         test -s /usr/lib/debug/lib/modules/$(uname -r)/kernel/drivers/block/loop.ko
         test -s /usr/src/linux/fs/open.c

@@ -1,10 +1,10 @@
 """What `-b kmod` does beyond the conformance suite: more than tracefs reads, and what it says when it cannot."""
 
-import re
 import shlex
 
 import pytest
-from harness import TREE, run
+from harness import TREE
+from harness.tools import as_another_build
 
 MODULE = "/lib/modules/$(uname -r)/updates/tapline.ko"
 UNLOAD = "[ ! -e /dev/tapline ] || rmmod tapline"
@@ -104,9 +104,7 @@ def test_a_modules_variables_are_found_again_after_each_load(guest):
 
 
 def test_another_build_of_a_module_is_not_armed(guest, tmp_path):
-    original = guest.kernel.debug_module("loop")
-    build_id = bytes.fromhex(re.search(r"Build ID: (\w+)", run("readelf", "-n", original).stdout)[1])
-    (tmp_path / "loop.ko").write_bytes(original.read_bytes().replace(build_id, build_id[::-1]))
+    as_another_build(guest.kernel.debug_module("loop"), tmp_path / "loop.ko")
     result = trace(guest, "-m", tmp_path / "loop.ko", "loop_add i", "--", "sh", "-c", "modprobe loop && rmmod loop")
     assert "module loop was loaded, but sites in it are not armed: the loaded module is another build" in result.stderr
     assert result.stdout == ""

@@ -28,7 +28,7 @@ ANSWERS = {
 }
 
 
-@pytest.mark.parametrize("question", COMMANDS)
+@pytest.mark.parametrize("question", ANSWERS | COMMANDS)
 def test_one_liner(guest, question):
     result = guest.run(f"{COMMANDS[question]} -- {WORKLOAD}")
     assert re.search(ANSWERS[question], result.stdout, re.MULTILINE), result

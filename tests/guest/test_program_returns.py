@@ -45,4 +45,4 @@ def test_each_way_out_is_seen_or_counted(guest, tmp_path, has_debuginfo):
         program = tmp_path / "bare"
     done = guest.tapline("trace", "-x", program, "--format", "csv", "ends%call r=$retval:s32", "--", program)
     assert [int(row["r"]) for row in done.csv()] == [100, 3, 4, 8, 77, -6, 4]
-    assert "0 lost, 1 missed return" in done.stderr
+    assert " 0 lost, 1 missed return" in done.stderr

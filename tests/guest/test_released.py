@@ -1,6 +1,6 @@
 """The command lines in the first release's documentation still work.
 
-They are planned on the host. With TAPLINE_TEST_THOROUGH they also run in a guest, which takes minutes.
+Those that trace or explore are planned on the host. With TAPLINE_TEST_THOROUGH all run in a guest, which takes minutes.
 """
 
 import os

@@ -5,6 +5,7 @@ import struct
 
 import pytest
 from harness import run
+from tracefs_cases import hits_and_lost
 
 SWITCH = "/proc/sys/debug/kprobes-optimization"
 
@@ -76,7 +77,20 @@ def test_stacks_at_a_lock_that_interrupts_take_hang_nothing(guest, backend):
         until [ $(cat {SWITCH}) = 1 ]; do :; done
         ! dmesg | grep unwind:""")
 
-    assert result.stdout == "0\n" and " hits" in result.stderr
+    assert result.stdout == "0\n" and hits_and_lost(result)[0] > 0
+
+
+@pytest.mark.guests("arm-*")
+@pytest.mark.parametrize("setting, value", [("randomize_va_space", 0), ("panic_on_warn", 1)])
+def test_no_copy_of_a_stack_reaches_the_end_of_user_memory(guest, setting, value):
+    """The shell calls dup2 with a stack pointer that is no multiple of 8, at which the kernel would warn."""
+    result = guest.run(f"""
+        old=$(cat /proc/sys/kernel/{setting}); echo {value} >/proc/sys/kernel/{setting}
+        tapline trace -g ksys_dup3 -- sh -c 'echo >/dev/null'
+        echo $old >/proc/sys/kernel/{setting}""")
+
+    assert "ksys_dup3" in result.stdout
+    assert f"only 192 bytes of each program's stack are copied, since kernel.{setting}" in result.stderr
 
 
 @pytest.mark.guests("arm-*")

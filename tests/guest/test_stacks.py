@@ -171,10 +171,10 @@ def test_stacks_are_whole_where_the_kernel_cannot_unwind(guest, backend):
 def test_idle_tasks_have_whole_stacks_under_a_return_probe(guest):
     found = trace(guest, "-a", "-g", "default_idle_call%return", "arch_cpu_idle", "--", "sleep", "0.1")
 
-    assert found
-    for event in found:
-        if event["event"] == "arch_cpu_idle":
-            assert "do_idle" in names(event), event["stack"]
+    idle = [event for event in found if event["event"] == "arch_cpu_idle"]
+    assert idle
+    for event in idle:
+        assert "do_idle" in names(event), event["stack"]
 
 
 FAULT_IN_A_COPY = """

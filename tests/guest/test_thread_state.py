@@ -93,4 +93,4 @@ def test_the_module_follows_a_programs_stack_and_leaves_others_alone(guest, comm
     done = guest.run(f"tapline trace -b kmod -g -x {command[0]} 'brew litres' --where 'litres > 49' -- sh -c '{line}'"
                      f" && {line}")
     assert "litres=49.5" in done.stdout and "main" in done.stdout
-    assert "1 hit" in done.stderr
+    assert " 1 hit," in done.stderr

@@ -143,7 +143,7 @@ def test_200_sleepers_return_or_are_counted_as_missed(guest, room, seen):
     program = guest.compile(SLEEPERS, "-O1 -w -pthread")
     result = trace(guest, "--set", f"backend.tracefs.max_active={room}", "eventfd_read%return $retval", "--", program)
     assert len(result.csv()) == seen
-    assert f"{200 - seen} missed returns" in result.stderr
+    assert f" {200 - seen} missed returns" in result.stderr
 
 
 def test_tracing_write_everywhere_does_not_feed_itself(guest):

@@ -107,7 +107,7 @@ def test_an_entry_value_outlives_its_register(guest, workload):
 def test_no_sleeping_caller_is_missed(guest, workload, backend):
     result = guest.tapline("trace", "-b", backend, "--format", "csv", "vfs_read%call count", "--", workload, "sleep")
     assert sorted((int(row["count"]), row["retval"]) for row in result.csv()) == [(n, "0") for n in range(1, 201)]
-    assert "0 missed returns" in result.stderr
+    assert ", 0 missed returns" in result.stderr
 
 
 @pytest.mark.guests("x86-6.1")

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pytest
@@ -106,6 +107,16 @@ class Background:
         """Signals the command alone, and waits for it."""
         self.process.send_signal(number)
         return self.wait(status)
+
+    @contextmanager
+    def suspended(self):
+        """The command alone stands still for the whole of the block."""
+        os.kill(self.pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED)
+        try:
+            yield
+        finally:
+            os.kill(self.pid, signal.SIGCONT)
 
     def close(self):
         """Ends the whole group, gently first so that a tracer can remove its probes."""

@@ -19,6 +19,11 @@ def find_binary():
     return max(built, key=lambda path: path.stat().st_mtime)
 
 
+def has_probes(pid):
+    """Whether this machine's kernel has uprobes that the tapline or agent with this pid defined."""
+    return f":tapline_{pid}_" in Path("/sys/kernel/tracing/uprobe_events").read_text()
+
+
 class Tapline:
     """Runs tapline in the folder CWD, away from the user's own configuration and indexes."""
 

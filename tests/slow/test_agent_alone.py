@@ -4,6 +4,7 @@ import os
 import re
 
 from harness import CONFIGURE, run
+from harness.tools import OUTSIDE_MAKE
 from tracefs_cases import hits_and_lost
 
 STORM = r"""
@@ -33,7 +34,7 @@ while chunk := os.read(0, 65536):
 
 def test_builds_without_libraries_and_keeps_no_backlog(tapline, compile_c, tmp_path):
     (build := tmp_path / "build").mkdir()
-    options = {"cwd": build, "env": dict.fromkeys(["MAKEFLAGS", "MAKELEVEL", "MFLAGS"]), "timeout": 1200}
+    options = {"cwd": build, "env": OUTSIDE_MAKE, "timeout": 1200}
     run(
         CONFIGURE, "--enable-agent-only", "--enable-werror", "--disable-dependency-tracking", "CFLAGS=-O0",
         "PKG_CONFIG_LIBDIR=/nonexistent", f"--prefix={tmp_path}/board", **options,

@@ -7,17 +7,16 @@ import shutil
 import pytest
 from harness import TREE, missing, need_root, need_tools, run
 from harness.tapline import find_binary
+from harness.tools import OUTSIDE_MAKE
 
 BUILD_SECONDS = 1200
 JOBS = f"-j{os.cpu_count()}"
-# A make that runs these tests must not steer the builds inside them.
-CLEAN = dict.fromkeys(["MAKEFLAGS", "MAKELEVEL", "MFLAGS"])
 # Nothing reads these builds' debuginfo, so they may share objects whatever their folder.
 SHARED_OBJECTS = {"CCACHE_NOHASHDIR": "1"}
 
 
 def build(*command, cwd, env=None):
-    return run(*command, cwd=cwd, env=CLEAN | SHARED_OBJECTS | (env or {}), timeout=BUILD_SECONDS)
+    return run(*command, cwd=cwd, env=OUTSIDE_MAKE | SHARED_OBJECTS | (env or {}), timeout=BUILD_SECONDS)
 
 
 def assert_traces(prefix, tapline, compile_c, *options):

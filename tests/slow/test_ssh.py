@@ -7,14 +7,13 @@ import signal
 import socket
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from guests.catalog import AMD64
 from guests.debian import Archive, unpack
 from guests.host import CACHE, OWN_MOUNTS, cached
 from harness import TREE, Background, need_root, need_tools, run, wait_until
-from harness.tapline import find_binary
+from harness.tapline import find_binary, has_probes
 
 # Its accounts and its folder in /run exist only in its own mount namespace.
 START = 'mount --bind passwd /etc/passwd && mount -t tmpfs tmpfs /run && mkdir -m 755 /run/sshd && exec "$@"'
@@ -80,10 +79,6 @@ def start_waiting(tapline, board, jobs):
     agent = wait_until(lambda: re.search(r"agent (\d+)\n", tracer.so_far().stdout))[1]
     assert has_probes(agent)
     return tracer, agent
-
-
-def has_probes(agent):
-    return f"tapline_{agent}_" in Path("/sys/kernel/tracing/uprobe_events").read_text()
 
 
 def test_traces_a_command(tapline, board, jobs):

@@ -13,12 +13,6 @@ struct seen {
 	bool in_order;
 };
 
-static uint32_t next_random(uint64_t *seed)
-{
-	*seed = *seed * 6364136223846793005U + 1442695040888963407U;
-	return (uint32_t)(*seed >> 33);
-}
-
 static void check_hit(void *context, const struct tapline_record *record)
 {
 	const struct tapline_sample *sample = (const struct tapline_sample *)record;

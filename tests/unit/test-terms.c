@@ -10,12 +10,6 @@
 
 static const uint64_t registers[] = { 0xfedcba9876543210, 0x80000001, 3 };
 
-static uint64_t next_random(uint64_t *seed)
-{
-	*seed = *seed * 6364136223846793005ULL + 1442695040888963407ULL;
-	return *seed >> 24;
-}
-
 static uint64_t worth(const struct term *term)
 {
 	uint64_t result = 0;

@@ -5,7 +5,7 @@
 #include "unit/made-up-memory.h"
 
 enum { FUNCTION = MADE_UP_CODE + 0x100, CALLER = 0x1804, GRANDCALLER = 0x1904 };
-enum { ARM_SP = 13, ARM_LR = 14, ARM_PC = 15 };
+enum { ARM_SP = 13, ARM_PC = 15 };
 
 static uint32_t role(const struct tapline_arch *arch, uint32_t wanted)
 {

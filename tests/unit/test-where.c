@@ -166,6 +166,7 @@ static void mistakes_are_pointed_at(void **state)
 			fail_msg("%s was accepted", cases[i][0]);
 		assert_contains(error.message, cases[i][1]);
 		assert_contains(error.hint, cases[i][2]);
+		assert_contains(error.hint, "^");
 	}
 }
 

@@ -10,4 +10,11 @@
 
 #include <cmocka.h>
 
+/* The same numbers on every host. */
+static inline uint64_t next_random(uint64_t *seed)
+{
+	*seed = *seed * 6364136223846793005ULL + 1442695040888963407ULL;
+	return (*seed ^ *seed >> 29) * 0xbf58476d1ce4e5b9ULL >> 8;
+}
+
 #endif
