@@ -42,7 +42,7 @@ class Row:
         return f"| {self.work} | {self.baseline} | {self.tapline} | {self.result} | {verdict} |"
 
 
-HEADING = "| Work | Baseline (perf) | tapline | Result | Target |\n|---|---|---|---|---|"
+HEADING = "| Work | Baseline (perf, unless named) | tapline | Result | Target |\n|---|---|---|---|---|"
 
 
 @dataclass(frozen=True)

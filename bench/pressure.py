@@ -14,10 +14,12 @@ CALLS = 6000
 BATCHES = 500
 
 
-def lost_in(summary: str) -> int:
-    if not (match := re.search(r"([\d,]+) lost", summary)):
+def lost_of(hits: int, summary: str) -> int:
+    """Counts those that never came, whether or not the summary owns up to them."""
+    if not (match := re.search(r"([\d,]+) hits?, ([\d,]+) lost", summary)):
         raise BenchError(f"no count of losses in:\n{summary}")
-    return int(match[1].replace(",", ""))
+    seen, lost = (int(number.replace(",", "")) for number in match.groups())
+    return max(lost, hits - seen)
 
 
 def all_but_plugins(_folder: str, names: list[str]) -> list[str]:
@@ -51,7 +53,7 @@ def many_uprobes(bench: Bench) -> Iterator[Row]:
 def busy_threads(bench: Bench) -> Iterator[Row]:
     bench.run("gcc", "-O2", "-g", "-pthread", "-o", "threads", TREE / "bench/threads.c")
     trace: list[Word] = [bench.tapline, "trace", "-g", "-x", "threads", "work n", "-o", "all.data", "--", "./threads"]
-    lost = max(lost_in(bench.run(*trace, THREADS, CALLS).stderr) for _ in range(bench.repeats))
+    lost = max(lost_of(THREADS * CALLS, bench.run(*trace, THREADS, CALLS).stderr) for _ in range(bench.repeats))
     yield Row(
         f"`-g`, while {THREADS} threads make {THREADS * CALLS:,} hits", "", f"{lost:,} lost", "", "none lost", not lost
     )
@@ -61,7 +63,7 @@ def kernel_loop(bench: Bench) -> Iterator[Row]:
     program = bench.folder / "hit-cost"
     bench.run("gcc", "-O2", "-g", "-o", program, TREE / "bench/hit-cost.c")
     trace = f"tapline trace -g -o loop.data 'vfs_write count' -- {program} {BATCHES} 2>&1"
-    lost = lost_in(bench.vm("--share", bench.folder, "--timeout", 1800, bench.guest, trace))
+    lost = lost_of(100 * BATCHES, bench.vm("--share", bench.folder, "--timeout", 1800, bench.guest, trace))
     yield Row(
         f"{bench.guest}: `-g`, while a tight loop makes {100 * BATCHES:,} kernel hits", "", f"{lost:,} lost", "",
         "none lost", not lost,

@@ -34,6 +34,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "busy-threads": pressure.busy_threads,
     "kernel-loop": pressure.kernel_loop,
 }
+BPFTRACE_ROWS = {"counting", "start-to-exit"}
 
 
 def positive(text: str) -> int:
@@ -55,8 +56,11 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     for name in set(arguments.rows) - set(ROWS):
         parser.error(f"no row is called {name}; there are {', '.join(ROWS)}")
-    if not all(map(shutil.which, ("perf", "bpftrace", "time", "gcc"))):
-        parser.error("perf, bpftrace, GNU time and gcc are needed: run scripts/install-packages build bench")
+    tools = ["perf", "time", "gcc"]
+    if BPFTRACE_ROWS.intersection(arguments.rows or ROWS):
+        tools.append("bpftrace")
+    if missing := [tool for tool in tools if not shutil.which(tool)]:
+        parser.error(f"cannot find {', '.join(missing)}: run scripts/install-packages build bench")
     return arguments
 
 

@@ -98,7 +98,10 @@ def run_part(part: Part) -> Counter[str]:
 
     counts = count_pytest(report)
     if part.unit_test_build:
-        counts += count_cmocka(TREE / "build" / part.unit_test_build, start)
+        unit = count_cmocka(TREE / "build" / part.unit_test_build, start)
+        # cmocka skips for want of a tool, and so does the build for want of cmocka.
+        unit["failed"] += os.environ.get("CI") == "true" and bool(unit["skipped"] or not unit["passed"])
+        counts += unit
     # A part with no tests to count, such as the linters or a build that broke, counts as one.
     if status != 0 and not counts["failed"]:
         counts["failed"] = 1

@@ -37,6 +37,8 @@ def run(*command: str | Path, cwd: Path | None = None, env: Mapping[str, str] | 
         )
     except OSError as error:
         raise GuestError(f"cannot run {command[0]}: {error.strerror}") from error
+    if result.returncode < 0:
+        raise RuntimeError(f"{' '.join(map(str, command))} died of signal {-result.returncode}:\n{result.stderr}")
     if result.returncode != 0:
         raise GuestError(f"{' '.join(map(str, command))} failed:\n{result.stdout}{result.stderr}")
     return result.stdout

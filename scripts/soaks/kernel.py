@@ -202,7 +202,7 @@ class KernelSoak:
             judge(result, output, errors)
             if status != 0:
                 result.fault = f"the commands exited with {status}"
-            elif not result.fault and self._run(machine, LIST_PROBES)[1]:
+            elif not result.fault and self._run(machine, LIST_PROBES)[:2] != (0, ""):
                 result.fault = "probes were left behind"
         except GuestDied as error:
             result.fault = str(error)

@@ -77,6 +77,8 @@ def _try(path: Path, tapline: Path, probes: list[str], command: list[str]) -> No
     result.seconds, result.hits = time.monotonic() - start, results.count_hits(errors)
     if (status, output) != untraced[:2]:
         result.fault = "the output or the status differs"
+    elif status in (126, 127):
+        result.fault = "the program did not start"
     elif not result.hits:
         result.fault = "nothing was hit"
     log = f"[untraced: {untraced[0]}]\n{untraced[1]}\n[traced: {status}]\n{output}\n[errors]\n{errors}"

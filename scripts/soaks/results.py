@@ -48,8 +48,9 @@ def count_hits(summary: str) -> int:
 def print_table() -> bool:
     """Returns whether all is clean."""
     faults = []
+    folders = sorted({path.parent for path in FOLDER.glob("*/*/*.log")})
     print("| Where | Mode | Functions | Sites | Hits | Seconds | Runs that failed |\n|---|---|---|---|---|---|---|")
-    for folder in sorted({path.parent for path in FOLDER.glob("*/*/*.log")}):
+    for folder in folders:
         results = {path: Result(**json.loads(path.read_text())) for path in sorted(folder.glob("*.json"))}
         failed = [f"{path.with_suffix('.log')}: {result.fault}" for path, result in results.items() if result.fault]
         columns = "functions", "sites", "hits", "seconds"
@@ -57,4 +58,4 @@ def print_table() -> bool:
         print(f"| {folder.parent.name} | {folder.name} |", *(f"{each:,.0f} |" for each in sums), f"{len(failed)} |")
         faults += failed
     print(*faults, sep="\n")
-    return not faults
+    return bool(folders) and not faults
