@@ -105,10 +105,11 @@ _tapline()
 	*:-p | *:--pid | *:--target-ns) _pids ;;
 	*:-b | *:--backend) _tapline_plugins backend ;;
 	*:--format) _tapline_plugins output ;;
-	*:--stack) _tapline_offer "$cur" < <(printf '%s\n' dwarf fp) ;;
+	*:--stack) _tapline_offer "$cur" < <(printf '%s\n' dwarf fp none) ;;
 	*:-e | *:--event) _tapline_tracepoints ;;
 	*:--where | *:--count | *:--duration | *:--hist | *:--weight | *:--set | *:--filter | *:--max-probes) ;;
 	*:--by | *:--sum | *:--top | *:--interval | *:--depth | *:--link-timeout) ;;
+	*:--stack-depth | *:--stack-size | *:--use) ;;
 	probe:-d | probe:--del) _tapline_offer "$cur" < <("$tapline" probe -l 2>/dev/null | awk '{ print $1 }') &&
 		__ltrim_colon_completions "$cur" ;;
 	*)

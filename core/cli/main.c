@@ -22,7 +22,7 @@ static const char help[] =
 	"\n"
 	"Commands:\n"
 	"  trace    arm probes, stream their values, and clean up\n"
-	"  why      show which source lines made a function fail\n"
+	"  why      show which source line made a command or a function fail\n"
 	"  graph    show the calls under a function, nested, with times and results\n"
 	"  probe    list lines, variables and functions; define persistent probes\n"
 	"  report   replay a recording\n"
