@@ -33,7 +33,7 @@ static bool is_described_whole(struct resolver *resolver, struct function *funct
 	struct flow *flow = resolver_flow(resolver, function);
 
 	if (!flow->is_decoded || !flow->entry ||
-	    dwarf_srclang(&function->unit->die) == DW_LANG_Mips_Assembler)
+	    function_is_in_language(function, DW_LANG_Mips_Assembler))
 		return false;
 	LIST_EACH (node, &flow->nodes)
 		if (jumps_out(flow, node) &&

@@ -169,7 +169,7 @@ bool lvalue_in_package(const struct lexical_scope *scope, const char *package, c
 	struct global global;
 
 	if (!package || !pos->instance ||
-	    dwarf_srclang(&pos->instance->function->unit->die) != DW_LANG_Go ||
+	    !function_is_in_language(pos->instance->function, DW_LANG_Go) ||
 	    global_find(pos, arena_format(pos->arena, "%s.%s", package, name), NULL, &global,
 	                &ignored) != 0)
 		return false;

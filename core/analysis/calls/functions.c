@@ -379,7 +379,7 @@ const struct type *callee_result(struct callees *callees, struct callee *callee)
 {
 	struct function *function = callee_function(callees, callee);
 
-	if (!function || dwarf_srclang(&function->unit->die) == DW_LANG_Mips_Assembler)
+	if (!function || function_is_in_language(function, DW_LANG_Mips_Assembler))
 		return callee->declared_result;
 	return debug_type_of(function->unit->debug, &function->die);
 }
