@@ -4,6 +4,7 @@ libcore_a_SOURCES += core/object/demangle.c
 libcore_a_SOURCES += core/object/demangle.h
 libcore_a_SOURCES += core/object/dwarf.c
 libcore_a_SOURCES += core/object/dwp.c
+libcore_a_SOURCES += core/object/elf-writer.c core/object/elf-writer.h
 libcore_a_SOURCES += core/object/frames.c
 libcore_a_SOURCES += core/object/ifunc.c
 libcore_a_SOURCES += core/object/image.c

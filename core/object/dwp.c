@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "object/elf-writer.h"
 #include "object/private.h"
 
 enum { MAX_COLUMNS = 8, STRING_OFFSETS = 6, PATH_SIZE = 32 };
@@ -129,35 +130,10 @@ static uint64_t cell_at(const struct dwp *dwp, uint64_t row, uint64_t column)
 	                 4);
 }
 
-typedef LIST_OF(char) character_list;
-
 struct dwo {
 	struct arena arena;
-	Elf *elf;
-	character_list section_names;
+	LIST_OF(struct new_section) sections;
 };
-
-static void add_text(struct arena *arena, character_list *list, const char *text)
-{
-	do
-		LIST_ADD(arena, list, *text);
-	while (*text++);
-}
-
-static Elf_Data *add_section(struct dwo *dwo, const char *name, uint32_t type, const void *bytes,
-                             size_t size)
-{
-	Elf_Scn *section = elf_newscn(dwo->elf);
-	Elf_Data *data = elf_newdata(section);
-
-	if (!data)
-		memory_exhausted();
-	gelf_update_shdr(section, &(GElf_Shdr){ (GElf_Word)dwo->section_names.count, type,
-	                                        .sh_addralign = 1 });
-	add_text(&dwo->arena, &dwo->section_names, name);
-	*data = (Elf_Data){ (void *)bytes, ELF_T_BYTE, EV_CURRENT, size, .d_align = 1 };
-	return data;
-}
 
 /* All units share one section of strings, which is too large to copy for each. */
 static const unsigned char *add_strings(struct dwo *dwo, const struct dwp *dwp,
@@ -166,7 +142,7 @@ static const unsigned char *add_strings(struct dwo *dwo, const struct dwp *dwp,
 	struct tapline_cursor all = content_of(dwp->image, ".debug_str.dwo");
 	struct tapline_cursor old = tapline_cursor_over(offsets, size, all.big_endian);
 	unsigned char *renumbered = arena_copy(&dwo->arena, offsets, size);
-	character_list own = { 0 };
+	LIST_OF(char) own = { 0 };
 
 	for (size_t at = dwp->version == 5 ? 8 : 0; at + 4 <= size; at += 4) {
 		struct tapline_cursor rest = all;
@@ -177,9 +153,11 @@ static const unsigned char *add_strings(struct dwo *dwo, const struct dwp *dwp,
 		for (size_t i = 0; i < 4; i++)
 			renumbered[at + (all.big_endian ? 3 - i : i)] =
 				(unsigned char)(own.count >> 8 * i);
-		add_text(&dwo->arena, &own, text ? text : "");
+		for (; text && *text; text++)
+			LIST_ADD(&dwo->arena, &own, *text);
+		LIST_ADD(&dwo->arena, &own, '\0');
 	}
-	add_section(dwo, ".debug_str.dwo", SHT_PROGBITS, own.items, own.count);
+	LIST_ADD(&dwo->arena, &dwo->sections, { ".debug_str.dwo", own.items, own.count });
 	return renumbered;
 }
 
@@ -201,37 +179,20 @@ static void add_parts(struct dwo *dwo, const struct dwp *dwp, uint64_t row)
 		if (part && kind == STRING_OFFSETS)
 			part = add_strings(dwo, dwp, part, size);
 		if (part)
-			add_section(dwo, name, SHT_PROGBITS, part, size);
+			LIST_ADD(&dwo->arena, &dwo->sections, { name, part, size });
 	}
 }
 
 /* Returns a descriptor, or -1. */
 static int extract(const struct dwp *dwp, uint64_t row)
 {
-	int file = file_in_memory(NULL, 0);
-	struct dwo dwo = { .elf = elf_begin(file, ELF_C_WRITE, NULL) };
-	GElf_Ehdr header = dwp->image->header;
-	bool is_written = dwo.elf && gelf_newehdr(dwo.elf, header.e_ident[EI_CLASS]);
+	struct dwo dwo = { 0 };
 
-	if (is_written) {
-		add_text(&dwo.arena, &dwo.section_names, "");
-		add_parts(&dwo, dwp, row);
-		Elf_Data *names = add_section(&dwo, ".shstrtab", SHT_STRTAB, NULL, 0);
-		size_t count = 0;
+	add_parts(&dwo, dwp, row);
+	int file = elf_write_sections(dwp->image, dwo.sections.items, dwo.sections.count);
 
-		names->d_buf = dwo.section_names.items;
-		names->d_size = dwo.section_names.count;
-		elf_getshdrnum(dwo.elf, &count);
-		header.e_shstrndx = (GElf_Half)(count - 1);
-		header.e_phnum = 0;
-		is_written =
-			gelf_update_ehdr(dwo.elf, &header) && elf_update(dwo.elf, ELF_C_WRITE) > 0;
-	}
-	elf_end(dwo.elf);
 	arena_release(&dwo.arena);
-	if (!is_written && file >= 0)
-		close(file);
-	return is_written ? file : -1;
+	return file;
 }
 
 static void link_to_file(struct dwp *dwp, Dwarf_Die *skeleton, int file)

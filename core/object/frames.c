@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Call frame information. */
+#include <unistd.h>
+
+#include "object/elf-writer.h"
 #include "object/private.h"
 
 /*
@@ -25,28 +28,28 @@ static struct tapline_cursor take_entry(struct tapline_cursor *table)
 	return entry;
 }
 
-static void make_excerpt(struct object *object, const struct section *section,
-                         struct tapline_cursor common, struct tapline_cursor own,
-                         struct frame_excerpt *excerpt)
+/* A file of its own: a few more mappings of a vmlinux would fill a 32-bit address space. */
+static Dwarf *open_excerpt(struct object *object, struct tapline_cursor common,
+                           struct tapline_cursor own)
 {
-	const struct image *image = object->debug;
-	unsigned char *bytes = arena_alloc(&object->arena, common.left + own.left, 1);
+	size_t size = common.left + own.left;
+	unsigned char *bytes = arena_alloc(&object->arena, size, 1);
 
 	memcpy(bytes, common.at, common.left);
 	memcpy(bytes + common.left, own.at, own.left);
 	memset(bytes + common.left + 4, 0, 4);
-	excerpt->elf = elf_begin(image->fd, ELF_C_READ_MMAP, NULL);
-	Elf_Data *data = elf_getdata(
-		elf_getscn(excerpt->elf, (size_t)(section - image->sections.items)), NULL);
+	int file = elf_write_sections(object->debug,
+	                              &(struct new_section){ ".debug_frame", bytes, size }, 1);
 
-	if (!data)
-		return;
-	data->d_buf = bytes;
-	data->d_size = common.left + own.left;
-	excerpt->dwarf = dwarf_begin_elf(excerpt->elf, DWARF_C_READ, NULL);
+	if (file < 0)
+		return NULL;
+	Dwarf *dwarf = dwarf_begin(file, DWARF_C_READ);
+
+	close(file);
+	return dwarf;
 }
 
-/* False if the table is of a form that only libdw reads. */
+/* False if libdw must read the whole table after all. */
 static bool add_excerpt(struct object *object, const struct section *section, uint64_t address)
 {
 	const struct tapline_cursor whole = image_read_section(object->debug, section);
@@ -73,7 +76,9 @@ static bool add_excerpt(struct object *object, const struct section *section, ui
 
 		if (table.overrun || !common.at)
 			return false;
-		make_excerpt(object, section, common, own, &excerpt);
+		excerpt.dwarf = open_excerpt(object, common, own);
+		if (!excerpt.dwarf)
+			return false;
 		LIST_ADD(&object->arena, &object->frame_excerpts, excerpt);
 		break;
 	}

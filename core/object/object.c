@@ -49,10 +49,8 @@ void object_destroy(struct object *object)
 	if (!object)
 		return;
 	dwarf_cfi_end(object->exception_frames);
-	LIST_EACH (excerpt, &object->frame_excerpts) {
+	LIST_EACH (excerpt, &object->frame_excerpts)
 		dwarf_end(excerpt->dwarf);
-		elf_end(excerpt->elf);
-	}
 	/* A module's DWARF belongs to its relocator. */
 	if (object->dwarf && !object->debug->relocator)
 		dwarf_end(object->dwarf);

@@ -46,7 +46,6 @@ struct symbol_index {
 /* One function's entry of .debug_frame, as a table of its own. */
 struct frame_excerpt {
 	uint64_t start, length;
-	Elf *elf;
 	Dwarf *dwarf;
 };
 

@@ -71,6 +71,25 @@ def test_stacks_equal_gdbs(tapline, compile_c, cc, flags):
         assert not event["stack_cut"], path
 
 
+def test_a_large_table_of_frames_does_not_multiply_the_files_mappings(tapline, compile_c):
+    """Ten mappings of a vmlinux leave a 32-bit tapline no room."""
+    chain = [f"step{number}" for number in range(20)]
+    program = compile_c(r"""
+        #include <unistd.h>
+        #define STEP(name, next) __attribute__((noipa)) int name(void) { return next() + 1; }
+        __asm__(".rept 12000\n.cfi_startproc\nnop\n.cfi_endproc\n.endr");
+        STEP(step0, getpid)
+        """ + "".join(f"STEP({outer}, {inner})\n" for inner, outer in zip(chain, chain[1:])) + """
+        int main(void) { return step19() + pause(); }""", "-O2 -g -fno-asynchronous-unwind-tables")
+    running = tapline.start("trace", "--format", "json", "-g", "-x", program, "step0", "-o", "out", "--", program)
+    output = tapline.cwd / "out"
+    wait_until(lambda: output.exists() and '"stack_cut"' in output.read_text())
+
+    assert re.findall(r'"(step\d+|main)"', output.read_text().partition('"stack"')[2]) == [*chain, "main"]
+    with open(f"/proc/{running.pid}/maps") as maps:
+        assert maps.read().count(str(program)) <= 2
+
+
 @pytest.mark.parametrize("cc, flags", [("gcc", POINTERS), ("clang", "-O0 -g"), ("i686-linux-gnu-gcc", POINTERS)])
 def test_frame_pointers_give_the_direct_caller_at_every_instruction(tapline, compile_c, cc, flags):
     program = compile_c(PATHS, flags, cc=cc)
