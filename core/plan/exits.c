@@ -16,6 +16,7 @@
 #include "plan/discover.h"
 #include "plan/neighbours.h"
 #include "plan/points.h"
+#include "plan/safety.h"
 
 /* Each of these sites slows down every call of the function that it is in. */
 enum { MAX_FOLLOWED_SITES = 250 };
@@ -89,6 +90,8 @@ static void add_return(struct arena *arena, struct body *body, const struct node
 	uint32_t loaded = roles_of(object_describe(body->object)->arch, instruction->writes);
 	bool knows_pops = instruction->knows_effects && !(loaded & TAPLINE_REGISTER_SP);
 
+	/* The call then passes two returns, and only this one has its frame. */
+	body->is_private &= !follows_call_for_stack(body->object, node->address);
 	/* Compilers pop into the result's register only to free the stack, when there is none. */
 	if ((loaded & TAPLINE_REGISTER_RESULT) && !body->is_private) {
 		body->leaks = true;

@@ -15,6 +15,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "debug/code.h"
 #include "object/kernel-tables.h"
 #include "object/target.h"
@@ -118,16 +119,36 @@ static int check_in_memory(struct object *object, struct tapline_code code,
 	                         "install the kernel's debuginfo, or give its vmlinux with -k");
 }
 
-/* Many kernels, 6.12 among them, make a probed call without its entry on the shadow stack. */
+bool follows_call_for_stack(struct object *object, uint64_t address)
+{
+	enum { CALL_LENGTH = 5 }; /* only x86 has -fsplit-stack */
+	struct tapline_code code = code_at(object, address, address - CALL_LENGTH);
+	struct tapline_instruction call;
+	struct symbol callee;
+
+	return code_decode(object, &code, &call) && call.flow == TAPLINE_FLOW_CALL &&
+	       call.has_target && call.length == CALL_LENGTH &&
+	       object_symbol_at(object, call.target, &callee) &&
+	       text_starts_with(callee.name, "__morestack");
+}
+
 static int check_in_program(struct object *object, struct tapline_code code,
                             struct tapline_error *error)
 {
 	struct tapline_instruction instruction;
 
-	if (code_decode(object, &code, &instruction) && instruction.flow == TAPLINE_FLOW_CALL &&
+	if (!code_decode(object, &code, &instruction))
+		return 0;
+	/* Many kernels, 6.12 among them, make a probed call without its entry on that stack. */
+	if (instruction.flow == TAPLINE_FLOW_CALL &&
 	    target_has_shadow_stacks(object_target(object)))
 		return refuse(error,
 		              "a probe on a call would kill a program that has a shadow stack");
+	if (instruction.flow == TAPLINE_FLOW_RETURN &&
+	    object_describe(object)->arch->word_size == 4 &&
+	    follows_call_for_stack(object, code.address))
+		return refuse(error,
+		              "__morestack reads this instruction, and a probe would mislead it");
 	return 0;
 }
 

@@ -137,6 +137,18 @@ def test_a_jump_through_a_pointer_is_seen_after_the_call_or_counted(tapline, com
     assert ([result for _, result in seen], missed) == ([2, 4, 8, 22], 1)
 
 
+@pytest.mark.parametrize("compiler", ["gcc -O0", "gcc -O2", "i686-linux-gnu-gcc -O2 -static"])
+def test_a_call_that_grows_a_split_stack_returns_once(tapline, compile_c, compiler):
+    source = KEEP + """
+        KEEP int deep(int n) { volatile char room[2000]; room[0] = 1; return n ? deep(n - 1) + room[0] : 0; }
+        int main(void) { return deep(200) != 200; }"""
+    seen, missed = results(tapline, build(compile_c, source, compiler, "-fsplit-stack"), *returns_of("deep"))
+    found = [result for _, result in seen]
+
+    assert found == sorted(set(found)) and len(found) + missed == 201
+    assert missed < 50 if compiler.startswith("i686") else not missed
+
+
 def test_a_callback_is_followed_into_a_library(tapline, compile_c):
     source = KEEP + """#include <stdlib.h>
         #include <string.h>
