@@ -10,7 +10,7 @@
 #include "debug/index.h"
 #include "object/target.h"
 
-static bool read_lines(struct arena *arena, const char *path, struct source *source)
+bool source_read(struct arena *arena, const char *path, struct source *source)
 {
 	FILE *file = file_is_regular(path) ? fopen(path, "re") : NULL;
 	char *line = NULL;
@@ -62,7 +62,7 @@ const struct source *unit_source(struct unit *unit, const char *file, struct tap
 		source = ARENA_NEW(&debug->arena, struct source);
 		map_put(&debug->sources, (uintptr_t)file, 0, source);
 		LIST_EACH (path, &paths)
-			if (read_lines(&debug->arena, *path, source))
+			if (source_read(&debug->arena, *path, source))
 				break;
 	}
 	if (!source->path && error) {

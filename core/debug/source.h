@@ -17,6 +17,8 @@ struct source {
  * result lives as long as the unit.
  */
 const struct source *unit_source(struct unit *unit, const char *file, struct tapline_error *error);
+/* False if it is no file that can be read. */
+bool source_read(struct arena *arena, const char *path, struct source *source);
 /* NULL if the source is, or if it has no such line. */
 const char *source_line(const struct source *source, uint32_t line);
 /* Whether this file is one of the object's sources. The path must not be a symbolic link. */

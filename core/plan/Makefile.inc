@@ -16,6 +16,7 @@ libcore_a_SOURCES += core/plan/flags.c
 libcore_a_SOURCES += core/plan/flow.c core/plan/flow.h
 libcore_a_SOURCES += core/plan/included.c
 libcore_a_SOURCES += core/plan/joins.c
+libcore_a_SOURCES += core/plan/hidden-returns.c core/plan/hidden-returns.h
 libcore_a_SOURCES += core/plan/last-return.c
 libcore_a_SOURCES += core/plan/persistent-capture.c
 libcore_a_SOURCES += core/plan/persistent.c core/plan/persistent.h

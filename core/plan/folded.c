@@ -135,10 +135,11 @@ static struct source_flow compare_flows(struct resolver *resolver, struct instan
 	                                ? cfg_parse(search.arena, &source->lines, &search.body)
 	                                : NULL;
 
-	for (size_t i = 0; cfg && i < cfg->statements.count; i++) {
-		add_folds_after(&search, cfg, cfg->statements.items[i], &found.folds);
-		found.has_hidden_jump |= cfg->statements.items[i]->is_check;
-	}
+	if (!cfg)
+		return found;
+	LIST_EACH (statement, &cfg->statements)
+		add_folds_after(&search, cfg, *statement, &found.folds);
+	found.hidden_return = hidden_return_find(resolver, instance, cfg, source);
 	return found;
 }
 

@@ -53,8 +53,20 @@ static void warn_of_lost_paths(const struct choice *choice, struct instance *ins
 {
 	enum lost_paths lost = line_lost_paths(choice->resolver, instance, line);
 	const struct reporter *reporter = resolver_reporter(choice->resolver);
+	/* The kernel's style forbids macros that return. */
+	bool is_in_program = object_describe(instance->function->unit->debug->object)->kind ==
+	                     TAPLINE_OBJECT_PROGRAM;
+	const char *macro =
+		lost == EXITS_ARE_THE_LINE && is_in_program
+			? source_flow_of(choice->resolver, instance)->hidden_return.macro
+			: NULL;
 
-	if (lost == EXITS_MAY_BE_THE_LINE)
+	if (macro)
+		report_warning(reporter,
+		               "%s has no code of its own on some paths, so every exit from %s "
+		               "counts as a pass, even if %s returns",
+		               spell_line(choice, line), instance->name, macro);
+	else if (lost == EXITS_MAY_BE_THE_LINE)
 		report_warning(
 			reporter,
 			"%s has no code of its own on some paths, so every exit from %s counts as "

@@ -3,6 +3,7 @@
 #ifndef PLAN_LINES_H
 #define PLAN_LINES_H
 
+#include "plan/hidden-returns.h"
 #include "plan/points.h"
 
 struct line {
@@ -45,7 +46,7 @@ typedef LIST_OF(struct fold) fold_list;
 
 struct source_flow {
 	fold_list folds;
-	bool has_hidden_jump; /* a macro is likely to hold a `return` or a `goto` */
+	struct hidden_return hidden_return;
 };
 
 const struct source_flow *source_flow_of(struct resolver *resolver, struct instance *instance);

@@ -113,6 +113,43 @@ int main(void) {{ return work(1) + work(0) + work(1) != 1; }}
     assert len(events(tapline, build(compile_c, source, "gcc -O2"), f"last={line_of(source, 'last')}")["last"]) == 1
 
 
+MACROS = """
+#define LEAVE_IF(test) do { if (test) return 0; } while (0)
+#define unless(test) do { if (!(test)) return note(5); } while (0)
+#define VALUE_OF(x) ({ int value = (x); if (value < 0) return value; value; })
+#define CHECK(test) if (!(test)) return -1
+#define NEED(test) if (!(test)) return -1
+#define NOTE_IF(test) do { if (test) note(0); } while (0)
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc -O2", "gcc -Os"])
+@pytest.mark.parametrize("body, passes", [
+    ("NEED(!n);", 1),
+    ("LEAVE_IF(n);\nsink = 1;", 1),
+    ("unless(!n);\nif (sink) note(2);\nnote(1);", 1),
+    ("int got = VALUE_OF(-n);\nnote(got);", 1),
+    ("CHECK(!n);", 1),
+    ("NOTE_IF(n);", 3),
+    ("NOTE_IF(n);\nif (n == 2) goto out;\nnote(1);\nout:", 3),
+])
+def test_a_last_return_is_not_hit_by_one_in_a_headers_macro(tapline, compile_c, tmp_path, compiler, body, passes):
+    (tmp_path / "macros.h").write_text(MACROS)
+    # Only a header in quotes is read; the other macros must show by their code or their names.
+    header = f'"{tmp_path}/macros.h"' if "NEED" in body else f"<{tmp_path}/macros.h>"
+    source = f"""#include {header}
+volatile int sink;
+__attribute__((noipa)) int note(int n) {{ return sink = n; }}
+__attribute__((noipa)) int work(int n)
+{{
+	{body}
+	return sink; /* last */
+}}
+int main(void) {{ for (int n = 0; n < 3; n++) work(n); return 0; }}
+"""
+    assert len(events(tapline, build(compile_c, source, compiler), f"last={line_of(source, 'last')}")["last"]) == passes
+
+
 @pytest.mark.parametrize("mark", ["unused", "comment"])
 def test_a_line_without_code_names_the_nearest(tapline, compile_c, mark):
     program = build(compile_c, FLOW, "gcc -O2", "-w")
