@@ -3,8 +3,6 @@
 
 #include "base/text.h"
 
-typedef LIST_OF(struct node *) node_list;
-
 static bool decode_range(struct flow *flow, struct function *function, const struct range *range)
 {
 	struct object *object = function->unit->debug->object;

@@ -24,6 +24,8 @@ struct node {
 	size_t arrival, departure;
 };
 
+typedef LIST_OF(struct node *) node_list;
+
 struct flow {
 	struct arena *arena;
 	LIST_OF(struct node) nodes; /* by address */

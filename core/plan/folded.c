@@ -42,7 +42,7 @@ static bool find_next_lines(const struct fold_search *search, const struct state
                             number_list *lines)
 {
 	bool *is_reached = ARENA_ARRAY(search->arena, bool, search->flow->nodes.count);
-	LIST_OF(struct node *) pending = { 0 };
+	node_list pending = { 0 };
 	bool branches = false;
 
 	LIST_EACH (row, &search->instance->function->rows) {

@@ -15,9 +15,7 @@
 
 enum { MAX_INCLUDE_DEPTH = 3 };
 
-typedef LIST_OF(struct node *) node_list;
-
-struct search {
+struct macro_search {
 	struct arena *arena;
 	struct instance *instance;
 	struct flow *flow;
@@ -26,7 +24,7 @@ struct search {
 };
 
 /* A name in capitals with arguments, or one that is called as a whole statement; else NULL. */
-static const char *macro_in(const struct search *search, struct span text)
+static const char *macro_in(const struct macro_search *search, struct span text)
 {
 	for (struct token *name = text.first; name + 1 < text.end; name++)
 		if (token_is_word(name) && token_is(name + 1, "(") &&
@@ -72,7 +70,7 @@ static bool is_named_for_it(const char *macro)
 }
 
 /* Not those of the functions that are inlined there. */
-static node_list branches_of(const struct search *search, const struct statement *statement)
+static node_list branches_of(const struct macro_search *search, const struct statement *statement)
 {
 	struct function *function = search->instance->function;
 	node_list branches = { 0 };
@@ -89,7 +87,7 @@ static node_list branches_of(const struct search *search, const struct statement
 	return branches;
 }
 
-static bool reaches_exit_first(const struct search *search, const struct statement *statement)
+static bool reaches_exit_first(const struct macro_search *search, const struct statement *statement)
 {
 	node_list pending = branches_of(search, statement);
 	uint32_t closing_line = closing_line_of(search->instance);
@@ -120,7 +118,7 @@ static bool reaches_exit_first(const struct search *search, const struct stateme
 }
 
 /* A compiler keeps the mark of a statement that calls or stores. */
-static bool does_work(const struct search *search, const struct statement *statement)
+static bool does_work(const struct macro_search *search, const struct statement *statement)
 {
 	if (statement->first_line == 0)
 		return false;
@@ -133,7 +131,7 @@ static bool does_work(const struct search *search, const struct statement *state
 	return false;
 }
 
-static bool returns_without_work(const struct search *search, const struct statement *from,
+static bool returns_without_work(const struct macro_search *search, const struct statement *from,
                                  bool *is_seen)
 {
 	LIST_EACH (next, &from->next) {
@@ -153,8 +151,8 @@ static bool returns_without_work(const struct search *search, const struct state
 struct hidden_return hidden_return_find(struct resolver *resolver, struct instance *instance,
                                         const struct cfg *cfg, const struct source *source)
 {
-	struct search search = { &resolver->arena, instance,
-		                 resolver_flow(resolver, instance->function), cfg, source };
+	struct macro_search search = { &resolver->arena, instance,
+		                       resolver_flow(resolver, instance->function), cfg, source };
 	struct hidden_return found = { 0 };
 
 	LIST_EACH (each, &cfg->statements) {
