@@ -238,6 +238,9 @@ class KernelSoak:
 
     def soak(self, modes: list[str], count: int, size: int) -> None:
         if why.MODE in modes:
+            # One of the errors begins in it.
+            if self._image.kernel.load_order(["ext4"]):
+                self._image.kernel.debug_module("ext4")
             for name in why.build(self._image.kernel.guest, self._share)[:count]:
                 self._try_once(why.MODE, name, self._run, why.script_for(name), why.judge)
         tracing = [mode for mode in modes if mode in MODES]
