@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Whether a site is safe. It must be an instruction, which the arch plugin judges; this adds two
- * hazards of the kernel that show only in what surrounds it.
+ * Whether a site is safe. It must be an instruction, which the arch plugin judges; this adds the
+ * hazards that show only in what surrounds it. Two in the kernel are subtle.
  *
  * An instruction that may fault is known to the kernel by its address. A kprobe runs it elsewhere.
  *
@@ -126,9 +126,11 @@ bool follows_call_for_stack(struct object *object, uint64_t address)
 	struct tapline_instruction call;
 	struct symbol callee;
 
-	return code_decode(object, &code, &call) && call.flow == TAPLINE_FLOW_CALL &&
-	       call.has_target && call.length == CALL_LENGTH &&
-	       object_symbol_at(object, call.target, &callee) &&
+	if (!code_decode(object, &code, &call) || call.flow != TAPLINE_FLOW_CALL ||
+	    !call.has_target || call.length != CALL_LENGTH)
+		return false;
+	/* Other calls seldom stand right before a return, so a nameless callee is taken for it. */
+	return !object_symbol_at(object, call.target, &callee) ||
 	       text_starts_with(callee.name, "__morestack");
 }
 

@@ -138,11 +138,14 @@ def test_a_jump_through_a_pointer_is_seen_after_the_call_or_counted(tapline, com
 
 
 @pytest.mark.parametrize("compiler", ["gcc -O0", "gcc -O2", "i686-linux-gnu-gcc -O2 -static"])
-def test_a_call_that_grows_a_split_stack_returns_once(tapline, compile_c, compiler):
+@pytest.mark.parametrize("names", ["all", "only its own"])
+def test_a_call_that_grows_a_split_stack_returns_once(tapline, compile_c, tmp_path, compiler, names):
     source = KEEP + """
         KEEP int deep(int n) { volatile char room[2000]; room[0] = 1; return n ? deep(n - 1) + room[0] : 0; }
         int main(void) { return deep(200) != 200; }"""
-    seen, missed = results(tapline, build(compile_c, source, compiler, "-fsplit-stack"), *returns_of("deep"))
+    program = build(compile_c, source, compiler, "-fsplit-stack")
+    program = program if names == "all" else stripped(program, tmp_path, "-K", "deep")
+    seen, missed = results(tapline, program, *returns_of("deep"))
     found = [result for _, result in seen]
 
     assert found == sorted(set(found)) and len(found) + missed == 201
