@@ -1,7 +1,7 @@
 """A probe on an instruction that cannot take one moves to a neighbour, and shows only what is the same there."""
 
 import pytest
-from harness import need_tools
+from harness import need_root, need_tools, run
 from hits import events, trace, values
 
 # Uprobes cannot step an instruction with a lock prefix. Each function gets n in %edi, and has one at its label.
@@ -65,16 +65,42 @@ def test_a_jump_to_the_next_instruction_keeps_every_value(tapline, compile_c):
     assert values(found, "at") == [{"n": 2}, {"n": 6}]
 
 
-def test_a_site_moves_off_a_call_where_there_is_a_shadow_stack(tapline, compile_c):
-    need_tools("gdb")
-    program = compile_c(r"""
-        __attribute__((noipa)) int inner(int n) { return n; }
-        asm(".text; .globl outer; .type outer, @function; outer: push %rdi; call inner; pop %rdi; ret; .size outer, 8");
-        int outer(int);
-        int main(void) { return outer(7) != 7; }
-    """, "-O2")
-    # Prints the first bytes of outer as they are while it is traced.
-    peek = "gdb", "-batch", "-ex", "break inner", "-ex", "run", "-ex", "x/2bx outer", program
-    for tunables, patched in (("", "0x57\t0xcc"), ("glibc.cpu.hwcaps=SHSTK", "0xcc\t0xe8")):
-        result = tapline("trace", "-x", program, "outer+1 n=%di:s32", "--", "env", f"GLIBC_TUNABLES={tunables}", *peek)
-        assert patched in result.stdout and "n=7" in result.stdout, result
+# Prints the first bytes of outer as they are while it is traced.
+CALLER = r"""
+#include <stdio.h>
+__attribute__((noipa)) int inner(int n) { return n; }
+asm(".text; .globl outer; .type outer, @function; outer: push %rdi; call inner; pop %rdi; ret; .size outer, 8");
+int outer(int);
+int main(int argc, char **argv)
+{
+    const volatile unsigned char *code = (void *)outer;
+    long call = 158; /* arch_prctl */
+
+    if (argc > 1)
+        asm volatile("syscall" : "+a"(call) : "D"(REQUEST), "S"(1L) : "rcx", "r11");
+    printf("%02x %02x\n", code[0], code[1]);
+    return outer(7) != 7;
+}
+"""
+ARCH_SHSTK_ENABLE, ARCH_GET_FS = "0x5001L", "0x1003L"
+
+
+@pytest.mark.parametrize("processor, tunables, asked, moves", [
+    ("fpu", "glibc.cpu.hwcaps=SHSTK", ARCH_GET_FS, True),
+    ("fpu user_shstk", "", ARCH_SHSTK_ENABLE, True),
+    ("fpu user_shstk", "", ARCH_GET_FS, False),
+    ("fpu", "", ARCH_SHSTK_ENABLE, False),
+])
+def test_a_site_moves_off_a_call_under_a_shadow_stack(tapline, compile_c, tmp_path, processor, tunables, asked, moves):
+    need_root()
+    need_tools("unshare")
+    program = compile_c(CALLER, f"-O2 -DREQUEST={asked}")
+    wrapper = ["env", f"GLIBC_TUNABLES={tunables}"] if tunables else []
+    (tmp_path / "cpuinfo").write_text(f"flags\t\t: {processor}\n")
+    result = run(
+        "unshare", "--mount", "sh", "-ec", 'mount --bind cpuinfo /proc/cpuinfo; exec "$@"', "sh",
+        tapline.path, "trace", "-x", program, "outer+1 n=%di:s32", "--", *wrapper, program,
+        cwd=tmp_path, env=tapline.env,
+    )
+
+    assert ("cc e8" if moves else "57 cc") in result.lines and "n=7" in result.stdout, result
