@@ -139,7 +139,8 @@ static struct source_flow compare_flows(struct resolver *resolver, struct instan
 		return found;
 	LIST_EACH (statement, &cfg->statements)
 		add_folds_after(&search, cfg, *statement, &found.folds);
-	found.hidden_return = hidden_return_find(resolver, instance, cfg, source);
+	found.source = source;
+	found.cfg = cfg;
 	return found;
 }
 

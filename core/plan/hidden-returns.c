@@ -5,8 +5,6 @@
  * macro just before the last `return`, whose mark gcc may drop. So the source must also put work on
  * every way from the macro to that `return`. Failing that, a header at hand or the name may tell.
  */
-#include "plan/hidden-returns.h"
-
 #include <fnmatch.h>
 #include <stdio.h>
 
@@ -19,7 +17,6 @@ struct macro_search {
 	struct arena *arena;
 	struct instance *instance;
 	struct flow *flow;
-	const struct cfg *cfg;
 	const struct source *source;
 };
 
@@ -148,13 +145,16 @@ static bool returns_without_work(const struct macro_search *search, const struct
 	return false;
 }
 
-struct hidden_return hidden_return_find(struct resolver *resolver, struct instance *instance,
-                                        const struct cfg *cfg, const struct source *source)
+struct hidden_return hidden_return_of(struct resolver *resolver, struct instance *instance)
 {
+	const struct source *source = source_flow_of(resolver, instance)->source;
+	const struct cfg *cfg = source_flow_of(resolver, instance)->cfg;
 	struct macro_search search = { &resolver->arena, instance,
-		                       resolver_flow(resolver, instance->function), cfg, source };
+		                       resolver_flow(resolver, instance->function), source };
 	struct hidden_return found = { 0 };
 
+	if (!cfg)
+		return found;
 	LIST_EACH (each, &cfg->statements) {
 		const struct statement *statement = *each;
 		const char *macro = statement->kind == STATEMENT_PLAIN

@@ -87,7 +87,7 @@ enum lost_paths line_lost_paths(struct resolver *resolver, struct instance *inst
 
 	for (uint32_t other = instance->declared.line; source && other < closing_line; other++)
 		is_sole_return &= other == line || !says_return(source_line(source, other));
-	if (is_sole_return && !source_flow_of(resolver, instance)->hidden_return.is_sure)
+	if (is_sole_return && !hidden_return_of(resolver, instance).is_sure)
 		return EXITS_ARE_THE_LINE;
 	if (!previous || !has_label_between(instance, previous->at.line, line) ||
 	    !begins_with_call(flow, instance, previous) ||

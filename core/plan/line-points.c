@@ -56,10 +56,9 @@ static void warn_of_lost_paths(const struct choice *choice, struct instance *ins
 	/* The kernel's style forbids macros that return. */
 	bool is_in_program = object_describe(instance->function->unit->debug->object)->kind ==
 	                     TAPLINE_OBJECT_PROGRAM;
-	const char *macro =
-		lost == EXITS_ARE_THE_LINE && is_in_program
-			? source_flow_of(choice->resolver, instance)->hidden_return.macro
-			: NULL;
+	const char *macro = lost == EXITS_ARE_THE_LINE && is_in_program
+	                            ? hidden_return_of(choice->resolver, instance).macro
+	                            : NULL;
 
 	if (macro)
 		report_warning(reporter,

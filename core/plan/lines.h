@@ -3,8 +3,9 @@
 #ifndef PLAN_LINES_H
 #define PLAN_LINES_H
 
-#include "plan/hidden-returns.h"
+#include "debug/source.h"
 #include "plan/points.h"
+#include "syntax/cfg.h"
 
 struct line {
 	uint32_t number;
@@ -46,10 +47,19 @@ typedef LIST_OF(struct fold) fold_list;
 
 struct source_flow {
 	fold_list folds;
-	struct hidden_return hidden_return;
+	const struct source *source;
+	const struct cfg *cfg; /* NULL if the source is missing or does not fit */
 };
 
 const struct source_flow *source_flow_of(struct resolver *resolver, struct instance *instance);
+
+/* hidden-returns.c */
+struct hidden_return {
+	const char *macro; /* one that may hold a `return`; may be NULL */
+	bool is_sure;      /* some statement holds one, or a `goto` */
+};
+
+struct hidden_return hidden_return_of(struct resolver *resolver, struct instance *instance);
 
 /* last-return.c */
 enum lost_paths {
